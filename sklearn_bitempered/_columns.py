@@ -1,0 +1,67 @@
+"""Where the columns lie and how far they spread, for the optimisers' change of variables."""
+
+from __future__ import annotations
+
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.sparse import issparse
+
+from ._rows import Block, RowSource, Terms
+
+
+class Columns(NamedTuple):
+    """`spread` is the root mean square about `centre`, which is 0 where centring is not open."""
+
+    centre: np.ndarray
+    spread: np.ndarray
+
+    @property
+    def is_far_from_zero(self) -> bool:
+        """Whether products with the uncentred columns would lose digits to cancellation."""
+        return bool((np.abs(self.centre) > 8 * self.spread).any())
+
+    @property
+    def step_scale(self) -> np.ndarray:
+        """What a gradient method divides each column by.
+
+        Quiet columns, such as rare words or edge pixels, are not raised above the typical spread:
+        that would let a network memorise rows by them.
+        """
+        typical = np.sqrt(np.mean(self.spread**2))
+        return np.maximum(self.spread, min(1.0, typical) or 1.0)
+
+
+def measure_columns(rows: RowSource, dtype: np.dtype, fit_intercept: bool) -> Columns:
+    """Centring needs an intercept to absorb it, and would make sparse data dense."""
+    centre, total = np.zeros(rows.n_features, dtype), rows.total_weight
+    is_centred = fit_intercept and not rows.is_sparse
+    with rows.parallel(), np.errstate(all="ignore"):
+        if is_centred:
+            centre = rows.total(partial(_mean_terms, dtype, total))[0].astype(dtype)
+        offset, square = rows.total(partial(_spread_terms, centre, total), 0, rows.n_features)
+        if is_centred:  # mend the first pass's rounding, so that a constant column has no spread
+            centre, square = (centre + offset).astype(dtype), np.maximum(square - offset**2, 0)
+            square[square < 1e-4 * offset**2] = 0
+    if not np.isfinite(square).all():
+        raise ValueError(
+            f"X has values whose squares overflow {dtype}. Scale it, for example with "
+            "StandardScaler."
+        )
+    return Columns(centre, np.sqrt(square))
+
+
+def weighted_squares(X: Any, weights: np.ndarray) -> np.ndarray:
+    return weights @ (X.multiply(X) if issparse(X) else X * X)
+
+
+def _mean_terms(dtype: np.dtype, total: float, block: Block) -> Terms:
+    shares = (block.weights / total).astype(dtype)
+    return ((shares @ block.X.astype(dtype, copy=False)).astype(np.float64),)
+
+
+def _spread_terms(centre: np.ndarray, total: float, block: Block) -> Terms:
+    shares, X = (block.weights / total).astype(centre.dtype), block.X
+    X = X.astype(centre.dtype, copy=False) if issparse(X) else np.subtract(X, centre, dtype=centre.dtype)
+    return (shares @ X).astype(np.float64), weighted_squares(X, shares).astype(np.float64)

@@ -1,0 +1,78 @@
+"""Compile a kernel on first use, once for each dtype, whatever state numba's cache is in."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache, wraps
+from typing import Annotated, Any, NamedTuple, get_args, get_type_hints
+
+import numba
+import numpy as np
+
+# Fused multiply-add is the only liberty taken: the rest of fastmath would reorder the range
+# reductions and drop NaNs. NumPy's error model spares a division its branch, so loops vectorise.
+# Kernels allocate nothing, so they go without reference counts, and compile sooner.
+OPTIONS: dict[str, Any] = {"fastmath": {"contract"}, "error_model": "numpy", "_nrt": False}
+_ENTRY_OPTIONS = {**OPTIONS, "nogil": True, "no_cfunc_wrapper": True}
+
+Kernel = Callable[..., Any]
+
+
+class _Type(NamedTuple):
+    ndim: int = 0
+    is_written: bool = False
+    dtype: Any = None  # that of the kernel's first argument, unless given
+
+
+Real = Annotated[float, _Type()]
+Vector = Annotated[np.ndarray, _Type(1)]
+Matrix = Annotated[np.ndarray, _Type(2)]
+Indices = Annotated[np.ndarray, _Type(1, dtype=np.intp)]
+OutVector = Annotated[np.ndarray, _Type(1, True)]
+OutMatrix = Annotated[np.ndarray, _Type(2, True)]
+OutStack = Annotated[np.ndarray, _Type(3, True)]
+OutMatrix32 = Annotated[np.ndarray, _Type(2, True, np.float32)]
+OutStack32 = Annotated[np.ndarray, _Type(3, True, np.float32)]
+
+
+def kernel(function: Kernel) -> Kernel:
+    """Turn a function into a serial kernel that releases the GIL.
+
+    Its signature comes from its annotations. Arrays must be C-contiguous.
+    """
+
+    @cache
+    def compiled(dtype: np.dtype) -> Kernel:
+        hints = get_type_hints(function, include_extras=True)
+        names = inspect.signature(function).parameters
+        return _compile(function, tuple(_numba_type(hints[name], dtype) for name in names))
+
+    @wraps(function)
+    def call(*arguments: Any) -> Any:
+        return compiled(arguments[0].dtype)(*arguments)
+
+    return call
+
+
+def _numba_type(hint: Any, real: np.dtype) -> Any:
+    ndim, is_written, dtype = get_args(hint)[1] if get_args(hint) else _Type(dtype=hint)
+    scalar = numba.from_dtype(real if dtype is None else np.dtype(dtype))
+    # A read-only parameter takes writable arrays too, so one signature serves both.
+    return numba.types.Array(scalar, ndim, "C", readonly=not is_written) if ndim else scalar
+
+
+def _compile(function: Kernel, signature: tuple[Any, ...]) -> Kernel:
+    # No folder may be writable, and a damaged file can raise anything as it is unpickled.
+    for discard_cache in (False, True):
+        with suppress(Exception):
+            dispatcher: Any = numba.njit(cache=True, **_ENTRY_OPTIONS)(function)
+            if discard_cache:
+                dispatcher.recompile()
+            dispatcher.compile(signature)
+            # Two processes that fill the cache at once can file code under the wrong dtype.
+            if dispatcher.signatures == [signature]:
+                dispatcher.disable_compile()
+                return dispatcher
+    return numba.njit([signature], **_ENTRY_OPTIONS)(function)

@@ -1,0 +1,115 @@
+"""L-BFGS with a preconditioner that may be rebuilt on the way, which SciPy's does not take."""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+MEMORY = 10
+MAX_TRIALS = 30
+
+Function = Callable[[np.ndarray], tuple[float, np.ndarray]]
+Preconditioner = Callable[[np.ndarray], np.ndarray]
+
+
+class Iterate(NamedTuple):
+    parameters: np.ndarray
+    value: float
+    verdict: str | None = None  # "converged" or "stalled" ends the run
+
+
+class _Point(NamedTuple):
+    parameters: np.ndarray
+    value: float
+    gradient: np.ndarray
+
+
+class _Pair(NamedTuple):
+    step: np.ndarray
+    change: np.ndarray
+    curvature: float
+
+
+def lbfgs(
+    function: Function,
+    start: np.ndarray,
+    preconditioner_at: Callable[[np.ndarray], Preconditioner],
+    first_rebuild: float,
+    tol: float,
+    epsilon: float,
+) -> Iterator[Iterate]:
+    """Yield each iterate, until the next step promises less than `tol**2` of the value.
+
+    That test does not depend on the units of the parameters. `epsilon` is the precision of
+    `function`. The preconditioner is rebuilt after `first_rebuild` steps, then ever more rarely.
+    """
+    point = _Point(start, *function(start))
+    precondition, next_rebuild = preconditioner_at(start), first_rebuild
+    pairs: deque[_Pair] = deque(maxlen=MEMORY)
+    direction, n_steps = -precondition(point.gradient), 0
+    while True:
+        noise = 16 * epsilon * max(point.value, 1)
+        found = _line_search(function, point, direction, noise)
+        if found is None and not pairs:
+            is_flat = -(point.gradient @ direction) <= 100 * noise
+            yield Iterate(point.parameters, point.value, "converged" if is_flat else "stalled")
+            return
+        if found is None:
+            pairs.clear()
+            direction = -precondition(point.gradient)
+            continue
+
+        step, change = found.parameters - point.parameters, found.gradient - point.gradient
+        if (curvature := float(step @ change)) > 0:
+            pairs.append(_Pair(step, change, curvature))
+        point, n_steps = found, n_steps + 1
+        if n_steps >= next_rebuild:
+            precondition, next_rebuild = preconditioner_at(point.parameters), 3 * n_steps
+        direction = _direction(point.gradient, pairs, precondition)
+        if -(point.gradient @ direction) <= max(tol**2, epsilon / 100) * max(point.value, 1e-4):
+            yield Iterate(point.parameters, point.value, "converged")
+            return
+        yield Iterate(point.parameters, point.value)
+
+
+def _direction(gradient: np.ndarray, pairs: deque[_Pair], precondition: Preconditioner) -> np.ndarray:
+    """The two-loop recursion."""
+    direction, shares = -gradient, []
+    for pair in reversed(pairs):
+        shares.append(pair.step @ direction / pair.curvature)
+        direction -= shares[-1] * pair.change
+    direction = precondition(direction)
+    if pairs:
+        direction *= pairs[-1].curvature / (pairs[-1].change @ precondition(pairs[-1].change))
+    for pair, share in zip(pairs, reversed(shares), strict=True):
+        direction += (share - pair.change @ direction / pair.curvature) * pair.step
+    return direction
+
+
+def _line_search(
+    function: Function, start: _Point, direction: np.ndarray, noise: float
+) -> _Point | None:
+    """Find a point that meets the Wolfe conditions, or failing that any that is lower."""
+    slope = float(start.gradient @ direction)
+    if not slope < 0:
+        return None
+    low, high, length, best = 0.0, np.inf, 1.0, None
+    for _ in range(MAX_TRIALS):
+        parameters = start.parameters + length * direction
+        point = _Point(parameters, *function(parameters))
+        rise, new_slope = point.value - start.value, float(point.gradient @ direction)
+        # Where the values differ by no more than rounding, the slopes are the better judge.
+        is_lower = rise <= 1e-4 * length * slope or (abs(rise) <= noise and new_slope < -slope / 2)
+        if is_lower and np.isfinite(new_slope):
+            if new_slope >= 0.9 * slope:
+                return point
+            low, best = length, point if rise < 0 else best
+            length = min(4 * length, (low + high) / 2)
+        else:
+            high, excess = length, rise - slope * length
+            parabola = -slope * length / (2 * excess) if 0 < excess < np.inf else 0.1
+            length = low + (high - low) * min(max(parabola, 0.1), 0.5)
+    return best

@@ -1,0 +1,79 @@
+"""An estimator's parameters, checked, and with each "auto" decided."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+from ._network import ACTIVATIONS
+from ._validation import (
+    check_choice,
+    check_count,
+    check_hidden_layer_sizes,
+    check_label_smoothing,
+    check_number,
+    check_temperatures,
+)
+
+# Up to this many rows make a single batch, and are too few to spare a holdout.
+TINY_DATA = 200
+
+
+@dataclass(frozen=True)
+class Settings:
+    t1: float
+    t2: float
+    hidden_layer_sizes: tuple[int, ...]
+    activation: str
+    alpha: float
+    fit_intercept: bool
+    solver: str
+    label_smoothing: float
+    max_iter: int
+    tol: float
+    batch_size: int
+    learning_rate: float
+    early_stopping: bool
+    validation_fraction: float
+    n_iter_no_change: int
+    verbose: int
+
+
+def resolve_settings(estimator: Any, n_rows: int, *, streaming: bool = False) -> Settings:
+    def given_or(name: str, automatic: Any) -> Any:
+        value = getattr(estimator, name)
+        return automatic if isinstance(value, str) and value == "auto" else value
+
+    t1, t2 = check_temperatures(estimator.t1, estimator.t2)
+    hidden = check_hidden_layer_sizes(estimator.hidden_layer_sizes)
+    check_choice(estimator.solver, "solver", ("auto", "lbfgs", "sgd", "adam"))
+    check_choice(estimator.early_stopping, "early_stopping", ("auto", True, False))
+    check_choice(estimator.warm_start, "warm_start", (True, False))
+    solver = given_or("solver", "adam" if hidden or streaming else "lbfgs")
+    is_tiny = n_rows <= TINY_DATA
+    batch_size = n_rows if is_tiny else min(200, max(32, n_rows // 16))
+    batch_size = check_count(given_or("batch_size", max(1, batch_size)), "batch_size")
+    max_iter = 2000 if solver == "lbfgs" or is_tiny else 500
+    learning_rate = 0.03 if solver == "sgd" else 0.003 if hidden else 0.01
+    return Settings(
+        t1=t1,
+        t2=t2,
+        hidden_layer_sizes=hidden,
+        activation=check_choice(estimator.activation, "activation", ACTIVATIONS),
+        alpha=check_number(estimator.alpha, "alpha", 0),
+        fit_intercept=bool(check_choice(estimator.fit_intercept, "fit_intercept", (True, False))),
+        solver=solver,
+        label_smoothing=check_label_smoothing(estimator.label_smoothing),
+        max_iter=check_count(given_or("max_iter", max_iter), "max_iter"),
+        tol=check_number(given_or("tol", 1e-3 if solver == "lbfgs" else 1e-4), "tol", 0),
+        batch_size=batch_size,
+        learning_rate=check_number(
+            given_or("learning_rate_init", learning_rate), "learning_rate_init", 0, strict=True
+        ),
+        early_stopping=bool(given_or("early_stopping", bool(hidden) and not is_tiny)),
+        validation_fraction=check_number(
+            estimator.validation_fraction, "validation_fraction", 0, 1, strict=True
+        ),
+        n_iter_no_change=check_count(estimator.n_iter_no_change, "n_iter_no_change"),
+        verbose=int(estimator.verbose is True) or check_count(estimator.verbose or 0, "verbose", 0),
+    )

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.sparse import issparse
 
+from ._network import product
 from ._rows import Block, RowSource, Terms
 
 
@@ -53,15 +54,15 @@ def measure_columns(rows: RowSource, dtype: np.dtype, fit_intercept: bool) -> Co
 
 
 def weighted_squares(X: Any, weights: np.ndarray) -> np.ndarray:
-    return weights @ (X.multiply(X) if issparse(X) else X * X)
+    return product(weights, X.multiply(X) if issparse(X) else X * X)
 
 
 def _mean_terms(dtype: np.dtype, total: float, block: Block) -> Terms:
     shares = (block.weights / total).astype(dtype)
-    return ((shares @ block.X.astype(dtype, copy=False)).astype(np.float64),)
+    return (product(shares, block.X.astype(dtype, copy=False)).astype(np.float64),)
 
 
 def _spread_terms(centre: np.ndarray, total: float, block: Block) -> Terms:
     shares, X = (block.weights / total).astype(centre.dtype), block.X
     X = X.astype(centre.dtype, copy=False) if issparse(X) else np.subtract(X, centre, dtype=centre.dtype)
-    return (shares @ X).astype(np.float64), weighted_squares(X, shares).astype(np.float64)
+    return product(shares, X).astype(np.float64), weighted_squares(X, shares).astype(np.float64)

@@ -15,6 +15,7 @@ from scipy.sparse import issparse
 
 from . import _kernels
 from ._columns import weighted_squares
+from ._network import product
 from ._objective import NetworkLoss, Objective
 from ._rows import Block, Terms
 
@@ -85,7 +86,7 @@ def _terms(
     else:
         scaled = X * np.sqrt(curvature)[:, None]
         second = scaled.T @ scaled
-    return mass, (curvature @ X).astype(np.float64), second.astype(np.float64, copy=False)
+    return mass, product(curvature, X).astype(np.float64), second.astype(np.float64, copy=False)
 
 
 def _row_curvature(loss: NetworkLoss, outputs: np.ndarray) -> np.ndarray:

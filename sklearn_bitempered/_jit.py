@@ -14,8 +14,7 @@ import numpy as np
 # Fused multiply-add is the only liberty taken: the rest of fastmath would reorder the range
 # reductions and drop NaNs. NumPy's error model spares a division its branch, so loops vectorise.
 # Kernels allocate nothing, so they go without reference counts, and compile sooner.
-OPTIONS: dict[str, Any] = {"fastmath": {"contract"}, "error_model": "numpy", "_nrt": False}
-_ENTRY_OPTIONS = {**OPTIONS, "nogil": True, "no_cfunc_wrapper": True}
+OPTIONS: dict[str, Any] = {"fastmath": {"contract"}, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
 
 Kernel = Callable[..., Any]
 
@@ -67,7 +66,7 @@ def _compile(function: Kernel, signature: tuple[Any, ...]) -> Kernel:
     # No folder may be writable, and a damaged file can raise anything as it is unpickled.
     for discard_cache in (False, True):
         with suppress(Exception):
-            dispatcher: Any = numba.njit(cache=True, **_ENTRY_OPTIONS)(function)
+            dispatcher: Any = numba.njit(cache=True, nogil=True, **OPTIONS)(function)
             if discard_cache:
                 dispatcher.recompile()
             dispatcher.compile(signature)
@@ -75,4 +74,4 @@ def _compile(function: Kernel, signature: tuple[Any, ...]) -> Kernel:
             if dispatcher.signatures == [signature]:
                 dispatcher.disable_compile()
                 return dispatcher
-    return numba.njit([signature], **_ENTRY_OPTIONS)(function)
+    return numba.njit([signature], nogil=True, **OPTIONS)(function)

@@ -141,21 +141,19 @@ def _load_gaps(rows: Any, scale: Any, t2: float, tiles: Any, lanes: Any) -> None
 
 
 @register_jitable(**OPTIONS)
-def _solve(t2: float, tiles: Any, lanes: Any) -> None:
+def _solve(t2: float, tolerance: float, tiles: Any, lanes: Any) -> None:
     """Move the normaliser to within one small step of its root, which is left in `step`.
 
     Halley's method runs on log_t2(sum p) = 0, which is nearly linear in the normaliser.
     """
     real = tiles.dtype.type
-    epsilon, huge = (2.0**-23, HUGE_32) if tiles.itemsize == 4 else (2.0**-52, HUGE_64)
+    huge = HUGE_32 if tiles.itemsize == 4 else HUGE_64
     zero, half, one, log_of_zero = real(0), real(0.5), real(1), real(-huge)
     t, q = real(t2), real(t2 - 1)
     inverse_q = one / q
     gap, log_p, p, p_to_q = tiles[0], tiles[1], tiles[2], tiles[3]
     normaliser, step, mass, slope, bend = lanes[0], lanes[1], lanes[2], lanes[3], lanes[4]
-    # A Taylor series can take a step this small with an error below rounding. For q < 0 the kink
-    # where a probability reaches 0 rules that out, so the loop goes on until no step is left.
-    small_step = real(epsilon ** (1 / 3 if q >= 0 else 2 / 3) / (1 + t2))
+    small_step = real(tolerance / (1 + t2))
     was_settled = False
     for _ in range(MAX_STEPS):
         for k in range(len(gap)):
@@ -228,7 +226,7 @@ def _differentiate(t1: float, tiles: Any, lanes: Any) -> None:
     inverse_s = one / s
     target, log_p, p, p_to_q = tiles[0], tiles[1], tiles[2], tiles[3]
     terms, w, p_to_t2 = p, log_p, p_to_q  # each overwrites what it is made from
-    loss, row_scale, sum_w, sum_p_to_t2 = lanes[0], lanes[1], lanes[2], lanes[3]
+    loss, row_scale, sum_w, sum_p_to_t2, others = lanes[0], lanes[1], lanes[2], lanes[3], lanes[4]
     for i in range(TILE):
         loss[i] = sum_w[i] = sum_p_to_t2[i] = 0
     for k in range(len(p)):
@@ -246,9 +244,19 @@ def _differentiate(t1: float, tiles: Any, lanes: Any) -> None:
             sum_p_to_t2[i] += p_to_t2[k, i]
     for i in range(TILE):
         sum_w[i] /= sum_p_to_t2[i]
+        sum_p_to_t2[i] *= real(0.75)
+        others[i] = 0
+    # The formula cancels for a class that holds most of p^t2, but the gradient sums to 0.
     for k in range(len(p)):
         for i in range(TILE):
-            p[k, i] = (w[k, i] - p_to_t2[k, i] * sum_w[i]) * row_scale[i]
+            power = p_to_t2[k, i]
+            slope = (w[k, i] - power * sum_w[i]) * row_scale[i]
+            p[k, i] = slope
+            others[i] -= real(0) if power > sum_p_to_t2[i] else slope
+    for k in range(len(p)):
+        for i in range(TILE):
+            slope, balance = p[k, i], others[i]
+            p[k, i] = balance if p_to_t2[k, i] > sum_p_to_t2[i] else slope
 
 
 @kernel
@@ -273,6 +281,11 @@ def _run_tiles(
     n_classes = tiles.shape[1]
     # Steps in float32 cost a third as much, and leave float64 a single one.
     start_roughly = activations.itemsize == 8 and t2 != 1 and n_classes**t2 < FLOAT32_REACH
+    # A Taylor series takes a step this small with an error below rounding. For t2 < 1 the kink
+    # where a probability reaches 0 rules that out, so the solver goes on until no step is left.
+    rough_tolerance = 0.05
+    tolerance = 5e-3 if activations.itemsize == 4 else 6e-6
+    tolerance *= tolerance if t2 < 1 else 1.0
     result = tiles[1 if wanted == LOG_PROBABILITIES else 2, n_classes - out.shape[1] :]
 
     for start in range(0, len(activations), TILE):
@@ -286,11 +299,11 @@ def _run_tiles(
                     rough_tiles[0, k, i] = HUGE_32 if gap > HUGE_32 else gap
             for i in range(TILE):
                 rough_lanes[0, i] = lanes[0, i]
-            _solve(t2, rough_tiles, rough_lanes)
+            _solve(t2, rough_tolerance, rough_tiles, rough_lanes)
             for i in range(TILE):
                 moved = rough_lanes[0, i] + rough_lanes[1, i]
                 lanes[0, i] = moved if moved > 0 else 0
-        _solve(t2, tiles, lanes)
+        _solve(t2, tolerance, tiles, lanes)
         _take_last_step(t2, tiles, lanes)
 
         if wanted == GRADIENT:

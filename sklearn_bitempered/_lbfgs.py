@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-MEMORY = 10
+MEMORY = 20
 MAX_TRIALS = 30
 
 Function = Callable[[np.ndarray], tuple[float, np.ndarray]]

@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from ._jit import OutVector, Real, Vector, kernel
+from ._network import Network
 from ._objective import Objective
-from ._rows import Rows
+from ._rows import BLOCK_VALUES, Block, Rows
 
 MOMENTUM, SQUARE_MOMENTUM = 0.9, 0.999
 # Smaller values are set to 0, since decaying moments and weights would otherwise sink into
@@ -38,12 +41,12 @@ def run_epoch(
     network = objective.loss.network
     gradient = np.zeros_like(parameters)
     layers, gradients = network.layers(parameters), network.layers(gradient)
-    order = np.random.default_rng([state["seed"], state["n_steps"]]).permutation(rows.n_rows)
+    rng = np.random.default_rng([state["seed"], state["n_steps"]])
+    loss = replace(objective.loss, network=replace(network, shift=None))  # batches come shifted
     total = 0.0
-    for start in range(0, rows.n_rows, batch_size):
-        batch = rows.take(order[start : start + batch_size])
+    for batch in _batches(rows, network, batch_size, rng):
         batch_weight = mean_weight * len(batch.labels)
-        total += batch_weight * objective.loss.evaluate(layers, batch, batch_weight, gradients)
+        total += batch_weight * loss.evaluate(layers, batch, batch_weight, gradients)
         state["n_steps"] += 1
         shared = parameters, gradient, step_sizes, network.n_weights, objective.penalty
         if solver == "adam":
@@ -53,6 +56,20 @@ def run_epoch(
         else:
             _sgd_step(*shared, learning_rate, state["velocity"])
     return total / rows.total_weight + objective.penalty_value(parameters)
+
+
+def _batches(
+    rows: Rows, network: Network, batch_size: int, rng: np.random.Generator
+) -> Iterator[Block]:
+    """Yield shuffled batches. Several are gathered at a time, which is cheaper for small ones."""
+    order = rng.permutation(rows.n_rows)
+    chunk_size = batch_size * max(1, min(32, BLOCK_VALUES // 4 // (batch_size * rows.n_features)))
+    for chunk_start in range(0, rows.n_rows, chunk_size):
+        X, labels, weights = rows.take(order[chunk_start : chunk_start + chunk_size])
+        X = network.inputs(X, overwrite=True)
+        for start in range(0, len(labels), batch_size):
+            batch = slice(start, start + batch_size)
+            yield Block(X[batch], labels[batch], weights[batch])
 
 
 @kernel

@@ -16,6 +16,12 @@ ACTIVATIONS = ("relu", "tanh", "logistic", "identity")
 Layers = list[tuple[np.ndarray, np.ndarray]]
 
 
+def product(a: Any, b: Any) -> Any:
+    """Multiply matrices. When a side is a vector, `@` keeps the GIL or skips BLAS; `dot` not."""
+    is_dense = isinstance(a, np.ndarray) and isinstance(b, np.ndarray)
+    return np.dot(a, b) if is_dense and a.flags.forc and b.flags.forc else a @ b
+
+
 @dataclass(frozen=True, eq=False)
 class Network:
     """A shape, whose parameters live in one flat vector: every weight, then every intercept.
@@ -67,16 +73,17 @@ class Network:
         first_weights /= column_scale[:, None]
         return parameters
 
-    def inputs(self, X: Any) -> Any:
+    def inputs(self, X: Any, *, overwrite: bool = False) -> Any:
         if self.shift is None:
             return X.astype(self.dtype, copy=False)
-        return np.subtract(X, self.shift, dtype=self.dtype)
+        out = X if overwrite and X.dtype == self.dtype else None
+        return np.subtract(X, self.shift, out=out, dtype=self.dtype)
 
     def forward(self, layers: Layers, X: Any) -> list[Any]:
         """Return the input of each layer, followed by the output of the last."""
         values = [self.inputs(X)]
         for depth, (weights, intercepts) in enumerate(layers, start=1):
-            output = np.ascontiguousarray(values[-1] @ weights)
+            output = np.ascontiguousarray(product(values[-1], weights))
             activation = self.activation if depth < len(layers) else "identity"
             if activation == "relu":
                 _add_and_rectify(output, intercepts)
@@ -92,17 +99,17 @@ class Network:
         delta, ones = values[-1], np.ones(len(values[-1]), self.dtype)
         for depth in reversed(range(len(layers))):
             below, (weight_gradient, intercept_gradient) = values[depth], gradients[depth]
-            if isinstance(below, np.ndarray):
-                np.matmul(below.T, delta, out=weight_gradient)
-            else:
+            if not isinstance(below, np.ndarray):
                 weight_gradient[:] = below.T @ delta
+            elif delta.shape[1] <= 16:  # BLAS is up to twice as fast with the narrow side first
+                weight_gradient[:] = product(delta.T, below).T
+            else:
+                np.matmul(below.T, delta, out=weight_gradient)
             if self.fit_intercept:
-                np.matmul(ones, delta, out=intercept_gradient)
+                np.dot(ones, delta, out=intercept_gradient)
             if depth == 0:
                 return
-            weights = layers[depth][0]
-            # np.dot, unlike matmul, reaches BLAS when there is a single output.
-            delta = np.dot(delta, weights.T)
+            delta = product(delta, layers[depth][0].T)
             if self.activation == "relu":
                 _keep_where_positive(delta, below)
             elif self.activation == "tanh":
@@ -143,8 +150,8 @@ def _add_and_rectify(values: OutMatrix, intercepts: Vector) -> None:
 
 @kernel
 def _keep_where_positive(delta: OutMatrix, values: Matrix) -> None:
-    zero = delta.dtype.type(0)
+    real = delta.dtype.type
     for i in range(len(delta)):
         for j in range(delta.shape[1]):
-            slope = delta[i, j]
-            delta[i, j] = slope if values[i, j] > zero else zero
+            # A product, since a choice would compile to a masked store, which is slow.
+            delta[i, j] *= real(values[i, j] > 0)

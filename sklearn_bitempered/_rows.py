@@ -76,11 +76,15 @@ class Rows:
         self.n_rows, self.n_features = len(self.labels), X.shape[1]
         self.total_weight = float(self.weights.sum())
         self.is_sparse = issparse(X)
+        self._is_contiguous = not self.is_sparse and X.flags.c_contiguous and X.flags.aligned
         self._map: Callable[..., Iterator[Any]] = map
         self._sparse_blocks: dict[int, list[Block]] = {}
 
     def take(self, rows: slice | np.ndarray) -> Block:
-        X = self.X[rows if self.subset is None else self.subset[rows]]
+        index = rows if self.subset is None else self.subset[rows]
+        # `take` is the faster gather, but would first copy an array in any other order.
+        is_plain = self._is_contiguous and not isinstance(index, slice)
+        X = self.X.take(index, axis=0) if is_plain else self.X[index]
         return Block(X, self.labels[rows], self.weights[rows])
 
     @contextmanager

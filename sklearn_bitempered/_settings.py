@@ -54,7 +54,9 @@ def resolve_settings(estimator: Any, n_rows: int, *, streaming: bool = False) ->
     batch_size = n_rows if is_tiny else min(200, max(32, n_rows // 16))
     batch_size = check_count(given_or("batch_size", max(1, batch_size)), "batch_size")
     max_iter = 2000 if solver == "lbfgs" or is_tiny else 500
-    learning_rate = 0.03 if solver == "sgd" else 0.003 if hidden else 0.01
+    # Adam moves all of a unit's weights at once, so a unit with many inputs needs short steps.
+    fan_in = max(estimator.n_features_in_, *hidden) if hidden else 1
+    learning_rate = 0.03 if solver == "sgd" else min(0.01, max(0.001, 0.1 / fan_in**0.5))
     return Settings(
         t1=t1,
         t2=t2,

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import nullcontext
 from functools import partial
 from itertools import islice
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
@@ -21,6 +21,13 @@ from ._network import Network
 from ._objective import NetworkLoss, Objective
 from ._rows import Rows, RowSource
 from ._settings import Settings
+
+
+# Early stopping scores a running average of the weights, which forgets this fast at each step.
+AVERAGE_DECAY = 0.98
+# Holdout losses this close are a tie, which the later epoch wins: rare classes are learnt late,
+# and hardly show in the loss.
+HOLDOUT_TIE = 0.003
 
 
 class Result(NamedTuple):
@@ -67,7 +74,7 @@ def train(
                 best = parameters
             else:
                 score = loss.mean(parameters, holdout)
-                best = parameters if score < plateau.lowest else best
+                best = parameters if score < plateau.lowest + HOLDOUT_TIE else best
                 progress += f", holdout loss {score:.6f}"
                 if plateau.update(score, 1e-4) >= settings.n_iter_no_change:
                     verdict = "converged"
@@ -124,7 +131,7 @@ def _epochs(
             batch_size=settings.batch_size, mean_weight=rows.total_weight / rows.n_rows,
         )  # fmt: skip
         if has_holdout:
-            average = parameters + (average - parameters) * X_.get('ema',0.98) ** (rows.n_rows / settings.batch_size)
+            average = parameters + (average - parameters) * AVERAGE_DECAY ** (rows.n_rows / settings.batch_size)
             yield Iterate(average, value)
             continue
         n_flat = plateau.update(value, settings.tol)
@@ -133,7 +140,6 @@ def _epochs(
             learning_rate /= 2
         yield Iterate(parameters, value, "converged" if n_flat >= settings.n_iter_no_change else None)
 
-X_: dict[str, Any] = {}
 
 def refuse_divergence(parameters: np.ndarray, value: float) -> None:
     if not (math.isfinite(value) and np.isfinite(parameters).all()):

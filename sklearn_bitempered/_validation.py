@@ -93,7 +93,10 @@ def check_activations(activations: Any) -> np.ndarray:
 
 def check_loss_labels(labels: Any, shape: tuple[int, ...]) -> np.ndarray:
     """Return class indices of shape (rows,), or distributions of shape (rows, classes)."""
-    values, n_classes = check_finite_array(labels, "labels"), shape[-1]
+    _refuse_masked(labels, "labels")
+    values, n_classes = np.asarray(labels), shape[-1]
+    is_integer = values.dtype.kind in "iu" and values.shape != shape
+    values = values if is_integer else check_finite_array(values, "labels")
     if values.shape == shape:
         rows = values.reshape(-1, n_classes)
         sums = rows.sum(axis=1, dtype=np.float64)
@@ -111,13 +114,15 @@ def check_loss_labels(labels: Any, shape: tuple[int, ...]) -> np.ndarray:
             f"match the activations; got {values.shape}."
         )
     values = values.ravel()
-    invalid = (values < 0) | (values >= n_classes) | (values != np.floor(values))
+    invalid = (values < 0) | (values >= n_classes)
+    if not is_integer:
+        invalid |= values != np.floor(values)
     if invalid.any():
         raise ValueError(
             f"Class indices in labels must be integers in the range 0 to {n_classes - 1}; got "
             f"{values[invalid][0]:g}. LabelEncoder converts other labels."
         )
-    return values.astype(np.intp)
+    return values.astype(np.intp, copy=False)
 
 
 def check_binary_labels(labels: Any, shape: tuple[int, ...]) -> np.ndarray:

@@ -49,10 +49,10 @@ class BiTemperedClassifier(NetworkPredictionMixin, ClassifierMixin, BaseEstimato
 
     Parameters
     ----------
-    t1 : float, default=0.4
+    t1 : float, default=0.5
         From 0 to 1. Below 1 the loss is bounded, so that a wrong label far from the boundary
         cannot dominate.
-    t2 : float, default=1.2
+    t2 : float, default=1.3
         From 0.3 to 10, and at least `t1`. Above 1 the probabilities have a heavy tail, which
         forgives wrong labels near the boundary.
     hidden_layer_sizes : tuple of int, default=()
@@ -80,7 +80,7 @@ class BiTemperedClassifier(NetworkPredictionMixin, ClassifierMixin, BaseEstimato
         "auto" is a single batch for up to 200 rows, and else a sixteenth of the rows, kept
         between 32 and 200.
     learning_rate_init : float or "auto", default="auto"
-        The step size on scaled columns. "auto" is 0.03 for SGD; for Adam it is 0.01, and down to
+        The step size on scaled columns. "auto" is 0.03 for SGD; for Adam it is 0.015, and down to
         0.001 for an MLP with wide layers. Without early stopping, `fit` halves it on a plateau.
     early_stopping : bool or "auto", default="auto"
         Whether to hold rows out and keep the weights with the lowest loss on them. "auto" does so
@@ -129,8 +129,8 @@ class BiTemperedClassifier(NetworkPredictionMixin, ClassifierMixin, BaseEstimato
     def __init__(
         self,
         *,
-        t1: float = 0.4,
-        t2: float = 1.2,
+        t1: float = 0.5,
+        t2: float = 1.3,
         hidden_layer_sizes: Sequence[int] | int = (),
         activation: str = "relu",
         alpha: float = 1.0,

@@ -62,15 +62,19 @@ class Network:
         return layers
 
     def initial_parameters(self, column_scale: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        """Draw Glorot hidden layers. The last layer starts at 0, where no label looks wrong yet."""
+        """Start the last layer at 0, where no label looks wrong yet.
+
+        The first has a fifth of Glorot's scale: less of the random start survives early stopping.
+        """
         parameters = np.zeros(self.n_parameters)
         layers = self.layers(parameters)
         for weights, intercepts in layers[:-1]:
             bound = np.sqrt(6 / sum(weights.shape))
             weights[:] = rng.uniform(-bound, bound, weights.shape)
             intercepts[:] = rng.uniform(-bound, bound, intercepts.shape) * self.fit_intercept
-        first_weights = layers[0][0]
-        first_weights /= column_scale[:, None]
+        first_weights, first_intercepts = layers[0]
+        first_weights /= 5 * column_scale[:, None]
+        first_intercepts /= 5
         return parameters
 
     def inputs(self, X: Any, *, overwrite: bool = False) -> Any:

@@ -56,7 +56,7 @@ def resolve_settings(estimator: Any, n_rows: int, *, streaming: bool = False) ->
     max_iter = 2000 if solver == "lbfgs" or is_tiny else 500
     # Adam moves all of a unit's weights at once, so a unit with many inputs needs short steps.
     fan_in = max(estimator.n_features_in_, *hidden) if hidden else 1
-    learning_rate = 0.03 if solver == "sgd" else min(0.01, max(0.001, 0.1 / fan_in**0.5))
+    learning_rate = 0.03 if solver == "sgd" else min(0.015, max(0.001, 0.15 / fan_in**0.5))
     return Settings(
         t1=t1,
         t2=t2,

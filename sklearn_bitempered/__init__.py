@@ -1,6 +1,9 @@
 """scikit-learn classifiers that withstand wrong labels, by the bi-tempered logistic loss."""
 
+from ._audit import LabelAudit
+from ._calibration import NoiseCalibratedClassifier, audit_labels
 from ._classifier import BiTemperedClassifier
+from ._cv import BiTemperedClassifierCV
 from ._loss import (
     bi_tempered_binary_logistic_loss,
     bi_tempered_logistic_loss,
@@ -10,11 +13,18 @@ from ._loss import (
     tempered_sigmoid,
     tempered_softmax,
 )
+from ._plot import LabelAuditDisplay, TemperatureSearchDisplay
 
 __version__ = "0.1.0"
 
 __all__ = [
     "BiTemperedClassifier",
+    "BiTemperedClassifierCV",
+    "LabelAudit",
+    "LabelAuditDisplay",
+    "NoiseCalibratedClassifier",
+    "TemperatureSearchDisplay",
+    "audit_labels",
     "bi_tempered_binary_logistic_loss",
     "bi_tempered_logistic_loss",
     "bi_tempered_logistic_loss_and_gradient",

@@ -2,34 +2,36 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Mapping, Sequence
 from copy import deepcopy
-from functools import partial
 from typing import Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.utils import Tags, check_consistent_length, check_random_state
+from sklearn.utils import Tags
 from sklearn.utils.metaestimators import available_if
 
 from ._columns import Columns, measure_columns
-from ._diagnostics import warn_of_unpredicted_classes, warn_of_unreachable_columns
+from ._diagnostics import (
+    warn_of_unpredicted_classes,
+    warn_of_unreachable_columns,
+    warn_unless_converged,
+)
 from ._kernels import working_dtype
 from ._minibatch import new_state, run_epoch
 from ._objective import NetworkLoss, Objective
 from ._prediction import NetworkPredictionMixin
 from ._rows import Rows, RowSource, split_holdout
 from ._settings import Settings, resolve_settings
-from ._training import build_loss, refuse_divergence, train
+from ._training import Problem, Result, build_loss, refuse_divergence, train
 from ._validation import (
     all_or_nothing,
     check_class_weight,
     check_classes,
-    check_features,
     check_labels,
-    check_sample_weight,
     check_some_weight,
+    check_training_data,
+    draw_seed,
     encode_labels,
     name_some,
 )
@@ -193,7 +195,7 @@ class BiTemperedClassifier(NetworkPredictionMixin, ClassifierMixin, BaseEstimato
         """
         with all_or_nothing(self):
             is_warm = self._is_warm()
-            X, y, weights = self._check_data(X, y, sample_weight, reset=not is_warm)
+            X, y, weights = check_training_data(self, X, y, sample_weight, reset=not is_warm)
             check_some_weight(weights.sum())
             if not is_warm:
                 self.classes_ = check_classes(np.unique(y[weights > 0]))
@@ -201,7 +203,7 @@ class BiTemperedClassifier(NetworkPredictionMixin, ClassifierMixin, BaseEstimato
             check_some_weight(weights.sum())
             subset = None if weights.all() else np.flatnonzero(weights)
             settings = resolve_settings(self, np.count_nonzero(weights))
-            seed, holdout = self._draw_seed(), None
+            seed, holdout = draw_seed(self.random_state), None
             if settings.early_stopping:
                 rng, fraction = np.random.default_rng(seed), settings.validation_fraction
                 subset, held = split_holdout(labels, np.flatnonzero(weights), fraction, rng)
@@ -241,7 +243,7 @@ class BiTemperedClassifier(NetworkPredictionMixin, ClassifierMixin, BaseEstimato
         with all_or_nothing(self):
             is_first = not hasattr(self, "coefs_")
             self._check_streaming(classes, is_first)
-            X, y, weights = self._check_data(X, y, sample_weight, reset=is_first)
+            X, y, weights = check_training_data(self, X, y, sample_weight, reset=is_first)
             labels, weights = self._encode(y, weights)
             rows = Rows(X, labels, weights, None if weights.all() else np.flatnonzero(weights))
             settings = resolve_settings(self, rows.n_rows, streaming=True)
@@ -255,16 +257,6 @@ class BiTemperedClassifier(NetworkPredictionMixin, ClassifierMixin, BaseEstimato
 
     def _is_warm(self) -> bool:
         return bool(self.warm_start) and hasattr(self, "coefs_")
-
-    def _draw_seed(self) -> int:
-        return int(check_random_state(self.random_state).randint(2**31 - 1))
-
-    def _check_data(
-        self, X: Any, y: Any, sample_weight: Any, *, reset: bool
-    ) -> tuple[Any, np.ndarray, np.ndarray]:
-        X, y = check_features(self, X, reset=reset), check_labels(y)
-        check_consistent_length(X, y)
-        return X, y, check_sample_weight(sample_weight, len(y))
 
     def _encode(self, y: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return class indices, and weights that include `class_weight`."""
@@ -299,16 +291,27 @@ class BiTemperedClassifier(NetworkPredictionMixin, ClassifierMixin, BaseEstimato
         self, settings: Settings, rows: RowSource, dtype: np.dtype, holdout: Rows | None, seed: int
     ) -> None:
         """Fit to rows that are already checked and encoded by `classes_`."""
+        problem = self._pose(settings, rows, dtype, holdout, seed)
+        warn_of_unreachable_columns(settings, problem.columns)
+        (result,) = train(settings, [problem])
+        self._keep(problem, result)
+        warn_unless_converged(settings, problem, result)
+        warn_of_unpredicted_classes(problem.loss.network, result.parameters, rows, self.classes_)
+
+    def _pose(
+        self, settings: Settings, rows: RowSource, dtype: np.dtype, holdout: Rows | None, seed: int
+    ) -> Problem:
         dtype = working_dtype(dtype, len(self.classes_), settings.t2)
         columns = measure_columns(rows, dtype, settings.fit_intercept)
-        warn_of_unreachable_columns(settings, columns)
         loss = build_loss(settings, columns, len(self.classes_))
         start = self._start(loss, columns, seed, self._is_warm())
-        parameters, self.loss_curve_ = train(settings, loss, columns, start, rows, holdout, seed)
-        self._publish(loss, parameters)
-        self._weight_seen, self._rows_seen = rows.total_weight, rows.n_rows
+        return Problem(loss, columns, start, rows, holdout, seed)
+
+    def _keep(self, problem: Problem, result: Result) -> None:
+        self.loss_curve_ = result.loss_curve
+        self._publish(problem.loss, result.parameters)
+        self._weight_seen, self._rows_seen = problem.rows.total_weight, problem.rows.n_rows
         self._stream: dict[str, Any] = {}
-        warn_of_unpredicted_classes(loss.network, parameters, rows, self.classes_)
 
     def _stream_rows(self, settings: Settings, rows: Rows, is_first: bool) -> None:
         stream = deepcopy(getattr(self, "_stream", {}))  # the old one must outlive a failure
@@ -321,7 +324,7 @@ class BiTemperedClassifier(NetworkPredictionMixin, ClassifierMixin, BaseEstimato
             columns = Columns(0 * columns.centre, np.hypot(*columns))
         loss = build_loss(settings, columns, len(self.classes_))
         if stream.get("solver") != settings.solver or stream["velocity"].dtype != dtype:
-            stream |= new_state(loss.network.n_parameters, dtype, self._draw_seed())
+            stream |= new_state(loss.network.n_parameters, dtype, draw_seed(self.random_state))
             stream["solver"] = settings.solver
         parameters = self._start(loss, columns, stream["seed"], not is_first).astype(dtype)
         self._weight_seen += rows.total_weight

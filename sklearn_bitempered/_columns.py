@@ -64,5 +64,9 @@ def _mean_terms(dtype: np.dtype, total: float, block: Block) -> Terms:
 
 def _spread_terms(centre: np.ndarray, total: float, block: Block) -> Terms:
     shares, X = (block.weights / total).astype(centre.dtype), block.X
-    X = X.astype(centre.dtype, copy=False) if issparse(X) else np.subtract(X, centre, dtype=centre.dtype)
+    X = (
+        X.astype(centre.dtype, copy=False)
+        if issparse(X)
+        else np.subtract(X, centre, dtype=centre.dtype)
+    )
     return product(shares, X).astype(np.float64), weighted_squares(X, shares).astype(np.float64)

@@ -34,7 +34,9 @@ def passes_per_preconditioner(objective: Objective) -> float:
 def linear_preconditioner(objective: Objective, parameters: np.ndarray) -> Preconditioner:
     network, rows = objective.loss.network, objective.rows
     is_full = rows.n_features <= MAX_FULL_COLUMNS
-    terms = partial(_terms, objective.loss, parameters.astype(network.dtype), rows.total_weight, is_full)
+    terms = partial(
+        _terms, objective.loss, parameters.astype(network.dtype), rows.total_weight, is_full
+    )
     size = rows.n_features**2 if is_full else network.n_parameters
     mass, first, second = rows.total(terms, network.row_cost, size)
     mean = first / mass * network.fit_intercept

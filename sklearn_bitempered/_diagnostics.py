@@ -6,25 +6,48 @@ import warnings
 from functools import partial
 
 import numpy as np
+from sklearn.exceptions import ConvergenceWarning
 
 from ._columns import Columns
 from ._network import Network
 from ._prediction import winning_class
 from ._rows import Block, Rows, RowSource, Terms
 from ._settings import Settings
+from ._training import Problem, Result
 from ._validation import name_some
 
 
 def warn_of_unreachable_columns(settings: Settings, columns: Columns) -> None:
     """Gradient steps suit large columns by `step_scale`, but not those dwarfed by the rest."""
     spread = columns.spread[columns.spread > 0]
-    is_preconditioned = settings.solver == "lbfgs" and not settings.hidden_layer_sizes
-    if len(spread) and not is_preconditioned and spread.min() < min(0.03, 1e-5 * spread.max()):
+    if settings.is_preconditioned or not len(spread):
+        return
+    if spread.min() < min(0.03, 1e-5 * spread.max()):
         warnings.warn(
             f"The columns' scales run from {spread.min():.2g} to {spread.max():.2g}, so the model "
             "will hardly use the smallest. Scale X, for example with StandardScaler.",
             stacklevel=4,
         )
+
+
+def warn_unless_converged(settings: Settings, problem: Problem, result: Result) -> None:
+    if result.verdict is None:
+        trouble = (
+            f"stopped at max_iter={settings.max_iter} before it converged. Raise max_iter, tol or "
+            "alpha."
+        )
+    elif result.verdict == "stalled":
+        trouble = (
+            "stalled before it converged: no step lowers the objective. Scale X, raise alpha, "
+            "move the temperatures toward 1, or try solver='adam'."
+        )
+    elif settings.solver != "lbfgs" and min(result.loss_curve) > 1.2 * problem.loss.at_chance:
+        trouble = (
+            "did worse than a uniform guess, so its steps are too long. Lower learning_rate_init."
+        )
+    else:
+        return
+    warnings.warn(f"The {settings.solver} solver {trouble}", ConvergenceWarning, stacklevel=4)
 
 
 def warn_of_unpredicted_classes(

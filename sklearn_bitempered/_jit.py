@@ -14,7 +14,12 @@ import numpy as np
 # Fused multiply-add is the only liberty taken: the rest of fastmath would reorder the range
 # reductions and drop NaNs. NumPy's error model spares a division its branch, so loops vectorise.
 # Kernels allocate nothing, so they go without reference counts, and compile sooner.
-OPTIONS: dict[str, Any] = {"fastmath": {"contract"}, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+OPTIONS: dict[str, Any] = {
+    "fastmath": {"contract"},
+    "error_model": "numpy",
+    "_nrt": False,
+    "no_cfunc_wrapper": True,
+}
 
 Kernel = Callable[..., Any]
 

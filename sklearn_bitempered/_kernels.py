@@ -19,7 +19,19 @@ import numpy as np
 from numba.extending import overload, register_jitable
 from scipy.special import boxcox
 
-from ._jit import (OPTIONS, Indices, Matrix, OutMatrix, OutMatrix32, OutStack, OutStack32, OutVector, Real, Vector, kernel)
+from ._jit import (
+    OPTIONS,
+    Indices,
+    Matrix,
+    OutMatrix,
+    OutMatrix32,
+    OutStack,
+    OutStack32,
+    OutVector,
+    Real,
+    Vector,
+    kernel,
+)
 
 TILE = 128
 MAX_STEPS = 40
@@ -32,7 +44,6 @@ PROBABILITIES, LOG_PROBABILITIES, GRADIENT = range(3)
 # ln 2 in two parts; the first is short enough for its product with any exponent to be exact.
 LN2_HIGH = 355 / 512
 LN2_LOW = -2.1219444005469058e-4
-
 
 
 def _float_format(numba_type: Any) -> tuple[Any, Any, int, int]:
@@ -110,7 +121,7 @@ def _log1p_for(x: Any) -> Any:
 
 
 @register_jitable(**OPTIONS)
-def _load_gaps(rows: Any, scale: Any, t2: float, tiles: Any, lanes: Any) -> None:
+def _load_gaps(rows: Any, scale: Any, highest: float, tiles: Any, lanes: Any) -> None:
     """Fill the tile of gaps to each row's maximum, and start each normaliser below its root."""
     real = tiles.dtype.type
     n_classes, huge = tiles.shape[1], real(HUGE_32 if tiles.itemsize == 4 else HUGE_64)
@@ -133,15 +144,13 @@ def _load_gaps(rows: Any, scale: Any, t2: float, tiles: Any, lanes: Any) -> None
             distance = (top[i] - gap[k, i]) * scale
             gap[k, i] = huge if distance > huge else distance
             total[i] += gap[k, i]
-    log_k = math.log(n_classes)
-    if_uniform = real(log_k if t2 == 1 else math.expm1((t2 - 1) * log_k) / (t2 - 1))
     for i in range(TILE):
-        bound = if_uniform - total[i] / real(n_classes)  # by Jensen's inequality
+        bound = real(highest) - total[i] / real(n_classes)  # by Jensen's inequality
         normaliser[i] = bound if bound > 0 else real(0)
 
 
 @register_jitable(**OPTIONS)
-def _solve(t2: float, tolerance: float, tiles: Any, lanes: Any) -> None:
+def _solve(t2: float, highest: float, tolerance: float, tiles: Any, lanes: Any) -> None:
     """Move the normaliser to within one small step of its root, which is left in `step`.
 
     Halley's method runs on log_t2(sum p) = 0, which is nearly linear in the normaliser.
@@ -196,7 +205,7 @@ def _solve(t2: float, tolerance: float, tiles: Any, lanes: Any) -> None:
         was_settled = n_unsettled == 0
         for i in range(TILE):
             moved = normaliser[i] + step[i]
-            normaliser[i] = zero if moved < 0 else moved
+            normaliser[i] = zero if moved < 0 else real(highest) if moved > real(highest) else moved
 
 
 @register_jitable(**OPTIONS)
@@ -279,6 +288,10 @@ def _run_tiles(
     rough_lanes: OutMatrix32,
 ) -> None:
     n_classes = tiles.shape[1]
+    # The normaliser lies between 0 and its value for equal activations.
+    highest = math.log(n_classes)
+    if t2 != 1:
+        highest = math.expm1((t2 - 1) * highest) / (t2 - 1)
     # Steps in float32 cost a third as much, and leave float64 a single one.
     start_roughly = activations.itemsize == 8 and t2 != 1 and n_classes**t2 < FLOAT32_REACH
     # A Taylor series takes a step this small with an error below rounding. For t2 < 1 the kink
@@ -291,7 +304,7 @@ def _run_tiles(
     for start in range(0, len(activations), TILE):
         rows = slice(start, start + TILE)
         out_rows = out[rows]
-        _load_gaps(activations[rows], activation_scale, t2, tiles, lanes)
+        _load_gaps(activations[rows], activation_scale, highest, tiles, lanes)
         if start_roughly:
             for k in range(n_classes):
                 for i in range(TILE):
@@ -299,11 +312,11 @@ def _run_tiles(
                     rough_tiles[0, k, i] = HUGE_32 if gap > HUGE_32 else gap
             for i in range(TILE):
                 rough_lanes[0, i] = lanes[0, i]
-            _solve(t2, rough_tolerance, rough_tiles, rough_lanes)
+            _solve(t2, highest, rough_tolerance, rough_tiles, rough_lanes)
             for i in range(TILE):
                 moved = rough_lanes[0, i] + rough_lanes[1, i]
-                lanes[0, i] = moved if moved > 0 else 0
-        _solve(t2, tolerance, tiles, lanes)
+                lanes[0, i] = 0 if moved < 0 else highest if moved > highest else moved
+        _solve(t2, highest, tolerance, tiles, lanes)
         _take_last_step(t2, tiles, lanes)
 
         if wanted == GRADIENT:

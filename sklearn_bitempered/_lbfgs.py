@@ -75,7 +75,9 @@ def lbfgs(
         yield Iterate(point.parameters, point.value)
 
 
-def _direction(gradient: np.ndarray, pairs: deque[_Pair], precondition: Preconditioner) -> np.ndarray:
+def _direction(
+    gradient: np.ndarray, pairs: deque[_Pair], precondition: Preconditioner
+) -> np.ndarray:
     """The two-loop recursion."""
     direction, shares = -gradient, []
     for pair in reversed(pairs):

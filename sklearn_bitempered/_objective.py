@@ -35,6 +35,15 @@ class NetworkLoss:
     def output_scale(self) -> float:
         return self.n_classes ** (self.t2 - 1)
 
+    @property
+    def at_chance(self) -> float:
+        """The loss of any row, without smoothing, when all outputs are 0."""
+        scores, label = np.zeros((1, self.n_classes), self.network.dtype), np.zeros(1, np.intp)
+        loss = _kernels.loss_and_gradient(
+            scores, label, self.t1, self.t2, 0.0, scores[0], scores.copy()
+        )
+        return self.n_classes ** (1 - self.t1) * float(loss[0])
+
     def evaluate(
         self, layers: Layers, block: Block, total_weight: float, gradients: Layers | None = None
     ) -> float:
@@ -59,7 +68,9 @@ class NetworkLoss:
 
     def terms(self, parameters: np.ndarray, total_weight: float, block: Block) -> Terms:
         network, gradient = self.network, np.zeros_like(parameters)
-        value = self.evaluate(network.layers(parameters), block, total_weight, network.layers(gradient))
+        value = self.evaluate(
+            network.layers(parameters), block, total_weight, network.layers(gradient)
+        )
         return value, gradient.astype(np.float64, copy=False)
 
 

@@ -115,7 +115,9 @@ class NetworkPredictionMixin:
         check_is_fitted(self)
         X = check_features(self, X, reset=False)
         is_float32 = self.coefs_[0].dtype == np.float32
-        dtype = _kernels.working_dtype(X.dtype if is_float32 else np.dtype(float), len(self.classes_), self.t2_)
+        dtype = _kernels.working_dtype(
+            X.dtype if is_float32 else np.dtype(float), len(self.classes_), self.t2_
+        )
         network = Network(self._layer_sizes(), self._activation, dtype)
         layers = [(np.asarray(w, dtype), np.require(b, dtype, "CA")) for w, b in self._layers()]
 

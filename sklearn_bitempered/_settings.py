@@ -13,6 +13,7 @@ from ._validation import (
     check_label_smoothing,
     check_number,
     check_temperatures,
+    is_auto,
 )
 
 # Up to this many rows make a single batch, and are too few to spare a holdout.
@@ -38,11 +39,15 @@ class Settings:
     n_iter_no_change: int
     verbose: int
 
+    @property
+    def is_preconditioned(self) -> bool:
+        return self.solver == "lbfgs" and not self.hidden_layer_sizes
+
 
 def resolve_settings(estimator: Any, n_rows: int, *, streaming: bool = False) -> Settings:
     def given_or(name: str, automatic: Any) -> Any:
         value = getattr(estimator, name)
-        return automatic if isinstance(value, str) and value == "auto" else value
+        return automatic if is_auto(value) else value
 
     t1, t2 = check_temperatures(estimator.t1, estimator.t2)
     hidden = check_hidden_layer_sizes(estimator.hidden_layer_sizes)

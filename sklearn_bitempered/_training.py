@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import warnings
 from collections.abc import Iterator
 from contextlib import nullcontext
 from functools import partial
@@ -11,7 +10,6 @@ from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
-from sklearn.exceptions import ConvergenceWarning
 
 from ._columns import Columns
 from ._curvature import linear_preconditioner, passes_per_preconditioner
@@ -22,7 +20,6 @@ from ._objective import NetworkLoss, Objective
 from ._rows import Rows, RowSource
 from ._settings import Settings
 
-
 # Early stopping scores a running average of the weights, which forgets this fast at each step.
 AVERAGE_DECAY = 0.98
 # Holdout losses this close are a tie, which the later epoch wins: rare classes are learnt late,
@@ -30,51 +27,58 @@ AVERAGE_DECAY = 0.98
 HOLDOUT_TIE = 0.003
 
 
+class Problem(NamedTuple):
+    """One network to train, with the rows that it learns from and those that it is judged on."""
+
+    loss: NetworkLoss
+    columns: Columns
+    start: np.ndarray
+    rows: RowSource
+    holdout: Rows | None
+    seed: int
+
+
 class Result(NamedTuple):
     parameters: np.ndarray
     loss_curve: list[float]
+    verdict: str | None
 
 
 def build_loss(settings: Settings, columns: Columns, n_classes: int) -> NetworkLoss:
     sizes = len(columns.centre), *settings.hidden_layer_sizes, n_classes if n_classes > 2 else 1
     # Subtracting the centre slows every pass, and the linear preconditioner centres by algebra.
-    is_preconditioned = settings.solver == "lbfgs" and not settings.hidden_layer_sizes
-    is_shifted = columns.is_far_from_zero if is_preconditioned else columns.centre.any()
+    is_shifted = columns.is_far_from_zero if settings.is_preconditioned else columns.centre.any()
     shift = columns.centre if is_shifted else None
-    network = Network(sizes, settings.activation, columns.centre.dtype, settings.fit_intercept, shift)
+    network = Network(
+        sizes, settings.activation, columns.centre.dtype, settings.fit_intercept, shift
+    )
     return NetworkLoss(network, settings.t1, settings.t2, settings.label_smoothing)
 
 
-def train(
-    settings: Settings,
-    loss: NetworkLoss,
-    columns: Columns,
-    start: np.ndarray,
-    rows: RowSource,
-    holdout: Rows | None,
-    seed: int,
-) -> Result:
-    """Minimise the objective, or with a `holdout` return the iterate that does best on it."""
-    objective = Objective(loss, rows, settings.alpha / rows.total_weight)
-    if settings.solver == "lbfgs":
-        iterates = _lbfgs_iterates(settings, objective, columns, start)
-    else:
-        assert isinstance(rows, Rows)
-        iterates = _epochs(settings, objective, rows, columns, start, seed, holdout is not None)
+def train(settings: Settings, problems: list[Problem]) -> list[Result]:
+    """Minimise the objective, or with holdouts return the iterate that does best on them.
 
-    curve: list[float] = []
-    best, plateau, verdict = start, _Plateau(), None
+    Several problems, the folds of a search, advance in step and share one stopping point.
+    """
+    solve = _lbfgs_iterates if settings.solver == "lbfgs" else _epochs
+    runs = zip(*(solve(settings, problem) for problem in problems), strict=False)
+    values: list[list[float]] = []
+    plateau, verdict = _Plateau(), None
+    best = [problem.start for problem in problems]
     # A minibatch is too small to share out, so there BLAS keeps its own threads.
-    with rows.parallel() if settings.solver == "lbfgs" else nullcontext(), np.errstate(all="ignore"):
-        for parameters, value, verdict in islice(iterates, settings.max_iter):
-            refuse_divergence(parameters, value)
-            curve.append(value)
-            progress = f"Iteration {len(curve)}: objective {value:.6f}"
-            if holdout is None:
-                best = parameters
+    threads = problems[0].rows.parallel() if settings.solver == "lbfgs" else nullcontext()
+    with threads, np.errstate(all="ignore"):
+        for iterates in islice(runs, settings.max_iter):
+            for iterate in iterates:
+                refuse_divergence(iterate.parameters, iterate.value)
+            values.append([iterate.value for iterate in iterates])
+            latest, verdict = [iterate.parameters for iterate in iterates], iterates[0].verdict
+            progress = f"Iteration {len(values)}: objective {np.mean(values[-1]):.6f}"
+            if problems[0].holdout is None:
+                best = latest
             else:
-                score = loss.mean(parameters, holdout)
-                best = parameters if score < plateau.lowest + HOLDOUT_TIE else best
+                score = _holdout_loss(problems, latest)
+                best = latest if score < plateau.lowest + HOLDOUT_TIE else best
                 progress += f", holdout loss {score:.6f}"
                 if plateau.update(score, 1e-4) >= settings.n_iter_no_change:
                     verdict = "converged"
@@ -82,8 +86,17 @@ def train(
                 print(progress, flush=True)
             if verdict:
                 break
-    _warn_unless_converged(verdict, settings)
-    return Result(best, curve)
+    curves = np.transpose(values).tolist()
+    return [Result(*pair, verdict) for pair in zip(best, curves, strict=True)]
+
+
+def _holdout_loss(problems: list[Problem], parameters: list[np.ndarray]) -> float:
+    total, weight = 0.0, 0.0
+    for problem, point in zip(problems, parameters, strict=True):
+        assert problem.holdout is not None
+        total += problem.holdout.total_weight * problem.loss.mean(point, problem.holdout)
+        weight += problem.holdout.total_weight
+    return total / weight
 
 
 class _Plateau:
@@ -97,10 +110,9 @@ class _Plateau:
         return self.length
 
 
-def _lbfgs_iterates(
-    settings: Settings, objective: Objective, columns: Columns, start: np.ndarray
-) -> Iterator[Iterate]:
-    network = objective.loss.network
+def _lbfgs_iterates(settings: Settings, problem: Problem) -> Iterator[Iterate]:
+    loss, columns, start, rows, _, _ = problem
+    objective, network = Objective(loss, rows, settings.alpha / rows.total_weight), loss.network
     epsilon = float(np.finfo(network.dtype).eps)
     if network.is_linear:
         build = partial(linear_preconditioner, objective)
@@ -110,16 +122,10 @@ def _lbfgs_iterates(
     return lbfgs(objective, start, lambda _: scale, math.inf, settings.tol, epsilon)
 
 
-def _epochs(
-    settings: Settings,
-    objective: Objective,
-    rows: Rows,
-    columns: Columns,
-    start: np.ndarray,
-    seed: int,
-    has_holdout: bool,
-) -> Iterator[Iterate]:
-    dtype = objective.loss.network.dtype
+def _epochs(settings: Settings, problem: Problem) -> Iterator[Iterate]:
+    loss, columns, start, rows, holdout, seed = problem
+    assert isinstance(rows, Rows)
+    objective, dtype = Objective(loss, rows, settings.alpha / rows.total_weight), loss.network.dtype
     parameters, state = start.astype(dtype), new_state(len(start), dtype, seed)
     step_sizes = objective.step_sizes(columns.step_scale).astype(dtype)
     learning_rate, plateau = settings.learning_rate, _Plateau()
@@ -130,15 +136,19 @@ def _epochs(
             solver=settings.solver, learning_rate=learning_rate, step_sizes=step_sizes,
             batch_size=settings.batch_size, mean_weight=rows.total_weight / rows.n_rows,
         )  # fmt: skip
-        if has_holdout:
-            average = parameters + (average - parameters) * AVERAGE_DECAY ** (rows.n_rows / settings.batch_size)
+        if holdout is not None:
+            average = parameters + (average - parameters) * AVERAGE_DECAY ** (
+                rows.n_rows / settings.batch_size
+            )
             yield Iterate(average, value)
             continue
         n_flat = plateau.update(value, settings.tol)
         # On a plateau the batches' noise is what is left, and shorter steps average it out.
         if n_flat and n_flat % (settings.n_iter_no_change // 4 + 1) == 0:
             learning_rate /= 2
-        yield Iterate(parameters, value, "converged" if n_flat >= settings.n_iter_no_change else None)
+        yield Iterate(
+            parameters, value, "converged" if n_flat >= settings.n_iter_no_change else None
+        )
 
 
 def refuse_divergence(parameters: np.ndarray, value: float) -> None:
@@ -147,19 +157,3 @@ def refuse_divergence(parameters: np.ndarray, value: float) -> None:
             "Training diverged: the loss or the weights are no longer finite. Lower "
             "learning_rate_init, or scale X, for example with StandardScaler."
         )
-
-
-def _warn_unless_converged(verdict: str | None, settings: Settings) -> None:
-    if verdict is None:
-        problem = (
-            f"stopped at max_iter={settings.max_iter} before it converged. Raise max_iter, tol or "
-            "alpha."
-        )
-    elif verdict == "stalled":
-        problem = (
-            "stalled before it converged: no step lowers the objective. Scale X, raise alpha, "
-            "move the temperatures toward 1, or try solver='adam'."
-        )
-    else:
-        return
-    warnings.warn(f"The {settings.solver} solver {problem}", ConvergenceWarning, stacklevel=5)

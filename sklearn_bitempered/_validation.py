@@ -3,6 +3,9 @@
 from __future__ import annotations
 
 import math
+import unicodedata
+import warnings
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from importlib import import_module
@@ -11,6 +14,7 @@ from typing import Any
 
 import numpy as np
 from scipy.sparse import issparse
+from sklearn.utils import check_consistent_length, check_random_state
 from sklearn.utils.validation import column_or_1d, validate_data
 
 
@@ -140,6 +144,37 @@ def check_binary_labels(labels: Any, shape: tuple[int, ...]) -> np.ndarray:
     return values.astype(np.intp) if is_hard else np.column_stack([1.0 - values, values])
 
 
+def check_grid(temperatures: Any, alphas: Any) -> tuple[list[tuple[float, float]], list[float]]:
+    pairs, values = np.asarray(temperatures, dtype=object), np.asarray(alphas, dtype=object)
+    if pairs.shape[1:] != (2,) or not pairs.size:
+        raise ValueError(
+            "temperatures must be 'auto' or a list of (t1, t2) pairs, such as [(1, 1), (0.5, 2)]; "
+            f"got {temperatures!r}."
+        )
+    if values.ndim != 1 or not values.size:
+        raise ValueError(f"alphas must be 'auto' or a list of numbers; got {alphas!r}.")
+    return [check_temperatures(*pair) for pair in pairs], [
+        check_number(a, "alpha", 0) for a in values
+    ]
+
+
+def is_auto(value: Any) -> bool:
+    return isinstance(value, str) and value == "auto"
+
+
+def draw_seed(random_state: Any) -> int:
+    return int(check_random_state(random_state).randint(2**31 - 1))
+
+
+def check_training_data(
+    estimator: Any, X: Any, y: Any, sample_weight: Any, *, reset: bool
+) -> tuple[Any, np.ndarray, np.ndarray]:
+    """Return X, y, and weights that are the caller's own to change."""
+    X, y = check_features(estimator, X, reset=reset), check_labels(y)
+    check_consistent_length(X, y)
+    return X, y, check_sample_weight(sample_weight, len(y))
+
+
 def check_features(estimator: Any, X: Any, *, reset: bool) -> Any:
     """Return X as an array or CSR matrix. Its dtype is kept, so that a memory map is not copied."""
     _refuse_masked(X, "X")
@@ -208,6 +243,22 @@ def check_classes(classes: np.ndarray) -> np.ndarray:
             f"{len(classes)} class: {classes.tolist()}."
         )
     return classes
+
+
+def warn_of_lookalike_labels(classes: np.ndarray) -> None:
+    spellings = defaultdict(list)
+    for label in classes.tolist():
+        if isinstance(label, str):
+            spellings["".join(unicodedata.normalize("NFKC", label).casefold().split())].append(
+                label
+            )
+    lookalikes = [repr(labels) for labels in spellings.values() if len(labels) > 1]
+    if lookalikes:
+        warnings.warn(
+            f"Some labels differ only in case or spaces, and count as different classes: "
+            f"{', '.join(lookalikes)}. If they mean the same, merge them first.",
+            stacklevel=4,
+        )
 
 
 def encode_labels(y: np.ndarray, classes: np.ndarray) -> np.ndarray:

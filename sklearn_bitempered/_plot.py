@@ -1,0 +1,183 @@
+"""Displays in scikit-learn's style. matplotlib is imported only when one is drawn."""
+
+from __future__ import annotations
+
+from typing import Any, Self
+
+import numpy as np
+from sklearn.pipeline import Pipeline
+
+from ._audit import LabelAudit
+from ._validation import import_optional
+
+MAX_ANNOTATED, MAX_TICKS = 12, 30
+
+
+class LabelAuditDisplay:
+    """A picture of an audit: the transition matrix, and how doubtful the rows are.
+
+    Parameters
+    ----------
+    audit : LabelAudit
+        The audit to draw.
+
+    Attributes
+    ----------
+    figure_ : matplotlib Figure
+        The figure.
+    axes_ : ndarray of matplotlib Axes
+        The matrix's axes, then the histogram's.
+    """
+
+    def __init__(self, audit: LabelAudit) -> None:
+        self.audit = audit
+
+    @classmethod
+    def from_audit(cls, audit: LabelAudit, *, axes: Any = None) -> Self:
+        """Draw an audit.
+
+        Parameters
+        ----------
+        audit : LabelAudit
+            From :func:`audit_labels`, or a :class:`NoiseCalibratedClassifier`'s `audit_`.
+        axes : pair of matplotlib Axes, default=None
+            Where to draw; by default a new figure.
+
+        Returns
+        -------
+        LabelAuditDisplay
+            The display.
+        """
+        return cls(audit).plot(axes=axes)
+
+    def plot(self, *, axes: Any = None) -> Self:
+        """Draw on a pair of `axes`, or on a new figure, and return the display."""
+        audit = self.audit
+        if axes is None:
+            axes = _pyplot(self).subplots(1, 2, figsize=(11, 4.6), layout="constrained")[1]
+        left, right = self.axes_ = np.asarray(axes)
+        self.figure_ = left.figure
+        _heat_map(
+            left,
+            audit.transition_matrix,
+            audit.classes,
+            audit.classes,
+            "{:.0%}",
+            "Share of the true class",
+            vmin=0,
+            vmax=1,
+        )
+        left.set(xlabel="Given label", ylabel="True class", title="Transition matrix")
+
+        right.set(xlabel="Chance that the label is wrong", ylabel="Rows", xlim=(0, 1))
+        if np.isnan(audit.noise_rate):
+            right.set_title("Noise cannot be told from overlap")
+            return self
+        is_trusted = ~audit.is_suspect & ~np.isnan(audit.error_proba)
+        for rows, name, colour in (
+            (is_trusted, "trusted", "0.6"),
+            (audit.is_suspect, "suspect", "C3"),
+        ):
+            label = f"{rows.sum():,} {name}"
+            right.hist(audit.error_proba[rows], np.linspace(0, 1, 21), color=colour, label=label)
+        right.set(
+            yscale="log", ylim=(0.7, None), title=f"Estimated noise rate: {audit.noise_rate:.1%}"
+        )
+        right.legend()
+        return self
+
+
+class TemperatureSearchDisplay:
+    """A picture of a search: the score at each pair of temperatures.
+
+    Parameters
+    ----------
+    t1, t2 : ndarray
+        The sorted temperatures that were tried.
+    scores : ndarray of shape (len(t1), len(t2))
+        The best mean score at each pair, over all other parameters; NaN where there is none.
+
+    Attributes
+    ----------
+    figure_ : matplotlib Figure
+        The figure.
+    ax_ : matplotlib Axes
+        Its axes.
+    """
+
+    def __init__(self, t1: np.ndarray, t2: np.ndarray, scores: np.ndarray) -> None:
+        self.t1, self.t2, self.scores = t1, t2, scores
+
+    @classmethod
+    def from_estimator(cls, search: Any, *, ax: Any = None) -> Self:
+        """Draw a fitted search.
+
+        Parameters
+        ----------
+        search : BiTemperedClassifierCV, GridSearchCV or a Pipeline that ends in one
+            The temperatures may belong to a step of the searched Pipeline.
+        ax : matplotlib Axes, default=None
+            Where to draw; by default a new figure.
+
+        Returns
+        -------
+        TemperatureSearchDisplay
+            The display.
+        """
+        while isinstance(search, Pipeline):
+            search = search[-1]
+        if not hasattr(search, "cv_results_"):
+            raise ValueError("search has no cv_results_. Pass a search, and fit it first.")
+        refit = getattr(search, "refit", None)
+        means = search.cv_results_.get(
+            "mean_test_score", search.cv_results_.get(f"mean_test_{refit}")
+        )
+        if means is None:
+            raise ValueError("search has several scorers. Set its refit to the one to draw.")
+        fixed = search.estimator.get_params() if hasattr(search, "estimator") else {}
+        pairs = np.array([_temperatures(tried, fixed) for tried in search.cv_results_["params"]])
+        has_pair = ~np.isnan(pairs).any(axis=1)
+        if not has_pair.any():
+            raise ValueError("search has no parameters t1 and t2. Search a BiTemperedClassifier.")
+        (t1, rows), (t2, columns) = (np.unique(t, return_inverse=True) for t in pairs[has_pair].T)
+        scores = np.full((len(t1), len(t2)), np.nan)
+        np.fmax.at(scores, (rows, columns), means[has_pair])
+        return cls(t1, t2, scores).plot(ax=ax)
+
+    def plot(self, *, ax: Any = None) -> Self:
+        """Draw on `ax`, or on a new figure, and return the display."""
+        self.ax_ = ax = ax or _pyplot(self).subplots(layout="constrained")[1]
+        self.figure_ = ax.figure
+        t1, t2 = ([f"{t:.3g}" for t in values] for values in (self.t1, self.t2))
+        _heat_map(ax, self.scores, t1, t2, "{:.3f}", "Mean score on held-out labels")
+        row, column = np.unravel_index(np.nanargmax(self.scores), self.scores.shape)
+        title = f"Best at t1 = {t1[row]}, t2 = {t2[column]}"
+        ax.set(xlabel="t2 (heavier tail →)", ylabel="t1 (more bounded →)", title=title)
+        return self
+
+
+def _pyplot(display: object) -> Any:
+    return import_optional("matplotlib.pyplot", type(display).__name__)
+
+
+def _temperatures(tried: dict[str, Any], fixed: dict[str, Any]) -> list[float]:
+    """Find t1 and t2 under any step's prefix: as tried, or else as the estimator had them."""
+    values = {key.rpartition("__")[2]: value for key, value in [*fixed.items(), *tried.items()]}
+    return [values.get("t1", np.nan), values.get("t2", np.nan)]
+
+
+def _heat_map(
+    ax: Any, values: np.ndarray, rows: Any, columns: Any, form: str, meaning: str, **limits: float
+) -> None:
+    image = ax.imshow(values, cmap="viridis", aspect="auto", **limits)
+    ax.figure.colorbar(image, ax=ax, label=meaning)
+    for axis, names in ((ax.yaxis, rows), (ax.xaxis, columns)):
+        shown = range(0, len(names), -(-len(names) // MAX_TICKS))
+        axis.set_ticks(shown, [str(names[i]) for i in shown], parse_math=False)
+    if sum(len(str(name)) for name in columns) > 40:
+        ax.tick_params(axis="x", labelrotation=90)
+    if max(values.shape) <= MAX_ANNOTATED:
+        for row, column in np.argwhere(np.isfinite(values)):
+            value = values[row, column]
+            colour = "black" if image.norm(value) > 0.6 else "white"
+            ax.text(column, row, form.format(value), ha="center", va="center", color=colour, size=8)

@@ -1,0 +1,174 @@
+"""The bi-tempered classifier on data that is spread over a Dask cluster."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from copy import copy
+from functools import partial
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils import check_consistent_length
+from sklearn.utils.validation import check_is_fitted
+
+from ._classifier import BiTemperedClassifier
+from ._settings import resolve_settings
+from ._validation import check_labels, check_sample_weight, draw_seed
+
+try:
+    import dask
+
+    from ._dask_rows import DaskRows, aligned_chunks, as_array
+except ImportError as error:
+    raise ImportError(
+        'sklearn_bitempered.dask needs dask: run `pip install "dask[array,dataframe,distributed]"`.'
+    ) from error
+
+__all__ = ["DaskBiTemperedClassifier"]
+
+
+class DaskBiTemperedClassifier(ClassifierMixin, BaseEstimator):
+    """:class:`~sklearn_bitempered.BiTemperedClassifier` by L-BFGS, on Dask arrays or dataframes.
+
+    Rows stay on the workers, and only parameters and gradients travel. It uses the current Dask
+    client or scheduler. The result is that of an in-memory fit with ``solver="lbfgs"`` and
+    ``early_stopping=False``.
+
+    Parameters
+    ----------
+    t1, t2, hidden_layer_sizes, activation, alpha, fit_intercept, class_weight, label_smoothing
+        As in :class:`~sklearn_bitempered.BiTemperedClassifier`.
+    max_iter, tol, random_state, verbose
+        Likewise.
+
+    Attributes
+    ----------
+    estimator_ : BiTemperedClassifier
+        The fitted model, which needs no Dask to load or to predict. Its fitted attributes, such
+        as `classes_`, `coef_` and `n_iter_`, can be read from this estimator too.
+
+    Examples
+    --------
+    >>> import dask.array as da
+    >>> from sklearn.datasets import load_iris
+    >>> from sklearn_bitempered.dask import DaskBiTemperedClassifier
+    >>> X, y = (da.from_array(part, chunks=50) for part in load_iris(return_X_y=True))
+    >>> model = DaskBiTemperedClassifier().fit(X, y)
+    >>> model.predict(X)[:3].compute()
+    array([0, 0, 0])
+    """
+
+    def __init__(
+        self,
+        *,
+        t1: float = 0.5,
+        t2: float = 1.3,
+        hidden_layer_sizes: Sequence[int] | int = (),
+        activation: str = "relu",
+        alpha: float = 1.0,
+        fit_intercept: bool = True,
+        class_weight: Mapping[Any, float] | str | None = None,
+        label_smoothing: float = 0.0,
+        max_iter: int | str = "auto",
+        tol: float | str = "auto",
+        random_state: int | np.random.RandomState | None = None,
+        verbose: int = 0,
+    ) -> None:
+        self.t1 = t1
+        self.t2 = t2
+        self.hidden_layer_sizes = hidden_layer_sizes
+        self.activation = activation
+        self.alpha = alpha
+        self.fit_intercept = fit_intercept
+        self.class_weight = class_weight
+        self.label_smoothing = label_smoothing
+        self.max_iter = max_iter
+        self.tol = tol
+        self.random_state = random_state
+        self.verbose = verbose
+
+    def __getattr__(self, name: str) -> Any:
+        if name.endswith("_") and not name.startswith("_") and "estimator_" in vars(self):
+            return getattr(self.estimator_, name)
+        raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Fit the model. The workers hold the rows in memory until it ends.
+
+        Parameters
+        ----------
+        X : Dask array or dataframe of shape (n_samples, n_features)
+            The training rows. Chunks may be empty, lack classes or have unknown lengths.
+        y : Dask array or series of shape (n_samples,)
+            Their labels. Where lengths are unknown, its chunks must match those of `X`.
+        sample_weight : Dask array or series of shape (n_samples,), default=None
+            A weight of 2 counts a row twice, and 0 removes it.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
+        """
+        model = BiTemperedClassifier(solver="lbfgs", early_stopping=False, **self.get_params())
+        names = getattr(X, "columns", [])
+        if len(names) and all(isinstance(name, str) for name in names):
+            model.feature_names_in_ = np.array(names, dtype=object)
+        X = as_array(X, 2)
+        model.n_features_in_ = X.shape[1]
+        resolve_settings(model, 1)  # refuse bad parameters before any work is done
+        rows = DaskRows(X, y, sample_weight, self.class_weight)
+        model.classes_ = rows.classes
+        settings = resolve_settings(model, rows.n_rows)
+        model._fit_rows(settings, rows, X.dtype, None, draw_seed(self.random_state))
+        self.estimator_ = model
+        return self
+
+    def predict(self, X: Any) -> Any:
+        """Return a lazy Dask array of the most probable classes."""
+        return self._map_chunks("predict", X)
+
+    def predict_proba(self, X: Any) -> Any:
+        """Return a lazy Dask array of probabilities, whose columns follow `classes_`."""
+        return self._map_chunks("predict_proba", X)
+
+    def predict_log_proba(self, X: Any) -> Any:
+        """Return a lazy Dask array of the logarithms of the probabilities."""
+        return self._map_chunks("predict_log_proba", X)
+
+    def decision_function(self, X: Any) -> Any:
+        """Return a lazy Dask array of activations."""
+        return self._map_chunks("decision_function", X)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Compute the accuracy on the workers."""
+        chunks = aligned_chunks(self.predict(X), y, sample_weight)
+        hits, total = np.sum(dask.compute(*(dask.delayed(_count_hits)(*c) for c in chunks)), axis=0)
+        return float(hits / total)
+
+    def _map_chunks(self, method: str, X: Any) -> Any:
+        check_is_fitted(self)
+        model = copy(self.estimator_)
+        expected = vars(model).pop("feature_names_in_", None)  # the chunks are bare arrays
+        if expected is not None and hasattr(X, "columns") and list(X.columns) != list(expected):
+            raise ValueError(
+                f"X has the columns {list(X.columns)}, but the model was fitted on {list(expected)}. Select those, in that order."
+            )
+        X, predict = as_array(X, 2), getattr(model, method)
+        no_rows = predict(np.zeros((1, X.shape[1]), X.dtype))[:0]
+        return X.map_blocks(
+            partial(_predict_chunk, predict, no_rows),
+            chunks=(X.chunks[0], *((size,) for size in no_rows.shape[1:])),
+            drop_axis=[] if no_rows.ndim == 2 else [1],
+            meta=no_rows,
+        )
+
+
+def _predict_chunk(predict: Any, no_rows: np.ndarray, X: Any) -> np.ndarray:
+    return predict(X) if X.shape[0] else no_rows
+
+
+def _count_hits(predicted: np.ndarray, y: np.ndarray, sample_weight: Any) -> tuple[float, float]:
+    check_consistent_length(predicted, y)
+    weights = check_sample_weight(sample_weight, len(y))
+    return float(weights @ (predicted == check_labels(y))), float(weights.sum())

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -20,7 +20,8 @@ class LabelAudit:
     """The result of :func:`audit_labels`. Printing it gives a summary.
 
     Arrays over rows are in the order of the input. If the features say nothing about the labels,
-    every estimate is NaN and no row is suspect.
+    `noise_rate` and `transition_matrix` are NaN, no row is suspect, and `error_proba` is at best
+    a ranking.
 
     Attributes
     ----------
@@ -120,4 +121,14 @@ def build_audit(
         true_proba=posterior,
         _index_levels=tuple(np.array(index.get_level_values(level)) for level in levels),
         _index_names=tuple(index.names[level] for level in levels),
+    )
+
+
+def without_verdicts(audit: LabelAudit) -> LabelAudit:
+    return replace(
+        audit,
+        noise_rate=np.nan,
+        transition_matrix=np.full_like(audit.transition_matrix, np.nan),
+        suggested_label=audit.given_label.copy(),
+        is_suspect=np.zeros_like(audit.is_suspect),
     )

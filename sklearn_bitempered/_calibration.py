@@ -10,7 +10,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags, check_consistent_length, get_tags, indexable
 from sklearn.utils.validation import check_is_fitted
 
-from ._audit import LabelAudit, build_audit
+from ._audit import LabelAudit, build_audit, without_verdicts
 from ._folds import Data, make_folds
 from ._noise_model import MIN_SIGNAL, fit_noise_model, signal_strength, true_class_proba
 from ._out_of_fold import aligned_proba, cross_predict, fit_weighted, search_defaults
@@ -190,26 +190,20 @@ class NoiseCalibratedClassifier(ClassifierMixin, BaseEstimator):
         else:
             proba = cross_predict(self.estimator, data, folds, self.classes_, self.n_jobs)[None]
 
-        n_classes = len(self.classes_)
-        evidence = (
-            proba[:, counted],
-            np.searchsorted(self.classes_, y[counted]),
-            data.weights[counted],
-        )
-        prior = np.full((len(y), n_classes), np.nan)
-        if signal_strength(*evidence) >= MIN_SIGNAL:
-            self._sharpness, self._bias, transition, _ = fit_noise_model(*evidence)
-            prior[counted] = true_class_proba(evidence[0], self._sharpness, self._bias)
-        else:
+        labels = np.searchsorted(self.classes_, y[counted])
+        evidence = proba[:, counted], labels, data.weights[counted]
+        self._sharpness, self._bias, transition, _ = fit_noise_model(*evidence)
+        prior = np.full(proba.shape[1:], np.nan)
+        prior[counted] = true_class_proba(evidence[0], self._sharpness, self._bias)
+        self.audit_ = build_audit(self.classes_, y, data.weights, prior, transition, index)
+        if signal_strength(*evidence) < MIN_SIGNAL:
+            self.audit_ = without_verdicts(self.audit_)
             warnings.warn(
-                "The features do not predict the labels better than chance, so the audit cannot "
-                "tell noise from overlap: noise_rate is NaN and no row is flagged. Try more rows, "
-                "other features or another estimator.",
+                "The features do not predict the labels clearly better than chance, so the audit "
+                "cannot tell noise from overlap: noise_rate is NaN and no row is flagged. Try more "
+                "rows, other features or another estimator.",
                 stacklevel=3,
             )
-            self._sharpness, self._bias = np.full(len(proba), 1 / len(proba)), np.zeros(n_classes)
-            transition = np.full((n_classes, n_classes), np.nan)
-        self.audit_ = build_audit(self.classes_, y, data.weights, prior, transition, index)
         return data
 
     def predict_proba(self, X: Any) -> np.ndarray:

@@ -303,7 +303,7 @@ class BiTemperedClassifier(NetworkPredictionMixin, ClassifierMixin, BaseEstimato
     ) -> Problem:
         dtype = working_dtype(dtype, len(self.classes_), settings.t2)
         columns = measure_columns(rows, dtype, settings.fit_intercept)
-        loss = build_loss(settings, columns, len(self.classes_))
+        loss = build_loss(settings, columns, len(self.classes_), rows.is_sparse)
         start = self._start(loss, columns, seed, self._is_warm())
         return Problem(loss, columns, start, rows, holdout, seed)
 
@@ -320,9 +320,9 @@ class BiTemperedClassifier(NetworkPredictionMixin, ClassifierMixin, BaseEstimato
         if "centre" not in stream:
             stream |= measure_columns(rows, dtype, settings.fit_intercept)._asdict()
         columns = Columns(stream["centre"].astype(dtype), stream["spread"])
-        if rows.is_sparse or not settings.fit_intercept:
+        if not settings.fit_intercept:
             columns = Columns(0 * columns.centre, np.hypot(*columns))
-        loss = build_loss(settings, columns, len(self.classes_))
+        loss = build_loss(settings, columns, len(self.classes_), rows.is_sparse)
         if stream.get("solver") != settings.solver or stream["velocity"].dtype != dtype:
             stream |= new_state(loss.network.n_parameters, dtype, draw_seed(self.random_state))
             stream["solver"] = settings.solver

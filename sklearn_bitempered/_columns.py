@@ -13,7 +13,7 @@ from ._rows import Block, RowSource, Terms
 
 
 class Columns(NamedTuple):
-    """`spread` is the root mean square about `centre`, which is 0 where centring is not open."""
+    """`spread` is the root mean square about `centre`, which is the mean, or 0 with no intercept."""
 
     centre: np.ndarray
     spread: np.ndarray
@@ -35,16 +35,18 @@ class Columns(NamedTuple):
 
 
 def measure_columns(rows: RowSource, dtype: np.dtype, fit_intercept: bool) -> Columns:
-    """Centring needs an intercept to absorb it, and would make sparse data dense."""
+    """Centring needs an intercept to absorb it."""
     centre, total = np.zeros(rows.n_features, dtype), rows.total_weight
-    is_centred = fit_intercept and not rows.is_sparse
     with rows.parallel(), np.errstate(all="ignore"):
-        if is_centred:
+        if (
+            fit_intercept and not rows.is_sparse
+        ):  # a rough mean first, so that squares do not cancel
             centre = rows.total(partial(_mean_terms, dtype, total))[0].astype(dtype)
         offset, square = rows.total(partial(_spread_terms, centre, total), 0, rows.n_features)
-        if is_centred:  # mend the first pass's rounding, so that a constant column has no spread
-            centre, square = (centre + offset).astype(dtype), np.maximum(square - offset**2, 0)
-            square[square < 1e-4 * offset**2] = 0
+        if fit_intercept:
+            centre, square = (centre + offset).astype(dtype), square - offset**2
+            # What is left of a constant column is rounding.
+            square[square < (1e-14 if rows.is_sparse else 1e-4) * offset**2] = 0
     if not np.isfinite(square).all():
         raise ValueError(
             f"X has values whose squares overflow {dtype}. Scale it, for example with "
@@ -63,10 +65,9 @@ def _mean_terms(dtype: np.dtype, total: float, block: Block) -> Terms:
 
 
 def _spread_terms(centre: np.ndarray, total: float, block: Block) -> Terms:
-    shares, X = (block.weights / total).astype(centre.dtype), block.X
-    X = (
-        X.astype(centre.dtype, copy=False)
-        if issparse(X)
-        else np.subtract(X, centre, dtype=centre.dtype)
-    )
+    if issparse(block.X):
+        X = block.X.astype(np.float64, copy=False)
+    else:
+        X = np.subtract(block.X, centre, dtype=centre.dtype)
+    shares = (block.weights / total).astype(X.dtype)
     return product(shares, X).astype(np.float64), weighted_squares(X, shares).astype(np.float64)

@@ -42,7 +42,9 @@ def run_epoch(
     gradient = np.zeros_like(parameters)
     layers, gradients = network.layers(parameters), network.layers(gradient)
     rng = np.random.default_rng([state["seed"], state["n_steps"]])
-    loss = replace(objective.loss, network=replace(network, shift=None))  # batches come shifted
+    loss = objective.loss
+    if not rows.is_sparse:  # dense batches come shifted
+        loss = replace(loss, network=replace(network, shift=None))
     total = 0.0
     for batch in _batches(rows, network, batch_size, rng):
         batch_weight = mean_weight * len(batch.labels)

@@ -7,6 +7,7 @@ from itertools import pairwise
 from typing import Any
 
 import numpy as np
+from scipy.sparse import issparse
 from scipy.special import expit
 
 from ._jit import Matrix, OutMatrix, Vector, kernel
@@ -62,23 +63,23 @@ class Network:
         return layers
 
     def initial_parameters(self, column_scale: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        """Start the last layer at 0, where no label looks wrong yet.
-
-        The first has a fifth of Glorot's scale: less of the random start survives early stopping.
-        """
+        """Draw the hidden layers. The last starts at 0, where no label looks wrong yet."""
         parameters = np.zeros(self.n_parameters)
         layers = self.layers(parameters)
-        for weights, intercepts in layers[:-1]:
-            bound = np.sqrt(6 / sum(weights.shape))
+        for depth, (weights, intercepts) in enumerate(layers[:-1]):
+            if self.activation in ("tanh", "logistic"):  # large enough to reach the curve's bends
+                bound = np.sqrt(3 / len(weights)) * (1 if self.activation == "tanh" else 3)
+            else:  # Glorot's; less in the first, so that little of the draw outlives early stopping
+                bound = np.sqrt(6 / sum(weights.shape)) / (1 if depth else 5)
             weights[:] = rng.uniform(-bound, bound, weights.shape)
             intercepts[:] = rng.uniform(-bound, bound, intercepts.shape) * self.fit_intercept
-        first_weights, first_intercepts = layers[0]
-        first_weights /= 5 * column_scale[:, None]
-        first_intercepts /= 5
+        first_weights = layers[0][0]
+        first_weights /= column_scale[:, None]
         return parameters
 
     def inputs(self, X: Any, *, overwrite: bool = False) -> Any:
-        if self.shift is None:
+        """Cast and shift X. Sparse X must stay so, and has its shift applied in the products."""
+        if self.shift is None or issparse(X):
             return X.astype(self.dtype, copy=False)
         out = X if overwrite and X.dtype == self.dtype else None
         return np.subtract(X, self.shift, out=out, dtype=self.dtype)
@@ -88,6 +89,8 @@ class Network:
         values = [self.inputs(X)]
         for depth, (weights, intercepts) in enumerate(layers, start=1):
             output = np.ascontiguousarray(product(values[-1], weights))
+            if self.shift is not None and issparse(values[-1]):
+                intercepts = intercepts - self.shift @ weights
             activation = self.activation if depth < len(layers) else "identity"
             if activation == "relu":
                 _add_and_rectify(output, intercepts)
@@ -103,14 +106,16 @@ class Network:
         delta, ones = values[-1], np.ones(len(values[-1]), self.dtype)
         for depth in reversed(range(len(layers))):
             below, (weight_gradient, intercept_gradient) = values[depth], gradients[depth]
+            if self.fit_intercept:
+                np.dot(ones, delta, out=intercept_gradient)
             if not isinstance(below, np.ndarray):
                 weight_gradient[:] = below.T @ delta
+                if self.shift is not None:
+                    weight_gradient -= np.outer(self.shift, intercept_gradient)
             elif delta.shape[1] <= 16:  # BLAS is up to twice as fast with the narrow side first
                 weight_gradient[:] = product(delta.T, below).T
             else:
                 np.matmul(below.T, delta, out=weight_gradient)
-            if self.fit_intercept:
-                np.dot(ones, delta, out=intercept_gradient)
             if depth == 0:
                 return
             delta = product(delta, layers[depth][0].T)

@@ -44,10 +44,14 @@ class Result(NamedTuple):
     verdict: str | None
 
 
-def build_loss(settings: Settings, columns: Columns, n_classes: int) -> NetworkLoss:
+def build_loss(
+    settings: Settings, columns: Columns, n_classes: int, is_sparse: bool
+) -> NetworkLoss:
     sizes = len(columns.centre), *settings.hidden_layer_sizes, n_classes if n_classes > 2 else 1
     # Subtracting the centre slows every pass, and the linear preconditioner centres by algebra.
-    is_shifted = columns.is_far_from_zero if settings.is_preconditioned else columns.centre.any()
+    is_shifted = settings.fit_intercept
+    if settings.is_preconditioned:
+        is_shifted = columns.is_far_from_zero and not is_sparse
     shift = columns.centre if is_shifted else None
     network = Network(
         sizes, settings.activation, columns.centre.dtype, settings.fit_intercept, shift

@@ -33,7 +33,9 @@ def test_matches_high_precision(activations, labels, t1, t2):
             ours, slope = bi_tempered_logistic_loss_and_gradient(a, form, t1, t2)
             assert ours.dtype == slope.dtype == dtype
             assert_allclose(ours, loss, rtol=tolerance, atol=tolerance)
-            assert_allclose(slope, gradient, rtol=0, atol=10 * tolerance * np.abs(gradient).max())
+            assert_allclose(
+                slope, gradient, rtol=0, atol=10 * tolerance * np.abs(gradient).max() + 1e-50
+            )
 
 
 @pytest.mark.parametrize("t", [-2, 0, 0.5, 1 - 1e-9, 1, 1 + 1e-9, 4])

@@ -13,7 +13,11 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from sklearn_bitempered import BiTemperedClassifier
+from sklearn_bitempered import (
+    BiTemperedClassifier,
+    BiTemperedClassifierCV,
+    NoiseCalibratedClassifier,
+)
 
 pytestmark = [
     pytest.mark.filterwarnings("ignore:The model never predicts"),
@@ -37,6 +41,19 @@ def expected_failures(estimator):
     expected_failed_checks=expected_failures,
 )
 def test_estimator_checks(estimator, check):
+    check(estimator)
+
+
+@pytest.mark.filterwarnings("ignore:The features do not predict")
+@parametrize_with_checks(
+    [
+        BiTemperedClassifierCV(temperatures=[(1, 1), (0.5, 2)], alphas=[1, 10], cv=3),
+        BiTemperedClassifierCV(temperatures=[(0.5, 2)], alphas=[1], hidden_layer_sizes=20, cv=3),
+        NoiseCalibratedClassifier(BiTemperedClassifier(), cv=3),
+        NoiseCalibratedClassifier(cv=2),
+    ]
+)
+def test_checks_of_the_tuning_estimators(estimator, check):
     check(estimator)
 
 

@@ -1,0 +1,66 @@
+import sys
+
+import matplotlib
+import matplotlib.pyplot as plt
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import make_pipeline
+
+from datasets import blobs, flip
+from sklearn_bitempered import (
+    BiTemperedClassifier,
+    BiTemperedClassifierCV,
+    LabelAuditDisplay,
+    TemperatureSearchDisplay,
+    audit_labels,
+)
+
+matplotlib.use("agg")
+X, Y = blobs()
+
+
+@pytest.fixture(autouse=True)
+def close_figures():
+    yield
+    plt.close("all")
+
+
+def test_audit_display(monkeypatch):
+    names = np.array(["$1_$", "b", "c"])[flip(Y, 0.2)]
+    audit = audit_labels(X, names, estimator=LogisticRegression(), random_state=0)
+    display = LabelAuditDisplay.from_audit(audit)
+    display.figure_.canvas.draw()
+    matrix, histogram = display.axes_
+    assert_allclose(matrix.images[0].get_array(), audit.transition_matrix)
+    assert [label.get_text() for label in matrix.get_xticklabels()] == ["$1_$", "b", "c"]
+    assert sum(bar.get_height() for bar in histogram.containers[1]) == audit.is_suspect.sum()
+    monkeypatch.setitem(sys.modules, "matplotlib.pyplot", None)
+    with pytest.raises(ImportError, match="pip install matplotlib"):
+        LabelAuditDisplay.from_audit(audit)
+
+
+def test_audit_display_with_nothing_to_show():
+    with pytest.warns(UserWarning, match="overlap"):
+        audit = audit_labels(0 * X, Y, estimator=LogisticRegression())
+    assert "overlap" in LabelAuditDisplay.from_audit(audit).axes_[1].get_title()
+
+
+def test_search_display_from_our_search():
+    search = BiTemperedClassifierCV(temperatures=[(1, 1), (0.5, 2)], alphas=[1, 100])
+    with pytest.raises(ValueError, match="fit it first"):
+        TemperatureSearchDisplay.from_estimator(search)
+    display = TemperatureSearchDisplay.from_estimator(make_pipeline(search).fit(X, Y))
+    best = search.cv_results_["mean_test_score"].reshape(2, 2).max(axis=1)
+    assert_array_equal(display.scores, [[np.nan, best[1]], [best[0], np.nan]])
+
+
+def test_search_display_from_a_grid_over_one_temperature():
+    grid = {"bitemperedclassifier__t2": [2, 1]}
+    search = GridSearchCV(make_pipeline(BiTemperedClassifier(t1=0.7)), grid).fit(X, Y)
+    ax = plt.subplots()[1]
+    display = TemperatureSearchDisplay.from_estimator(search, ax=ax)
+    assert (display.ax_, display.t1.tolist(), display.t2.tolist()) == (ax, [0.7], [1, 2])
+    assert_array_equal(display.scores[0], search.cv_results_["mean_test_score"][::-1])

@@ -77,11 +77,12 @@ class LabelAudit:
     def __repr__(self) -> str:
         heading = f"Label audit of {len(self.given_label):,} rows in {len(self.classes)} classes"
         if np.isnan(self.noise_rate):
-            return f"{heading}\nThe features do not predict the labels, so noise cannot be told from overlap."
+            verdict = "The features do not predict the labels: noise cannot be told from overlap."
+            return f"{heading}\n{verdict}"
         lines = [
             heading,
             f"Estimated noise rate: {self.noise_rate:.1%}",
-            f"Suspect rows: {self.is_suspect.sum():,} ({self.is_suspect.mean():.1%}); to_frame() ranks them",
+            f"Suspect rows: {self.is_suspect.sum():,} ({self.is_suspect.mean():.1%})",
         ]
         suspects = (
             self.given_label[self.is_suspect].tolist(),
@@ -89,7 +90,7 @@ class LabelAudit:
         )
         for (given, suggested), count in Counter(zip(*suspects, strict=True)).most_common(3):
             lines.append(f"  {count:,} labelled {given!r} may be {suggested!r}")
-        return "\n".join(lines)
+        return "\n".join([*lines, "to_frame() ranks the rows."])
 
 
 def build_audit(

@@ -115,10 +115,12 @@ class NoiseCalibratedClassifier(ClassifierMixin, BaseEstimator):
     >>> from sklearn.datasets import load_wine
     >>> from sklearn_bitempered import NoiseCalibratedClassifier
     >>> X, y = load_wine(return_X_y=True)
-    >>> y[::4] = (y[::4] + 1) % 3
+    >>> y[::5] = (y[::5] + 1) % 3
     >>> model = NoiseCalibratedClassifier(random_state=0).fit(X, y)
-    >>> print(f"{model.audit_.noise_rate:.1f} {model.predict_proba(X).max(axis=1).mean():.1f}")
-    0.3 0.9
+    >>> round(model.audit_.noise_rate, 1)
+    0.2
+    >>> bool(model.predict_proba(X).max(axis=1).mean() > 0.9)
+    True
     """
 
     def __init__(
@@ -167,7 +169,7 @@ class NoiseCalibratedClassifier(ClassifierMixin, BaseEstimator):
                     fit_weighted(self.estimator, data, np.flatnonzero(data.weights))
                 ]
             for name in ("n_features_in_", "feature_names_in_"):
-                vars(self).pop(name, None)
+                self.__dict__.pop(name, None)
                 if hasattr(self.estimators_[0], name):
                     setattr(self, name, getattr(self.estimators_[0], name))
         return self

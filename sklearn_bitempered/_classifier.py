@@ -202,7 +202,7 @@ class BiTemperedClassifier(NetworkPredictionMixin, ClassifierMixin, BaseEstimato
             labels, weights = self._encode(y, weights)
             check_some_weight(weights.sum())
             subset = None if weights.all() else np.flatnonzero(weights)
-            settings = resolve_settings(self, np.count_nonzero(weights))
+            settings = resolve_settings(self, int(np.count_nonzero(weights)))
             seed, holdout = draw_seed(self.random_state), None
             if settings.early_stopping:
                 rng, fraction = np.random.default_rng(seed), settings.validation_fraction

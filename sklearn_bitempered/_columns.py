@@ -13,7 +13,7 @@ from ._rows import Block, RowSource, Terms
 
 
 class Columns(NamedTuple):
-    """`spread` is the root mean square about `centre`, which is the mean, or 0 with no intercept."""
+    """`spread` is the root mean square about `centre`: the mean, or 0 with no intercept."""
 
     centre: np.ndarray
     spread: np.ndarray
@@ -38,9 +38,8 @@ def measure_columns(rows: RowSource, dtype: np.dtype, fit_intercept: bool) -> Co
     """Centring needs an intercept to absorb it."""
     centre, total = np.zeros(rows.n_features, dtype), rows.total_weight
     with rows.parallel(), np.errstate(all="ignore"):
-        if (
-            fit_intercept and not rows.is_sparse
-        ):  # a rough mean first, so that squares do not cancel
+        # A rough mean comes first, so that squares do not cancel.
+        if fit_intercept and not rows.is_sparse:
             centre = rows.total(partial(_mean_terms, dtype, total))[0].astype(dtype)
         offset, square = rows.total(partial(_spread_terms, centre, total), 0, rows.n_features)
         if fit_intercept:

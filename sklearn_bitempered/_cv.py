@@ -194,19 +194,17 @@ class BiTemperedClassifierCV(ClassifierMixin, BaseEstimator):
             self.t1_, self.t2_, self.alpha_ = ranked[0]
             self.best_score_ = float(means[order[0]])
 
-            leaders = ranked[
-                : -(-n_members // len(search.folds)) if final.hidden_layer_sizes else 1
-            ]
+            n_leaders = math.ceil(n_members / len(search.folds)) if final.hidden_layer_sizes else 1
+            leaders = ranked[:n_leaders]
             members = [_fold_models(search, trials, candidate) for candidate in leaders]
             rows, proba = _predict_test_rows(search, members)
             if is_auto(self.class_weight):
                 final.class_weight = _debiasing_class_weight(search, rows, proba)
 
-            vars(self).pop("best_estimator_", None)
+            self.__dict__.pop("best_estimator_", None)
             if not final.hidden_layer_sizes:
-                self.best_estimator_ = final.set_params(**ranked[0]._asdict()).fit(
-                    X, y, sample_weight
-                )
+                final.set_params(**ranked[0]._asdict())
+                self.best_estimator_ = final.fit(X, y, sample_weight)
                 self.estimators_ = [self.best_estimator_]
             else:
                 if final.class_weight is not search.template.class_weight:
@@ -261,13 +259,8 @@ class BiTemperedClassifierCV(ClassifierMixin, BaseEstimator):
             raise ValueError("scoring must be one scorer, since it has to pick one candidate.")
         seed = draw_seed(final.random_state)
         folds = make_folds(self.cv, data, groups, seed)
-        return Search(
-            template,
-            data,
-            folds,
-            check_scoring(template, self.scoring) if self.scoring else _accuracy,
-            seed,
-        )
+        scorer = check_scoring(template, self.scoring) if self.scoring else _accuracy
+        return Search(template, data, folds, scorer, seed)
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """Average the probabilities of `estimators_`.
@@ -283,7 +276,8 @@ class BiTemperedClassifierCV(ClassifierMixin, BaseEstimator):
             Columns follow `classes_`.
         """
         check_is_fitted(self)
-        return sum(model.predict_proba(X) for model in self.estimators_) / len(self.estimators_)
+        proba = (model.predict_proba(X) for model in self.estimators_)
+        return reduce(np.add, proba) / len(self.estimators_)
 
     def predict_log_proba(self, X: Any) -> np.ndarray:
         """Compute the logarithm of `predict_proba`.
@@ -378,8 +372,6 @@ def _debiasing_class_weight(
     rows, first = np.unique(rows, return_index=True)
     labels, weights = search.template._encode(search.data.y[rows], search.data.weights[rows])
     factors = debiasing_weights(proba[None, first], labels, weights)
-    return (
-        None
-        if factors is None
-        else dict(zip(search.template.classes_.tolist(), factors.tolist(), strict=True))
-    )
+    if factors is None:
+        return None
+    return dict(zip(search.template.classes_.tolist(), factors.tolist(), strict=True))

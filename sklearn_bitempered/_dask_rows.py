@@ -83,10 +83,8 @@ class DaskRows:
         check_some_weight(len(kept))
         counts, is_sparse, labels, totals = zip(*(summaries[i] for i in kept), strict=True)
         classes, positions = np.unique(check_labels(np.concatenate(labels)), return_inverse=True)
-        self.classes, class_totals = (
-            check_classes(classes),
-            np.bincount(positions, np.concatenate(totals)),
-        )
+        self.classes = check_classes(classes)
+        class_totals = np.bincount(positions, np.concatenate(totals))
         factors = check_class_weight(class_weight, classes, class_totals)
         self.n_rows, self.n_features, self.is_sparse = sum(counts), X.shape[1], any(is_sparse)
         self.total_weight = float(factors @ class_totals)

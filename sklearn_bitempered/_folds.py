@@ -83,7 +83,7 @@ def fit_in_step(
 ) -> list[BiTemperedClassifier]:
     """Fit an MLP to each fold, all to the one epoch that is best over all the test rows."""
     labels, weights = template._encode(data.y, data.weights.copy())
-    settings = resolve_settings(template, len(folds[0][0]))
+    settings = resolve_settings(template, max(len(training) for training, _ in folds))
     problems = [
         template._pose(
             settings,

@@ -40,6 +40,7 @@ FLOAT32_REACH = 1e15
 # Gaps are capped here, so that t2 times a gap is finite.
 HUGE_32, HUGE_64 = 2e37, 1e307
 PROBABILITIES, LOG_PROBABILITIES, GRADIENT = range(3)
+INLINED: Any = OPTIONS | {"forceinline": True}
 
 # ln 2 in two parts; the first is short enough for its product with any exponent to be exact.
 LN2_HIGH = 355 / 512
@@ -53,7 +54,7 @@ def _float_format(numba_type: Any) -> tuple[Any, Any, int, int]:
     return real, integer, info.nmant, info.maxexp - 1
 
 
-@register_jitable(forceinline=True, **OPTIONS)
+@register_jitable(**INLINED)
 def _polynomial(x: Any, coefficients: Any) -> Any:
     """Evaluate an even number of coefficients, highest first, in pairs to halve the latency."""
     square = x * x
@@ -70,7 +71,7 @@ def _split_exp(x: Any) -> Any:
     """
 
 
-@overload(_split_exp, jit_options={**OPTIONS, "forceinline": True})
+@overload(_split_exp, jit_options=INLINED)
 def _split_exp_for(x: Any) -> Any:
     real, integer, mantissa_bits, bias = _float_format(x)
     degree = 13 if real is np.float64 else 7
@@ -95,7 +96,7 @@ def _log1p(x: Any) -> Any:
     """Return log(1 + x) for a finite x > -1."""
 
 
-@overload(_log1p, jit_options={**OPTIONS, "forceinline": True})
+@overload(_log1p, jit_options=INLINED)
 def _log1p_for(x: Any) -> Any:
     real, integer, mantissa_bits, bias = _float_format(x)
     degree = 19 if real is np.float64 else 11

@@ -243,7 +243,7 @@ def _evaluate(
 ) -> tuple[np.ndarray, np.ndarray]:
     t1, t2 = check_temperatures(t1, t2)
     smoothing, rows = check_label_smoothing(label_smoothing), _as_rows(activations, t2)
-    labels = np.require(labels, np.intp if labels.ndim == 1 else rows.dtype, "CA")
+    labels = np.require(labels, np.intp if labels.ndim == 1 else rows.dtype, ["C", "A"])
     gradient, unscaled = np.empty_like(rows), np.ones(len(rows), rows.dtype)
     loss = _kernels.loss_and_gradient(rows, labels, t1, t2, smoothing, unscaled, gradient)
     return _like(loss.reshape(activations.shape[:-1]), activations), gradient
@@ -252,7 +252,7 @@ def _evaluate(
 def _as_rows(activations: np.ndarray, t2: float) -> np.ndarray:
     width = activations.shape[-1]
     dtype = _kernels.working_dtype(activations.dtype, max(2, width), t2)
-    return np.require(activations.reshape(-1, width), dtype, "CA")
+    return np.require(activations.reshape(-1, width), dtype, ["C", "A"])
 
 
 def _like(result: np.ndarray, source: np.ndarray) -> np.ndarray:

@@ -57,16 +57,9 @@ class LabelAuditDisplay:
             axes = _pyplot(self).subplots(1, 2, figsize=(11, 4.6), layout="constrained")[1]
         left, right = self.axes_ = np.asarray(axes)
         self.figure_ = left.figure
-        _heat_map(
-            left,
-            audit.transition_matrix,
-            audit.classes,
-            audit.classes,
-            "{:.0%}",
-            "Share of the true class",
-            vmin=0,
-            vmax=1,
-        )
+        classes, meaning = audit.classes, "Share of the true class"
+        matrix = audit.transition_matrix
+        _heat_map(left, matrix, classes, classes, "{:.0%}", meaning, vmin=0, vmax=1)
         left.set(xlabel="Given label", ylabel="True class", title="Transition matrix")
 
         right.set(xlabel="Chance that the label is wrong", ylabel="Rows", xlim=(0, 1))

@@ -119,7 +119,9 @@ class NetworkPredictionMixin:
             X.dtype if is_float32 else np.dtype(float), len(self.classes_), self.t2_
         )
         network = Network(self._layer_sizes(), self._activation, dtype)
-        layers = [(np.asarray(w, dtype), np.require(b, dtype, "CA")) for w, b in self._layers()]
+        layers = [
+            (np.asarray(w, dtype), np.require(b, dtype, ["C", "A"])) for w, b in self._layers()
+        ]
 
         def compute(rows: slice) -> np.ndarray:
             with np.errstate(all="ignore"):

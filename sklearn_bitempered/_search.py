@@ -60,13 +60,7 @@ class Search:
         for done, batch in enumerate(Parallel(n_jobs, return_as="generator")(tasks), start=1):
             trials += batch
             if verbose:
-                (t1, t2, alpha), _, score, _, _ = max(
-                    batch, key=lambda t: np.nan_to_num(t.score, nan=-np.inf)
-                )
-                print(
-                    f"[{done}/{len(tasks)}] t1={t1:g}, t2={t2:g}, alpha={alpha:g}: {score:.4f}",
-                    flush=True,
-                )
+                print(f"[{done}/{len(tasks)}] {_describe_best(batch)}", flush=True)
         return trials
 
     def fit_folds(self, candidate: Candidate) -> list[BiTemperedClassifier]:
@@ -116,6 +110,12 @@ class Search:
         return Trial(candidate, fold, score, model, "the score is NaN" if np.isnan(score) else None)
 
 
+def _describe_best(trials: list[Trial]) -> str:
+    best = max(trials, key=lambda trial: np.nan_to_num(trial.score, nan=-np.inf))
+    t1, t2, alpha = best.candidate
+    return f"t1={t1:g}, t2={t2:g}, alpha={alpha:g}: {best.score:.4f} on fold {best.fold}"
+
+
 def tabulate(candidates: list[Candidate], trials: list[Trial], n_folds: int) -> dict[str, Any]:
     """Return `cv_results_`, in GridSearchCV's layout, and warn of the trials that failed."""
     by_key = {(trial.candidate, trial.fold): trial.score for trial in trials}
@@ -124,16 +124,15 @@ def tabulate(candidates: list[Candidate], trials: list[Trial], n_folds: int) -> 
     usable = scores[:, ~np.isnan(scores).all(axis=0)]
     failed = [trial for trial in trials if trial.error]
     if failed:
-        report = f"{len(failed)} of {len(trials)} fits failed, the first at {failed[0].candidate}: {failed[0].error}"
+        first = f"the first at {failed[0].candidate}: {failed[0].error}"
+        report = f"{len(failed)} of {len(trials)} fits failed, {first}"
         if not usable.size or np.isnan(usable).any(axis=1).all():
             raise ValueError(f"No candidate could be scored. {report}")
         warnings.warn(f"The search went on, although {report}", FitFailedWarning, stacklevel=4)
     means = usable.mean(axis=1)
+    by_name = zip(Candidate._fields, np.transpose(candidates), strict=True)
     return {
-        **{
-            f"param_{name}": np.array(values)
-            for name, values in zip(Candidate._fields, zip(*candidates, strict=True), strict=True)
-        },
+        **{f"param_{name}": values for name, values in by_name},
         "params": [candidate._asdict() for candidate in candidates],
         **{f"split{fold}_test_score": scores[:, fold] for fold in range(n_folds)},
         "mean_test_score": means,

@@ -153,9 +153,8 @@ def check_grid(temperatures: Any, alphas: Any) -> tuple[list[tuple[float, float]
         )
     if values.ndim != 1 or not values.size:
         raise ValueError(f"alphas must be 'auto' or a list of numbers; got {alphas!r}.")
-    return [check_temperatures(*pair) for pair in pairs], [
-        check_number(a, "alpha", 0) for a in values
-    ]
+    checked_pairs = [check_temperatures(*pair) for pair in pairs]
+    return checked_pairs, [check_number(alpha, "alpha", 0) for alpha in values]
 
 
 def is_auto(value: Any) -> bool:
@@ -202,6 +201,8 @@ def check_labels(y: Any, name: str = "y") -> np.ndarray:
         if not all(isinstance(label, str) for label in distinct):
             _refuse_mixed_labels(distinct, name)
             labels = np.array(labels.tolist())
+    if labels.dtype.kind == "c":
+        raise ValueError(f"Complex data not supported in {name}. Pass strings or whole numbers.")
     if labels.dtype.kind == "f" and not np.isfinite(labels).all():
         raise _missing_label_error(name)
     if labels.dtype.kind not in "biufUSO" or (labels.dtype.kind == "f" and (labels % 1).any()):
@@ -249,9 +250,8 @@ def warn_of_lookalike_labels(classes: np.ndarray) -> None:
     spellings = defaultdict(list)
     for label in classes.tolist():
         if isinstance(label, str):
-            spellings["".join(unicodedata.normalize("NFKC", label).casefold().split())].append(
-                label
-            )
+            folded = unicodedata.normalize("NFKC", label).casefold()
+            spellings["".join(folded.split())].append(label)
     lookalikes = [repr(labels) for labels in spellings.values() if len(labels) > 1]
     if lookalikes:
         warnings.warn(

@@ -149,10 +149,11 @@ class DaskBiTemperedClassifier(ClassifierMixin, BaseEstimator):
     def _map_chunks(self, method: str, X: Any) -> Any:
         check_is_fitted(self)
         model = copy(self.estimator_)
-        expected = vars(model).pop("feature_names_in_", None)  # the chunks are bare arrays
+        expected = model.__dict__.pop("feature_names_in_", None)  # the chunks are bare arrays
         if expected is not None and hasattr(X, "columns") and list(X.columns) != list(expected):
             raise ValueError(
-                f"X has the columns {list(X.columns)}, but the model was fitted on {list(expected)}. Select those, in that order."
+                f"X has the columns {list(X.columns)}, but the model was fitted on "
+                f"{list(expected)}. Select those, in that order."
             )
         X, predict = as_array(X, 2), getattr(model, method)
         no_rows = predict(np.zeros((1, X.shape[1]), X.dtype))[:0]

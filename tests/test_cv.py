@@ -3,6 +3,7 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
+from datasets import blobs, flip
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn.exceptions import FitFailedWarning
@@ -11,7 +12,6 @@ from sklearn.model_selection import GridSearchCV, GroupKFold, KFold, ShuffleSpli
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from datasets import blobs, flip
 from sklearn_bitempered import BiTemperedClassifier, BiTemperedClassifierCV
 
 pytestmark = pytest.mark.filterwarnings("ignore:The model never predicts")

@@ -4,11 +4,11 @@ import joblib
 import numpy as np
 import pandas as pd
 import pytest
+from datasets import blobs, flip
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn.model_selection import GridSearchCV
 
-from datasets import blobs, flip
 from sklearn_bitempered import BiTemperedClassifier
 
 distributed = pytest.importorskip("distributed")

@@ -4,12 +4,12 @@ import matplotlib
 import matplotlib.pyplot as plt
 import numpy as np
 import pytest
+from datasets import blobs, flip
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 
-from datasets import blobs, flip
 from sklearn_bitempered import (
     BiTemperedClassifier,
     BiTemperedClassifierCV,

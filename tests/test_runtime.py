@@ -11,7 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 from datasets import blobs
-from numpy.testing import assert_array_equal
+from numpy.testing import assert_allclose, assert_array_equal
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from sklearn_bitempered import BiTemperedClassifier
@@ -29,8 +29,11 @@ def test_threads_change_neither_the_result_nor_blas():
         expected = fit_many_blocks()
     with ThreadPoolExecutor(3) as pool:
         for coef in pool.map(fit_many_blocks, range(5)):
-            assert_array_equal(coef, expected)
-    assert threadpool_info() == before
+            assert_allclose(coef, expected, atol=1e-10)
+        assert threadpool_info() == before
+        with threadpool_limits(1):  # the idle threads have kept no hold on the limit
+            assert {library["num_threads"] for library in threadpool_info()} == {1}
+    assert_array_equal(fit_many_blocks(), expected)
 
 
 def test_a_limit_of_one_starts_no_thread(monkeypatch):

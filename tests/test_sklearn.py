@@ -25,10 +25,17 @@ pytestmark = [
 ]
 
 
+def excuse_weight_equivalence(reason):
+    return {f"check_sample_weight_equivalence_on_{x}_data": reason for x in ("dense", "sparse")}
+
+
 def expected_failures(estimator):
-    if estimator.solver == "lbfgs" and estimator.hidden_layer_sizes:
-        reason = "L-BFGS magnifies rounding at the kinks of a ReLU network"
-        return {f"check_sample_weight_equivalence_on_{x}_data": reason for x in ("dense", "sparse")}
+    if isinstance(estimator, NoiseCalibratedClassifier):
+        return excuse_weight_equivalence("a repeated row is more evidence than a weighted one")
+    if hasattr(estimator, "cv") and estimator.hidden_layer_sizes:
+        return excuse_weight_equivalence("the size of the folds decides the batches")
+    if getattr(estimator, "solver", None) == "lbfgs" and estimator.hidden_layer_sizes:
+        return excuse_weight_equivalence("L-BFGS magnifies rounding at the kinks of a ReLU")
     return {}
 
 
@@ -51,7 +58,8 @@ def test_estimator_checks(estimator, check):
         BiTemperedClassifierCV(temperatures=[(0.5, 2)], alphas=[1], hidden_layer_sizes=20, cv=3),
         NoiseCalibratedClassifier(BiTemperedClassifier(), cv=3),
         NoiseCalibratedClassifier(cv=2),
-    ]
+    ],
+    expected_failed_checks=expected_failures,
 )
 def test_checks_of_the_tuning_estimators(estimator, check):
     check(estimator)

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
+import reference
 from numpy.testing import assert_allclose
 
-import reference
 import sklearn_bitempered as bt
 
 torch = pytest.importorskip("torch")

@@ -92,15 +92,16 @@ def _split_exp_for(x: Any) -> Any:
     return split_exp
 
 
-def _log1p(x: Any) -> Any:
-    """Return log(1 + x) for a finite x > -1."""
+def _reduce_log1p(x: Any) -> Any:
+    """Return (whole, ratio) with log(1 + x) = whole + 2 atanh(ratio), for a finite x > -1.
+
+    As two short loops, this and `_finish_log1p` overlap better in the processor than as one.
+    """
 
 
-@overload(_log1p, jit_options=INLINED)
-def _log1p_for(x: Any) -> Any:
+@overload(_reduce_log1p, jit_options=INLINED)
+def _reduce_log1p_for(x: Any) -> Any:
     real, integer, mantissa_bits, bias = _float_format(x)
-    degree = 19 if real is np.float64 else 11
-    series = tuple(real(2 / n) for n in range(degree, 0, -2))
     one, two, ln2 = real(1), real(2), real(math.log(2))
     root_half_bits = int(real(math.sqrt(0.5)).view(integer))
     carry = int(one.view(integer)) - root_half_bits
@@ -109,16 +110,30 @@ def _log1p_for(x: Any) -> Any:
     holder_bits = int(real(2**mantissa_bits).view(integer))
     holder = real(2**mantissa_bits + bias)
 
-    def log1p(x: Any) -> Any:
+    def reduce_log1p(x: Any) -> Any:
         # 1 + x = 2^exponent * mantissa, with the mantissa between sqrt(1/2) and sqrt(2).
         bits = integer(real(one + x).view(integer) + carry)
         exponent = integer((bits >> mantissa_bits) | holder_bits).view(real) - holder
         mantissa = integer((bits & mantissa_mask) + root_half_bits).view(real)
         fraction = x if exponent == 0 else mantissa - one
-        ratio = fraction / (two + fraction)
-        return exponent * ln2 + ratio * _polynomial(ratio * ratio, series)
+        return exponent * ln2, fraction / (two + fraction)
 
-    return log1p
+    return reduce_log1p
+
+
+def _finish_log1p(whole: Any, ratio: Any) -> Any:
+    """Return log(1 + x) from the parts that `_reduce_log1p` gave."""
+
+
+@overload(_finish_log1p, jit_options=INLINED)
+def _finish_log1p_for(whole: Any, ratio: Any) -> Any:
+    real = _float_format(ratio)[0]
+    series = tuple(real(2 / n) for n in range(19 if real is np.float64 else 11, 0, -2))
+
+    def finish_log1p(whole: Any, ratio: Any) -> Any:
+        return whole + ratio * _polynomial(ratio * ratio, series)
+
+    return finish_log1p
 
 
 @register_jitable(**OPTIONS)
@@ -173,9 +188,14 @@ def _solve(t2: float, highest: float, tolerance: float, tiles: Any, lanes: Any) 
                 continue
             for i in range(TILE):
                 x = q * (normaliser[i] + gap[k, i])
-                logarithm, reciprocal = -_log1p(x) * inverse_q, one / (one + x)
-                log_p[k, i] = log_of_zero if x <= -one else logarithm
-                p_to_q[k, i] = zero if x <= -one else reciprocal
+                log_p[k, i], p[k, i] = _reduce_log1p(x)
+                p_to_q[k, i] = one / (one + x)
+            for i in range(TILE):
+                log_p[k, i] = -inverse_q * _finish_log1p(log_p[k, i], p[k, i])
+            if q < 0:
+                for i in range(TILE):
+                    if q * (normaliser[i] + gap[k, i]) <= -one:
+                        log_p[k, i], p_to_q[k, i] = log_of_zero, zero
         for i in range(TILE):
             mass[i] = slope[i] = bend[i] = zero
         for k in range(len(gap)):
@@ -188,7 +208,8 @@ def _solve(t2: float, highest: float, tolerance: float, tiles: Any, lanes: Any) 
                 slope[i] += value * factor
                 bend[i] += value * factor * factor
         for i in range(TILE):
-            step[i] = _log1p(mass[i] - one)
+            whole, ratio = _reduce_log1p(mass[i] - one)
+            step[i] = _finish_log1p(whole, ratio)
         if q == 0:  # that step is exact
             return
         for i in range(TILE):

@@ -19,6 +19,10 @@ class Columns(NamedTuple):
     spread: np.ndarray
 
     @property
+    def is_centred(self) -> bool:
+        return bool((np.abs(self.centre) <= 0.01 * self.spread).all())
+
+    @property
     def is_far_from_zero(self) -> bool:
         """Whether products with the uncentred columns would lose digits to cancellation."""
         return bool((np.abs(self.centre) > 8 * self.spread).any())

@@ -1,7 +1,8 @@
-"""A cheap inverse of a linear model's Hessian, which L-BFGS starts each step from.
+"""Cheap inverses of a linear model's Hessian, which L-BFGS starts each step from.
 
-It is one matrix for all classes: the columns' covariance, with each row weighted by its
-Gauss-Newton curvature. That removes scales, offsets and correlations from the problem.
+The shared one is a single matrix for all classes: the columns' covariance, with each row weighted
+by its Gauss-Newton curvature. That removes scales, offsets and correlations from the problem. The
+coupled one also knows which classes meet where, and is affordable only for small models.
 """
 
 from __future__ import annotations
@@ -14,24 +15,33 @@ from scipy.linalg import LinAlgError, cho_factor, cho_solve
 from scipy.sparse import issparse
 
 from . import _kernels
-from ._columns import weighted_squares
+from ._columns import Columns, weighted_squares
 from ._network import product
 from ._objective import NetworkLoss, Objective
 from ._rows import Block, Terms
 
 # Beyond this many columns only the diagonal is kept, so that nothing is square in the columns.
 MAX_FULL_COLUMNS = 1024
+MAX_COUPLED_COST = 16
 
 Preconditioner = Callable[[np.ndarray], np.ndarray]
 
 
-def passes_per_preconditioner(objective: Objective) -> float:
-    """Estimate what `linear_preconditioner` costs, in evaluations of the objective."""
-    n_features, n_outputs = objective.loss.network.sizes
-    return 2 + (n_features <= MAX_FULL_COLUMNS) * n_features / (4 * n_outputs + 20)
+def rebuilds(
+    objective: Objective, columns: Columns
+) -> tuple[Callable[[np.ndarray], Preconditioner], float]:
+    """Return how to rebuild the preconditioner, and after how many steps that first pays."""
+    network = objective.loss.network
+    n_features, n_outputs = network.sizes
+    # Costs are rough counts of passes over the rows.
+    cost = 3 + network.n_parameters**2 / (700 * n_outputs + 20 * n_features)
+    if n_outputs > 1 and cost <= MAX_COUPLED_COST:
+        return partial(_coupled_preconditioner, objective, columns.centre), cost
+    cost = 2 + (n_features <= MAX_FULL_COLUMNS) * n_features / (4 * n_outputs + 20)
+    return partial(shared_preconditioner, objective), 2 * cost
 
 
-def linear_preconditioner(objective: Objective, parameters: np.ndarray) -> Preconditioner:
+def shared_preconditioner(objective: Objective, parameters: np.ndarray) -> Preconditioner:
     network, rows = objective.loss.network, objective.rows
     is_full = rows.n_features <= MAX_FULL_COLUMNS
     terms = partial(
@@ -55,6 +65,39 @@ def linear_preconditioner(objective: Objective, parameters: np.ndarray) -> Preco
         ((weights, intercepts),) = network.layers(gradient)
         weight_step = solve(weights - np.dot(mean[:, None], intercepts[None]))
         return np.concatenate([weight_step.ravel(), intercepts / mass - mean @ weight_step])
+
+    return precondition
+
+
+def _coupled_preconditioner(
+    objective: Objective, centre: np.ndarray, parameters: np.ndarray
+) -> Preconditioner:
+    """Invert the Gauss-Newton matrix, taking a row's to be diag(h) - h h' / sum(h)."""
+    network, rows = objective.loss.network, objective.rows
+    (n_features, k), size = network.sizes, network.n_parameters
+    if network.shift is not None:
+        centre = centre - network.shift
+    terms = partial(
+        _coupled_terms, objective.loss, parameters.astype(network.dtype), rows.total_weight, centre
+    )
+    pairs = rows.total(terms, network.row_cost + size, size**2)[0]
+    # For each two columns, the matrix of how strongly each two classes compete.
+    pairs = pairs.reshape(-1, k, n_features + 1, k).transpose(0, 2, 1, 3) * (1 - np.eye(k))
+    own = pairs.sum(axis=3, keepdims=True)
+    # Moving all classes together changes nothing, so that direction gets a typical curvature.
+    blocks = own * np.eye(k) - pairs + own.mean(axis=2, keepdims=True) / k
+    matrix = blocks.transpose(0, 2, 1, 3).reshape(size, size)
+    ridge = 16 * np.finfo(network.dtype).eps * matrix.diagonal()
+    ridge[: network.n_weights] += objective.penalty
+    ridge[ridge <= 0] = 1
+    solve = _cholesky_solver(matrix, ridge)
+
+    def precondition(gradient: np.ndarray) -> np.ndarray:
+        centred = gradient.copy()
+        centred[:-k] -= np.outer(centre, gradient[-k:]).ravel()
+        step = solve(centred)
+        step[-k:] -= centre @ step[:-k].reshape(-1, k)
+        return step
 
     return precondition
 
@@ -91,12 +134,31 @@ def _terms(
     return mass, product(curvature, X).astype(np.float64), second.astype(np.float64, copy=False)
 
 
+def _coupled_terms(
+    loss: NetworkLoss, parameters: np.ndarray, total_weight: float, centre: np.ndarray, block: Block
+) -> Terms:
+    network = loss.network
+    X, outputs = network.forward(network.layers(parameters), block.X)
+    if issparse(X):  # `factor` is dense anyway, and blocks are cut to keep it small
+        X = X @ np.eye(X.shape[1], dtype=X.dtype)
+    X = np.column_stack([X - centre, np.full(len(X), network.fit_intercept, X.dtype)])
+    log_relative = _log_relative(loss, outputs).astype(X.dtype)
+    # The floor keeps the matrix whole when the data are separated.
+    h = np.maximum(np.exp((2 * loss.t2 - loss.t1) * log_relative), 1e-6) / loss.n_classes
+    h *= np.sqrt(block.weights / total_weight / h.sum(axis=1))[:, None]
+    factor = np.einsum("ij,ik->ijk", X, h).reshape(len(X), -1)
+    return ((factor.T @ factor).astype(np.float64, copy=False),)
+
+
+def _log_relative(loss: NetworkLoss, outputs: np.ndarray) -> np.ndarray:
+    """Return log(K p). float32 is plenty here, and relative to 1 / K it has the range."""
+    log_p = _kernels.softmax(outputs * loss.output_scale, loss.t2, log=True)
+    return np.maximum(log_p + np.log(loss.n_classes), -60 / loss.t2).astype(np.float32)
+
+
 def _row_curvature(loss: NetworkLoss, outputs: np.ndarray) -> np.ndarray:
     """Return the mean eigenvalue of each row's Gauss-Newton matrix in the outputs."""
-    k, t1, t2 = loss.n_classes, loss.t1, loss.t2
-    # float32 is plenty here, and relative to the uniform probability it has the range.
-    log_p = _kernels.softmax(outputs * loss.output_scale, t2, log=True)
-    log_relative = np.maximum(log_p + np.log(k), -60 / t2).astype(np.float32)
+    k, t1, t2, log_relative = loss.n_classes, loss.t1, loss.t2, _log_relative(loss, outputs)
     ones = np.ones(k, np.float32)
     escort = np.exp(t2 * (log_relative - np.float32(np.log(k) / 2)))
     escort /= (escort @ ones)[:, None]

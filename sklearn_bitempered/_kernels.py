@@ -17,6 +17,7 @@ from typing import Any
 
 import numpy as np
 from numba.extending import overload, register_jitable
+from numpy.polynomial import Chebyshev, Polynomial
 from scipy.special import boxcox
 
 from ._jit import (
@@ -33,7 +34,10 @@ from ._jit import (
     kernel,
 )
 
-TILE = 128
+# Not a power of two, or a row's classes would all compete for one set of cache lines.
+TILE = 136
+# From this many classes, copies go along the caller's rows, which the processor then prefetches.
+LONG_ROW = 8
 MAX_STEPS = 40
 # The solver's sums reach K^(-2 t2), so float32 serves only while K^t2 is below this.
 FLOAT32_REACH = 1e15
@@ -52,6 +56,13 @@ def _float_format(numba_type: Any) -> tuple[Any, Any, int, int]:
     real, integer = (np.float32, np.int32) if numba_type.bitwidth == 32 else (np.float64, np.int64)
     info: Any = np.finfo(real)
     return real, integer, info.nmant, info.maxexp - 1
+
+
+def _shorten(taylor: list[float], domain: Any, n_terms: int, real: Any) -> tuple[Any, ...]:
+    """Return fewer coefficients, highest first, that are as exact within `domain`."""
+    tail = Polynomial([0] * n_terms + taylor[n_terms:]).convert(domain, Chebyshev)
+    folded = Polynomial(taylor[:n_terms]) + tail.truncate(n_terms).convert(kind=Polynomial)
+    return tuple(map(real, folded.coef[::-1]))
 
 
 @register_jitable(**INLINED)
@@ -74,8 +85,8 @@ def _split_exp(x: Any) -> Any:
 @overload(_split_exp, jit_options=INLINED)
 def _split_exp_for(x: Any) -> Any:
     real, integer, mantissa_bits, bias = _float_format(x)
-    degree = 13 if real is np.float64 else 7
-    series = tuple(real(1 / math.factorial(n)) for n in range(degree, 1, -1))
+    taylor = [1 / math.factorial(n) for n in range(2, 18)]
+    series = _shorten(taylor, (-0.35, 0.35), 10 if real is np.float64 else 6, real)
     # Adding this rounds to an integer and leaves it, biased, in the low bits.
     rounder = real(1.5 * 2**mantissa_bits + bias)
     lowest, log2_e = real(-bias * math.log(2)), real(1 / math.log(2))
@@ -128,7 +139,8 @@ def _finish_log1p(whole: Any, ratio: Any) -> Any:
 @overload(_finish_log1p, jit_options=INLINED)
 def _finish_log1p_for(whole: Any, ratio: Any) -> Any:
     real = _float_format(ratio)[0]
-    series = tuple(real(2 / n) for n in range(19 if real is np.float64 else 11, 0, -2))
+    taylor = [2 / n for n in range(1, 28, 2)]
+    series = _shorten(taylor, (0, 0.03), 8 if real is np.float64 else 4, real)
 
     def finish_log1p(whole: Any, ratio: Any) -> Any:
         return whole + ratio * _polynomial(ratio * ratio, series)
@@ -147,9 +159,14 @@ def _load_gaps(rows: Any, scale: Any, highest: float, tiles: Any, lanes: Any) ->
             for i in range(TILE):
                 gap[k, i] = 0
     given = gap[n_classes - rows.shape[1] :]
-    for k in range(len(given)):
+    if len(given) < LONG_ROW:
+        for k in range(len(given)):
+            for i in range(len(rows)):
+                given[k, i] = rows[i, k]
+    else:
         for i in range(len(rows)):
-            given[k, i] = rows[i, k]
+            for k in range(len(given)):
+                given[k, i] = rows[i, k]
     for i in range(TILE):
         top[i], total[i] = gap[0, i], 0
     for k in range(n_classes):
@@ -318,7 +335,7 @@ def _run_tiles(
     start_roughly = activations.itemsize == 8 and t2 != 1 and n_classes**t2 < FLOAT32_REACH
     # A Taylor series takes a step this small with an error below rounding. For t2 < 1 the kink
     # where a probability reaches 0 rules that out, so the solver goes on until no step is left.
-    rough_tolerance = 0.05
+    rough_tolerance = 0.08
     tolerance = 5e-3 if activations.itemsize == 4 else 6e-6
     tolerance *= tolerance if t2 < 1 else 1.0
     result = tiles[1 if wanted == LOG_PROBABILITIES else 2, n_classes - out.shape[1] :]
@@ -356,9 +373,14 @@ def _run_tiles(
             for i in range(len(out_rows)):
                 loss[start + i] = lanes[0, i]
 
-        for k in range(len(result)):
+        if len(result) < LONG_ROW:
+            for k in range(len(result)):
+                for i in range(len(out_rows)):
+                    out_rows[i, k] = result[k, i]
+        else:
             for i in range(len(out_rows)):
-                out_rows[i, k] = result[k, i]
+                for k in range(len(result)):
+                    out_rows[i, k] = result[k, i]
 
 
 def working_dtype(dtype: Any, n_classes: int, t2: float) -> np.dtype:

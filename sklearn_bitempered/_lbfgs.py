@@ -36,7 +36,8 @@ class _Pair(NamedTuple):
 def lbfgs(
     function: Function,
     start: np.ndarray,
-    preconditioner_at: Callable[[np.ndarray], Preconditioner],
+    precondition: Preconditioner,
+    rebuild_at: Callable[[np.ndarray], Preconditioner],
     first_rebuild: float,
     tol: float,
     epsilon: float,
@@ -46,8 +47,7 @@ def lbfgs(
     That test does not depend on the units of the parameters. `epsilon` is the precision of
     `function`. The preconditioner is rebuilt after `first_rebuild` steps, then ever more rarely.
     """
-    point = _Point(start, *function(start))
-    precondition, next_rebuild = preconditioner_at(start), first_rebuild
+    point, next_rebuild = _Point(start, *function(start)), first_rebuild
     pairs: deque[_Pair] = deque(maxlen=MEMORY)
     direction, n_steps = -precondition(point.gradient), 0
     while True:
@@ -67,7 +67,7 @@ def lbfgs(
             pairs.append(_Pair(step, change, curvature))
         point, n_steps = found, n_steps + 1
         if n_steps >= next_rebuild:
-            precondition, next_rebuild = preconditioner_at(point.parameters), 3 * n_steps
+            precondition, next_rebuild = rebuild_at(point.parameters), 3 * n_steps
         direction = _direction(point.gradient, pairs, precondition)
         if -(point.gradient @ direction) <= max(tol**2, epsilon / 100) * max(point.value, 1e-4):
             yield Iterate(point.parameters, point.value, "converged")

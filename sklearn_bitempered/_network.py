@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import pairwise
 from typing import Any
 
@@ -10,7 +11,7 @@ import numpy as np
 from scipy.sparse import issparse
 from scipy.special import expit
 
-from ._jit import Matrix, OutMatrix, Vector, kernel
+from ._jit import Matrix, OutMatrix, Real, Vector, kernel
 
 ACTIVATIONS = ("relu", "tanh", "logistic", "identity")
 
@@ -40,7 +41,7 @@ class Network:
     def is_linear(self) -> bool:
         return len(self.sizes) == 2
 
-    @property
+    @cached_property
     def n_weights(self) -> int:
         return sum(n_in * n_out for n_in, n_out in pairwise(self.sizes))
 
@@ -92,12 +93,9 @@ class Network:
             if self.shift is not None and issparse(values[-1]):
                 intercepts = intercepts - self.shift @ weights
             activation = self.activation if depth < len(layers) else "identity"
-            if activation == "relu":
-                _add_and_rectify(output, intercepts)
-            else:
-                output += intercepts
-                if activation != "identity":
-                    (np.tanh if activation == "tanh" else expit)(output, out=output)
+            _add_and_rectify(output, intercepts, 0.0 if activation == "relu" else -np.inf)
+            if activation in ("tanh", "logistic"):
+                (np.tanh if activation == "tanh" else expit)(output, out=output)
             values.append(output)
         return values
 
@@ -149,12 +147,11 @@ class Network:
 
 
 @kernel
-def _add_and_rectify(values: OutMatrix, intercepts: Vector) -> None:
-    zero = values.dtype.type(0)
+def _add_and_rectify(values: OutMatrix, intercepts: Vector, floor: Real) -> None:
     for i in range(len(values)):
         for j in range(len(intercepts)):
             value = values[i, j] + intercepts[j]
-            values[i, j] = zero if value < zero else value
+            values[i, j] = floor if value < floor else value
 
 
 @kernel

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ._columns import Columns
-from ._curvature import linear_preconditioner, passes_per_preconditioner
+from ._curvature import rebuilds, shared_preconditioner
 from ._lbfgs import Iterate, lbfgs
 from ._minibatch import new_state, run_epoch
 from ._network import Network
@@ -49,7 +49,7 @@ def build_loss(
 ) -> NetworkLoss:
     sizes = len(columns.centre), *settings.hidden_layer_sizes, n_classes if n_classes > 2 else 1
     # Subtracting the centre slows every pass, and the linear preconditioner centres by algebra.
-    is_shifted = settings.fit_intercept
+    is_shifted = not columns.is_centred
     if settings.is_preconditioned:
         is_shifted = columns.is_far_from_zero and not is_sparse
     shift = columns.centre if is_shifted else None
@@ -119,11 +119,10 @@ def _lbfgs_iterates(settings: Settings, problem: Problem) -> Iterator[Iterate]:
     objective, network = Objective(loss, rows, settings.alpha / rows.total_weight), loss.network
     epsilon = float(np.finfo(network.dtype).eps)
     if network.is_linear:
-        build = partial(linear_preconditioner, objective)
-        first_rebuild = 2 * passes_per_preconditioner(objective)
-        return lbfgs(objective, start, build, first_rebuild, settings.tol, epsilon)
+        first, schedule = shared_preconditioner(objective, start), rebuilds(objective, columns)
+        return lbfgs(objective, start, first, *schedule, settings.tol, epsilon)
     scale = partial(np.multiply, objective.step_sizes(columns.step_scale) ** 2)
-    return lbfgs(objective, start, lambda _: scale, math.inf, settings.tol, epsilon)
+    return lbfgs(objective, start, scale, lambda _: scale, math.inf, settings.tol, epsilon)
 
 
 def _epochs(settings: Settings, problem: Problem) -> Iterator[Iterate]:

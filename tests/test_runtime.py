@@ -77,7 +77,7 @@ SMALL_KERNEL = """
 import numpy as np
 from sklearn_bitempered._network import _add_and_rectify
 values = np.array([[1.0, -5.0]])
-_add_and_rectify(values, np.ones(2))
+_add_and_rectify(values, np.ones(2), 0.0)
 print(values.tolist())
 """
 

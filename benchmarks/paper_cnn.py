@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from itertools import product
+from pathlib import Path
 
 import torch
-from common import argument_parser, flip_labels, load_images
+from common import argument_parser, flip_labels, load_images, print_table
 from torch import Tensor, nn
 
 from sklearn_bitempered.torch import BiTemperedLoss
 
+N_CLASSES = 10
 BATCH_SIZE, N_HELD_OUT = 128, 4960  # which leaves 430 whole batches
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 
@@ -20,7 +22,7 @@ def build_network() -> nn.Module:
         *(nn.Conv2d(1, 32, 5, padding=2), nn.ReLU(), nn.MaxPool2d(2)),
         *(nn.Conv2d(32, 64, 5, padding=2), nn.ReLU(), nn.MaxPool2d(2)),
         *(nn.Flatten(), nn.Linear(64 * 7 * 7, 1024), nn.ReLU(), nn.Dropout(0.5)),
-        nn.Linear(1024, 10),
+        nn.Linear(1024, N_CLASSES),
     ).to(DEVICE)
 
 
@@ -46,16 +48,15 @@ def accuracy(network: nn.Module, X: Tensor, y: Tensor) -> float:
     return 100 * (predicted == y).float().mean().item()
 
 
-def train(
-    data: list[Tensor], t1: float, t2: float, epochs: int, rate: float
-) -> list[tuple[float, float]]:
+def train(data: list[Tensor], t1: float, t2: float, epochs: int) -> list[tuple[float, float]]:
     """Return the accuracy on the noisy holdout and on the clean test set after each epoch."""
     X, y, X_test, y_test = data
     torch.manual_seed(0)
     network, criterion = build_network(), BiTemperedLoss(t1, t2)
-    optimizer = torch.optim.Adadelta(network.parameters(), lr=rate, capturable=DEVICE == "cuda")
+    optimizer = torch.optim.Adadelta(network.parameters(), capturable=DEVICE == "cuda")
     batch = torch.arange(BATCH_SIZE, device=DEVICE) + N_HELD_OUT
-    activation_scale, loss_scale = SCALED, 10 ** (t2 - t1) / SCALED
+    # These make the first gradient the logistic one, so that one step size suits both losses.
+    loss_scale, activation_scale = N_CLASSES ** (1 - t1), N_CLASSES ** (t2 - 1)
 
     def step() -> None:
         optimizer.zero_grad()
@@ -64,42 +65,28 @@ def train(
 
     run_step, history = replayed(step), []
     for _ in range(epochs):
-        for rows in (torch.randperm(len(y) - N_HELD_OUT, device=DEVICE) + N_HELD_OUT).split(
-            BATCH_SIZE
-        ):
+        order = torch.randperm(len(y) - N_HELD_OUT, device=DEVICE) + N_HELD_OUT
+        for rows in order.split(BATCH_SIZE):
             batch.copy_(rows)
             run_step()
-        history.append(
-            (accuracy(network, X[:N_HELD_OUT], y[:N_HELD_OUT]), accuracy(network, X_test, y_test))
-        )
+        held_out = accuracy(network, X[:N_HELD_OUT], y[:N_HELD_OUT])
+        history.append((held_out, accuracy(network, X_test, y_test)))
     return history
 
 
-if __name__ == "__main__":
-    import time
+def results(data_dir: Path | None, epochs: int) -> Iterator[tuple[object, ...]]:
+    X, y, X_test, y_test = load_images("mnist", data_dir)
+    X, X_test = X.reshape(-1, 1, 28, 28), X_test.reshape(-1, 1, 28, 28)
+    for noise, temperatures in product((0, 0.5), ((1, 1), (0.5, 4))):
+        data = [torch.tensor(a, device=DEVICE) for a in (X, flip_labels(y, noise), X_test, y_test)]
+        history = train(data, *temperatures, epochs)
+        best = max(range(epochs), key=lambda epoch: history[epoch][0])
+        yield f"{noise}", temperatures, best + 1, history[best][1], history[-1][1]
 
+
+if __name__ == "__main__":
     parser = argument_parser(__doc__)
-    parser.add_argument("--epochs", type=int, default=2)
+    parser.add_argument("--epochs", type=int, default=200)
     arguments = parser.parse_args()
-    X, y, X_test, y_test = load_images("mnist", arguments.data_dir)
-    for noise, (t1, t2, SCALED), rate in product(
-        (0, 0.5), ((0.5, 4, 1), (0.5, 4, 10), (0.5, 4, 100)), (1.0, 0.2)
-    ):
-        arrays = (
-            X.reshape(-1, 1, 28, 28),
-            flip_labels(y, noise),
-            X_test.reshape(-1, 1, 28, 28),
-            y_test,
-        )
-        t = time.time()
-        h = train([torch.tensor(a, device=DEVICE) for a in arrays], t1, t2, arguments.epochs, rate)
-        print(
-            noise,
-            t1,
-            t2,
-            SCALED,
-            rate,
-            round(time.time() - t, 1),
-            [round(x[0], 2) for x in h[1::4]],
-            flush=True,
-        )
+    header = "Noise", "(t1, t2)", "Best epoch on the noisy holdout", "Accuracy there", "At the end"
+    print_table(header, results(arguments.data_dir, arguments.epochs))

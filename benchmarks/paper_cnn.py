@@ -48,11 +48,13 @@ def accuracy(network: nn.Module, X: Tensor, y: Tensor) -> float:
     return 100 * (predicted == y).float().mean().item()
 
 
-def train(data: list[Tensor], t1: float, t2: float, epochs: int) -> list[tuple[float, float]]:
+def train(
+    data: list[Tensor], t1: float, t2: float, smoothing: float, epochs: int
+) -> list[tuple[float, float]]:
     """Return the accuracy on the noisy holdout and on the clean test set after each epoch."""
     X, y, X_test, y_test = data
     torch.manual_seed(0)
-    network, criterion = build_network(), BiTemperedLoss(t1, t2)
+    network, criterion = build_network(), BiTemperedLoss(t1, t2, label_smoothing=smoothing)
     optimizer = torch.optim.Adadelta(network.parameters(), capturable=DEVICE == "cuda")
     batch = torch.arange(BATCH_SIZE, device=DEVICE) + N_HELD_OUT
     # These make the first gradient the logistic one, so that one step size suits both losses.
@@ -77,16 +79,16 @@ def train(data: list[Tensor], t1: float, t2: float, epochs: int) -> list[tuple[f
 def results(data_dir: Path | None, epochs: int) -> Iterator[tuple[object, ...]]:
     X, y, X_test, y_test = load_images("mnist", data_dir)
     X, X_test = X.reshape(-1, 1, 28, 28), X_test.reshape(-1, 1, 28, 28)
-    for noise, temperatures in product((0, 0.5), ((1, 1), (0.5, 4))):
+    for noise, temperatures, smoothing in product((0, 0.5), ((1, 1), (0.5, 4)), (0, 0.7)):
         data = [torch.tensor(a, device=DEVICE) for a in (X, flip_labels(y, noise), X_test, y_test)]
-        history = train(data, *temperatures, epochs)
+        history = train(data, *temperatures, smoothing, epochs)
         best = max(range(epochs), key=lambda epoch: history[epoch][0])
-        yield f"{noise}", temperatures, best + 1, history[best][1], history[-1][1]
+        yield f"{noise}", temperatures, f"{smoothing}", best + 1, *history[best], history[-1][1]
 
 
 if __name__ == "__main__":
     parser = argument_parser(__doc__)
-    parser.add_argument("--epochs", type=int, default=200)
+    parser.add_argument("--epochs", type=int, default=60)
     arguments = parser.parse_args()
-    header = "Noise", "(t1, t2)", "Best epoch on the noisy holdout", "Accuracy there", "At the end"
+    header = "Noise", "(t1, t2)", "Smoothing", "Best epoch", "Holdout", "Test", "Test at the end"
     print_table(header, results(arguments.data_dir, arguments.epochs))

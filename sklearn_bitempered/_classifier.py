@@ -82,8 +82,9 @@ class BiTemperedClassifier(NetworkPredictionMixin, ClassifierMixin, BaseEstimato
         "auto" is a single batch for up to 200 rows, and else a sixteenth of the rows, kept
         between 32 and 200.
     learning_rate_init : float or "auto", default="auto"
-        The step size on scaled columns. "auto" is 0.03 for SGD; for Adam it is 0.015, and down to
-        0.001 for an MLP with wide layers. Without early stopping, `fit` halves it on a plateau.
+        The step size on scaled columns. "auto" is 0.03 for SGD and 0.015 for Adam, and less for
+        an MLP with wide layers or a very heavy tail. Without early stopping, `fit` halves it on a
+        plateau.
     early_stopping : bool or "auto", default="auto"
         Whether to hold rows out and keep the weights with the lowest loss on them. "auto" does so
         for an MLP on more than 200 rows.

@@ -59,9 +59,7 @@ def resolve_settings(estimator: Any, n_rows: int, *, streaming: bool = False) ->
     batch_size = n_rows if is_tiny else min(200, max(32, n_rows // 16))
     batch_size = check_count(given_or("batch_size", max(1, batch_size)), "batch_size")
     max_iter = 2000 if solver == "lbfgs" or is_tiny else 500
-    # Adam moves all of a unit's weights at once, so a unit with many inputs needs short steps.
-    fan_in = max(estimator.n_features_in_, *hidden) if hidden else 1
-    learning_rate = 0.03 if solver == "sgd" else min(0.015, max(0.001, 0.15 / fan_in**0.5))
+    learning_rate = _automatic_learning_rate(estimator, solver, hidden, t2)
     return Settings(
         t1=t1,
         t2=t2,
@@ -84,3 +82,16 @@ def resolve_settings(estimator: Any, n_rows: int, *, streaming: bool = False) ->
         n_iter_no_change=check_count(estimator.n_iter_no_change, "n_iter_no_change"),
         verbose=int(estimator.verbose is True) or check_count(estimator.verbose or 0, "verbose", 0),
     )
+
+
+def _automatic_learning_rate(
+    estimator: Any, solver: str, hidden: tuple[int, ...], t2: float
+) -> float:
+    rate = 0.03 if solver == "sgd" else 0.015
+    if not hidden:
+        return rate
+    if solver == "adam":  # it moves all of a unit's weights at once, so many need short steps
+        rate = min(rate, max(0.001, 0.15 / max(estimator.n_features_in_, *hidden) ** 0.5))
+    # A very heavy tail makes the loss a steep step at the boundary, which long strides overshoot.
+    steepness = len(getattr(estimator, "classes_", ())) ** (t2 - 1) if t2 > 1 else 1
+    return rate / min(10, max(1, (steepness / 30) ** 0.5))

@@ -74,8 +74,16 @@ def test_default_finds_the_wrong_labels_and_calibrates(noisy_digits):
 
 
 def test_clean_labels_are_left_alone():
-    X, y = blobs(600, separation=1)
+    X, y = blobs(600, separation=2)
     assert audit_labels(sparse.csr_array(X), y, random_state=0).is_suspect.mean() <= 0.015
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_most_of_the_overlap_is_not_taken_for_noise(seed):
+    X, y = blobs(600, separation=1, seed=seed)
+    overlap = 1 - LogisticRegression().fit(X, y).score(X, y)
+    assert overlap > 0.1
+    assert audit_labels(sparse.csr_array(X), y, random_state=0).is_suspect.mean() < overlap / 3
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ import pytest
 import sklearn_bitempered
 
 MODULES = [module.name for module in pkgutil.iter_modules(sklearn_bitempered.__path__)]
-EXTRAS = {"torch": "torch", "dask": "dask.array"}
+EXTRAS = {"torch": "torch", "dask": "dask.array", "_dask_rows": "dask.array"}
 
 
 @pytest.mark.parametrize("name", MODULES)

@@ -34,8 +34,6 @@ def expected_failures(estimator):
         return excuse_weight_equivalence("a repeated row is more evidence than a weighted one")
     if hasattr(estimator, "cv") and estimator.hidden_layer_sizes:
         return excuse_weight_equivalence("the size of the folds decides the batches")
-    if getattr(estimator, "solver", None) == "lbfgs" and estimator.hidden_layer_sizes:
-        return excuse_weight_equivalence("L-BFGS magnifies rounding at the kinks of a ReLU")
     return {}
 
 

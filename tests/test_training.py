@@ -9,6 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from scipy.optimize import approx_fprime
 from sklearn.base import clone
+from sklearn.datasets import load_digits
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
 from sklearn.neural_network import MLPClassifier
@@ -201,8 +202,15 @@ def test_lbfgs_reports_a_stall():
     def wrong_gradient(x):
         return float(x @ x) + 1, -x
 
-    *_, last = lbfgs(wrong_gradient, np.ones(2), lambda _: np.positive, np.inf, 1e-6, 1e-16)
+    never_rebuilt = np.positive, lambda _: np.positive, np.inf
+    *_, last = lbfgs(wrong_gradient, np.ones(2), *never_rebuilt, tol=1e-6, epsilon=1e-16)
     assert last.verdict == "stalled"
+
+
+def test_default_steps_suit_a_very_heavy_tail():
+    X, y = load_digits(return_X_y=True)
+    model = BiTemperedClassifier(t1=0.5, t2=4, hidden_layer_sizes=(100,), random_state=0)
+    assert model.fit(X[::2] / 16, y[::2]).score(X[1::2] / 16, y[1::2]) > 0.92
 
 
 def test_a_class_that_is_never_predicted_warns():

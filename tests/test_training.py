@@ -209,8 +209,8 @@ def test_lbfgs_reports_a_stall():
 
 def test_default_steps_suit_a_very_heavy_tail():
     X, y = load_digits(return_X_y=True)
-    model = BiTemperedClassifier(t1=0.5, t2=4, hidden_layer_sizes=(100,), random_state=0)
-    assert model.fit(X[::2] / 16, y[::2]).score(X[1::2] / 16, y[1::2]) > 0.92
+    model = BiTemperedClassifier(t1=0.5, t2=6, hidden_layer_sizes=(100,), random_state=0)
+    assert model.fit(X[::2] / 16, y[::2]).score(X[1::2] / 16, y[1::2]) > 0.925
 
 
 def test_a_class_that_is_never_predicted_warns():

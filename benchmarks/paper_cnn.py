@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from argparse import Namespace
+from collections.abc import Callable
 from itertools import product
-from pathlib import Path
 
 import torch
 from common import argument_parser, flip_labels, load_images, print_table
+from joblib import Parallel, delayed
 from torch import Tensor, nn
 
 from sklearn_bitempered.torch import BiTemperedLoss
@@ -17,13 +18,14 @@ BATCH_SIZE, N_HELD_OUT = 128, 4960  # which leaves 430 whole batches
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 
 
-def build_network() -> nn.Module:
+def build_network(width: int) -> nn.Module:
+    """A width of 32 gives the paper's network. Pooling before the ReLU is the same, but cheaper."""
     return nn.Sequential(
-        *(nn.Conv2d(1, 32, 5, padding=2), nn.ReLU(), nn.MaxPool2d(2)),
-        *(nn.Conv2d(32, 64, 5, padding=2), nn.ReLU(), nn.MaxPool2d(2)),
-        *(nn.Flatten(), nn.Linear(64 * 7 * 7, 1024), nn.ReLU(), nn.Dropout(0.5)),
-        nn.Linear(1024, N_CLASSES),
-    ).to(DEVICE)
+        *(nn.Conv2d(1, width, 5, padding=2), nn.MaxPool2d(2), nn.ReLU()),
+        *(nn.Conv2d(width, 2 * width, 5, padding=2), nn.MaxPool2d(2), nn.ReLU()),
+        *(nn.Flatten(), nn.Linear(2 * width * 7 * 7, 32 * width), nn.ReLU(), nn.Dropout(0.5)),
+        nn.Linear(32 * width, N_CLASSES),
+    ).to(DEVICE, memory_format=torch.channels_last)
 
 
 def replayed(step: Callable[[], None]) -> Callable[[], None]:
@@ -49,12 +51,12 @@ def accuracy(network: nn.Module, X: Tensor, y: Tensor) -> float:
 
 
 def train(
-    data: list[Tensor], t1: float, t2: float, smoothing: float, epochs: int
+    data: list[Tensor], t1: float, t2: float, smoothing: float, width: int, epochs: int
 ) -> list[tuple[float, float]]:
     """Return the accuracy on the noisy holdout and on the clean test set after each epoch."""
     X, y, X_test, y_test = data
     torch.manual_seed(0)
-    network, criterion = build_network(), BiTemperedLoss(t1, t2, label_smoothing=smoothing)
+    network, criterion = build_network(width), BiTemperedLoss(t1, t2, label_smoothing=smoothing)
     optimizer = torch.optim.Adadelta(network.parameters(), capturable=DEVICE == "cuda")
     batch = torch.arange(BATCH_SIZE, device=DEVICE) + N_HELD_OUT
     # These make the first gradient the logistic one, so that one step size suits both losses.
@@ -76,19 +78,23 @@ def train(
     return history
 
 
-def results(data_dir: Path | None, epochs: int) -> Iterator[tuple[object, ...]]:
-    X, y, X_test, y_test = load_images("mnist", data_dir)
+def result(
+    options: Namespace, noise: float, temperatures: tuple[float, float], smoothing: float
+) -> tuple[object, ...]:
+    X, y, X_test, y_test = load_images("mnist", options.data_dir)
     X, X_test = X.reshape(-1, 1, 28, 28), X_test.reshape(-1, 1, 28, 28)
-    for noise, temperatures, smoothing in product((0, 0.5), ((1, 1), (0.5, 4)), (0, 0.7)):
-        data = [torch.tensor(a, device=DEVICE) for a in (X, flip_labels(y, noise), X_test, y_test)]
-        history = train(data, *temperatures, smoothing, epochs)
-        best = max(range(epochs), key=lambda epoch: history[epoch][0])
-        yield f"{noise}", temperatures, f"{smoothing}", best + 1, *history[best], history[-1][1]
+    data = [torch.tensor(a, device=DEVICE) for a in (X, flip_labels(y, noise), X_test, y_test)]
+    history = train(data, *temperatures, smoothing, options.width, options.epochs)
+    best = max(range(options.epochs), key=lambda epoch: history[epoch][0])
+    return f"{noise}", temperatures, f"{smoothing}", best + 1, *history[best], history[-1][1]
 
 
 if __name__ == "__main__":
     parser = argument_parser(__doc__)
-    parser.add_argument("--epochs", type=int, default=60)
-    arguments = parser.parse_args()
+    parser.add_argument("--width", type=int, default=16, help="channels of the first layer")
+    parser.add_argument("--epochs", type=int, default=20)
+    options = parser.parse_args()
+    runs = product((0, 0.5), ((1, 1), (0.5, 4)), (0, 0.7))
+    parallel = Parallel(-1 if DEVICE == "cpu" else 1, return_as="generator")
     header = "Noise", "(t1, t2)", "Smoothing", "Best epoch", "Holdout", "Test", "Test at the end"
-    print_table(header, results(arguments.data_dir, arguments.epochs))
+    print_table(header, parallel(delayed(result)(options, *run) for run in runs))

@@ -14,7 +14,7 @@ from sklearn_bitempered import BiTemperedClassifier
 
 TEMPERATURES = {"mnist": (0.5, 4), "cifar100_embeddings": (0.8, 1.2)}
 NOISES = (0, 0.1, 0.2, 0.3, 0.4, 0.5)
-ALPHAS_AND_SMOOTHINGS = ((1, 0), (10, 0), (50, 0), (1, 0.6), (10, 0.6))
+ALPHAS_AND_SMOOTHINGS = ((1, 0), (10, 0), (30, 0), (100, 0), (300, 0), (10, 0.5), (30, 0.5))
 N_HELD_OUT = 10_000
 
 
@@ -41,12 +41,11 @@ def train(
         t2=t2,
         hidden_layer_sizes=(256,),
         label_smoothing=smoothing,
-        learning_rate_init=1e-3,
         random_state=0,
     )
     for epoch in range(1, epochs + 1):
         # partial_fit divides alpha by all the rows seen, and sees these again at every epoch.
-        model.set_params(alpha=alpha * epoch)
+        model.set_params(alpha=alpha * epoch, learning_rate_init=1e-3 * (1 - (epoch - 1) / epochs))
         model.partial_fit(X[N_HELD_OUT:], y[N_HELD_OUT:], classes=np.unique(y))
         held_out, test = model.score(X[:N_HELD_OUT], y[:N_HELD_OUT]), model.score(X_test, y_test)
         history.append(Checkpoint(held_out, 100 * test, epoch, alpha, smoothing))
@@ -64,6 +63,7 @@ def report(name: str, data_dir: Path | None, epochs: int, n_jobs: int) -> None:
         checkpoints[noise, loss] += history
 
     protocols = {
+        "nothing": lambda point: (point.epoch, point.alpha, point.smoothing) == (epochs, 1, 0),
         "alpha": lambda point: point.epoch == epochs and not point.smoothing,
         "alpha, smoothing": lambda point: point.epoch == epochs,
         "alpha, smoothing, epoch": lambda point: True,

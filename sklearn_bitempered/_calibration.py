@@ -107,7 +107,7 @@ class NoiseCalibratedClassifier(ClassifierMixin, BaseEstimator):
         The sorted labels.
     n_features_in_ : int
         The number of columns, if `X` had columns.
-    feature_names_in_ : ndarray of shape (n_features_in_,)
+    feature_names_in_ : ndarray of shape (n_features,)
         The columns' names, if they were all strings.
 
     Examples

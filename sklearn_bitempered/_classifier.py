@@ -114,7 +114,7 @@ class BiTemperedClassifier(NetworkPredictionMixin, ClassifierMixin, BaseEstimato
         The objective after each of them.
     n_features_in_ : int
         The number of columns.
-    feature_names_in_ : ndarray of shape (n_features_in_,)
+    feature_names_in_ : ndarray of shape (n_features,)
         The columns' names, if they were all strings.
 
     Examples

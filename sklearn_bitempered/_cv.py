@@ -102,7 +102,7 @@ class BiTemperedClassifierCV(ClassifierMixin, BaseEstimator):
         The steps or epochs of the first of `estimators_`.
     n_features_in_ : int
         The number of columns.
-    feature_names_in_ : ndarray of shape (n_features_in_,)
+    feature_names_in_ : ndarray of shape (n_features,)
         The columns' names, if they were all strings.
 
     Examples

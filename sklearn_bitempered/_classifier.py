@@ -36,6 +36,9 @@ from ._validation import (
     name_some,
 )
 
+# A stream's columns are measured until this many rows have been seen.
+ROWS_TO_MEASURE = 50
+
 
 def _has_minibatch_solver(estimator: BiTemperedClassifier) -> bool:
     if estimator.solver == "lbfgs":
@@ -72,7 +75,8 @@ class BiTemperedClassifier(NetworkPredictionMixin, ClassifierMixin, BaseEstimato
     class_weight : dict or "balanced", default=None
         Multiplies each row's sample weight. "balanced" gives every class the same total weight.
     label_smoothing : float, default=0.0
-        The share taken from the given class and spread evenly over the others.
+        The share taken from the given class and spread evenly over the others. It must be below
+        ``1 - 1 / n_classes``.
     max_iter : int or "auto", default="auto"
         The most L-BFGS steps, or epochs. "auto" is 2000 for L-BFGS or up to 200 rows, else 500.
     tol : float or "auto", default="auto"
@@ -222,8 +226,8 @@ class BiTemperedClassifier(NetworkPredictionMixin, ClassifierMixin, BaseEstimato
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
         """Train for one epoch on these rows, going on from any earlier `fit` or `partial_fit`.
 
-        The penalty is divided by the weight seen so far. The first call sets the scale of the
-        steps for each column, so its rows should be typical.
+        The penalty is divided by the weight seen so far. The first call, or as many as bring 50
+        rows, sets the scale of the steps for each column, so those rows should be typical.
 
         Parameters
         ----------
@@ -312,7 +316,7 @@ class BiTemperedClassifier(NetworkPredictionMixin, ClassifierMixin, BaseEstimato
         self.loss_curve_ = result.loss_curve
         self._publish(problem.loss, result.parameters)
         self._weight_seen, self._rows_seen = problem.rows.total_weight, problem.rows.n_rows
-        self._stream: dict[str, Any] = {}
+        self._stream: dict[str, Any] = problem.columns._asdict()
 
     def _stream_rows(self, settings: Settings, rows: Rows, is_first: bool) -> None:
         stream = deepcopy(getattr(self, "_stream", {}))  # the old one must outlive a failure
@@ -329,6 +333,14 @@ class BiTemperedClassifier(NetworkPredictionMixin, ClassifierMixin, BaseEstimato
             stream["solver"] = settings.solver
         parameters = self._start(loss, columns, stream["seed"], not is_first).astype(dtype)
         self._weight_seen += rows.total_weight
+        if 0 < self._rows_seen < ROWS_TO_MEASURE:
+            latest = measure_columns(rows, dtype, settings.fit_intercept)
+            pooled = columns.pooled(latest, rows.total_weight / self._weight_seen)
+            # The weights follow, or those drawn for a poor guess at the scale would stay.
+            first_weights = loss.network.layers(parameters)[0][0]
+            first_weights *= (columns.step_scale / pooled.step_scale)[:, None]
+            columns, stream = pooled, stream | pooled._asdict()
+            loss = build_loss(settings, columns, len(self.classes_), rows.is_sparse)
         self._rows_seen += rows.n_rows
         objective = Objective(loss, rows, settings.alpha / self._weight_seen)
         with np.errstate(all="ignore"):

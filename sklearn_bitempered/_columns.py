@@ -37,6 +37,12 @@ class Columns(NamedTuple):
         typical = np.sqrt(np.mean(self.spread**2))
         return np.maximum(self.spread, min(1.0, typical) or 1.0)
 
+    def pooled(self, other: Columns, share: float) -> Columns:
+        """Return the columns of both sets of rows, where `other` has `share` of the weight."""
+        gap = other.centre.astype(np.float64) - self.centre
+        square = (1 - share) * (self.spread**2 + share * gap**2) + share * other.spread**2
+        return Columns((self.centre + share * gap).astype(self.centre.dtype), np.sqrt(square))
+
 
 def measure_columns(rows: RowSource, dtype: np.dtype, fit_intercept: bool) -> Columns:
     """Centring needs an intercept to absorb it."""

@@ -332,12 +332,14 @@ class BiTemperedClassifierCV(ClassifierMixin, BaseEstimator):
     @property
     def coef_(self) -> np.ndarray:
         """The weights of a linear search's `best_estimator_`."""
-        return self.best_estimator_.coef_
+        check_is_fitted(self)
+        return self.estimators_[0].coef_
 
     @property
     def intercept_(self) -> np.ndarray:
         """The intercepts of a linear search's `best_estimator_`."""
-        return self.best_estimator_.intercept_
+        check_is_fitted(self)
+        return self.estimators_[0].intercept_
 
 
 def _accuracy(

@@ -9,13 +9,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.model_selection import StratifiedGroupKFold, check_cv
-from sklearn.utils import check_consistent_length
 
 from ._classifier import BiTemperedClassifier
 from ._rows import Rows
 from ._settings import resolve_settings
 from ._training import train
-from ._validation import check_count
+from ._validation import check_count, check_groups
 
 Fold = tuple[np.ndarray, np.ndarray]
 
@@ -31,7 +30,7 @@ class Data(NamedTuple):
 def make_folds(cv: Any, data: Data, groups: Any, seed: int) -> list[Fold]:
     """Return training and test indices, without the rows of zero weight."""
     X, y, weights = data
-    check_consistent_length(y, groups)
+    check_groups(groups, y)
     kept = np.flatnonzero(weights)
     if cv is None or isinstance(cv, Integral):
         n_folds = check_count(5 if cv is None else cv, "cv", 2)

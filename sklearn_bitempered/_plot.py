@@ -53,6 +53,13 @@ class LabelAuditDisplay:
     def plot(self, *, axes: Any = None) -> Self:
         """Draw on a pair of `axes`, or on a new figure, and return the display."""
         audit = self.audit
+        if not isinstance(audit, LabelAudit):
+            raise ValueError(
+                "audit must be what audit_labels returns, or a NoiseCalibratedClassifier's audit_; "
+                f"got {type(audit).__name__}."
+            )
+        if axes is not None and np.shape(axes) != (2,):
+            raise ValueError("axes must be a pair of Axes, such as plt.subplots(1, 2) makes.")
         if axes is None:
             axes = _pyplot(self).subplots(1, 2, figsize=(11, 4.6), layout="constrained")[1]
         left, right = self.axes_ = np.asarray(axes)

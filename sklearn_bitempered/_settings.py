@@ -10,9 +10,9 @@ from ._validation import (
     check_choice,
     check_count,
     check_hidden_layer_sizes,
-    check_label_smoothing,
     check_number,
     check_temperatures,
+    check_training_smoothing,
     is_auto,
 )
 
@@ -68,7 +68,9 @@ def resolve_settings(estimator: Any, n_rows: int, *, streaming: bool = False) ->
         alpha=check_number(estimator.alpha, "alpha", 0),
         fit_intercept=bool(check_choice(estimator.fit_intercept, "fit_intercept", (True, False))),
         solver=solver,
-        label_smoothing=check_label_smoothing(estimator.label_smoothing),
+        label_smoothing=check_training_smoothing(
+            estimator.label_smoothing, len(estimator.classes_)
+        ),
         max_iter=check_count(given_or("max_iter", max_iter), "max_iter"),
         tol=check_number(given_or("tol", 1e-3 if solver == "lbfgs" else 1e-4), "tol", 0),
         batch_size=batch_size,
@@ -93,5 +95,5 @@ def _automatic_learning_rate(
     if solver == "adam":  # it moves all of a unit's weights at once, so many need short steps
         rate = min(rate, max(0.001, 0.15 / max(estimator.n_features_in_, *hidden) ** 0.5))
     # A very heavy tail makes the loss a steep step at the boundary, which long strides overshoot.
-    steepness = len(getattr(estimator, "classes_", ())) ** (t2 - 1) if t2 > 1 else 1
+    steepness = len(estimator.classes_) ** (t2 - 1)
     return rate / min(10, max(1, (steepness / 30) ** 0.5))

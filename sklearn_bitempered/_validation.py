@@ -62,6 +62,16 @@ def check_label_smoothing(value: Any) -> float:
     return check_number(value, "label_smoothing", 0, 1)
 
 
+def check_training_smoothing(value: Any, n_classes: int) -> float:
+    smoothing, limit = check_label_smoothing(value), (n_classes - 1) / n_classes
+    if smoothing >= limit:
+        raise ValueError(
+            f"With {n_classes} classes, label_smoothing must be below {limit:.3g}, or the given "
+            f"class is no longer the likeliest; got {smoothing:g}."
+        )
+    return smoothing
+
+
 def check_hidden_layer_sizes(sizes: Any) -> tuple[int, ...]:
     listed = sizes if isinstance(sizes, list | tuple | range | np.ndarray) else [sizes]
     return tuple(check_count(size, "Each of hidden_layer_sizes") for size in listed)
@@ -177,7 +187,12 @@ def check_training_data(
 def check_features(estimator: Any, X: Any, *, reset: bool) -> Any:
     """Return X as an array or CSR matrix. Its dtype is kept, so that a memory map is not copied."""
     _refuse_masked(X, "X")
-    X = validate_data(estimator, X, reset=reset, accept_sparse="csr", dtype="numeric")
+    try:
+        X = validate_data(estimator, X, reset=reset, accept_sparse="csr", dtype="numeric")
+    except np.exceptions.DTypePromotionError:
+        raise ValueError(
+            "X mixes numbers with other columns, such as dates. Encode those as numbers first."
+        ) from None
     if X.dtype.kind == "O":  # a list that holds None, for one
         return check_finite_array(X, "X")
     if X.dtype.kind not in "biuf":
@@ -193,6 +208,8 @@ def check_labels(y: Any, name: str = "y") -> np.ndarray:
         raise ValueError(f"{name} is sparse; pass a dense vector with one label for each row.")
     _refuse_masked(y, name)
     labels = np.asarray(y)
+    if labels.ndim == 0:
+        raise ValueError(f"{name} must be a list or 1d array of labels; got {type(y).__name__}.")
     if labels.ndim != 1:
         labels = column_or_1d(labels, warn=True)
     # NumPy turns a list such as ["a", nan] into strings, so look at the list itself.
@@ -215,8 +232,7 @@ def check_labels(y: Any, name: str = "y") -> np.ndarray:
 
 def _refuse_mixed_labels(distinct: set[Any], name: str) -> None:
     others = [label for label in distinct if not isinstance(label, str)]
-    # str() recognises pandas' missing values without importing it.
-    if any(str(label) in ("None", "nan", "<NA>", "NaT") for label in others):
+    if any(map(_is_missing, others)):
         raise _missing_label_error(name)
     if len(others) < len(distinct) or not all(isinstance(v, Real | np.bool_) for v in others):
         kinds = sorted({type(label).__name__ for label in distinct})
@@ -224,6 +240,17 @@ def _refuse_mixed_labels(distinct: set[Any], name: str) -> None:
             f"Unknown label type: {name} holds {' and '.join(kinds)}. Make the labels all strings "
             "or all whole numbers."
         )
+
+
+def _is_missing(value: Any) -> bool:
+    # str() recognises pandas' missing values without importing it.
+    return not isinstance(value, str) and str(value) in ("None", "nan", "<NA>", "NaT")
+
+
+def check_groups(groups: Any, y: np.ndarray) -> None:
+    check_consistent_length(y, groups)
+    if groups is not None and any(map(_is_missing, np.asarray(groups, dtype=object).ravel())):
+        raise ValueError("groups has missing values. Give each such row a group of its own.")
 
 
 def _missing_label_error(name: str) -> ValueError:
@@ -300,7 +327,10 @@ def check_class_weight(class_weight: Any, classes: np.ndarray, totals: np.ndarra
         present = totals > 0
         return totals.sum() / present.sum() / np.where(present, totals, np.inf)
     if not isinstance(class_weight, Mapping):
-        raise ValueError(f"class_weight must be None, 'balanced' or a dict; got {class_weight!r}.")
+        raise ValueError(
+            "class_weight must be None, 'balanced', a dict, or in BiTemperedClassifierCV 'auto'; "
+            f"got {class_weight!r}."
+        )
     labels = classes.tolist()
     unknown = [label for label in class_weight if label not in labels]
     # A spare key is harmless when every class has one: a fold may lack that class.

@@ -161,6 +161,31 @@ def test_partial_fit_survives_pickling_and_missing_classes(hidden, solver):
     assert straight.score(X, y) > BiTemperedClassifier().fit(X, y).score(X, y) - 0.03
 
 
+@pytest.mark.parametrize("hidden", KINDS)
+@pytest.mark.parametrize("after_fit", [False, True])
+@pytest.mark.parametrize("fit_intercept", [True, False])
+def test_partial_fit_learns_raw_columns_a_row_at_a_time(hidden, after_fit, fit_intercept):
+    X, y = blobs(separation=3)
+    X *= 1000
+    model = BiTemperedClassifier(
+        hidden_layer_sizes=hidden, fit_intercept=fit_intercept, random_state=0
+    )
+    if after_fit:
+        model.fit(X, y)
+    for row in range(len(y)):
+        model.partial_fit(X[[row]], y[[row]], classes=[0, 1, 2])
+    assert model.score(X, y) > 0.95
+
+
+@pytest.mark.parametrize("n_classes", [2, 3, 10])
+def test_smoothing_that_would_erase_the_labels_is_refused(n_classes):
+    X, y = blobs(n_classes=n_classes, separation=4)
+    limit = (n_classes - 1) / n_classes
+    assert BiTemperedClassifier(label_smoothing=limit - 0.2).fit(X, y).score(X, y) > 0.9
+    with pytest.raises(ValueError, match="label_smoothing must be below"):
+        BiTemperedClassifier(label_smoothing=limit).fit(X, y)
+
+
 def test_partial_fit_goes_on_from_fit_and_is_absent_for_lbfgs():
     X, y = blobs()
     model = BiTemperedClassifier(random_state=0).fit(X, y)

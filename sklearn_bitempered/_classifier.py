@@ -351,6 +351,7 @@ class BiTemperedClassifier(NetworkPredictionMixin, ClassifierMixin, BaseEstimato
                 batch_size=settings.batch_size, mean_weight=self._weight_seen / self._rows_seen,
             )  # fmt: skip
         refuse_divergence(parameters, value)
+        refuse_divergence(stream["mean_square"], value)  # infinite, it would freeze Adam for good
         self._stream, self.loss_curve_ = stream, [*self.loss_curve_, value]
         self._publish(loss, parameters)
         if settings.verbose:

@@ -10,10 +10,11 @@ from ._validation import (
     check_choice,
     check_count,
     check_hidden_layer_sizes,
+    check_label_smoothing,
     check_number,
     check_temperatures,
-    check_training_smoothing,
     is_auto,
+    refuse_erasing_smoothing,
 )
 
 # Up to this many rows make a single batch, and are too few to spare a holdout.
@@ -60,6 +61,9 @@ def resolve_settings(estimator: Any, n_rows: int, *, streaming: bool = False) ->
     batch_size = check_count(given_or("batch_size", max(1, batch_size)), "batch_size")
     max_iter = 2000 if solver == "lbfgs" or is_tiny else 500
     learning_rate = _automatic_learning_rate(estimator, solver, hidden, t2)
+    smoothing = check_label_smoothing(estimator.label_smoothing)
+    if hasattr(estimator, "classes_"):  # a Dask fit checks its parameters before it reads a label
+        refuse_erasing_smoothing(smoothing, len(estimator.classes_))
     return Settings(
         t1=t1,
         t2=t2,
@@ -68,9 +72,7 @@ def resolve_settings(estimator: Any, n_rows: int, *, streaming: bool = False) ->
         alpha=check_number(estimator.alpha, "alpha", 0),
         fit_intercept=bool(check_choice(estimator.fit_intercept, "fit_intercept", (True, False))),
         solver=solver,
-        label_smoothing=check_training_smoothing(
-            estimator.label_smoothing, len(estimator.classes_)
-        ),
+        label_smoothing=smoothing,
         max_iter=check_count(given_or("max_iter", max_iter), "max_iter"),
         tol=check_number(given_or("tol", 1e-3 if solver == "lbfgs" else 1e-4), "tol", 0),
         batch_size=batch_size,
@@ -95,5 +97,5 @@ def _automatic_learning_rate(
     if solver == "adam":  # it moves all of a unit's weights at once, so many need short steps
         rate = min(rate, max(0.001, 0.15 / max(estimator.n_features_in_, *hidden) ** 0.5))
     # A very heavy tail makes the loss a steep step at the boundary, which long strides overshoot.
-    steepness = len(estimator.classes_) ** (t2 - 1)
+    steepness = len(getattr(estimator, "classes_", ())) ** (t2 - 1) if t2 > 1 else 1
     return rate / min(10, max(1, (steepness / 30) ** 0.5))

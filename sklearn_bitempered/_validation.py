@@ -62,14 +62,13 @@ def check_label_smoothing(value: Any) -> float:
     return check_number(value, "label_smoothing", 0, 1)
 
 
-def check_training_smoothing(value: Any, n_classes: int) -> float:
-    smoothing, limit = check_label_smoothing(value), (n_classes - 1) / n_classes
+def refuse_erasing_smoothing(smoothing: float, n_classes: int) -> None:
+    limit = (n_classes - 1) / n_classes
     if smoothing >= limit:
         raise ValueError(
             f"With {n_classes} classes, label_smoothing must be below {limit:.3g}, or the given "
             f"class is no longer the likeliest; got {smoothing:g}."
         )
-    return smoothing
 
 
 def check_hidden_layer_sizes(sizes: Any) -> tuple[int, ...]:

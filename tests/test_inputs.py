@@ -130,7 +130,7 @@ BAD_CALLS = [
     ({"X": replaced(X, [np.nan] * 5)}, {}, "NaN"),
     ({"X": replaced(X, [None] * 5)}, {}, "NaN"),
     ({"X": replaced(X, [np.inf] * 5)}, {}, "infinity"),
-    ({"X": X * 1e200}, {}, "Scale"),
+    ({"X": X * 1e200, "y": Y[::-1]}, {"t1": 1, "t2": 1}, "[Ss]cale"),
     ({"X": np.ma.masked_less(X, 0)}, {}, "masked"),
     ({"X": X[:, :2], "y": Y[1:]}, {}, "inconsistent|features"),
     ({"y": replaced(Y, np.nan)}, {}, "missing label"),

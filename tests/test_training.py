@@ -186,6 +186,15 @@ def test_smoothing_that_would_erase_the_labels_is_refused(n_classes):
         BiTemperedClassifier(label_smoothing=limit).fit(X, y)
 
 
+def test_absurd_rows_in_a_stream_do_not_move_a_bounded_model():
+    X, y = blobs()
+    model = BiTemperedClassifier(random_state=0).fit(X, y)
+    before = model.predict_proba(X)
+    assert_allclose(
+        model.partial_fit(X[:50] * 1e200, y[50:100]).predict_proba(X), before, atol=0.05
+    )
+
+
 def test_partial_fit_goes_on_from_fit_and_is_absent_for_lbfgs():
     X, y = blobs()
     model = BiTemperedClassifier(random_state=0).fit(X, y)

@@ -60,10 +60,14 @@ def resolve_settings(estimator: Any, n_rows: int, *, streaming: bool = False) ->
     batch_size = n_rows if is_tiny else min(200, max(32, n_rows // 16))
     batch_size = check_count(given_or("batch_size", max(1, batch_size)), "batch_size")
     max_iter = 2000 if solver == "lbfgs" or is_tiny else 500
-    learning_rate = _automatic_learning_rate(estimator, solver, hidden, t2)
+    # A Dask fit checks its parameters once before it has read a label.
+    n_classes = len(getattr(estimator, "classes_", ()))
+    learning_rate = _automatic_learning_rate(
+        solver, estimator.n_features_in_, hidden, n_classes, t2
+    )
     smoothing = check_label_smoothing(estimator.label_smoothing)
-    if hasattr(estimator, "classes_"):  # a Dask fit checks its parameters before it reads a label
-        refuse_erasing_smoothing(smoothing, len(estimator.classes_))
+    if n_classes:
+        refuse_erasing_smoothing(smoothing, n_classes)
     return Settings(
         t1=t1,
         t2=t2,
@@ -89,13 +93,13 @@ def resolve_settings(estimator: Any, n_rows: int, *, streaming: bool = False) ->
 
 
 def _automatic_learning_rate(
-    estimator: Any, solver: str, hidden: tuple[int, ...], t2: float
+    solver: str, n_features: int, hidden: tuple[int, ...], n_classes: int, t2: float
 ) -> float:
     rate = 0.03 if solver == "sgd" else 0.015
     if not hidden:
         return rate
     if solver == "adam":  # it moves all of a unit's weights at once, so many need short steps
-        rate = min(rate, max(0.001, 0.15 / max(estimator.n_features_in_, *hidden) ** 0.5))
+        rate = min(rate, max(0.001, 0.15 / max(n_features, *hidden) ** 0.5))
     # A very heavy tail makes the loss a steep step at the boundary, which long strides overshoot.
-    steepness = len(getattr(estimator, "classes_", ())) ** (t2 - 1) if t2 > 1 else 1
+    steepness = n_classes ** (t2 - 1) if t2 > 1 else 1
     return rate / min(10, max(1, (steepness / 30) ** 0.5))

@@ -169,6 +169,10 @@ def test_bad_input_changes_nothing(method, arguments, parameters, message):
     assert_refused(model, method, arguments, message)
 
 
+def test_columns_whose_squares_overflow_are_refused():
+    assert_refused(BiTemperedClassifier().fit(X, Y), "fit", {"X": X * 1e200}, "Scale")
+
+
 def test_refusals_about_classes():
     model = BiTemperedClassifier()
     assert_refused(model, "partial_fit", {}, "needs classes")

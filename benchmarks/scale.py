@@ -12,11 +12,11 @@ from typing import Any
 import numpy as np
 from common import flip_labels, peer_seconds, print_table, seconds
 from scipy.sparse import csr_array
-
-from sklearn_bitempered import BiTemperedClassifier
 from sklearn_bitempered._network import Network
 from sklearn_bitempered._objective import NetworkLoss, Objective
 from sklearn_bitempered._rows import Rows
+
+from sklearn_bitempered import BiTemperedClassifier
 
 Table = Iterator[tuple[object, ...]]
 MEGABYTE = 1e6

@@ -24,6 +24,7 @@ from sklearn.preprocessing import scale
 from tasks import load_tables, load_tasks
 
 from sklearn_bitempered import BiTemperedClassifier, BiTemperedClassifierCV
+from sklearn_bitempered.exceptions import UnpredictedClassWarning
 
 Workloads = dict[str, tuple[Any, np.ndarray]]
 Table = Iterator[tuple[object, ...]]
@@ -103,7 +104,7 @@ def startup() -> Table:
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore", ConvergenceWarning)
-    warnings.filterwarnings("ignore", "The model never predicts")
+    warnings.simplefilter("ignore", UnpredictedClassWarning)
     workloads = load_workloads(argument_parser(__doc__).parse_args().data_dir)
     header = "Data", "Shape", "Fastest peer", "Speed-up at (1, 1)", "At (0.5, 1.5)"
     print_table(header, linear(workloads))

@@ -1,10 +1,11 @@
 """scikit-learn classifiers that withstand wrong labels, by the bi-tempered logistic loss."""
 
 from ._audit import LabelAudit
-from ._calibration import NoiseCalibratedClassifier, audit_labels
+from ._auditing import audit_labels
+from ._calibration import NoiseCalibratedClassifier
 from ._classifier import BiTemperedClassifier
 from ._cv import BiTemperedClassifierCV
-from ._loss import (
+from ._loss.functions import (
     bi_tempered_binary_logistic_loss,
     bi_tempered_logistic_loss,
     bi_tempered_logistic_loss_and_gradient,

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ._validation import import_optional
+from ._utils.optional import import_optional
 
 # A recheck is cheap beside a wrong label, and real noise is more concentrated on hard rows than
 # the noise model allows, so a row is flagged well before its label is more likely wrong than not.

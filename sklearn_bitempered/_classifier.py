@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from copy import deepcopy
 from typing import Any, Self
 
 import numpy as np
@@ -11,33 +10,17 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags
 from sklearn.utils.metaestimators import available_if
 
-from ._columns import Columns, measure_columns
-from ._diagnostics import (
-    warn_of_unpredicted_classes,
-    warn_of_unreachable_columns,
-    warn_unless_converged,
-)
-from ._kernels import working_dtype
-from ._minibatch import new_state, run_epoch
-from ._objective import NetworkLoss, Objective
+from ._inputs.dataset import check_dataset
+from ._inputs.features import check_features
+from ._inputs.labels import check_classes, check_labels, name_some
+from ._inputs.parameters import draw_seed
+from ._inputs.weights import check_some_weight
+from ._networks.fit import fit_dataset, settings_for
+from ._networks.fitted import NetworkFit
+from ._networks.stream import continue_stream
 from ._prediction import NetworkPredictionMixin
-from ._rows import Rows, RowSource, split_holdout
-from ._settings import Settings, resolve_settings
-from ._training import Problem, Result, build_loss, refuse_divergence, train
-from ._validation import (
-    all_or_nothing,
-    check_class_weight,
-    check_classes,
-    check_labels,
-    check_some_weight,
-    check_training_data,
-    draw_seed,
-    encode_labels,
-    name_some,
-)
-
-# A stream's columns are measured until this many rows have been seen.
-ROWS_TO_MEASURE = 50
+from ._utils.state import all_or_nothing, store
+from ._utils.warning_classes import warn_once_each
 
 
 def _has_minibatch_solver(estimator: BiTemperedClassifier) -> bool:
@@ -133,6 +116,11 @@ class BiTemperedClassifier(NetworkPredictionMixin, ClassifierMixin, BaseEstimato
     array([0, 0, 0])
     """
 
+    loss_curve_: list[float]
+    _weight_seen: float
+    _rows_seen: int
+    _stream: dict[str, Any]
+
     def __init__(
         self,
         *,
@@ -199,27 +187,13 @@ class BiTemperedClassifier(NetworkPredictionMixin, ClassifierMixin, BaseEstimato
             The fitted estimator.
         """
         with all_or_nothing(self):
-            is_warm = self._is_warm()
-            X, y, weights = check_training_data(self, X, y, sample_weight, reset=not is_warm)
-            check_some_weight(weights.sum())
-            if not is_warm:
-                self.classes_ = check_classes(np.unique(y[weights > 0]))
-            labels, weights = self._encode(y, weights)
-            check_some_weight(weights.sum())
-            subset = None if weights.all() else np.flatnonzero(weights)
-            settings = resolve_settings(self, int(np.count_nonzero(weights)))
-            seed, holdout = draw_seed(self.random_state), None
-            if settings.early_stopping:
-                rng, fraction = np.random.default_rng(seed), settings.validation_fraction
-                subset, held = split_holdout(labels, np.flatnonzero(weights), fraction, rng)
-                if len(held):
-                    holdout = Rows(X, labels, weights, held)
-                elif self.early_stopping != "auto":
-                    raise ValueError(
-                        "There are too few rows in each class to hold any out. Set "
-                        "early_stopping=False, or raise validation_fraction."
-                    )
-            self._fit_rows(settings, Rows(X, labels, weights, subset), X.dtype, holdout, seed)
+            is_warm = bool(self.warm_start) and hasattr(self, "coefs_")
+            X = check_features(self, X, reset=not is_warm)
+            data = check_dataset(X, y, sample_weight, self.classes_ if is_warm else None)
+            start = self._network() if is_warm else None
+            fit = fit_dataset(vars(self), data, draw_seed(self.random_state), start)
+            store(self, fitted_attributes(fit, data.classes))
+            warn_once_each(fit.diagnostics)
         return self
 
     @available_if(_has_minibatch_solver)
@@ -246,32 +220,25 @@ class BiTemperedClassifier(NetworkPredictionMixin, ClassifierMixin, BaseEstimato
             The updated estimator.
         """
         with all_or_nothing(self):
-            is_first = not hasattr(self, "coefs_")
-            self._check_streaming(classes, is_first)
-            X, y, weights = check_training_data(self, X, y, sample_weight, reset=is_first)
-            labels, weights = self._encode(y, weights)
-            rows = Rows(X, labels, weights, None if weights.all() else np.flatnonzero(weights))
-            settings = resolve_settings(self, rows.n_rows, streaming=True)
-            if is_first:
+            previous = self._last_fit() if hasattr(self, "coefs_") else None
+            classes = self._check_streaming(classes, is_first=previous is None)
+            X = check_features(self, X, reset=previous is None)
+            rows = check_dataset(X, y, sample_weight, classes).weighted_by(self.class_weight).rows()
+            settings = settings_for(vars(self), rows, streaming=True)
+            if previous is None:
                 check_some_weight(rows.total_weight)
-                self.loss_curve_: list[float] = []
-                self._weight_seen, self._rows_seen = 0.0, 0
             if rows.n_rows:
-                self._stream_rows(settings, rows, is_first)
+                fit = continue_stream(settings, rows, previous, self.random_state)
+                store(self, fitted_attributes(fit, classes))
         return self
 
-    def _is_warm(self) -> bool:
-        return bool(self.warm_start) and hasattr(self, "coefs_")
+    def _last_fit(self) -> NetworkFit:
+        return NetworkFit(
+            self._network(), self.loss_curve_, self._weight_seen, self._rows_seen, self._stream
+        )
 
-    def _encode(self, y: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Return class indices, and weights that include `class_weight`."""
-        labels, counts = np.zeros(len(y), np.intp), weights > 0
-        labels[counts] = encode_labels(y[counts], self.classes_)
-        totals = np.bincount(labels, weights, len(self.classes_))
-        weights *= check_class_weight(self.class_weight, self.classes_, totals)[labels]
-        return labels, weights
-
-    def _check_streaming(self, classes: Any, is_first: bool) -> None:
+    def _check_streaming(self, classes: Any, is_first: bool) -> np.ndarray:
+        """Refuse what a stream cannot do, and return the classes."""
         if self.early_stopping not in ("auto", False):
             raise ValueError("partial_fit has no holdout. Set early_stopping to 'auto' or False.")
         if isinstance(self.class_weight, str):
@@ -282,97 +249,44 @@ class BiTemperedClassifier(NetworkPredictionMixin, ClassifierMixin, BaseEstimato
         if classes is None:
             if is_first:
                 raise ValueError("The first call to partial_fit needs classes: every label.")
-            return
+            return self.classes_
         classes = np.unique(check_labels(classes, "classes"))
         if is_first:
-            self.classes_ = check_classes(classes)
-        elif not np.array_equal(classes, self.classes_):
+            return check_classes(classes)
+        if not np.array_equal(classes, self.classes_):
             raise ValueError(
                 f"classes {name_some(classes)} differ from the model's {name_some(self.classes_)}. "
                 "For new classes, start from a clone of the estimator."
             )
+        return self.classes_
 
-    def _fit_rows(
-        self, settings: Settings, rows: RowSource, dtype: np.dtype, holdout: Rows | None, seed: int
-    ) -> None:
-        """Fit to rows that are already checked and encoded by `classes_`."""
-        problem = self._pose(settings, rows, dtype, holdout, seed)
-        warn_of_unreachable_columns(settings, problem.columns)
-        (result,) = train(settings, [problem])
-        self._keep(problem, result)
-        warn_unless_converged(settings, problem, result)
-        warn_of_unpredicted_classes(problem.loss.network, result.parameters, rows, self.classes_)
 
-    def _pose(
-        self, settings: Settings, rows: RowSource, dtype: np.dtype, holdout: Rows | None, seed: int
-    ) -> Problem:
-        dtype = working_dtype(dtype, len(self.classes_), settings.t2)
-        columns = measure_columns(rows, dtype, settings.fit_intercept)
-        loss = build_loss(settings, columns, len(self.classes_), rows.is_sparse)
-        start = self._start(loss, columns, seed, self._is_warm())
-        return Problem(loss, columns, start, rows, holdout, seed)
+def fitted_attributes(fit: NetworkFit, classes: np.ndarray) -> dict[str, Any]:
+    """List what a fit leaves on a classifier. The private names are part of the stored format."""
+    network = fit.network
+    return {
+        "classes_": classes,
+        "n_features_in_": network.sizes[0],
+        "coefs_": [weights for weights, _ in network.layers],
+        "intercepts_": [intercepts for _, intercepts in network.layers],
+        "t1_": network.t1,
+        "t2_": network.t2,
+        "loss_curve_": fit.loss_curve,
+        "n_iter_": len(fit.loss_curve),
+        "_activation": network.activation,
+        "_weight_seen": fit.weight_seen,
+        "_rows_seen": fit.rows_seen,
+        "_stream": fit.stream,
+    }
 
-    def _keep(self, problem: Problem, result: Result) -> None:
-        self.loss_curve_ = result.loss_curve
-        self._publish(problem.loss, result.parameters)
-        self._weight_seen, self._rows_seen = problem.rows.total_weight, problem.rows.n_rows
-        self._stream: dict[str, Any] = problem.columns._asdict()
 
-    def _stream_rows(self, settings: Settings, rows: Rows, is_first: bool) -> None:
-        stream = deepcopy(getattr(self, "_stream", {}))  # the old one must outlive a failure
-        dtype = self.coefs_[0].dtype if not is_first else rows.X.dtype
-        dtype = working_dtype(dtype, len(self.classes_), settings.t2)
-        if "centre" not in stream:
-            stream |= measure_columns(rows, dtype, settings.fit_intercept)._asdict()
-        columns = Columns(stream["centre"].astype(dtype), stream["spread"])
-        if not settings.fit_intercept:
-            columns = Columns(0 * columns.centre, np.hypot(*columns))
-        loss = build_loss(settings, columns, len(self.classes_), rows.is_sparse)
-        if stream.get("solver") != settings.solver or stream["velocity"].dtype != dtype:
-            stream |= new_state(loss.network.n_parameters, dtype, draw_seed(self.random_state))
-            stream["solver"] = settings.solver
-        parameters = self._start(loss, columns, stream["seed"], not is_first).astype(dtype)
-        self._weight_seen += rows.total_weight
-        if 0 < self._rows_seen < ROWS_TO_MEASURE:
-            latest = measure_columns(rows, dtype, settings.fit_intercept)
-            pooled = columns.pooled(latest, rows.total_weight / self._weight_seen)
-            # The weights follow, or those drawn for a poor guess at the scale would stay.
-            first_weights = loss.network.layers(parameters)[0][0]
-            first_weights *= (columns.step_scale / pooled.step_scale)[:, None]
-            columns, stream = pooled, stream | pooled._asdict()
-            loss = build_loss(settings, columns, len(self.classes_), rows.is_sparse)
-        self._rows_seen += rows.n_rows
-        objective = Objective(loss, rows, settings.alpha / self._weight_seen)
-        with np.errstate(all="ignore"):
-            value = run_epoch(
-                objective, rows, parameters, stream,
-                solver=settings.solver, learning_rate=settings.learning_rate,
-                step_sizes=objective.step_sizes(columns.step_scale).astype(dtype),
-                batch_size=settings.batch_size, mean_weight=self._weight_seen / self._rows_seen,
-            )  # fmt: skip
-        refuse_divergence(parameters, value)
-        refuse_divergence(stream["mean_square"], value)  # infinite, it would freeze Adam for good
-        self._stream, self.loss_curve_ = stream, [*self.loss_curve_, value]
-        self._publish(loss, parameters)
-        if settings.verbose:
-            print(f"Iteration {self.n_iter_}: objective {value:.6f}", flush=True)
-
-    def _start(self, loss: NetworkLoss, columns: Columns, seed: int, is_warm: bool) -> np.ndarray:
-        network = loss.network
-        if not is_warm:
-            return network.initial_parameters(columns.step_scale, np.random.default_rng([seed, 1]))
-        if network.sizes != self._layer_sizes():
-            raise ValueError(
-                f"hidden_layer_sizes changed from {self._layer_sizes()[1:-1]} to "
-                f"{network.sizes[1:-1]}, so training cannot go on from the old weights. Call fit "
-                "with warm_start=False."
-            )
-        return network.adopt(self._layers(), len(self.classes_) ** (self.t2_ - 1))
-
-    def _publish(self, loss: NetworkLoss, parameters: np.ndarray) -> None:
-        with np.errstate(over="ignore"):
-            layers = loss.network.publish(parameters, loss.output_scale)
-        refuse_divergence(layers[-1][0], 0.0)
-        self.coefs_, self.intercepts_ = [w for w, _ in layers], [b for _, b in layers]
-        self.t1_, self.t2_, self._activation = loss.t1, loss.t2, loss.network.activation
-        self.n_iter_ = len(self.loss_curve_)
+def as_classifier(
+    params: Mapping[str, Any],
+    fit: NetworkFit,
+    classes: np.ndarray,
+    feature_names: np.ndarray | None = None,
+) -> BiTemperedClassifier:
+    """Wrap a finished fit in the estimator that `params` describe."""
+    model = BiTemperedClassifier(**params)
+    store(model, fitted_attributes(fit, classes) | {"feature_names_in_": feature_names})
+    return model

@@ -4,42 +4,44 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping, Sequence
-from copy import copy
-from functools import reduce
-from itertools import product
-from typing import Any, Self
+from functools import partial, reduce
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.metrics import check_scoring
 from sklearn.utils import Tags
+from sklearn.utils.metadata_routing import MetadataRouter
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from ._classifier import BiTemperedClassifier
-from ._folds import Data, make_folds
-from ._noise_model import debiasing_weights
-from ._search import Candidate, Search, Trial, tabulate
-from ._settings import resolve_settings
-from ._validation import (
-    all_or_nothing,
-    check_classes,
-    check_count,
-    check_grid,
-    check_hidden_layer_sizes,
-    check_some_weight,
-    check_training_data,
-    draw_seed,
-    is_auto,
+from ._classifier import BiTemperedClassifier, as_classifier
+from ._inputs.dataset import Dataset, check_dataset
+from ._inputs.features import check_features
+from ._inputs.parameters import check_count, check_hidden_layer_sizes, draw_seed, is_auto
+from ._inputs.routing import (
+    Metadata,
+    check_metadata,
+    fit_router,
+    route,
+    take_rows,
+    weights_unless_plain,
 )
+from ._networks.fitted import NetworkFit
+from ._selection.folds import make_folds
+from ._selection.networks import (
+    LinearFamily,
+    MLPFamily,
+    NetworkCandidate,
+    NetworkFamily,
+    network_family,
+)
+from ._selection.search import SearchResult, search
+from ._selection.tuning import Member, final_members
+from ._utils.state import Upgradable, all_or_nothing, store
+from ._utils.warning_classes import warn_once_each
 
-LINEAR_TEMPERATURES = ((1, 1), (0.5, 1.3), (0.5, 2), (0, 1))
-LINEAR_ALPHAS = (1000, 300, 100, 30, 10, 3, 1, 0.3, 0.1, 0.01)
-MLP_TEMPERATURES = ((1, 1), (0.5, 1.5), (0.2, 2))
-MLP_ALPHAS = (10, 1, 0.1)
 N_AVERAGED_CANDIDATES = 3
-# Ranking candidates needs less precision than the final fit.
-SEARCH_TOL = 1e-2
 
 
 def _is_linear(search: BiTemperedClassifierCV) -> bool:
@@ -48,7 +50,7 @@ def _is_linear(search: BiTemperedClassifierCV) -> bool:
     return not check_hidden_layer_sizes(search.hidden_layer_sizes)
 
 
-class BiTemperedClassifierCV(ClassifierMixin, BaseEstimator):
+class BiTemperedClassifierCV(Upgradable, ClassifierMixin, BaseEstimator):
     """A :class:`BiTemperedClassifier` that chooses `t1`, `t2` and `alpha` from noisy labels.
 
     A linear search follows a warm-started path of alphas, and refits the best candidate on all
@@ -88,6 +90,8 @@ class BiTemperedClassifierCV(ClassifierMixin, BaseEstimator):
     ----------
     t1_, t2_, alpha_ : float
         The best candidate.
+    best_params_ : dict
+        The same, under the names of :class:`BiTemperedClassifier`'s parameters.
     best_score_ : float
         Its mean score on noisy labels, which understates its score on true ones.
     cv_results_ : dict of ndarray
@@ -116,6 +120,12 @@ class BiTemperedClassifierCV(ClassifierMixin, BaseEstimator):
     >>> search.t1_ < 1 and search.score(X, y) > 0.95
     True
     """
+
+    __metadata_request__fit: ClassVar = {"sample_weight": True, "groups": True}
+
+    classes_: np.ndarray
+    estimators_: list[BiTemperedClassifier]
+    best_estimator_: BiTemperedClassifier
 
     def __init__(
         self,
@@ -155,7 +165,9 @@ class BiTemperedClassifierCV(ClassifierMixin, BaseEstimator):
         tags.input_tags.sparse = True
         return tags
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, **params: Any
+    ) -> Self:
         """Search, and fit the final model. If this raises, the estimator is left as it was.
 
         Parameters
@@ -168,99 +180,58 @@ class BiTemperedClassifierCV(ClassifierMixin, BaseEstimator):
             Weights for both fitting and scoring.
         groups : array-like of shape (n_samples,), default=None
             Passed to the splitter.
+        **params : dict
+            With metadata routing enabled, whatever else the splitter or the scorer asks for.
 
         Returns
         -------
         self
             The fitted estimator.
         """
-        self._fit(X, y, sample_weight, groups)
+        with all_or_nothing(self):
+            data = check_dataset(check_features(self, X, reset=True), y, sample_weight)
+            weights = weights_unless_plain(data.weights)
+            metadata = check_metadata(self, params, sample_weight=weights, groups=groups)
+            family = search_family(self, data)
+            split_params = route(self.cv, "split", metadata, "groups")
+            folds = make_folds(self.cv, data, groups, split_params, family.seed)
+            scorer, n_members = self._scorer(), N_AVERAGED_CANDIDATES * len(folds)
+            if scorer is not None:
+                score_params = route(scorer, "score", metadata, "sample_weight")
+                scorer = partial(_score, scorer, score_params, family, data)
+            if not is_auto(self.ensemble_size):
+                n_members = check_count(self.ensemble_size, "ensemble_size")
+            found = search(
+                family, data, folds, scorer,
+                n_members=n_members, n_jobs=self.n_jobs, verbose=self.verbose,
+            )  # fmt: skip
+            debias = is_auto(self.class_weight)
+            members = final_members(family, found, data, folds, debias=debias)[:n_members]
+            names = getattr(self, "feature_names_in_", None)
+            store(self, fitted_attributes(found, members, data.classes, names))
+            warn_once_each(warning for member in members for warning in member.fit.diagnostics)
         return self
 
-    def _fit(
-        self, X: Any, y: Any, sample_weight: Any, groups: Any
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """Fit, and return the test rows of each fold in turn with their predicted probabilities."""
-        with all_or_nothing(self):
-            final = self._final_model()
-            candidates = self._candidates(is_linear=not final.hidden_layer_sizes)
-            search = self._prepare_search(final, X, y, sample_weight, groups)
-            n_members = self._n_members(len(search.folds))
-            trials = search.run(candidates, self.n_jobs, self.verbose)
-            self.cv_results_ = tabulate(candidates, trials, len(search.folds))
-            means = self.cv_results_["mean_test_score"]
-            order = np.argsort(self.cv_results_["rank_test_score"], kind="stable")
-            ranked = list(dict.fromkeys(candidates[i] for i in order if not np.isnan(means[i])))
-            self.t1_, self.t2_, self.alpha_ = ranked[0]
-            self.best_score_ = float(means[order[0]])
-
-            n_leaders = math.ceil(n_members / len(search.folds)) if final.hidden_layer_sizes else 1
-            leaders = ranked[:n_leaders]
-            members = [_fold_models(search, trials, candidate) for candidate in leaders]
-            rows, proba = _predict_test_rows(search, members)
-            if is_auto(self.class_weight):
-                final.class_weight = _debiasing_class_weight(search, rows, proba)
-
-            self.__dict__.pop("best_estimator_", None)
-            if not final.hidden_layer_sizes:
-                final.set_params(**ranked[0]._asdict())
-                self.best_estimator_ = final.fit(X, y, sample_weight)
-                self.estimators_ = [self.best_estimator_]
-            else:
-                if final.class_weight is not search.template.class_weight:
-                    search.template.class_weight = final.class_weight
-                    members = [search.fit_folds(candidate) for candidate in leaders]
-                self.estimators_ = [model for models in members for model in models][:n_members]
-                if hasattr(self, "feature_names_in_"):
-                    for model in self.estimators_:
-                        model.feature_names_in_ = self.feature_names_in_
-            self.n_iter_ = self.estimators_[0].n_iter_
-        return rows, proba
-
-    def _final_model(self) -> BiTemperedClassifier:
-        return BiTemperedClassifier(
-            hidden_layer_sizes=check_hidden_layer_sizes(self.hidden_layer_sizes),
-            activation=self.activation,
-            fit_intercept=self.fit_intercept,
-            class_weight=None if is_auto(self.class_weight) else self.class_weight,
-            max_iter=self.max_iter,
-            tol=self.tol,
-            random_state=draw_seed(self.random_state),
-        )
-
-    def _candidates(self, *, is_linear: bool) -> list[Candidate]:
-        temperatures: Any = LINEAR_TEMPERATURES if is_linear else MLP_TEMPERATURES
-        alphas: Any = LINEAR_ALPHAS if is_linear else MLP_ALPHAS
-        temperatures, alphas = check_grid(
-            temperatures if is_auto(self.temperatures) else self.temperatures,
-            alphas if is_auto(self.alphas) else self.alphas,
-        )
-        return [Candidate(t1, t2, alpha) for (t1, t2), alpha in product(temperatures, alphas)]
-
-    def _n_members(self, n_folds: int) -> int:
-        if is_auto(self.ensemble_size):
-            return N_AVERAGED_CANDIDATES * n_folds
-        return check_count(self.ensemble_size, "ensemble_size")
-
-    def _prepare_search(
-        self, final: BiTemperedClassifier, X: Any, y: Any, sample_weight: Any, groups: Any
-    ) -> Search:
-        data = Data(*check_training_data(self, X, y, sample_weight, reset=True))
-        check_some_weight(data.weights.sum())
-        self.classes_ = check_classes(np.unique(data.y[data.weights > 0]))
-        template = copy(final)
-        template.classes_, template.n_features_in_ = self.classes_, self.n_features_in_
-        if is_auto(self.tol) and not final.hidden_layer_sizes:
-            template.tol = SEARCH_TOL
-        # What would fail every candidate is better refused now.
-        resolve_settings(template, len(data.y))
-        template._encode(data.y, data.weights.copy())
+    def _scorer(self) -> Any:
         if isinstance(self.scoring, list | tuple | set | dict):
             raise ValueError("scoring must be one scorer, since it has to pick one candidate.")
-        seed = draw_seed(final.random_state)
-        folds = make_folds(self.cv, data, groups, seed)
-        scorer = check_scoring(template, self.scoring) if self.scoring else _accuracy
-        return Search(template, data, folds, scorer, seed)
+        return check_scoring(self, self.scoring) if self.scoring else None
+
+    def get_metadata_routing(self) -> MetadataRouter:
+        """Describe how `fit` routes metadata to the splitter and the scorer.
+
+        Returns
+        -------
+        MetadataRouter
+            As for ``GridSearchCV``, except that weights reach a scorer unless it declines them.
+        """
+        return fit_router(self, splitter=(self.cv, "split"), scorer=(self._scorer(), "score"))
+
+    @staticmethod
+    def _added_since_first_release(state: dict[str, Any]) -> dict[str, Any]:
+        if "alpha_" not in state:
+            return {}
+        return {"best_params_": {name: state[f"{name}_"] for name in NetworkCandidate._fields}}
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """Average the probabilities of `estimators_`.
@@ -342,38 +313,52 @@ class BiTemperedClassifierCV(ClassifierMixin, BaseEstimator):
         return self.estimators_[0].intercept_
 
 
-def _accuracy(
-    model: BiTemperedClassifier, X: Any, y: np.ndarray, sample_weight: Any = None
+def search_family(model: BiTemperedClassifierCV, data: Dataset) -> LinearFamily | MLPFamily:
+    """Return the family of models that a search's parameters describe."""
+    member = BiTemperedClassifier(
+        hidden_layer_sizes=check_hidden_layer_sizes(model.hidden_layer_sizes),
+        activation=model.activation,
+        fit_intercept=model.fit_intercept,
+        class_weight=None if is_auto(model.class_weight) else model.class_weight,
+        max_iter=model.max_iter,
+        tol=model.tol,
+        random_state=draw_seed(model.random_state),
+    )
+    return network_family(member.get_params(), model.temperatures, model.alphas, data)
+
+
+def fitted_attributes(
+    found: SearchResult,
+    members: list[Member],
+    classes: np.ndarray,
+    feature_names: np.ndarray | None = None,
+) -> dict[str, Any]:
+    """List what a search leaves on its estimator."""
+    best, *_ = found.leaders
+    models = [as_classifier(*member, classes, feature_names) for member in members]
+    return {
+        "classes_": classes,
+        "n_features_in_": members[0].fit.network.sizes[0],
+        "cv_results_": found.table,
+        "best_params_": best._asdict(),
+        **{f"{name}_": value for name, value in best._asdict().items()},
+        "best_score_": found.best_score,
+        "estimators_": models,
+        "best_estimator_": None if models[0].hidden_layer_sizes else models[0],
+        "n_iter_": len(members[0].fit.loss_curve),
+    }
+
+
+def _score(
+    scorer: Any,
+    params: Metadata,
+    family: NetworkFamily,
+    data: Dataset,
+    candidate: NetworkCandidate,
+    fit: NetworkFit,
+    rows: np.ndarray,
 ) -> float:
-    """On small tables, accuracy_score's checks would take longer than a warm-started fit."""
-    return float(np.average(model.predict(X) == y, weights=sample_weight))
-
-
-def _fold_models(
-    search: Search, trials: list[Trial], candidate: Candidate
-) -> list[BiTemperedClassifier]:
-    kept = [t.model for t in trials if t.candidate == candidate and t.model is not None]
-    return kept if len(kept) == len(search.folds) else search.fit_folds(candidate)
-
-
-def _predict_test_rows(
-    search: Search, members: list[list[BiTemperedClassifier]]
-) -> tuple[np.ndarray, np.ndarray]:
-    tests = [test for _, test in search.folds]
-    proba = [
-        np.mean([models[fold].predict_proba(search.data.X[test]) for models in members], axis=0)
-        for fold, test in enumerate(tests)
-    ]
-    return np.concatenate(tests), np.concatenate(proba)
-
-
-def _debiasing_class_weight(
-    search: Search, rows: np.ndarray, proba: np.ndarray
-) -> dict[Any, float] | None:
-    # A row that several folds test is still one row's worth of evidence.
-    rows, first = np.unique(rows, return_index=True)
-    labels, weights = search.template._encode(search.data.y[rows], search.data.weights[rows])
-    factors = debiasing_weights(proba[None, first], labels, weights)
-    if factors is None:
-        return None
-    return dict(zip(search.template.classes_.tolist(), factors.tolist(), strict=True))
+    """Apply a scikit-learn scorer, which needs an estimator and the user's own labels."""
+    model = as_classifier(family.params_of(candidate), fit, data.classes)
+    params = take_rows(params, rows, len(data.codes))
+    return float(scorer(model, data.X[rows], data.classes[data.codes[rows]], **params))

@@ -8,7 +8,7 @@ import numpy as np
 from sklearn.pipeline import Pipeline
 
 from ._audit import LabelAudit
-from ._validation import import_optional
+from ._utils.optional import import_optional
 
 MAX_ANNOTATED, MAX_TICKS = 12, 30
 

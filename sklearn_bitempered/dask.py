@@ -12,14 +12,18 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import check_consistent_length
 from sklearn.utils.validation import check_is_fitted
 
-from ._classifier import BiTemperedClassifier
-from ._settings import resolve_settings
-from ._validation import check_labels, check_sample_weight, draw_seed
+from ._classifier import BiTemperedClassifier, as_classifier
+from ._inputs.labels import check_labels
+from ._inputs.parameters import draw_seed
+from ._inputs.weights import check_sample_weight
+from ._networks.fit import fit_network, settings_for
+from ._networks.settings import resolve_settings
+from ._utils.warning_classes import warn_once_each
 
 try:
     import dask
 
-    from ._dask_rows import DaskRows, aligned_chunks, as_array
+    from ._inputs.dask_rows import DaskRows, aligned_chunks, as_array
 except ImportError as error:
     raise ImportError(
         'sklearn_bitempered.dask needs dask: run `pip install "dask[array,dataframe,distributed]"`.'
@@ -110,18 +114,18 @@ class DaskBiTemperedClassifier(ClassifierMixin, BaseEstimator):
         self
             The fitted estimator.
         """
-        model = BiTemperedClassifier(solver="lbfgs", early_stopping=False, **self.get_params())
-        names = getattr(X, "columns", [])
-        if len(names) and all(isinstance(name, str) for name in names):
-            model.feature_names_in_ = np.array(names, dtype=object)
+        params = BiTemperedClassifier(solver="lbfgs", early_stopping=False).get_params()
+        params |= self.get_params()
+        names = np.array(getattr(X, "columns", []), dtype=object)
+        has_names = len(names) and all(isinstance(name, str) for name in names)
         X = as_array(X, 2)
-        model.n_features_in_ = X.shape[1]
-        resolve_settings(model, 1)  # refuse bad parameters before any work is done
+        # Bad parameters are refused before any work is done.
+        resolve_settings(params, n_rows=1, n_features=X.shape[1], n_classes=None)
         rows = DaskRows(X, y, sample_weight, self.class_weight)
-        model.classes_ = rows.classes
-        settings = resolve_settings(model, rows.n_rows)
-        model._fit_rows(settings, rows, X.dtype, None, draw_seed(self.random_state))
-        self.estimator_ = model
+        seed = draw_seed(self.random_state)
+        fit = fit_network(settings_for(params, rows), rows, rows.classes, seed=seed)
+        warn_once_each(fit.diagnostics)
+        self.estimator_ = as_classifier(params, fit, rows.classes, names if has_names else None)
         return self
 
     def predict(self, X: Any) -> Any:

@@ -5,8 +5,8 @@ from __future__ import annotations
 import math
 from typing import Any
 
-from ._kernels import FLOAT32_REACH
-from ._validation import check_choice, check_label_smoothing, check_t2, check_temperatures
+from ._inputs.parameters import check_choice, check_label_smoothing, check_t2, check_temperatures
+from ._loss.kernels import FLOAT32_REACH
 
 try:
     import torch

@@ -1,18 +1,21 @@
 import doctest
 import importlib
-import pkgutil
+from pathlib import Path
 
 import pytest
 
 import sklearn_bitempered
 
-MODULES = [module.name for module in pkgutil.iter_modules(sklearn_bitempered.__path__)]
-EXTRAS = {"torch": "torch", "dask": "dask.array", "_dask_rows": "dask.array"}
+ROOT = Path(sklearn_bitempered.__file__).parent
+MODULES = sorted(
+    ".".join(path.relative_to(ROOT).with_suffix("").parts) for path in ROOT.rglob("*.py")
+)
 
 
 @pytest.mark.parametrize("name", MODULES)
 def test_docstring_examples(name):
-    if name in EXTRAS:
-        pytest.importorskip(EXTRAS[name])
-    module = importlib.import_module(f"sklearn_bitempered.{name}")
+    for word, extra in ("torch", "torch"), ("dask", "dask.array"):
+        if word in name:
+            pytest.importorskip(extra)
+    module = importlib.import_module(f"sklearn_bitempered.{name}".removesuffix(".__init__"))
     assert doctest.testmod(module, optionflags=doctest.NORMALIZE_WHITESPACE).failed == 0

@@ -3,9 +3,11 @@
 import pickle
 from pathlib import Path
 
+import joblib
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from sklearn.base import clone
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
 
@@ -30,3 +32,34 @@ def test_an_audit_keeps_its_index_and_ranking(stored):
     frame = stored["audit"].to_frame()
     assert frame.index.tolist() == stored["ranking"]
     assert np.all(np.diff(frame.error_proba) <= 0)
+
+
+def load(name):
+    return joblib.load(Path(__file__).parent / "pickles" / f"{name}.joblib")
+
+
+@pytest.mark.parametrize(
+    "name", ["linear", "search", "mlp search", "calibrated", "default calibrated"]
+)
+def test_old_estimators_print_clone_and_refit(name):
+    stored = load("0.1.0-tuning")
+    model, X, y = stored["models"][name], stored["X"], stored["y"]
+    assert_allclose(model.predict_proba(X), stored["proba"][name], atol=1e-10)
+    assert repr(model) == repr(clone(model))
+    if "search" in name:
+        assert model.best_params_ == {"t1": model.t1_, "t2": model.t2_, "alpha": model.alpha_}
+    assert_allclose(clone(model).fit(X, y).predict_proba(X), model.fit(X, y).predict_proba(X))
+
+
+def test_an_old_audit_prints():
+    stored = load("0.1.0-tuning")
+    assert f"{stored['audit'].noise_rate:.1%}" in repr(stored["audit"])
+    assert sorted(stored["audit"].to_frame().index) == sorted(f"r{row}" for row in range(120))
+
+
+def test_an_old_dask_model_predicts_and_refits():
+    pytest.importorskip("dask.array")
+    stored = load("0.1.0-dask")
+    model, X = stored["model"], stored["X"]
+    assert_allclose(model.predict_proba(X).compute(), stored["proba"], atol=1e-10)
+    assert_allclose(clone(model).fit(X, stored["y"]).predict_proba(X), stored["proba"], atol=1e-3)

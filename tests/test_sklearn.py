@@ -20,7 +20,7 @@ from sklearn_bitempered import (
 )
 
 pytestmark = [
-    pytest.mark.filterwarnings("ignore:The model never predicts"),
+    pytest.mark.filterwarnings("ignore::sklearn_bitempered.exceptions.UnpredictedClassWarning"),
     pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning"),
 ]
 
@@ -49,7 +49,7 @@ def test_estimator_checks(estimator, check):
     check(estimator)
 
 
-@pytest.mark.filterwarnings("ignore:The features do not predict")
+@pytest.mark.filterwarnings("ignore::sklearn_bitempered.exceptions.NoVerdictWarning")
 @parametrize_with_checks(
     [
         BiTemperedClassifierCV(temperatures=[(1, 1), (0.5, 2)], alphas=[1, 10], cv=3),

@@ -1,0 +1,1 @@
+"""What users pass in, checked. Each message names the cause and the cure."""

@@ -1,0 +1,54 @@
+"""Checks on arrays of numbers."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from sklearn.utils import check_array
+from sklearn.utils.validation import validate_data
+
+
+def check_features(estimator: Any, X: Any, *, reset: bool = False) -> Any:
+    """Return X as an array or CSR matrix. Its dtype is kept, so that a memory map is not copied.
+
+    An `estimator`, unless None, has the columns compared with its own, or with `reset` recorded.
+    """
+    refuse_masked(X, "X")
+    try:
+        if estimator is None:
+            X = check_array(X, accept_sparse="csr", input_name="X")
+        else:
+            X = validate_data(estimator, X, reset=reset, accept_sparse="csr")
+    except np.exceptions.DTypePromotionError:
+        raise ValueError(
+            "X mixes numbers with other columns, such as dates. Encode those as numbers first."
+        ) from None
+    if X.dtype.kind == "O":  # a list that holds None, for one
+        return check_finite_array(X, "X")
+    if X.dtype.kind not in "biuf":
+        raise ValueError(f"X must hold numbers; got dtype {X.dtype}. Encode its columns first.")
+    return X
+
+
+def check_finite_array(values: Any, name: str, *, non_negative: bool = False) -> np.ndarray:
+    """Return `values` as native float32 if they are float32, and otherwise as float64."""
+    refuse_masked(values, name)
+    array = np.asarray(values)
+    is_float32 = array.dtype.kind == "f" and array.dtype.itemsize == 4
+    try:
+        if array.dtype.kind not in "biufO":
+            raise TypeError(f"its dtype is {array.dtype}")
+        array = array.astype(np.float32 if is_float32 else np.float64, copy=False)
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"{name} must be a dense array of real numbers: {error}.") from None
+    if not np.isfinite(array).all():
+        raise ValueError(f"{name} contains NaN or infinity; replace or remove those values.")
+    if non_negative and (array < 0).any():
+        raise ValueError(f"{name} must not be negative; its lowest value is {array.min():g}.")
+    return array
+
+
+def refuse_masked(values: Any, name: str) -> None:
+    if np.ma.isMaskedArray(values) and np.ma.is_masked(values):
+        raise ValueError(f"{name} has masked values; fill them in or remove their rows.")

@@ -1,0 +1,133 @@
+"""Training rows, seen as blocks over which anything can be summed."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from itertools import pairwise
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+from scipy.sparse import issparse
+
+from .._utils.threads import thread_map
+
+# A block of this many values stays in cache between the forward and the backward pass.
+BLOCK_VALUES = 2**18
+
+
+class Block(NamedTuple):
+    X: Any
+    labels: np.ndarray
+    weights: np.ndarray
+
+
+Terms = tuple[Any, ...]
+BlockFunction = Callable[[Block], Terms]
+
+
+class RowSource(Protocol):
+    """All that L-BFGS needs of its data, which may be in memory or on a cluster."""
+
+    n_rows: int
+    n_features: int
+    n_classes: int
+    dtype: np.dtype
+    total_weight: float
+    is_sparse: bool
+
+    def parallel(self) -> AbstractContextManager[Any]:
+        """Return a context within which `total` may use many cores."""
+
+    def total(self, function: BlockFunction, row_cost: int = 0, result_size: int = 0) -> Terms:
+        """Sum the terms that `function` returns for each block. See `block_slices` for costs."""
+
+
+def add_up(results: Iterable[Terms]) -> Terms:
+    """Sum tuples term by term, into the first."""
+    iterator = iter(results)
+    totals = list(next(iterator))
+    for terms in iterator:
+        for position, term in enumerate(terms):
+            totals[position] += term
+    return tuple(totals)
+
+
+def block_slices(X: Any, n_rows: int, row_cost: int, result_size: int = 0) -> list[slice]:
+    """Cut rows into equal blocks.
+
+    `row_cost` is a row's work beyond reading it, in values. A block is made large enough to be
+    worth its result of `result_size` values. The cut ignores the number of threads, so that sums
+    come out the same on any machine.
+    """
+    row_cost += 4 * X.nnz // X.shape[0] + 1 if issparse(X) else X.shape[1]
+    n_blocks = -(-n_rows * row_cost // max(BLOCK_VALUES, 4 * result_size))
+    n_blocks = max(1, min(n_rows, n_blocks + n_blocks % 2 if n_blocks > 1 else 1))
+    return [slice(*ends) for ends in pairwise(n_rows * i // n_blocks for i in range(n_blocks + 1))]
+
+
+class Rows:
+    """The rows `subset` (None for all) of data in memory or in a memory map."""
+
+    def __init__(
+        self,
+        X: Any,
+        labels: np.ndarray,
+        weights: np.ndarray,
+        n_classes: int,
+        subset: np.ndarray | None = None,
+    ) -> None:
+        self.X, self.subset, self.n_classes, self.dtype = X, subset, n_classes, X.dtype
+        self.labels = labels if subset is None else labels[subset]
+        self.weights = weights if subset is None else weights[subset]
+        self.n_rows, self.n_features = len(self.labels), X.shape[1]
+        self.total_weight = float(self.weights.sum())
+        self.is_sparse = issparse(X)
+        self._is_contiguous = not self.is_sparse and X.flags.c_contiguous and X.flags.aligned
+        self._map: Callable[..., Iterator[Any]] = map
+        self._sparse_blocks: dict[int, list[Block]] = {}
+
+    def take(self, rows: slice | np.ndarray) -> Block:
+        index = rows if self.subset is None else self.subset[rows]
+        # `take` is the faster gather, but would first copy an array in any other order.
+        is_plain = self._is_contiguous and not isinstance(index, slice)
+        X = self.X.take(index, axis=0) if is_plain else self.X[index]
+        return Block(X, self.labels[rows], self.weights[rows])
+
+    @contextmanager
+    def parallel(self) -> Iterator[None]:
+        outer = self._map
+        with thread_map() as self._map:
+            try:
+                yield
+            finally:
+                self._map = outer
+
+    def total(self, function: BlockFunction, row_cost: int = 0, result_size: int = 0) -> Terms:
+        parts: list[Any] = block_slices(self.X, self.n_rows, row_cost, result_size)
+        if self.is_sparse:  # slicing it costs as much as a pass, so the latest two cuts are kept
+            blocks = self._sparse_blocks.pop(len(parts), None) or [self.take(s) for s in parts]
+            self._sparse_blocks = dict([*self._sparse_blocks.items(), (len(parts), blocks)][-2:])
+            parts = blocks
+
+        def sum_of(group: list[Any]) -> Terms:
+            with np.errstate(all="ignore"):  # callers test their totals for overflow
+                return add_up(function(p if self.is_sparse else self.take(p)) for p in group)
+
+        # Groups spare the pool some hand-overs, and are short so that Ctrl-C is not kept waiting.
+        size = min(16, -(-len(parts) // 8))
+        return add_up(self._map(sum_of, [parts[i : i + size] for i in range(0, len(parts), size)]))
+
+
+def split_holdout(
+    labels: np.ndarray, rows: np.ndarray, fraction: float, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    """Split `rows` into training and holdout, class by class. Every class keeps a training row."""
+    shuffled = rng.permutation(rows)
+    by_class = shuffled[np.argsort(labels[shuffled], kind="stable")]
+    train, holdout = [], []
+    for members in np.split(by_class, np.cumsum(np.bincount(labels[rows]))[:-1]):
+        n_held = max(0, min(int(fraction * len(members) + rng.random()), len(members) - 1))
+        holdout.append(members[:n_held])
+        train.append(members[n_held:])
+    return np.sort(np.concatenate(train)), np.sort(np.concatenate(holdout))

@@ -1,0 +1,453 @@
+"""The tempered softmax, the loss and its gradient: arrays in, arrays filled.
+
+Rows are handled in class-major tiles, so that each inner loop runs across rows and vectorises
+for any number of classes. numba keys its cache by file, so whatever the kernel inlines is here.
+
+With q = t2 - 1 and `gap` the distance of an activation below its row's maximum,
+log p = -log1p(q (normaliser + gap)) / q, which stays exact next to t2 = 1. The stages share
+`tiles`, four (classes, TILE) arrays that hold gap, log p, p and p^q, and `lanes`, five values for
+each row, of which the first is the normaliser.
+"""
+
+from __future__ import annotations
+
+import math
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+from numba.extending import overload, register_jitable
+from numpy.polynomial import Chebyshev, Polynomial
+from scipy.special import boxcox
+
+from .._utils.jit import (
+    OPTIONS,
+    Indices,
+    Matrix,
+    OutMatrix,
+    OutMatrix32,
+    OutStack,
+    OutStack32,
+    OutVector,
+    Real,
+    Vector,
+    kernel,
+)
+
+# Not a power of two, or a row's classes would all compete for one set of cache lines.
+TILE = 136
+# From this many classes, copies go along the caller's rows, which the processor then prefetches.
+LONG_ROW = 8
+MAX_STEPS = 40
+# The solver's sums reach K^(-2 t2), so float32 serves only while K^t2 is below this.
+FLOAT32_REACH = 1e15
+# Gaps are capped here, so that t2 times a gap is finite.
+HUGE_32, HUGE_64 = 2e37, 1e307
+PROBABILITIES, LOG_PROBABILITIES, GRADIENT = range(3)
+INLINED: Any = OPTIONS | {"forceinline": True}
+
+# ln 2 in two parts; the first is short enough for its product with any exponent to be exact.
+LN2_HIGH = 355 / 512
+LN2_LOW = -2.1219444005469058e-4
+
+
+def _float_format(numba_type: Any) -> tuple[Any, Any, int, int]:
+    """Return the float type, the integer type of its width, its mantissa bits and its bias."""
+    real, integer = (np.float32, np.int32) if numba_type.bitwidth == 32 else (np.float64, np.int64)
+    info: Any = np.finfo(real)
+    return real, integer, info.nmant, info.maxexp - 1
+
+
+def _shorten(taylor: list[float], domain: Any, n_terms: int, real: Any) -> tuple[Any, ...]:
+    """Return fewer coefficients, highest first, that are as exact within `domain`."""
+    tail = Polynomial([0] * n_terms + taylor[n_terms:]).convert(domain, Chebyshev)
+    folded = Polynomial(taylor[:n_terms]) + tail.truncate(n_terms).convert(kind=Polynomial)
+    return tuple(map(real, folded.coef[::-1]))
+
+
+@register_jitable(**INLINED)
+def _polynomial(x: Any, coefficients: Any) -> Any:
+    """Evaluate an even number of coefficients, highest first, in pairs to halve the latency."""
+    square = x * x
+    total = coefficients[0] * x + coefficients[1]
+    for term in range(2, len(coefficients), 2):
+        total = total * square + (coefficients[term] * x + coefficients[term + 1])
+    return total
+
+
+def _split_exp(x: Any) -> Any:
+    """Return (scale, rest) with exp(x) = scale * (1 + rest), from which expm1 follows too.
+
+    libm's exp and log are calls, which a loop cannot vectorise; these polynomials inline.
+    """
+
+
+@overload(_split_exp, jit_options=INLINED)
+def _split_exp_for(x: Any) -> Any:
+    real, integer, mantissa_bits, bias = _float_format(x)
+    taylor = [1 / math.factorial(n) for n in range(2, 18)]
+    series = _shorten(taylor, (-0.35, 0.35), 10 if real is np.float64 else 6, real)
+    # Adding this rounds to an integer and leaves it, biased, in the low bits.
+    rounder = real(1.5 * 2**mantissa_bits + bias)
+    lowest, log2_e = real(-bias * math.log(2)), real(1 / math.log(2))
+    ln2_high, ln2_low = real(LN2_HIGH), real(LN2_LOW)
+
+    def split_exp(x: Any) -> Any:
+        x = lowest if x < lowest else x  # where the scale becomes exactly 0
+        rounded = x * log2_e + rounder
+        exponent = rounded - rounder
+        reduced = x - exponent * ln2_high - exponent * ln2_low
+        rest = reduced + reduced * reduced * _polynomial(reduced, series)
+        return integer(real(rounded).view(integer) << mantissa_bits).view(real), rest
+
+    return split_exp
+
+
+def _reduce_log1p(x: Any) -> Any:
+    """Return (whole, ratio) with log(1 + x) = whole + 2 atanh(ratio), for a finite x > -1.
+
+    As two short loops, this and `_finish_log1p` overlap better in the processor than as one.
+    """
+
+
+@overload(_reduce_log1p, jit_options=INLINED)
+def _reduce_log1p_for(x: Any) -> Any:
+    real, integer, mantissa_bits, bias = _float_format(x)
+    one, two, ln2 = real(1), real(2), real(math.log(2))
+    root_half_bits = int(real(math.sqrt(0.5)).view(integer))
+    carry = int(one.view(integer)) - root_half_bits
+    mantissa_mask = 2**mantissa_bits - 1
+    # AVX2 cannot convert 64-bit integers, so the exponent is read as the low bits of a float.
+    holder_bits = int(real(2**mantissa_bits).view(integer))
+    holder = real(2**mantissa_bits + bias)
+
+    def reduce_log1p(x: Any) -> Any:
+        # 1 + x = 2^exponent * mantissa, with the mantissa between sqrt(1/2) and sqrt(2).
+        bits = integer(real(one + x).view(integer) + carry)
+        exponent = integer((bits >> mantissa_bits) | holder_bits).view(real) - holder
+        mantissa = integer((bits & mantissa_mask) + root_half_bits).view(real)
+        fraction = x if exponent == 0 else mantissa - one
+        return exponent * ln2, fraction / (two + fraction)
+
+    return reduce_log1p
+
+
+def _finish_log1p(whole: Any, ratio: Any) -> Any:
+    """Return log(1 + x) from the parts that `_reduce_log1p` gave."""
+
+
+@overload(_finish_log1p, jit_options=INLINED)
+def _finish_log1p_for(whole: Any, ratio: Any) -> Any:
+    real = _float_format(ratio)[0]
+    taylor = [2 / n for n in range(1, 28, 2)]
+    series = _shorten(taylor, (0, 0.03), 8 if real is np.float64 else 4, real)
+
+    def finish_log1p(whole: Any, ratio: Any) -> Any:
+        return whole + ratio * _polynomial(ratio * ratio, series)
+
+    return finish_log1p
+
+
+@register_jitable(**OPTIONS)
+def _load_gaps(rows: Any, scale: Any, highest: float, tiles: Any, lanes: Any) -> None:
+    """Fill the tile of gaps to each row's maximum, and start each normaliser below its root."""
+    real = tiles.dtype.type
+    n_classes, huge = tiles.shape[1], real(HUGE_32 if tiles.itemsize == 4 else HUGE_64)
+    gap, normaliser, top, total = tiles[0], lanes[0], lanes[1], lanes[2]
+    if len(rows) < TILE or rows.shape[1] < n_classes:
+        for k in range(n_classes):
+            for i in range(TILE):
+                gap[k, i] = 0
+    given = gap[n_classes - rows.shape[1] :]
+    if len(given) < LONG_ROW:
+        for k in range(len(given)):
+            for i in range(len(rows)):
+                given[k, i] = rows[i, k]
+    else:
+        for i in range(len(rows)):
+            for k in range(len(given)):
+                given[k, i] = rows[i, k]
+    for i in range(TILE):
+        top[i], total[i] = gap[0, i], 0
+    for k in range(n_classes):
+        for i in range(TILE):
+            top[i] = gap[k, i] if gap[k, i] > top[i] else top[i]
+    for k in range(n_classes):
+        for i in range(TILE):
+            distance = (top[i] - gap[k, i]) * scale
+            gap[k, i] = huge if distance > huge else distance
+            total[i] += gap[k, i]
+    for i in range(TILE):
+        bound = real(highest) - total[i] / real(n_classes)  # by Jensen's inequality
+        normaliser[i] = bound if bound > 0 else real(0)
+
+
+@register_jitable(**OPTIONS)
+def _solve(t2: float, highest: float, tolerance: float, tiles: Any, lanes: Any) -> None:
+    """Move the normaliser to within one small step of its root, which is left in `step`.
+
+    Halley's method runs on log_t2(sum p) = 0, which is nearly linear in the normaliser.
+    """
+    real = tiles.dtype.type
+    huge = HUGE_32 if tiles.itemsize == 4 else HUGE_64
+    zero, half, one, log_of_zero = real(0), real(0.5), real(1), real(-huge)
+    t, q = real(t2), real(t2 - 1)
+    inverse_q = one / q
+    gap, log_p, p, p_to_q = tiles[0], tiles[1], tiles[2], tiles[3]
+    normaliser, step, mass, slope, bend = lanes[0], lanes[1], lanes[2], lanes[3], lanes[4]
+    small_step = real(tolerance / (1 + t2))
+    was_settled = False
+    for _ in range(MAX_STEPS):
+        for k in range(len(gap)):
+            if q == 0:
+                for i in range(TILE):
+                    log_p[k, i], p_to_q[k, i] = -(normaliser[i] + gap[k, i]), one
+                continue
+            for i in range(TILE):
+                x = q * (normaliser[i] + gap[k, i])
+                log_p[k, i], p[k, i] = _reduce_log1p(x)
+                p_to_q[k, i] = one / (one + x)
+            for i in range(TILE):
+                log_p[k, i] = -inverse_q * _finish_log1p(log_p[k, i], p[k, i])
+            if q < 0:
+                for i in range(TILE):
+                    if q * (normaliser[i] + gap[k, i]) <= -one:
+                        log_p[k, i], p_to_q[k, i] = log_of_zero, zero
+        for i in range(TILE):
+            mass[i] = slope[i] = bend[i] = zero
+        for k in range(len(gap)):
+            for i in range(TILE):
+                scale, rest = _split_exp(log_p[k, i])
+                p[k, i] = scale * rest + scale
+            for i in range(TILE):
+                value, factor = p[k, i], p_to_q[k, i]
+                mass[i] += value
+                slope[i] += value * factor
+                bend[i] += value * factor * factor
+        for i in range(TILE):
+            whole, ratio = _reduce_log1p(mass[i] - one)
+            step[i] = _finish_log1p(whole, ratio)
+        if q == 0:  # that step is exact
+            return
+        for i in range(TILE):
+            scale, rest = _split_exp(q * step[i])
+            step[i] = (scale * rest + (scale - one)) * inverse_q
+        n_unsettled = 0
+        for i in range(TILE):
+            inverse_slope = one / slope[i]
+            newton = step[i] * mass[i] * inverse_slope
+            damping = half * t * (step[i] - newton * bend[i] * inverse_slope)
+            step[i] = newton / (one + damping) if abs(damping) < half else newton
+            n_unsettled += abs(step[i]) > small_step * (one + q * normaliser[i])
+        if n_unsettled == 0 and (q > 0 or was_settled):
+            return
+        was_settled = n_unsettled == 0
+        for i in range(TILE):
+            moved = normaliser[i] + step[i]
+            normaliser[i] = zero if moved < 0 else real(highest) if moved > real(highest) else moved
+
+
+@register_jitable(**OPTIONS)
+def _take_last_step(t2: float, tiles: Any, lanes: Any) -> None:
+    """Update log p, p and p^(t2 - 1) for the step that `_solve` left."""
+    real = tiles.dtype.type
+    half, one, t, q = real(0.5), real(1), real(t2), real(t2 - 1)
+    log_p, p, p_to_q, step, mass = tiles[1], tiles[2], tiles[3], lanes[1], lanes[2]
+    for k in range(len(p)):
+        if q == 0:
+            for i in range(TILE):
+                log_p[k, i] -= step[i]
+                p[k, i] /= mass[i]
+        elif q > 0:
+            for i in range(TILE):
+                change = step[i] * p_to_q[k, i]
+                log_p[k, i] -= change * (one - half * q * change)
+                p[k, i] *= one - change * (one - half * t * change)
+                p_to_q[k, i] *= one - q * change * (one - q * change)
+
+
+@register_jitable(**OPTIONS)
+def _differentiate(t1: float, tiles: Any, lanes: Any) -> None:
+    """With the targets in place of the gaps, put the gradient in place of p."""
+    real = tiles.dtype.type
+    one, s, inverse_power = real(1), real(1 - t1), real(1 / (2 - t1))
+    inverse_s = one / s
+    target, log_p, p, p_to_q = tiles[0], tiles[1], tiles[2], tiles[3]
+    terms, w, p_to_t2 = p, log_p, p_to_q  # each overwrites what it is made from
+    loss, row_scale, sum_w, sum_p_to_t2, others = lanes[0], lanes[1], lanes[2], lanes[3], lanes[4]
+    for i in range(TILE):
+        loss[i] = sum_w[i] = sum_p_to_t2[i] = 0
+    for k in range(len(p)):
+        for i in range(TILE):
+            value, y, logarithm, factor = p[k, i], target[k, i], log_p[k, i], p_to_q[k, i]
+            scale, rest = _split_exp(s * logarithm)
+            p_to_s = scale * rest + scale
+            log_t1 = logarithm if s == 0 else (scale * rest + (scale - one)) * inverse_s
+            terms[k, i] = value * p_to_s * inverse_power - y * log_t1
+            w[k, i] = (value - y) * p_to_s * factor
+            p_to_t2[k, i] = value * factor
+        for i in range(TILE):
+            loss[i] += terms[k, i]
+            sum_w[i] += w[k, i]
+            sum_p_to_t2[i] += p_to_t2[k, i]
+    for i in range(TILE):
+        sum_w[i] /= sum_p_to_t2[i]
+        sum_p_to_t2[i] *= real(0.75)
+        others[i] = 0
+    # The formula cancels for a class that holds most of p^t2, but the gradient sums to 0.
+    for k in range(len(p)):
+        for i in range(TILE):
+            power = p_to_t2[k, i]
+            slope = (w[k, i] - power * sum_w[i]) * row_scale[i]
+            p[k, i] = slope
+            others[i] -= real(0) if power > sum_p_to_t2[i] else slope
+    for k in range(len(p)):
+        for i in range(TILE):
+            slope, balance = p[k, i], others[i]
+            p[k, i] = balance if p_to_t2[k, i] > sum_p_to_t2[i] else slope
+
+
+@kernel
+def _run_tiles(
+    activations: Matrix,
+    activation_scale: Real,
+    t1: float,
+    t2: float,
+    wanted: int,
+    out: OutMatrix,
+    indices: Indices,
+    distributions: Matrix,
+    on: Real,
+    off: Real,
+    gradient_scale: Vector,
+    loss: OutVector,
+    tiles: OutStack,
+    lanes: OutMatrix,
+    rough_tiles: OutStack32,
+    rough_lanes: OutMatrix32,
+) -> None:
+    n_classes = tiles.shape[1]
+    # The normaliser lies between 0 and its value for equal activations.
+    highest = math.log(n_classes)
+    if t2 != 1:
+        highest = math.expm1((t2 - 1) * highest) / (t2 - 1)
+    # Steps in float32 cost a third as much, and leave float64 a single one.
+    start_roughly = activations.itemsize == 8 and t2 != 1 and n_classes**t2 < FLOAT32_REACH
+    # A Taylor series takes a step this small with an error below rounding. For t2 < 1 the kink
+    # where a probability reaches 0 rules that out, so the solver goes on until no step is left.
+    rough_tolerance = 0.08
+    tolerance = 5e-3 if activations.itemsize == 4 else 6e-6
+    tolerance *= tolerance if t2 < 1 else 1.0
+    result = tiles[1 if wanted == LOG_PROBABILITIES else 2, n_classes - out.shape[1] :]
+
+    for start in range(0, len(activations), TILE):
+        rows = slice(start, start + TILE)
+        out_rows = out[rows]
+        _load_gaps(activations[rows], activation_scale, highest, tiles, lanes)
+        if start_roughly:
+            for k in range(n_classes):
+                for i in range(TILE):
+                    gap = tiles[0, k, i]
+                    rough_tiles[0, k, i] = HUGE_32 if gap > HUGE_32 else gap
+            for i in range(TILE):
+                rough_lanes[0, i] = lanes[0, i]
+            _solve(t2, highest, rough_tolerance, rough_tiles, rough_lanes)
+            for i in range(TILE):
+                moved = rough_lanes[0, i] + rough_lanes[1, i]
+                lanes[0, i] = 0 if moved < 0 else highest if moved > highest else moved
+        _solve(t2, highest, tolerance, tiles, lanes)
+        _take_last_step(t2, tiles, lanes)
+
+        if wanted == GRADIENT:
+            for k in range(n_classes):
+                for i in range(TILE):
+                    tiles[0, k, i] = off
+            for i in range(len(out_rows)):
+                lanes[1, i] = gradient_scale[start + i]
+                if len(indices):
+                    tiles[0, indices[start + i], i] = on
+                else:
+                    for k in range(n_classes):
+                        tiles[0, k, i] += (on - off) * distributions[start + i, k]
+            _differentiate(t1, tiles, lanes)
+            for i in range(len(out_rows)):
+                loss[start + i] = lanes[0, i]
+
+        if len(result) < LONG_ROW:
+            for k in range(len(result)):
+                for i in range(len(out_rows)):
+                    out_rows[i, k] = result[k, i]
+        else:
+            for i in range(len(out_rows)):
+                for k in range(len(result)):
+                    out_rows[i, k] = result[k, i]
+
+
+def working_dtype(dtype: Any, n_classes: int, t2: float) -> np.dtype:
+    """Return float32 for float32 input where its range suffices, and otherwise float64."""
+    is_float32 = dtype.kind == "f" and dtype.itemsize == 4
+    return np.dtype(np.float32 if is_float32 and n_classes**t2 < FLOAT32_REACH else np.float64)
+
+
+def _scratch(n_classes: int, dtype: np.dtype) -> list[np.ndarray]:
+    shapes = (4, n_classes, TILE), (5, TILE)
+    return [np.empty(shape, kind) for kind in (dtype, np.float32) for shape in shapes]
+
+
+def softmax(activations: np.ndarray, t2: float, *, log: bool = False) -> np.ndarray:
+    """Return the tempered softmax of each row, or its logarithm.
+
+    A single column `a` stands for the two classes `[0, a]`.
+    """
+    n_classes, dtype = max(2, activations.shape[1]), activations.dtype
+    out, unused = np.empty((len(activations), n_classes), dtype), np.empty(0, dtype)
+    _run_tiles(
+        activations, 1.0, 1.0, t2, LOG_PROBABILITIES if log else PROBABILITIES, out,
+        np.empty(0, np.intp), out[:0], 0.0, 0.0, unused, unused, *_scratch(n_classes, dtype),
+    )  # fmt: skip
+    if log and t2 < 1:
+        out[out <= -HUGE_32] = -np.inf
+    return out
+
+
+def loss_and_gradient(
+    activations: np.ndarray,
+    labels: np.ndarray,
+    t1: float,
+    t2: float,
+    label_smoothing: float,
+    gradient_scale: np.ndarray,
+    gradient: np.ndarray,
+    activation_scale: float = 1.0,
+) -> np.ndarray:
+    """Return each row's loss at `activation_scale * activations`, and fill `gradient`.
+
+    `labels` are indices or distributions. A single column `a` stands for `[0, a]`. `gradient` may
+    be `activations` itself, and each of its rows is multiplied by `gradient_scale`.
+    """
+    n_classes, dtype = max(2, activations.shape[1]), activations.dtype
+    on, off = 1 - label_smoothing, label_smoothing / (n_classes - 1)
+    label_terms: Any
+    if labels.ndim == 1:
+        indices, distributions = labels, activations[:0]
+        label_terms = _label_term(on, t1) + (n_classes - 1) * _label_term(off, t1)
+    else:
+        indices, distributions = np.empty(0, np.intp), labels
+        label_terms = _label_terms(off + (on - off) * labels, t1).sum(axis=1)
+    loss = np.empty(len(activations), dtype)
+    _run_tiles(
+        activations, activation_scale, t1, t2, GRADIENT, gradient,
+        indices, distributions, on, off, gradient_scale, loss, *_scratch(n_classes, dtype),
+    )  # fmt: skip
+    loss += label_terms
+    return np.maximum(loss, 0, out=loss)  # rounding can leave a perfect row just below 0
+
+
+def _label_terms(y: np.ndarray, t1: float) -> np.ndarray:
+    """Return y log_t1(y) - y^(2 - t1) / (2 - t1), the part of the loss that is free of p."""
+    return y * boxcox(np.where(y > 0, y, 1), 1 - t1) - y ** (2 - t1) / (2 - t1)
+
+
+@lru_cache
+def _label_term(y: float, t1: float) -> float:
+    return float(_label_terms(np.array(y, float), t1))

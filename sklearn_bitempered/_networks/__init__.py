@@ -1,0 +1,1 @@
+"""Linear models and MLPs: plain functions on checked rows."""

@@ -1,0 +1,180 @@
+"""Cheap inverses of a linear model's Hessian, which L-BFGS starts each step from.
+
+The shared one is a single matrix for all classes: the columns' covariance, with each row weighted
+by its Gauss-Newton curvature. That removes scales, offsets and correlations from the problem. The
+coupled one also knows which classes meet where, and is affordable only for small models.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+from scipy.linalg import LinAlgError, cho_factor, cho_solve
+from scipy.sparse import issparse
+
+from .._inputs.rows import Block, Terms
+from .._solvers.lbfgs import ROUNDING, Preconditioner
+from .columns import Columns, weighted_squares
+from .model import product
+from .objective import NetworkLoss, Objective
+
+# Beyond this many columns only the diagonal is kept, so that nothing is square in the columns.
+MAX_FULL_COLUMNS = 1024
+# In passes over the rows. A dearer matrix costs more than the steps that it saves.
+MAX_COUPLED_COST = 16
+# Keeps the matrix whole when the data are separated.
+MIN_CURVATURE = 1e-6
+# Powers of probabilities are cut off at this logarithm, well within float32's range.
+MIN_LOG_POWER = -60
+
+
+def rebuilds(
+    objective: Objective, columns: Columns
+) -> tuple[Callable[[np.ndarray], Preconditioner], float]:
+    """Return how to rebuild the preconditioner, and after how many steps that first pays."""
+    network = objective.loss.network
+    n_features, n_outputs = network.sizes
+    # Costs count passes over the rows: a few to gather the curvature, and the matrix product
+    # against a pass's work for each class and each column, as they were timed.
+    cost = 3 + network.n_parameters**2 / (700 * n_outputs + 20 * n_features)
+    if n_outputs > 1 and cost <= MAX_COUPLED_COST:
+        return partial(_coupled_preconditioner, objective, columns.centre), cost
+    cost = 2 + (n_features <= MAX_FULL_COLUMNS) * n_features / (4 * n_outputs + 20)
+    return partial(shared_preconditioner, objective), 2 * cost
+
+
+def shared_preconditioner(objective: Objective, parameters: np.ndarray) -> Preconditioner:
+    network, rows = objective.loss.network, objective.rows
+    is_full = rows.n_features <= MAX_FULL_COLUMNS
+    terms = partial(
+        _terms, objective.loss, parameters.astype(network.dtype), rows.total_weight, is_full
+    )
+    size = rows.n_features**2 if is_full else network.n_parameters
+    mass, first, second = rows.total(terms, network.row_cost, size)
+    mean = first / mass * network.fit_intercept
+    # The ridge outweighs rounding in the sums, even where columns are constant or repeated.
+    epsilon = np.finfo(np.float64 if rows.is_sparse else network.dtype).eps
+    ridge = ROUNDING * epsilon * (second.diagonal() if is_full else second) + objective.penalty
+    ridge[ridge <= 0] = mass
+
+    solve: Preconditioner
+    if is_full:
+        solve = _cholesky_solver(second - mass * np.outer(mean, mean), ridge)
+    else:
+        solve = partial(np.multiply, 1 / (np.maximum(second - mass * mean**2, 0) + ridge)[:, None])
+
+    def precondition(gradient: np.ndarray) -> np.ndarray:
+        ((weights, intercepts),) = network.layers(gradient)
+        weight_step = solve(weights - np.dot(mean[:, None], intercepts[None]))
+        return np.concatenate([weight_step.ravel(), intercepts / mass - mean @ weight_step])
+
+    return precondition
+
+
+def _coupled_preconditioner(
+    objective: Objective, centre: np.ndarray, parameters: np.ndarray
+) -> Preconditioner:
+    """Invert the Gauss-Newton matrix, taking a row's to be diag(h) - h h' / sum(h)."""
+    network, rows = objective.loss.network, objective.rows
+    (n_features, k), size = network.sizes, network.n_parameters
+    if network.shift is not None:
+        centre = centre - network.shift
+    terms = partial(
+        _coupled_terms, objective.loss, parameters.astype(network.dtype), rows.total_weight, centre
+    )
+    pairs = rows.total(terms, network.row_cost + size, size**2)[0]
+    # For each two columns, the matrix of how strongly each two classes compete.
+    pairs = pairs.reshape(-1, k, n_features + 1, k).transpose(0, 2, 1, 3) * (1 - np.eye(k))
+    own = pairs.sum(axis=3, keepdims=True)
+    # Moving all classes together changes nothing, so that direction gets a typical curvature.
+    blocks = own * np.eye(k) - pairs + own.mean(axis=2, keepdims=True) / k
+    matrix = blocks.transpose(0, 2, 1, 3).reshape(size, size)
+    ridge = ROUNDING * np.finfo(network.dtype).eps * matrix.diagonal()
+    ridge[: network.n_weights] += objective.penalty
+    ridge[ridge <= 0] = 1
+    solve = _cholesky_solver(matrix, ridge)
+
+    def precondition(gradient: np.ndarray) -> np.ndarray:
+        centred = gradient.copy()
+        centred[:-k] -= np.outer(centre, gradient[-k:]).ravel()
+        step = solve(centred)
+        step[-k:] -= centre @ step[:-k].reshape(-1, k)
+        return step
+
+    return precondition
+
+
+def _cholesky_solver(covariance: np.ndarray, ridge: np.ndarray) -> Preconditioner:
+    while True:
+        try:
+            return partial(cho_solve, cho_factor(covariance + np.diag(ridge)), check_finite=False)
+        except LinAlgError:
+            ridge = 10 * ridge
+
+
+def _terms(
+    loss: NetworkLoss, parameters: np.ndarray, total_weight: float, is_full: bool, block: Block
+) -> Terms:
+    network, curvature = loss.network, block.weights / total_weight
+    if parameters.any():
+        X, outputs = network.forward(network.layers(parameters), block.X)
+        curvature *= _row_curvature(loss, outputs)
+    else:
+        X = network.inputs(block.X)
+        curvature /= 4 if loss.scaled.n_classes == 2 else loss.scaled.n_classes
+    mass = curvature.sum()
+    if issparse(X):  # it cannot be centred beforehand, so its sums need the digits
+        X = X.astype(np.float64, copy=False)
+    curvature = curvature.astype(X.dtype)
+    if not is_full:
+        second = weighted_squares(X, curvature)
+    elif issparse(X):
+        second = (X.T @ X.multiply(curvature[:, None])).toarray()
+    else:
+        scaled = X * np.sqrt(curvature)[:, None]
+        second = scaled.T @ scaled
+    return mass, product(curvature, X).astype(np.float64), second.astype(np.float64, copy=False)
+
+
+def _coupled_terms(
+    loss: NetworkLoss, parameters: np.ndarray, total_weight: float, centre: np.ndarray, block: Block
+) -> Terms:
+    network = loss.network
+    X, outputs = network.forward(network.layers(parameters), block.X)
+    if issparse(X):  # `factor` is dense anyway, and blocks are cut to keep it small
+        X = X @ np.eye(X.shape[1], dtype=X.dtype)
+    X = np.column_stack([X - centre, np.full(len(X), network.fit_intercept, X.dtype)])
+    log_relative = _log_relative(loss, outputs).astype(X.dtype)
+    h = (
+        np.maximum(np.exp((2 * loss.scaled.t2 - loss.scaled.t1) * log_relative), MIN_CURVATURE)
+        / loss.scaled.n_classes
+    )
+    h *= np.sqrt(block.weights / total_weight / h.sum(axis=1))[:, None]
+    factor = np.einsum("ij,ik->ijk", X, h).reshape(len(X), -1)
+    return ((factor.T @ factor).astype(np.float64, copy=False),)
+
+
+def _log_relative(loss: NetworkLoss, outputs: np.ndarray) -> np.ndarray:
+    """Return log(K p). float32 is plenty here, and relative to 1 / K it has the range."""
+    log_p = loss.scaled.log_proba(outputs)
+    return np.maximum(log_p + np.log(loss.scaled.n_classes), MIN_LOG_POWER / loss.scaled.t2).astype(
+        np.float32
+    )
+
+
+def _row_curvature(loss: NetworkLoss, outputs: np.ndarray) -> np.ndarray:
+    """Return the mean eigenvalue of each row's Gauss-Newton matrix in the outputs."""
+    k, t1, t2, log_relative = (
+        loss.scaled.n_classes,
+        loss.scaled.t1,
+        loss.scaled.t2,
+        _log_relative(loss, outputs),
+    )
+    ones = np.ones(k, np.float32)
+    escort = np.exp(t2 * (log_relative - np.float32(np.log(k) / 2)))
+    escort /= (escort @ ones)[:, None]
+    spread = 1 - 2 * escort + ((escort * escort) @ ones)[:, None]
+    trace = (np.exp((2 * t2 - t1) * log_relative.astype(outputs.dtype)) * spread) @ ones / k
+    return np.maximum(trace, MIN_CURVATURE) / (2 if k == 2 else k - 1)

@@ -1,0 +1,102 @@
+"""What a fit returns, and prediction from it, a block of rows at a time."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from .._inputs.rows import block_slices
+from .._loss import kernels
+from .._loss.scaled import ScaledLoss
+from .._solvers.stopping import refuse_divergence
+from .._utils.threads import thread_map
+from .model import Layers, Network
+from .objective import NetworkLoss
+
+
+def winning_class(scores: np.ndarray) -> np.ndarray:
+    return scores.argmax(axis=1) if scores.shape[1] > 1 else (scores[:, 0] > 0).astype(np.intp)
+
+
+@dataclass(frozen=True, eq=False)
+class FittedNetwork:
+    """Layers that act on X itself, and whose outputs are the tempered softmax's activations."""
+
+    layers: Layers
+    activation: str
+    t1: float
+    t2: float
+
+    @classmethod
+    def publish(cls, loss: NetworkLoss, parameters: np.ndarray) -> FittedNetwork:
+        with np.errstate(over="ignore"):
+            layers = loss.network.publish(parameters, loss.scaled.output_scale)
+        refuse_divergence(layers[-1][0], 0.0)
+        return cls(layers, loss.network.activation, loss.scaled.t1, loss.scaled.t2)
+
+    @property
+    def sizes(self) -> tuple[int, ...]:
+        return len(self.layers[0][0]), *(len(intercepts) for _, intercepts in self.layers)
+
+    @property
+    def n_classes(self) -> int:
+        return max(2, self.sizes[-1])
+
+    def parameters_for(self, network: Network) -> np.ndarray:
+        """Undo `publish`, so that training can go on."""
+        if network.sizes != self.sizes:
+            raise ValueError(
+                f"hidden_layer_sizes changed from {self.sizes[1:-1]} to {network.sizes[1:-1]}, so "
+                "training cannot go on from the old weights. Call fit with warm_start=False."
+            )
+        return network.adopt(self.layers, ScaledLoss(self.n_classes, self.t1, self.t2).output_scale)
+
+    def predict_proba(self, X: Any, *, log: bool = False) -> np.ndarray:
+        return self.map_scores(X, lambda scores: kernels.softmax(scores, self.t2, log=log))
+
+    def map_scores(self, X: Any, finish: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
+        """Apply `finish` to the activations of each block of rows, and join the results."""
+        is_float32 = self.layers[0][0].dtype == np.float32
+        dtype = kernels.working_dtype(
+            X.dtype if is_float32 else np.dtype(float), self.n_classes, self.t2
+        )
+        network = Network(self.sizes, self.activation, dtype)
+        layers = [(np.asarray(w, dtype), np.require(b, dtype, ["C", "A"])) for w, b in self.layers]
+
+        def compute(rows: slice) -> np.ndarray:
+            with np.errstate(all="ignore"):
+                scores = network.forward(layers, X[rows])[-1]
+            if not np.isfinite(scores).all():
+                raise ValueError(
+                    f"X has values so large that the activations overflow {dtype}. Scale it as "
+                    "the training data were scaled."
+                )
+            return finish(scores)
+
+        no_rows = finish(np.empty((0, network.sizes[-1]), dtype))
+        result = np.empty((X.shape[0], *no_rows.shape[1:]), no_rows.dtype)
+
+        def fill(rows: slice) -> None:
+            result[rows] = compute(rows)
+
+        with thread_map() as run:
+            list(run(fill, block_slices(X, X.shape[0], network.row_cost)))
+        return result
+
+
+@dataclass(frozen=True, eq=False)
+class NetworkFit:
+    """A network, with what a stream needs to go on from it, and its fit's warnings."""
+
+    network: FittedNetwork
+    loss_curve: list[float]
+    weight_seen: float
+    rows_seen: int
+    stream: dict[str, Any]
+    diagnostics: tuple[Warning, ...] = ()
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        return self.network.predict_proba(X)

@@ -1,0 +1,163 @@
+"""Forward and backward passes. A linear model is the network with no hidden layer."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+from scipy.sparse import issparse
+from scipy.special import expit
+
+from .._utils.jit import Matrix, OutMatrix, Real, Vector, kernel
+
+ACTIVATIONS = ("relu", "tanh", "logistic", "identity")
+
+Layers = list[tuple[np.ndarray, np.ndarray]]
+
+
+def product(a: Any, b: Any) -> Any:
+    """Multiply matrices. When a side is a vector, `@` keeps the GIL or skips BLAS; `dot` not."""
+    is_dense = isinstance(a, np.ndarray) and isinstance(b, np.ndarray)
+    return np.dot(a, b) if is_dense and a.flags.forc and b.flags.forc else a @ b
+
+
+@dataclass(frozen=True, eq=False)
+class Network:
+    """A shape, whose parameters live in one flat vector: every weight, then every intercept.
+
+    The first layer sees `X - shift`. `publish` and `adopt` convert to and from the user's terms.
+    """
+
+    sizes: tuple[int, ...]
+    activation: str
+    dtype: np.dtype
+    fit_intercept: bool = True
+    shift: np.ndarray | None = None
+
+    @property
+    def is_linear(self) -> bool:
+        return len(self.sizes) == 2
+
+    @cached_property
+    def n_weights(self) -> int:
+        return sum(n_in * n_out for n_in, n_out in pairwise(self.sizes))
+
+    @property
+    def n_parameters(self) -> int:
+        return self.n_weights + sum(self.sizes[1:])
+
+    @property
+    def row_cost(self) -> int:
+        """A row's work beyond reading it. The loss costs about eight values for each class."""
+        return sum(self.sizes[1:-1]) + 8 * max(2, self.sizes[-1])
+
+    def layers(self, parameters: np.ndarray) -> Layers:
+        """Return views of each layer's weights and intercepts."""
+        layers, weight_at, intercept_at = [], 0, self.n_weights
+        for n_in, n_out in pairwise(self.sizes):
+            weights = parameters[weight_at : weight_at + n_in * n_out].reshape(n_in, n_out)
+            layers.append((weights, parameters[intercept_at : intercept_at + n_out]))
+            weight_at, intercept_at = weight_at + n_in * n_out, intercept_at + n_out
+        return layers
+
+    def initial_parameters(self, column_scale: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        """Draw the hidden layers. The last starts at 0, where no label looks wrong yet."""
+        parameters = np.zeros(self.n_parameters)
+        layers = self.layers(parameters)
+        for depth, (weights, intercepts) in enumerate(layers[:-1]):
+            if self.activation in ("tanh", "logistic"):  # large enough to reach the curve's bends
+                bound = np.sqrt(3 / len(weights)) * (1 if self.activation == "tanh" else 3)
+            else:  # Glorot's; less in the first, so that little of the draw outlives early stopping
+                bound = np.sqrt(6 / sum(weights.shape)) / (1 if depth else 5)
+            weights[:] = rng.uniform(-bound, bound, weights.shape)
+            intercepts[:] = rng.uniform(-bound, bound, intercepts.shape) * self.fit_intercept
+        first_weights = layers[0][0]
+        first_weights /= column_scale[:, None]
+        return parameters
+
+    def inputs(self, X: Any, *, overwrite: bool = False) -> Any:
+        """Cast and shift X. Sparse X must stay so, and has its shift applied in the products."""
+        if self.shift is None or issparse(X):
+            return X.astype(self.dtype, copy=False)
+        out = X if overwrite and X.dtype == self.dtype else None
+        return np.subtract(X, self.shift, out=out, dtype=self.dtype)
+
+    def forward(self, layers: Layers, X: Any) -> list[Any]:
+        """Return the input of each layer, followed by the output of the last."""
+        values = [self.inputs(X)]
+        for depth, (weights, intercepts) in enumerate(layers, start=1):
+            output = np.ascontiguousarray(product(values[-1], weights))
+            if self.shift is not None and issparse(values[-1]):
+                intercepts = intercepts - self.shift @ weights
+            activation = self.activation if depth < len(layers) else "identity"
+            _add_and_rectify(output, intercepts, 0.0 if activation == "relu" else -np.inf)
+            if activation in ("tanh", "logistic"):
+                (np.tanh if activation == "tanh" else expit)(output, out=output)
+            values.append(output)
+        return values
+
+    def backward(self, layers: Layers, values: list[Any], gradients: Layers) -> None:
+        """Fill `gradients`, given `forward`'s values with the loss's gradient as the last."""
+        delta, ones = values[-1], np.ones(len(values[-1]), self.dtype)
+        for depth in reversed(range(len(layers))):
+            below, (weight_gradient, intercept_gradient) = values[depth], gradients[depth]
+            if self.fit_intercept:
+                np.dot(ones, delta, out=intercept_gradient)
+            if not isinstance(below, np.ndarray):
+                weight_gradient[:] = below.T @ delta
+                if self.shift is not None:
+                    weight_gradient -= np.outer(self.shift, intercept_gradient)
+            elif delta.shape[1] <= 16:  # BLAS is up to twice as fast with the narrow side first
+                weight_gradient[:] = product(delta.T, below).T
+            else:
+                np.matmul(below.T, delta, out=weight_gradient)
+            if depth == 0:
+                return
+            delta = product(delta, layers[depth][0].T)
+            if self.activation == "relu":
+                _keep_where_positive(delta, below)
+            elif self.activation == "tanh":
+                delta *= 1 - below * below
+            elif self.activation == "logistic":
+                delta *= below * (1 - below)
+
+    def publish(self, parameters: np.ndarray, output_scale: float) -> Layers:
+        """Return layers that act on X itself, with `output_scale` folded into the last."""
+        layers = self.layers(parameters.astype(self.dtype).astype(np.float64))
+        self._rescale(layers, -1, output_scale)
+        return [(w.astype(self.dtype), b.astype(self.dtype)) for w, b in layers]
+
+    def adopt(self, published: Layers, output_scale: float) -> np.ndarray:
+        """Undo `publish`."""
+        weights, intercepts = zip(*published, strict=True)
+        parts = [*(w.ravel() for w in weights), *(b * self.fit_intercept for b in intercepts)]
+        parameters = np.concatenate(parts, dtype=np.float64)
+        self._rescale(self.layers(parameters), 1, 1 / output_scale)
+        return parameters
+
+    def _rescale(self, layers: Layers, direction: int, output_scale: float) -> None:
+        if self.shift is not None:
+            weights, intercepts = layers[0]
+            intercepts += direction * (self.shift @ weights)
+        for part in layers[-1]:
+            part *= output_scale
+
+
+@kernel
+def _add_and_rectify(values: OutMatrix, intercepts: Vector, floor: Real) -> None:
+    for i in range(len(values)):
+        for j in range(len(intercepts)):
+            value = values[i, j] + intercepts[j]
+            values[i, j] = floor if value < floor else value
+
+
+@kernel
+def _keep_where_positive(delta: OutMatrix, values: Matrix) -> None:
+    real = delta.dtype.type
+    for i in range(len(delta)):
+        for j in range(delta.shape[1]):
+            # A product, since a choice would compile to a masked store, which is slow.
+            delta[i, j] *= real(values[i, j] > 0)

@@ -1,0 +1,68 @@
+"""Train on rows that come a batch at a time."""
+
+from __future__ import annotations
+
+from copy import deepcopy
+from typing import Any
+
+import numpy as np
+
+from .._inputs.parameters import draw_seed
+from .._inputs.rows import Rows
+from .._loss.kernels import working_dtype
+from .._solvers.minibatch import new_state
+from .._solvers.stopping import refuse_divergence, report_iteration
+from .columns import Columns, measure_columns
+from .epochs import run_epoch
+from .fitted import FittedNetwork, NetworkFit
+from .objective import Objective
+from .settings import Settings
+from .training import build_loss, starting_point
+
+# A stream's columns are measured until this many rows have been seen.
+ROWS_TO_MEASURE = 50
+
+
+def continue_stream(
+    settings: Settings, rows: Rows, previous: NetworkFit | None, random_state: Any
+) -> NetworkFit:
+    """Train for one epoch on `rows`. `previous` is left as it is, so it outlives a failure."""
+    start, stream, loss_curve, weight_seen, rows_seen = None, {}, [], rows.total_weight, 0
+    dtype = rows.dtype
+    if previous is not None:
+        start, stream, loss_curve = previous.network, deepcopy(previous.stream), previous.loss_curve
+        weight_seen, rows_seen = weight_seen + previous.weight_seen, previous.rows_seen
+        dtype = start.layers[0][0].dtype
+    dtype = working_dtype(dtype, rows.n_classes, settings.t2)
+    if "centre" not in stream:
+        stream |= measure_columns(rows, dtype, settings.fit_intercept)._asdict()
+    columns = Columns(stream["centre"].astype(dtype), stream["spread"])
+    if not settings.fit_intercept:
+        columns = Columns(0 * columns.centre, np.hypot(*columns))
+    loss = build_loss(settings, columns, rows)
+    if stream.get("solver") != settings.solver or stream["velocity"].dtype != dtype:
+        stream |= new_state(loss.network.n_parameters, dtype, draw_seed(random_state))
+        stream["solver"] = settings.solver
+    parameters = starting_point(loss.network, columns, start, stream["seed"]).astype(dtype)
+    if 0 < rows_seen < ROWS_TO_MEASURE:
+        latest = measure_columns(rows, dtype, settings.fit_intercept)
+        pooled = columns.pooled(latest, rows.total_weight / weight_seen)
+        # The weights follow, or those drawn for a poor guess at the scale would stay.
+        first_weights = loss.network.layers(parameters)[0][0]
+        first_weights *= (columns.step_scale / pooled.step_scale)[:, None]
+        columns, stream = pooled, stream | pooled._asdict()
+        loss = build_loss(settings, columns, rows)
+    rows_seen += rows.n_rows
+    objective = Objective(loss, rows, settings.alpha / weight_seen)
+    with np.errstate(all="ignore"):
+        value = run_epoch(
+            settings, objective, parameters, stream, learning_rate=settings.learning_rate,
+            step_sizes=objective.step_sizes(columns.step_scale).astype(dtype),
+            mean_weight=weight_seen / rows_seen,
+        )  # fmt: skip
+    refuse_divergence(parameters, value)
+    refuse_divergence(stream["mean_square"], value)  # infinite, it would freeze Adam for good
+    network = FittedNetwork.publish(loss, parameters)
+    if settings.verbose:
+        report_iteration(len(loss_curve) + 1, value)
+    return NetworkFit(network, [*loss_curve, value], weight_seen, rows_seen, stream)

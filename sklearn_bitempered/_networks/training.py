@@ -1,0 +1,138 @@
+"""Set a problem up, and run a solver on it."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from contextlib import nullcontext
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from .._inputs.rows import Rows, RowSource
+from .._loss.kernels import working_dtype
+from .._loss.scaled import ScaledLoss
+from .._solvers.lbfgs import lbfgs
+from .._solvers.minibatch import new_state
+from .._solvers.stopping import Holdout, Iterate, Plateau, Result, run_in_step
+from .columns import Columns, measure_columns
+from .curvature import rebuilds, shared_preconditioner
+from .epochs import run_epoch
+from .fitted import FittedNetwork
+from .model import Network
+from .objective import NetworkLoss, Objective
+from .settings import Settings
+
+# Early stopping scores a running average of the weights, which forgets this fast at each step.
+AVERAGE_DECAY = 0.98
+
+
+class Problem(NamedTuple):
+    """One network to train, with the rows that it learns from and those that it is judged on."""
+
+    loss: NetworkLoss
+    columns: Columns
+    start: np.ndarray
+    rows: RowSource
+    holdout: Rows | None
+    seed: int
+
+
+def pose(
+    settings: Settings,
+    rows: RowSource,
+    start: FittedNetwork | None,
+    holdout: Rows | None,
+    seed: int,
+) -> Problem:
+    dtype = working_dtype(rows.dtype, rows.n_classes, settings.t2)
+    columns = measure_columns(rows, dtype, settings.fit_intercept)
+    loss = build_loss(settings, columns, rows)
+    parameters = starting_point(loss.network, columns, start, seed)
+    return Problem(loss, columns, parameters, rows, holdout, seed)
+
+
+def starting_point(
+    network: Network, columns: Columns, start: FittedNetwork | None, seed: int
+) -> np.ndarray:
+    if start is not None:
+        return start.parameters_for(network)
+    return network.initial_parameters(columns.step_scale, np.random.default_rng([seed, 1]))
+
+
+def build_loss(settings: Settings, columns: Columns, rows: RowSource) -> NetworkLoss:
+    k = rows.n_classes
+    sizes = rows.n_features, *settings.hidden_layer_sizes, k if k > 2 else 1
+    # Subtracting the centre slows every pass, and the linear preconditioner centres by algebra.
+    is_shifted = not columns.is_centred
+    if settings.is_preconditioned:
+        is_shifted = columns.is_far_from_zero and not rows.is_sparse
+    shift = columns.centre if is_shifted else None
+    network = Network(
+        sizes, settings.activation, columns.centre.dtype, settings.fit_intercept, shift
+    )
+    return NetworkLoss(network, ScaledLoss(k, settings.t1, settings.t2, settings.label_smoothing))
+
+
+def train(settings: Settings, problems: list[Problem]) -> list[Result]:
+    """Minimise the objective, or with holdouts return the iterate that does best on them.
+
+    Several problems, the folds of a search, advance in step and share one stopping point.
+    """
+    solve = _lbfgs_iterates if settings.solver == "lbfgs" else _epochs
+    holdout = None
+    if problems[0].holdout is not None:
+        holdout = Holdout(partial(_holdout_loss, problems), 1e-4, settings.n_iter_no_change)
+    # A minibatch is too small to share out, so there BLAS keeps its own threads.
+    threads = problems[0].rows.parallel() if settings.solver == "lbfgs" else nullcontext()
+    with threads, np.errstate(all="ignore"):
+        runs = [solve(settings, problem) for problem in problems]
+        return run_in_step(runs, settings.max_iter, holdout, settings.verbose)
+
+
+def _holdout_loss(problems: list[Problem], parameters: list[np.ndarray]) -> float:
+    total, weight = 0.0, 0.0
+    for problem, point in zip(problems, parameters, strict=True):
+        assert problem.holdout is not None
+        total += problem.holdout.total_weight * problem.loss.mean(point, problem.holdout)
+        weight += problem.holdout.total_weight
+    return total / weight
+
+
+def _lbfgs_iterates(settings: Settings, problem: Problem) -> Iterator[Iterate]:
+    loss, columns, start, rows, _, _ = problem
+    objective, network = Objective(loss, rows, settings.alpha / rows.total_weight), loss.network
+    epsilon = float(np.finfo(network.dtype).eps)
+    if network.is_linear:
+        first, schedule = shared_preconditioner(objective, start), rebuilds(objective, columns)
+        return lbfgs(objective, start, first, *schedule, settings.tol, epsilon)
+    scale = partial(np.multiply, objective.step_sizes(columns.step_scale) ** 2)
+    return lbfgs(objective, start, scale, lambda _: scale, math.inf, settings.tol, epsilon)
+
+
+def _epochs(settings: Settings, problem: Problem) -> Iterator[Iterate]:
+    loss, columns, start, rows, holdout, seed = problem
+    objective, dtype = Objective(loss, rows, settings.alpha / rows.total_weight), loss.network.dtype
+    parameters, state = start.astype(dtype), new_state(len(start), dtype, seed)
+    step_sizes = objective.step_sizes(columns.step_scale).astype(dtype)
+    learning_rate, plateau = settings.learning_rate, Plateau()
+    average = parameters.copy()
+    while True:
+        value = run_epoch(
+            settings, objective, parameters, state, learning_rate=learning_rate,
+            step_sizes=step_sizes, mean_weight=rows.total_weight / rows.n_rows,
+        )  # fmt: skip
+        if holdout is not None:
+            average = parameters + (average - parameters) * AVERAGE_DECAY ** (
+                rows.n_rows / settings.batch_size
+            )
+            yield Iterate(average, value)
+            continue
+        n_flat = plateau.update(value, settings.tol)
+        # On a plateau the batches' noise is what is left, and shorter steps average it out.
+        if n_flat and n_flat % (settings.n_iter_no_change // 4 + 1) == 0:
+            learning_rate /= 2
+        yield Iterate(
+            parameters, value, "converged" if n_flat >= settings.n_iter_no_change else None
+        )

@@ -1,0 +1,1 @@
+"""The model of label noise. It sees arrays only."""

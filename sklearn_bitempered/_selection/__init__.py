@@ -1,0 +1,1 @@
+"""Folds, the search over a family of models, and out-of-fold probabilities."""

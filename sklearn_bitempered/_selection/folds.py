@@ -1,0 +1,60 @@
+"""Cut rows into folds."""
+
+from __future__ import annotations
+
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from sklearn.model_selection import StratifiedGroupKFold, check_cv
+
+from .._inputs.dataset import Dataset
+from .._inputs.labels import check_groups
+from .._inputs.parameters import check_count
+
+Fold = tuple[np.ndarray, np.ndarray]
+
+
+def make_folds(
+    cv: Any, data: Dataset, groups: Any, split_params: dict[str, Any], seed: int
+) -> list[Fold]:
+    """Return training and test indices, without the rows of zero weight.
+
+    `groups` shape the folds of an integer `cv`, and `split_params` go to a splitter.
+    """
+    X, y, weights = data.X, data.classes[data.codes], data.weights
+    check_groups(groups, y)
+    kept = np.flatnonzero(weights)
+    if cv is None or isinstance(cv, Integral):
+        n_folds = check_count(5 if cv is None else cv, "cv", 2)
+        if groups is None:
+            return _deal(data.codes, kept, n_folds, seed)
+        cv = StratifiedGroupKFold(n_folds, shuffle=True, random_state=seed)
+        split_params = {"groups": groups}
+    rows = np.arange(len(y))
+    splits = ((rows[a], rows[b]) for a, b in check_cv(cv).split(X, y, **split_params))
+    folds = [(a[weights[a] > 0], b[weights[b] > 0]) for a, b in splits]
+    folds = [(a, b) for a, b in folds if len(a) and len(b)]
+    if not folds:
+        raise ValueError("cv gave no split with both training and test rows. Pass another cv.")
+    return folds
+
+
+def _deal(y: np.ndarray, rows: np.ndarray, n_folds: int, seed: int) -> list[Fold]:
+    """Stratify as StratifiedKFold does, but take classes with fewer rows than folds in stride."""
+    shuffled = np.random.default_rng(seed).permutation(rows)
+    by_class = shuffled[np.argsort(y[shuffled], kind="stable")]
+    tests = (np.sort(by_class[start::n_folds]) for start in range(min(n_folds, len(rows))))
+    return [(np.setdiff1d(rows, test, assume_unique=True), test) for test in tests]
+
+
+def mean_by_row(folds: list[Fold], parts: list[np.ndarray], n_rows: int) -> np.ndarray:
+    """Average each fold's results for its test rows; a row that no fold tests gets zeros."""
+    rows = np.concatenate([test for _, test in folds])
+    total = np.zeros((n_rows, parts[0].shape[1]))
+    np.add.at(total, rows, np.concatenate(parts))
+    return total / np.maximum(np.bincount(rows, minlength=n_rows), 1)[:, None]
+
+
+def tested_rows(folds: list[Fold]) -> np.ndarray:
+    return np.unique(np.concatenate([test for _, test in folds]))

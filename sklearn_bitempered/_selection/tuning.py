@@ -1,0 +1,48 @@
+"""From a search of networks to the final models."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+from .._inputs.dataset import Dataset
+from .._networks.fitted import NetworkFit
+from .._noise.model import debiasing_weights
+from .folds import Fold, tested_rows
+from .networks import LinearFamily, MLPFamily
+from .search import SearchResult
+
+
+class Member(NamedTuple):
+    params: dict[str, Any]
+    fit: NetworkFit
+
+
+def final_members(
+    family: LinearFamily | MLPFamily,
+    found: SearchResult,
+    data: Dataset,
+    folds: list[Fold],
+    *,
+    debias: bool,
+) -> list[Member]:
+    """Return the leaders' models. With `debias`, classes are weighted to undo the labels' drift."""
+    class_weight = _debiasing_class_weight(found, data, folds) if debias else None
+    if class_weight:
+        family = replace(family, params={**family.params, "class_weight": class_weight})
+    are_final = family.averages_folds and not class_weight
+    return [
+        Member(family.params_of(leader), fit)
+        for leader, models in found.leaders.items()
+        for fit in (models if are_final else family.refit(leader, data, folds))
+    ]
+
+
+def _debiasing_class_weight(
+    found: SearchResult, data: Dataset, folds: list[Fold]
+) -> dict[Any, float] | None:
+    rows = tested_rows(folds)
+    factors = debiasing_weights(found.proba[None, rows], data.codes[rows], data.weights[rows])
+    if factors is None:
+        return None
+    return dict(zip(data.classes.tolist(), factors.tolist(), strict=True))

@@ -1,0 +1,1 @@
+"""Optimisers and stopping rules. They see callables and arrays only."""

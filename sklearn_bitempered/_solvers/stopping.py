@@ -1,0 +1,86 @@
+"""Run solvers, and decide when to stop and which iterate to keep."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterator
+from itertools import islice
+from typing import NamedTuple
+
+import numpy as np
+
+# Holdout losses this close are a tie, which the later epoch wins: rare classes are learnt late,
+# and hardly show in the loss.
+HOLDOUT_TIE = 0.003
+
+
+class Iterate(NamedTuple):
+    parameters: np.ndarray
+    value: float
+    verdict: str | None = None  # "converged" or "stalled" ends the run
+
+
+class Result(NamedTuple):
+    parameters: np.ndarray
+    loss_curve: list[float]
+    verdict: str | None
+
+
+class Holdout(NamedTuple):
+    """Early stopping: `loss` must fall by `margin` within `patience` iterations."""
+
+    loss: Callable[[list[np.ndarray]], float]
+    margin: float
+    patience: int
+
+
+class Plateau:
+    def __init__(self) -> None:
+        self.lowest, self.length = math.inf, 0
+
+    def update(self, value: float, margin: float) -> int:
+        """Return how many values in a row have failed to beat the lowest by `margin`."""
+        self.length = 0 if value < self.lowest - margin else self.length + 1
+        self.lowest = min(self.lowest, value)
+        return self.length
+
+
+def run_in_step(
+    runs: list[Iterator[Iterate]], max_iter: int, holdout: Holdout | None, verbose: int
+) -> list[Result]:
+    """Return each run's last iterate, or the iterates that together do best on the holdout."""
+    values: list[list[float]] = []
+    best: list[np.ndarray] = []
+    plateau, verdict = Plateau(), None
+    for iterates in islice(zip(*runs, strict=False), max_iter):
+        for iterate in iterates:
+            refuse_divergence(iterate.parameters, iterate.value)
+        values.append([iterate.value for iterate in iterates])
+        latest, verdict = [iterate.parameters for iterate in iterates], iterates[0].verdict
+        remark = ""
+        if holdout is None:
+            best = latest
+        else:
+            score = holdout.loss(latest)
+            best = latest if not best or score < plateau.lowest + HOLDOUT_TIE else best
+            remark = f", holdout loss {score:.6f}"
+            if plateau.update(score, holdout.margin) >= holdout.patience:
+                verdict = "converged"
+        if verbose:
+            report_iteration(len(values), float(np.mean(values[-1])), remark)
+        if verdict:
+            break
+    curves = np.transpose(values).tolist()
+    return [Result(*pair, verdict) for pair in zip(best, curves, strict=True)]
+
+
+def report_iteration(number: int, value: float, remark: str = "") -> None:
+    print(f"Iteration {number}: objective {value:.6f}{remark}", flush=True)
+
+
+def refuse_divergence(parameters: np.ndarray, value: float) -> None:
+    if not (math.isfinite(value) and np.isfinite(parameters).all()):
+        raise ValueError(
+            "Training diverged: the loss or the weights are no longer finite. Lower "
+            "learning_rate_init, or scale X, for example with StandardScaler."
+        )

@@ -1,0 +1,37 @@
+"""The package's warnings, and how they reach the line that caused them."""
+
+from __future__ import annotations
+
+import inspect
+import warnings
+from collections.abc import Iterable
+
+
+class ColumnScaleWarning(UserWarning):
+    """The columns' scales differ so much that a model will hardly use some."""
+
+
+class UnpredictedClassWarning(UserWarning):
+    """A model never predicts some class."""
+
+
+class LabelWarning(UserWarning):
+    """The labels may not be what was meant, such as one class in two spellings."""
+
+
+class NoVerdictWarning(UserWarning):
+    """An audit cannot tell noise from overlap."""
+
+
+def warn(warning: Warning) -> None:
+    """Attribute the warning to the first caller outside the package."""
+    frame, level, package = inspect.currentframe(), 1, __name__.partition(".")[0]
+    while frame and frame.f_globals.get("__name__", "").partition(".")[0] == package:
+        frame, level = frame.f_back, level + 1
+    warnings.warn(warning, stacklevel=level)
+
+
+def warn_once_each(found: Iterable[Warning]) -> None:
+    """Give one warning of each class, however many fits had it."""
+    for warning in {type(warning): warning for warning in found}.values():
+        warn(warning)

@@ -1,0 +1,62 @@
+import pickle
+
+import numpy as np
+import pytest
+from datasets import blobs
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
+from sklearn.base import clone
+
+from sklearn_bitempered import BiTemperedClassifier
+
+KINDS = [(), (16,)]
+
+
+@pytest.mark.parametrize("hidden", KINDS)
+@pytest.mark.parametrize("solver", ["auto", "sgd"])
+def test_partial_fit_survives_pickling_and_missing_classes(hidden, solver):
+    X, y = blobs(600)
+    straight = BiTemperedClassifier(hidden_layer_sizes=hidden, solver=solver, random_state=0)
+    interrupted = clone(straight)
+    for rows in [np.arange(600), np.flatnonzero(y == 1)[:20], np.array([5])] * 8:
+        straight.partial_fit(X[rows], y[rows], classes=[2, 0, 1])
+        interrupted = pickle.loads(pickle.dumps(interrupted))
+        interrupted.partial_fit(X[rows], y[rows], classes=[0, 1, 2])
+    assert_array_equal(straight.predict_proba(X), interrupted.predict_proba(X))
+    assert straight.score(X, y) > BiTemperedClassifier().fit(X, y).score(X, y) - 0.03
+
+
+@pytest.mark.parametrize("hidden", KINDS)
+@pytest.mark.parametrize("after_fit", [False, True])
+@pytest.mark.parametrize("fit_intercept", [True, False])
+def test_partial_fit_learns_raw_columns_a_row_at_a_time(hidden, after_fit, fit_intercept):
+    X, y = blobs(separation=3)
+    X *= 1000
+    model = BiTemperedClassifier(
+        hidden_layer_sizes=hidden, fit_intercept=fit_intercept, random_state=0
+    )
+    if after_fit:
+        model.fit(X, y)
+    for row in range(len(y)):
+        model.partial_fit(X[[row]], y[[row]], classes=[0, 1, 2])
+    assert model.score(X, y) > 0.95
+
+
+def test_absurd_rows_in_a_stream_do_not_move_a_bounded_model():
+    X, y = blobs()
+    model = BiTemperedClassifier(random_state=0).fit(X, y)
+    before = model.predict_proba(X)
+    assert_allclose(
+        model.partial_fit(X[:50] * 1e200, y[50:100]).predict_proba(X), before, atol=0.05
+    )
+
+
+def test_partial_fit_goes_on_from_fit_and_is_absent_for_lbfgs():
+    X, y = blobs()
+    model = BiTemperedClassifier(random_state=0).fit(X, y)
+    before = model.predict_proba(X)
+    assert_allclose(model.partial_fit(X[:50], y[:50]).predict_proba(X), before, atol=0.05)
+    assert_allclose(
+        model.partial_fit(sparse.csr_array(X[:9]), y[:9]).predict_proba(X), before, atol=0.1
+    )
+    assert not hasattr(BiTemperedClassifier(solver="lbfgs"), "partial_fit")

@@ -1,0 +1,118 @@
+"""Threads, forks, memory, interrupts and numba's cache."""
+
+import multiprocessing
+import os
+import signal
+import subprocess
+import sys
+import tracemalloc
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+from datasets import blobs
+from numpy.testing import assert_allclose, assert_array_equal
+from threadpoolctl import threadpool_info, threadpool_limits
+
+from sklearn_bitempered import BiTemperedClassifier
+
+posix_only = pytest.mark.skipif(os.name != "posix", reason="needs fork and signals")
+
+
+def fit_many_blocks(_=None):
+    return BiTemperedClassifier().fit(*blobs(30_000, 4, separation=0.5)).coef_
+
+
+def test_threads_change_neither_the_result_nor_blas():
+    before = threadpool_info()
+    with threadpool_limits(1):
+        expected = fit_many_blocks()
+    with ThreadPoolExecutor(3) as pool:
+        for coef in pool.map(fit_many_blocks, range(5)):
+            assert_allclose(coef, expected, atol=1e-10)
+        assert threadpool_info() == before
+        with threadpool_limits(1):  # the idle threads have kept no hold on the limit
+            assert {library["num_threads"] for library in threadpool_info()} == {1}
+    assert_array_equal(fit_many_blocks(), expected)
+
+
+def test_a_limit_of_one_starts_no_thread(monkeypatch):
+    monkeypatch.delattr(ThreadPoolExecutor, "submit")
+    with threadpool_limits(1):
+        assert fit_many_blocks().shape == (4, 5)
+
+
+@posix_only
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_fork_after_a_fit():
+    expected = fit_many_blocks()
+    with multiprocessing.get_context("fork").Pool(1) as pool:
+        assert_array_equal(pool.apply_async(fit_many_blocks).get(120), expected)
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+@pytest.mark.parametrize("hidden", [(), (16,)])
+@pytest.mark.parametrize(("dtype", "order"), [("f4", "C"), ("f4", "F"), ("i4", "C")])
+def test_a_memory_map_is_never_copied_whole(hidden, dtype, order, tmp_path):
+    X, y = blobs(40_000, 3, 200)
+    np.save(tmp_path / "X.npy", np.asarray(X + 100, dtype, order))
+    X = np.load(tmp_path / "X.npy", mmap_mode="r")
+    model = BiTemperedClassifier(hidden_layer_sizes=hidden, max_iter=2).fit(X[:500], y[:500])
+    tracemalloc.start()
+    with threadpool_limits(1):
+        model.fit(X, y).predict_proba(X)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < X.nbytes / 2
+
+
+def run(script, **environment):
+    command, environment = [sys.executable, "-c", script], os.environ | environment
+    return subprocess.run(
+        command, env=environment, check=True, capture_output=True, text=True
+    ).stdout
+
+
+SMALL_KERNEL = """
+import numpy as np
+from sklearn_bitempered._networks.model import _add_and_rectify
+values = np.array([[1.0, -5.0]])
+_add_and_rectify(values, np.ones(2), 0.0)
+print(values.tolist())
+"""
+
+
+def test_a_damaged_cache_is_replaced(tmp_path):
+    run(SMALL_KERNEL, NUMBA_CACHE_DIR=str(tmp_path))
+    for suffix in ("nbc", "nbi"):
+        (path,) = tmp_path.rglob(f"*.{suffix}")
+        path.write_bytes(path.read_bytes()[:40])
+        assert run(SMALL_KERNEL, NUMBA_CACHE_DIR=str(tmp_path)) == "[[2.0, 0.0]]\n"
+        assert path.stat().st_size > 40
+
+
+def test_no_cache_folder_is_writable():
+    refuse = "import tempfile\ndef no(*a, **k): raise PermissionError\ntempfile.TemporaryFile = no"
+    assert run(refuse + SMALL_KERNEL) == "[[2.0, 0.0]]\n"
+
+
+def test_import_leaves_the_extras_alone():
+    script = (
+        "import sys, sklearn_bitempered; print({'torch', 'dask', 'matplotlib'} & {*sys.modules})"
+    )
+    assert run(script) == "set()\n"
+
+
+@posix_only
+@pytest.mark.parametrize("solver", ["lbfgs", "adam"])
+def test_an_interrupt_leaves_the_model_and_blas_whole(solver, monkeypatch):
+    X, y = blobs(30_000, 4)
+    model, before = BiTemperedClassifier().fit(X[:, :2], y), threadpool_info()
+    expected = model.predict_proba(X[:, :2])
+    monkeypatch.setattr("builtins.print", lambda *_, **__: signal.raise_signal(signal.SIGINT))
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+    with pytest.raises(KeyboardInterrupt):
+        model.set_params(solver=solver, verbose=1).fit(X, y)
+    signal.signal(signal.SIGINT, previous)
+    assert_array_equal(model.predict_proba(X[:, :2]), expected)
+    assert threadpool_info() == before

@@ -15,7 +15,7 @@ from ._audit import LabelAudit, build_audit, without_verdicts
 from ._cv import N_AVERAGED_CANDIDATES, BiTemperedClassifierCV, fitted_attributes, search_family
 from ._inputs.dataset import Dataset, check_dataset
 from ._inputs.features import check_features
-from ._inputs.labels import check_labels, warn_of_lookalike_labels
+from ._inputs.labels import check_labels
 from ._inputs.parameters import draw_seed
 from ._inputs.routing import Metadata, route, weights_unless_plain
 from ._noise.model import MIN_SIGNAL, NoiseModel, fit_noise_model, signal_strength, true_class_proba
@@ -108,7 +108,6 @@ def run_audit(
     data = check_dataset(indexable(X)[0], y, metadata.get("sample_weight"))
     metadata = metadata | {"sample_weight": weights_unless_plain(data.weights)}
     metadata = {name: value for name, value in metadata.items() if value is not None}
-    warn_of_lookalike_labels(data.classes)
     seed, counted = draw_seed(random_state), data.counted
     split_params = route(cv, "split", metadata, "groups")
     folds = make_folds(cv, data, metadata.get("groups"), split_params, seed)

@@ -64,7 +64,8 @@ class BiTemperedClassifier(NetworkPredictionMixin, ClassifierMixin, BaseEstimato
         The most L-BFGS steps, or epochs. "auto" is 2000 for L-BFGS or up to 200 rows, else 500.
     tol : float or "auto", default="auto"
         L-BFGS stops when its next step promises less than ``tol**2`` of the objective; "auto" is
-        1e-3. For epochs it is the least fall in the loss that counts as progress; "auto" is 1e-4.
+        1e-3. For epochs, and on the holdout of early stopping, it is the least fall in the loss
+        that counts as progress; "auto" is 1e-4.
     batch_size : int or "auto", default="auto"
         "auto" is a single batch for up to 200 rows, and else a sixteenth of the rows, kept
         between 32 and 200.
@@ -200,8 +201,8 @@ class BiTemperedClassifier(NetworkPredictionMixin, ClassifierMixin, BaseEstimato
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
         """Train for one epoch on these rows, going on from any earlier `fit` or `partial_fit`.
 
-        The penalty is divided by the weight seen so far. The first call, or as many as bring 50
-        rows, sets the scale of the steps for each column, so those rows should be typical.
+        The penalty is divided by the weight seen so far. The steps suit each column's scale, and
+        follow it if it changes.
 
         Parameters
         ----------

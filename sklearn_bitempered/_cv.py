@@ -20,11 +20,9 @@ from ._inputs.dataset import Dataset, check_dataset
 from ._inputs.features import check_features
 from ._inputs.parameters import check_count, check_hidden_layer_sizes, draw_seed, is_auto
 from ._inputs.routing import (
-    Metadata,
     check_metadata,
     fit_router,
     route,
-    take_rows,
     weights_unless_plain,
 )
 from ._networks.fitted import NetworkFit
@@ -36,8 +34,9 @@ from ._selection.networks import (
     NetworkFamily,
     network_family,
 )
+from ._selection.scoring import FoldScorer
 from ._selection.search import SearchResult, search
-from ._selection.tuning import Member, final_members
+from ._selection.tuning import Member, final_members, shared_diagnostics
 from ._utils.state import Upgradable, all_or_nothing, store
 from ._utils.warning_classes import warn_once_each
 
@@ -61,7 +60,7 @@ class BiTemperedClassifierCV(Upgradable, ClassifierMixin, BaseEstimator):
     ----------
     temperatures : sequence of (t1, t2) or "auto", default="auto"
         "auto" is ``(1, 1), (0.5, 1.3), (0.5, 2), (0, 1)`` for a linear model, and
-        ``(1, 1), (0.5, 1.5), (0.2, 2)`` for an MLP. A tie goes to the earlier candidate.
+        ``(1, 1), (0.5, 1.5), (0.2, 2)`` for an MLP.
     alphas : sequence of float or "auto", default="auto"
         "auto" is ten values from 1000 to 0.01 for a linear model, and 10, 1, 0.1 for an MLP.
     hidden_layer_sizes : tuple of int, default=()
@@ -78,7 +77,8 @@ class BiTemperedClassifierCV(Upgradable, ClassifierMixin, BaseEstimator):
     cv : int, splitter or iterable of splits, default=5
         An integer gives shuffled, stratified folds, which keep any `groups` whole.
     scoring : str or callable, default=None
-        A scikit-learn scorer, applied to the noisy held-out labels. None is accuracy.
+        A scikit-learn scorer, applied to the noisy held-out labels. None is accuracy. The
+        Brier score breaks a tie, and with None also a difference that is within chance.
     n_jobs : int, default=None
         The number of joblib workers.
     random_state : int, RandomState or None, default=None
@@ -198,7 +198,8 @@ class BiTemperedClassifierCV(Upgradable, ClassifierMixin, BaseEstimator):
             scorer, n_members = self._scorer(), N_AVERAGED_CANDIDATES * len(folds)
             if scorer is not None:
                 score_params = route(scorer, "score", metadata, "sample_weight")
-                scorer = partial(_score, scorer, score_params, family, data)
+                wrap = partial(_as_classifier, family, data.classes)
+                scorer = FoldScorer(scorer, wrap, data, score_params)
             if not is_auto(self.ensemble_size):
                 n_members = check_count(self.ensemble_size, "ensemble_size")
             found = search(
@@ -209,7 +210,7 @@ class BiTemperedClassifierCV(Upgradable, ClassifierMixin, BaseEstimator):
             members = final_members(family, found, data, folds, debias=debias)[:n_members]
             names = getattr(self, "feature_names_in_", None)
             store(self, fitted_attributes(found, members, data.classes, names))
-            warn_once_each(warning for member in members for warning in member.fit.diagnostics)
+            warn_once_each(shared_diagnostics(members))
         return self
 
     def _scorer(self) -> Any:
@@ -349,16 +350,7 @@ def fitted_attributes(
     }
 
 
-def _score(
-    scorer: Any,
-    params: Metadata,
-    family: NetworkFamily,
-    data: Dataset,
-    candidate: NetworkCandidate,
-    fit: NetworkFit,
-    rows: np.ndarray,
-) -> float:
-    """Apply a scikit-learn scorer, which needs an estimator and the user's own labels."""
-    model = as_classifier(family.params_of(candidate), fit, data.classes)
-    params = take_rows(params, rows, len(data.codes))
-    return float(scorer(model, data.X[rows], data.classes[data.codes[rows]], **params))
+def _as_classifier(
+    family: NetworkFamily, classes: np.ndarray, candidate: NetworkCandidate, fit: NetworkFit
+) -> BiTemperedClassifier:
+    return as_classifier(family.params_of(candidate), fit, classes)

@@ -13,9 +13,9 @@ from sklearn.utils import check_consistent_length
 from sklearn.utils.validation import check_is_fitted
 
 from ._classifier import BiTemperedClassifier, as_classifier
-from ._inputs.labels import check_labels
+from ._inputs.labels import check_labels, kind_of, name_some
 from ._inputs.parameters import draw_seed
-from ._inputs.weights import check_sample_weight
+from ._inputs.weights import check_sample_weight, check_some_weight
 from ._networks.fit import fit_network, settings_for
 from ._networks.settings import resolve_settings
 from ._utils.warning_classes import warn_once_each
@@ -146,11 +146,14 @@ class DaskBiTemperedClassifier(ClassifierMixin, BaseEstimator):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Compute the accuracy on the workers."""
-        chunks = aligned_chunks(self.predict(X), y, sample_weight)
-        hits, total = np.sum(dask.compute(*(dask.delayed(_count_hits)(*c) for c in chunks)), axis=0)
+        model, X = self._chunk_model(X), as_array(X, 2)
+        count = dask.delayed(partial(_count_hits, model), traverse=False)
+        chunks = aligned_chunks(X, y, sample_weight)
+        hits, total = np.sum(dask.compute(*(count(*c) for c in chunks)), axis=0)
+        check_some_weight(total)
         return float(hits / total)
 
-    def _map_chunks(self, method: str, X: Any) -> Any:
+    def _chunk_model(self, X: Any) -> BiTemperedClassifier:
         check_is_fitted(self)
         model = copy(self.estimator_)
         expected = model.__dict__.pop("feature_names_in_", None)  # the chunks are bare arrays
@@ -159,7 +162,10 @@ class DaskBiTemperedClassifier(ClassifierMixin, BaseEstimator):
                 f"X has the columns {list(X.columns)}, but the model was fitted on "
                 f"{list(expected)}. Select those, in that order."
             )
-        X, predict = as_array(X, 2), getattr(model, method)
+        return model
+
+    def _map_chunks(self, method: str, X: Any) -> Any:
+        predict, X = getattr(self._chunk_model(X), method), as_array(X, 2)
         no_rows = predict(np.zeros((1, X.shape[1]), X.dtype))[:0]
         return X.map_blocks(
             partial(_predict_chunk, predict, no_rows),
@@ -173,7 +179,15 @@ def _predict_chunk(predict: Any, no_rows: np.ndarray, X: Any) -> np.ndarray:
     return predict(X) if X.shape[0] else no_rows
 
 
-def _count_hits(predicted: np.ndarray, y: np.ndarray, sample_weight: Any) -> tuple[float, float]:
-    check_consistent_length(predicted, y)
-    weights = check_sample_weight(sample_weight, len(y))
-    return float(weights @ (predicted == check_labels(y))), float(weights.sum())
+def _count_hits(model: BiTemperedClassifier, X: Any, y: Any, weights: Any) -> tuple[float, float]:
+    check_consistent_length(X, y)
+    weights = check_sample_weight(weights, len(y))
+    if not weights.any():
+        return 0.0, 0.0
+    labels = check_labels(y)
+    if kind_of(labels) != kind_of(model.classes_):
+        raise ValueError(
+            f"y holds {kind_of(labels)}, but the model's classes are {kind_of(model.classes_)}: "
+            f"{name_some(model.classes_)}. Convert y to their type."
+        )
+    return float(weights @ (model.predict(X) == labels)), float(weights.sum())

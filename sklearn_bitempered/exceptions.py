@@ -5,6 +5,13 @@ from ._utils.warning_classes import (
     LabelWarning,
     NoVerdictWarning,
     UnpredictedClassWarning,
+    UnweightedScoreWarning,
 )
 
-__all__ = ["ColumnScaleWarning", "LabelWarning", "NoVerdictWarning", "UnpredictedClassWarning"]
+__all__ = [
+    "ColumnScaleWarning",
+    "LabelWarning",
+    "NoVerdictWarning",
+    "UnpredictedClassWarning",
+    "UnweightedScoreWarning",
+]

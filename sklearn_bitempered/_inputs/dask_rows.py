@@ -2,34 +2,36 @@
 
 from __future__ import annotations
 
+import math
+import re
 from contextlib import AbstractContextManager, nullcontext
-from copy import deepcopy
-from typing import Any
+from copy import copy, deepcopy
+from functools import partial
+from typing import Any, Self
 
 import dask
 import dask.array as da
 import numpy as np
-from scipy.sparse import issparse
+from scipy.sparse import issparse, vstack
 
 from .._utils.threads import thread_map
 from .features import check_features
 from .labels import check_classes, check_labels, encode_labels
-from .rows import BlockFunction, Rows, Terms, add_up
+from .rows import Block, BlockEdit, BlockFunction, Rows, Terms, add_up, sum_of_weights
 from .weights import check_class_weight, check_sample_weight, check_some_weight
 
 # Partial sums are combined this many at a time on the workers, so that one reaches the client.
 FAN_IN = 8
+UNORDERED_SHUFFLE = re.compile("diskshuffle|shuffle-barrier")
 
 
 def as_array(values: Any, ndim: int) -> Any:
     """Return a Dask array that is chunked by rows alone."""
     if hasattr(values, "to_dask_array"):
-        values = (
-            _numeric_frame(values).values
-            if values.ndim == 2 == ndim
-            else values.map_partitions(np.asarray, meta=np.empty(0, object))
-        )
+        values = _frame_as_array(values, ndim)
     elif not isinstance(values, da.Array):
+        is_labels = isinstance(values, list | tuple) and ndim == 1
+        values = np.array(values, dtype=object) if is_labels else values
         values = da.from_array(values if issparse(values) else np.asarray(values), chunks=-1)
     if values.ndim != ndim:
         raise ValueError(
@@ -38,15 +40,24 @@ def as_array(values: Any, ndim: int) -> Any:
     return values.rechunk({1: -1}) if ndim == 2 and values.numblocks[1] > 1 else values
 
 
-def _numeric_frame(frame: Any) -> Any:
-    return frame.astype(np.float32 if (frame.dtypes == np.float32).all() else np.float64)
+def _frame_as_array(frame: Any, ndim: int) -> Any:
+    """Leave the graph unoptimised, or each cut of one frame would get a shuffle of its own."""
+    dtype = None
+    if frame.ndim == 2 == ndim:
+        dtype = np.float32 if (frame.dtypes == np.float32).all() else np.float64
+        frame = frame.astype(dtype)
+    shape = np.nan, *([len(frame.columns)] if frame.ndim == 2 else [])
+    parts = map(dask.delayed(np.asarray), frame.to_delayed(optimize_graph=False))
+    return da.concatenate([da.from_delayed(part, shape, dtype or object) for part in parts])
 
 
 def aligned_chunks(X: Any, y: Any, sample_weight: Any) -> list[tuple[Any, Any, Any]]:
     """Return delayed chunks of the three that hold the same rows."""
     arrays = [X, *(as_array(v, 1) for v in (y, sample_weight) if v is not None)]
+    _refuse_separate_shuffles(arrays)
     is_known = [not np.isnan(array.shape[0]) for array in arrays]
-    if any(is_known) or len({array.numblocks[0] for array in arrays}) > 1:
+    is_alike = len({array.numblocks[0] for array in arrays}) == 1
+    if any(is_known) or not is_alike:
         arrays = [
             a if known else a.copy().compute_chunk_sizes()
             for a, known in zip(arrays, is_known, strict=True)
@@ -56,10 +67,27 @@ def aligned_chunks(X: Any, y: Any, sample_weight: Any) -> list[tuple[Any, Any, A
                 f"X, y and any weights need as many rows; got {[a.shape[0] for a in arrays]}."
             )
         arrays[1:] = [array.rechunk((arrays[0].chunks[0],)) for array in arrays[1:]]
-    parts = [list(array.to_delayed().ravel()) for array in arrays]
+    parts = [list(array.to_delayed(optimize_graph=False).ravel()) for array in arrays]
     if sample_weight is None:
         parts.append([None] * len(parts[0]))
     return list(zip(*parts, strict=True))
+
+
+def _refuse_separate_shuffles(arrays: list[Any]) -> None:
+    """These two kinds of shuffle leave the rows of a chunk in the order that they arrived."""
+    shuffles = {
+        frozenset(name for name in map(_task_name, array.dask) if UNORDERED_SHUFFLE.match(name))
+        for array in arrays
+    } - {frozenset()}
+    if len(shuffles) > 1 and not frozenset.intersection(*shuffles):
+        raise ValueError(
+            "X, y and any weights each come from a shuffle of their own, so their rows would not "
+            "match. Pass columns of one Dask dataframe, or persist() it before making arrays of it."
+        )
+
+
+def _task_name(key: Any) -> str:
+    return str(key[0] if isinstance(key, tuple) else key)
 
 
 class DaskRows:
@@ -75,14 +103,18 @@ class DaskRows:
         kept = [i for i, summary in enumerate(summaries) if summary[0]]
         check_some_weight(len(kept))
         counts, is_sparse, labels, totals = zip(*(summaries[i] for i in kept), strict=True)
-        classes, positions = np.unique(check_labels(np.concatenate(labels)), return_inverse=True)
-        self.classes = check_classes(classes)
+        # As objects, or NumPy would make strings of one chunk's numbers.
+        is_mixed = len({part.dtype.kind for part in labels}) > 1
+        joined = np.concatenate([part.astype(object) if is_mixed else part for part in labels])
+        classes, positions = np.unique(check_labels(joined), return_inverse=True)
+        self.classes = check_classes(classes, sum(counts))
         class_totals = np.bincount(positions, np.concatenate(totals))
         factors = check_class_weight(class_weight, classes, class_totals)
         self.n_rows, self.n_features, self.is_sparse = sum(counts), X.shape[1], any(is_sparse)
         self.n_classes, self.dtype = len(classes), X.dtype
         self.total_weight = float(factors @ class_totals)
         check_some_weight(self.total_weight)
+        self._edits: tuple[BlockEdit, ...] = ()
         self._chunks = dask.persist(
             *(dask.delayed(_encode)(checked[i], classes, factors) for i in kept)
         )
@@ -91,13 +123,37 @@ class DaskRows:
         return nullcontext()
 
     def total(self, function: BlockFunction, row_cost: int = 0, result_size: int = 0) -> Terms:
-        shared = dask.delayed(function, traverse=False)  # one copy of the parameters for all chunks
+        # One copy of the parameters serves all chunks.
+        shared = dask.delayed(partial(_edit_then, self._edits, function), traverse=False)
         sums = [
             dask.delayed(_total)(chunk, shared, row_cost, result_size) for chunk in self._chunks
         ]
         while len(sums) > 1:
             sums = [dask.delayed(_add)(*sums[i : i + FAN_IN]) for i in range(0, len(sums), FAN_IN)]
         return deepcopy(sums[0].compute())
+
+    def sample(self, n_rows: int) -> Block:
+        draw = dask.delayed(partial(_sample, self._edits, n_rows / self.n_rows), traverse=False)
+        X, labels, weights = zip(*dask.compute(*map(draw, self._chunks)), strict=True)
+        stacked = vstack(X, "csr") if self.is_sparse else np.vstack(X)
+        return Block(stacked, np.concatenate(labels), np.concatenate(weights))
+
+    def edited(self, edit: BlockEdit) -> Self:
+        view = copy(self)
+        vars(view).update(_edits=(*self._edits, edit))
+        view.total_weight = view.total(sum_of_weights)[0]
+        return view
+
+
+def _edit_then(edits: tuple[BlockEdit, ...], function: Any, block: Block) -> Any:
+    for edit in edits:
+        block = edit(block)
+    return function(block)
+
+
+def _sample(edits: tuple[BlockEdit, ...], share: float, chunk: Any) -> Block:
+    rows = Rows(*chunk)
+    return _edit_then(edits, Block._make, rows.sample(math.ceil(share * rows.n_rows)))
 
 
 def _check(X: Any, y: Any, sample_weight: Any) -> tuple[Any, np.ndarray, np.ndarray]:

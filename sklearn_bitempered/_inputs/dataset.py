@@ -50,7 +50,7 @@ def check_dataset(X: Any, y: Any, sample_weight: Any, classes: np.ndarray | None
     codes, is_counted = np.zeros(len(y), np.intp), weights > 0
     if classes is None:
         check_some_weight(weights.sum())
-        classes = check_classes(np.unique(y[is_counted]))
+        classes = check_classes(np.unique(y[is_counted]), int(is_counted.sum()))
         codes = np.searchsorted(classes, y).clip(max=len(classes) - 1)
     else:
         codes[is_counted] = encode_labels(y[is_counted], classes)

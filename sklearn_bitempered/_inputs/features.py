@@ -8,6 +8,9 @@ import numpy as np
 from sklearn.utils import check_array
 from sklearn.utils.validation import validate_data
 
+# Probabilities that were stored in half precision, or to two decimals, still pass.
+SUM_SLACK = 0.05
+
 
 def check_features(estimator: Any, X: Any, *, reset: bool = False) -> Any:
     """Return X as an array or CSR matrix. Its dtype is kept, so that a memory map is not copied.
@@ -52,3 +55,23 @@ def check_finite_array(values: Any, name: str, *, non_negative: bool = False) ->
 def refuse_masked(values: Any, name: str) -> None:
     if np.ma.isMaskedArray(values) and np.ma.is_masked(values):
         raise ValueError(f"{name} has masked values; fill them in or remove their rows.")
+
+
+def check_probabilities(values: Any, source: str, n_classes: int) -> np.ndarray:
+    """Rows of zeros pass, as some classifiers give them where they have no opinion."""
+    proba = np.asarray(values)
+    if proba.ndim != 2 or proba.shape[1] != n_classes:
+        raise ValueError(
+            f"{source} must give a probability for each row and each of the {n_classes} classes; "
+            f"got shape {proba.shape}."
+        )
+    proba = check_finite_array(proba, f"The probabilities from {source}")
+    sums = proba.sum(axis=1)
+    bad = np.flatnonzero((proba.min(axis=1) < -1e-6) | ((sums != 0) & (abs(sums - 1) > SUM_SLACK)))
+    if len(bad):
+        raise ValueError(
+            f"{source} must give probabilities, but row {bad[0]} has sum {sums[bad[0]]:.3g} and "
+            f"minimum {proba[bad[0]].min():.3g}. If they are logits, apply a softmax; if other "
+            "scores, divide each row by its sum."
+        )
+    return np.maximum(proba, 0) if proba.min(initial=0) < 0 else proba

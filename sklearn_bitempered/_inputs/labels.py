@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import math
 import unicodedata
 from collections import defaultdict
+from collections.abc import Collection
+from decimal import Decimal, InvalidOperation
 from numbers import Real
 from typing import Any
 
@@ -15,6 +18,11 @@ from sklearn.utils.validation import column_or_1d
 from .._utils.warning_classes import LabelWarning, warn
 from .features import refuse_masked
 
+# So few rows may well have a class each; scikit-learn draws the line here too.
+FEW_ROWS = 20
+# What a blank cell becomes when a column is turned into strings.
+SPELT_GAPS = ("", "nan", "<NA>", "NaT")
+
 
 def check_labels(y: Any, name: str = "y") -> np.ndarray:
     """Return the labels as a vector of strings, booleans or whole numbers."""
@@ -23,17 +31,24 @@ def check_labels(y: Any, name: str = "y") -> np.ndarray:
     if issparse(y):
         raise ValueError(f"{name} is sparse; pass a dense vector with one label for each row.")
     refuse_masked(y, name)
-    labels = np.asarray(y)
+    if hasattr(y, "to_pylist"):  # Arrow's own conversion can fill a null with another label
+        y = y.to_pylist()
+    is_list = isinstance(y, list | tuple)
+    try:
+        labels = np.asarray(y)
+    except ValueError:  # rows of unequal length
+        raise _several_labels_error(name) from None
     if labels.ndim == 0:
         raise ValueError(f"{name} must be a list or 1d array of labels; got {type(y).__name__}.")
+    if labels.size > len(labels):
+        raise _several_labels_error(name)
     if labels.ndim != 1:
         labels = column_or_1d(labels, warn=True)
+    if labels.dtype.kind == "T":  # StringDType, which much of NumPy and scikit-learn cannot take
+        labels = labels.astype(object)
     # NumPy turns a list such as ["a", nan] into strings, so look at the list itself.
-    if labels.dtype.kind == "O" or (labels.dtype.kind == "U" and isinstance(y, list | tuple)):
-        distinct = set(np.asarray(y, dtype=object).ravel())
-        if not all(isinstance(label, str) for label in distinct):
-            _refuse_mixed_labels(distinct, name)
-            labels = np.array(labels.tolist())
+    if labels.dtype.kind == "O" or (is_list and labels.dtype.kind in "USf"):
+        labels = _check_objects(np.array(y, object).ravel() if is_list else labels, labels, name)
     if labels.dtype.kind == "c":
         raise ValueError(f"Complex data not supported in {name}. Pass strings or whole numbers.")
     if labels.dtype.kind == "f" and not np.isfinite(labels).all():
@@ -46,16 +61,43 @@ def check_labels(y: Any, name: str = "y") -> np.ndarray:
     return labels
 
 
-def _refuse_mixed_labels(distinct: set[Any], name: str) -> None:
-    others = [label for label in distinct if not isinstance(label, str)]
-    if any(map(is_missing, others)):
+def _check_objects(objects: np.ndarray, labels: np.ndarray, name: str) -> np.ndarray:
+    """Return `labels`, as numbers if they are, unless NumPy has changed the user's `objects`."""
+    types = set(map(type, objects))
+    if any(issubclass(kind, Collection) and not issubclass(kind, str | bytes) for kind in types):
+        raise _several_labels_error(name)
+    distinct = set(objects)
+    if any(map(is_missing, distinct)):
         raise _missing_label_error(name)
-    if len(others) < len(distinct) or not all(isinstance(v, Real | np.bool_) for v in others):
-        kinds = sorted({type(label).__name__ for label in distinct})
+    if not any(all(issubclass(t, kind) for t in types) for kind in (str, bytes, Real | np.bool_)):
         raise ValueError(
-            f"Unknown label type: {name} holds {' and '.join(kinds)}. Make the labels all strings "
-            "or all whole numbers."
+            f"Unknown label type: {name} holds {' and '.join(sorted(t.__name__ for t in types))}. "
+            "Make the labels all strings or all whole numbers."
         )
+    if not all(issubclass(kind, str) for kind in types):
+        labels = np.array(objects.tolist())
+    kept = set(labels.tolist())
+    changed = [v for v in distinct if (v.item() if isinstance(v, np.generic) else v) not in kept]
+    if changed or (labels.dtype.kind == "O" and kind_of(labels) == "numbers"):
+        raise ValueError(
+            f"NumPy cannot hold the labels {(changed or [*distinct])[:8]} of {name} exactly, so "
+            "classes could merge. Pass plain strings or smaller whole numbers."
+        )
+    return labels
+
+
+def kind_of(labels: np.ndarray) -> str:
+    first = labels[0] if len(labels) else labels.dtype.type()
+    return (
+        "strings" if isinstance(first, str) else "bytes" if isinstance(first, bytes) else "numbers"
+    )
+
+
+def _several_labels_error(name: str) -> ValueError:
+    return ValueError(
+        f"{name} should be a 1d array with one label for each row; multilabel data is not "
+        "supported. Fit one model for each tag, or take the argmax of one-hot rows."
+    )
 
 
 def is_missing(value: Any) -> bool:
@@ -75,34 +117,63 @@ def check_groups(groups: Any, y: np.ndarray) -> None:
         raise ValueError("groups has missing values. Give each such row a group of its own.")
 
 
-def check_classes(classes: np.ndarray) -> np.ndarray:
+def check_classes(classes: np.ndarray, n_rows: float = math.inf) -> np.ndarray:
+    """Refuse a single class, and warn of classes that are probably not what was meant."""
     if len(classes) < 2:
         raise ValueError(
             "Training needs rows of at least 2 classes with a weight above zero; got "
             f"{len(classes)} class: {classes.tolist()}."
         )
+    if FEW_ROWS < n_rows < 2 * len(classes):
+        warn(
+            LabelWarning(
+                f"y has {len(classes):,} classes in {n_rows:,} rows. Is it an ID column, or the "
+                "target of a regression? Pass the column that holds the classes."
+            )
+        )
+    if kind_of(classes) == "strings":
+        _warn_of_odd_spellings(classes.tolist())
     return classes
 
 
-def warn_of_lookalike_labels(classes: np.ndarray) -> None:
+def _warn_of_odd_spellings(classes: list[str]) -> None:
     spellings = defaultdict(list)
-    for label in classes.tolist():
-        if isinstance(label, str):
-            folded = unicodedata.normalize("NFKC", label).casefold()
-            spellings["".join(folded.split())].append(label)
+    for label in classes:
+        spellings[meaning_of(label)].append(label)
     lookalikes = [repr(labels) for labels in spellings.values() if len(labels) > 1]
     if lookalikes:
         warn(
             LabelWarning(
-                f"Some labels differ only in case or spaces, and count as different classes: "
-                f"{', '.join(lookalikes)}. If they mean the same, merge them first."
+                "Some labels differ only in case, spaces or how a number is written, and count as "
+                f"different classes: {', '.join(lookalikes[:8])}. Merge any that are one."
+            )
+        )
+    gaps = [label for label in classes if label.strip() in SPELT_GAPS]
+    if gaps:
+        warn(
+            LabelWarning(
+                f"The labels {gaps} look like missing ones, but count as classes. Remove or label "
+                "those rows."
             )
         )
 
 
+def meaning_of(label: Any) -> str | Decimal:
+    """Return what is left of a label without its case, spaces and way of writing a number."""
+    text = label.decode(errors="replace") if isinstance(label, bytes) else str(label)
+    folded = "".join(unicodedata.normalize("NFKC", text).casefold().split())
+    try:
+        number = Decimal(folded)
+    except InvalidOperation:
+        return folded
+    return number if number.is_finite() else folded
+
+
 def encode_labels(y: np.ndarray, classes: np.ndarray) -> np.ndarray:
     """Return each label's position in the sorted `classes`."""
-    if (y.dtype.kind in "biuf") == (classes.dtype.kind in "biuf"):
+    if not len(y):
+        return np.zeros(0, np.intp)
+    if kind_of(y) == kind_of(classes):
         codes = np.searchsorted(classes, y).clip(max=len(classes) - 1)
         y = y[classes[codes] != y]
         if not len(y):

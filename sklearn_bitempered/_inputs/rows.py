@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager
+from copy import copy
 from itertools import pairwise
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol, Self
 
 import numpy as np
 from scipy.sparse import issparse
@@ -24,6 +25,7 @@ class Block(NamedTuple):
 
 Terms = tuple[Any, ...]
 BlockFunction = Callable[[Block], Terms]
+BlockEdit = Callable[[Block], Block]
 
 
 class RowSource(Protocol):
@@ -42,6 +44,12 @@ class RowSource(Protocol):
     def total(self, function: BlockFunction, row_cost: int = 0, result_size: int = 0) -> Terms:
         """Sum the terms that `function` returns for each block. See `block_slices` for costs."""
 
+    def sample(self, n_rows: int) -> Block:
+        """Return about this many rows, spread evenly over all."""
+
+    def edited(self, edit: BlockEdit) -> Self:
+        """Return a view in which each block has passed through `edit`."""
+
 
 def add_up(results: Iterable[Terms]) -> Terms:
     """Sum tuples term by term, into the first."""
@@ -51,6 +59,16 @@ def add_up(results: Iterable[Terms]) -> Terms:
         for position, term in enumerate(terms):
             totals[position] += term
     return tuple(totals)
+
+
+def sum_of_weights(block: Block) -> Terms:
+    return (float(block.weights.sum()),)
+
+
+def spread_evenly(n_drawn: int, n_rows: int) -> np.ndarray:
+    """Draw a row from each of `n_drawn` stretches; a fixed stride could fall in step with them."""
+    edges = np.arange(n_drawn + 1) * n_rows // n_drawn
+    return np.random.default_rng(0).integers(edges[:-1], edges[1:])
 
 
 def block_slices(X: Any, n_rows: int, row_cost: int, result_size: int = 0) -> list[slice]:
@@ -86,13 +104,28 @@ class Rows:
         self._is_contiguous = not self.is_sparse and X.flags.c_contiguous and X.flags.aligned
         self._map: Callable[..., Iterator[Any]] = map
         self._sparse_blocks: dict[int, list[Block]] = {}
+        self._edits: tuple[BlockEdit, ...] = ()
 
     def take(self, rows: slice | np.ndarray) -> Block:
         index = rows if self.subset is None else self.subset[rows]
         # `take` is the faster gather, but would first copy an array in any other order.
         is_plain = self._is_contiguous and not isinstance(index, slice)
         X = self.X.take(index, axis=0) if is_plain else self.X[index]
-        return Block(X, self.labels[rows], self.weights[rows])
+        block = Block(X, self.labels[rows], self.weights[rows])
+        for edit in self._edits:
+            block = edit(block)
+        return block
+
+    def sample(self, n_rows: int) -> Block:
+        if n_rows >= self.n_rows:
+            return self.take(slice(None))
+        return self.take(spread_evenly(n_rows, self.n_rows))
+
+    def edited(self, edit: BlockEdit) -> Self:
+        view = copy(self)
+        vars(view).update(_edits=(*self._edits, edit), _sparse_blocks={})
+        view.total_weight = view.total(sum_of_weights)[0]
+        return view
 
     @contextmanager
     def parallel(self) -> Iterator[None]:

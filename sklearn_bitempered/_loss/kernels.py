@@ -78,8 +78,10 @@ def _polynomial(x: Any, coefficients: Any) -> Any:
 def _split_exp(x: Any) -> Any:
     """Return (scale, rest) with exp(x) = scale * (1 + rest), from which expm1 follows too.
 
-    libm's exp and log are calls, which a loop cannot vectorise; these polynomials inline.
+    libm's exp and log are calls, which a loop cannot vectorise; these polynomials inline. The
+    bodies of this function and the next two run only under NUMBA_DISABLE_JIT.
     """
+    return (np.exp(x), 0) if x < -1 else (1, np.expm1(x))
 
 
 @overload(_split_exp, jit_options=INLINED)
@@ -108,6 +110,7 @@ def _reduce_log1p(x: Any) -> Any:
 
     As two short loops, this and `_finish_log1p` overlap better in the processor than as one.
     """
+    return np.log1p(x), 0
 
 
 @overload(_reduce_log1p, jit_options=INLINED)
@@ -134,6 +137,7 @@ def _reduce_log1p_for(x: Any) -> Any:
 
 def _finish_log1p(whole: Any, ratio: Any) -> Any:
     """Return log(1 + x) from the parts that `_reduce_log1p` gave."""
+    return whole + 2 * np.arctanh(ratio)
 
 
 @overload(_finish_log1p, jit_options=INLINED)

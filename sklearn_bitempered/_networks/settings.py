@@ -36,6 +36,7 @@ class Settings:
     label_smoothing: float
     max_iter: int
     tol: float
+    holdout_tol: float
     batch_size: int
     learning_rate: float
     early_stopping: bool
@@ -88,6 +89,7 @@ def resolve_settings(
         label_smoothing=smoothing,
         max_iter=check_count(given_or("max_iter", max_iter), "max_iter"),
         tol=check_number(given_or("tol", 1e-3 if solver == "lbfgs" else 1e-4), "tol", 0),
+        holdout_tol=check_number(given_or("tol", 1e-4), "tol", 0),
         batch_size=batch_size,
         learning_rate=check_number(
             given_or("learning_rate_init", learning_rate), "learning_rate_init", 0, strict=True

@@ -12,15 +12,18 @@ from .._inputs.rows import Rows
 from .._loss.kernels import working_dtype
 from .._solvers.minibatch import new_state
 from .._solvers.stopping import refuse_divergence, report_iteration
-from .columns import Columns, measure_columns
+from .columns import Columns
+from .drift import ROWS_TO_MEASURE, follow_columns
 from .epochs import run_epoch
 from .fitted import FittedNetwork, NetworkFit
 from .objective import Objective
 from .settings import Settings
 from .training import build_loss, starting_point
+from .wild import Fence, measure_tame_columns
 
-# A stream's columns are measured until this many rows have been seen.
-ROWS_TO_MEASURE = 50
+# Cells are clipped this many scales from the centre. One beyond it can spoil Adam's moments for
+# thousands of steps.
+STREAM_FENCE = 50
 
 
 def continue_stream(
@@ -35,7 +38,7 @@ def continue_stream(
         dtype = start.layers[0][0].dtype
     dtype = working_dtype(dtype, rows.n_classes, settings.t2)
     if "centre" not in stream:
-        stream |= measure_columns(rows, dtype, settings.fit_intercept)._asdict()
+        stream |= measure_tame_columns(rows, dtype, settings.fit_intercept)[0]._asdict()
     columns = Columns(stream["centre"].astype(dtype), stream["spread"])
     if not settings.fit_intercept:
         columns = Columns(0 * columns.centre, np.hypot(*columns))
@@ -44,15 +47,22 @@ def continue_stream(
         stream |= new_state(loss.network.n_parameters, dtype, draw_seed(random_state))
         stream["solver"] = settings.solver
     parameters = starting_point(loss.network, columns, start, stream["seed"]).astype(dtype)
-    if 0 < rows_seen < ROWS_TO_MEASURE:
-        latest = measure_columns(rows, dtype, settings.fit_intercept)
-        pooled = columns.pooled(latest, rows.total_weight / weight_seen)
-        # The weights follow, or those drawn for a poor guess at the scale would stay.
+    if rows_seen:
+        share = rows.total_weight / weight_seen
+        moved = follow_columns(stream, columns, rows, rows_seen, share, settings.fit_intercept)
+        # The weights follow, or those that suited the old scale would swamp the other columns.
+        factors = columns.step_scale / moved.step_scale
+        if rows_seen >= ROWS_TO_MEASURE:  # a column may be quiet only for a while
+            is_moved = moved.spread != columns.spread
+            factors = np.where(is_moved, np.minimum(factors, 1), 1)
         first_weights = loss.network.layers(parameters)[0][0]
-        first_weights *= (columns.step_scale / pooled.step_scale)[:, None]
-        columns, stream = pooled, stream | pooled._asdict()
+        first_weights *= factors[:, None]
+        columns, stream = moved, stream | moved._asdict()
         loss = build_loss(settings, columns, rows)
     rows_seen += rows.n_rows
+    if settings.t1 < 1:
+        bound = STREAM_FENCE * columns.step_scale
+        rows = rows.edited(Fence(columns.centre - bound, columns.centre + bound).clip)
     objective = Objective(loss, rows, settings.alpha / weight_seen)
     with np.errstate(all="ignore"):
         value = run_epoch(

@@ -23,6 +23,7 @@ from .fitted import FittedNetwork
 from .model import Network
 from .objective import NetworkLoss, Objective
 from .settings import Settings
+from .wild import Fence, measure_tame_columns
 
 # Early stopping scores a running average of the weights, which forgets this fast at each step.
 AVERAGE_DECAY = 0.98
@@ -37,6 +38,7 @@ class Problem(NamedTuple):
     rows: RowSource
     holdout: Rows | None
     seed: int
+    fence: Fence | None  # around all but the wild cells
 
 
 def pose(
@@ -47,10 +49,16 @@ def pose(
     seed: int,
 ) -> Problem:
     dtype = working_dtype(rows.dtype, rows.n_classes, settings.t2)
-    columns = measure_columns(rows, dtype, settings.fit_intercept)
+    if settings.t1 == 1:  # an unbounded loss does not ignore wild cells
+        columns, fence = measure_columns(rows, dtype, settings.fit_intercept), None
+    else:
+        columns, fence = measure_tame_columns(rows, dtype, settings.fit_intercept)
+    if fence is not None and not settings.is_preconditioned:
+        # Steps of a fixed size cannot follow the cliff that a wild row makes of the loss.
+        rows, holdout = rows.edited(fence.clip), holdout and holdout.edited(fence.clip)
     loss = build_loss(settings, columns, rows)
     parameters = starting_point(loss.network, columns, start, seed)
-    return Problem(loss, columns, parameters, rows, holdout, seed)
+    return Problem(loss, columns, parameters, rows, holdout, seed, fence)
 
 
 def starting_point(
@@ -83,7 +91,8 @@ def train(settings: Settings, problems: list[Problem]) -> list[Result]:
     solve = _lbfgs_iterates if settings.solver == "lbfgs" else _epochs
     holdout = None
     if problems[0].holdout is not None:
-        holdout = Holdout(partial(_holdout_loss, problems), 1e-4, settings.n_iter_no_change)
+        loss = partial(_holdout_loss, problems)
+        holdout = Holdout(loss, settings.holdout_tol, settings.n_iter_no_change)
     # A minibatch is too small to share out, so there BLAS keeps its own threads.
     threads = problems[0].rows.parallel() if settings.solver == "lbfgs" else nullcontext()
     with threads, np.errstate(all="ignore"):
@@ -101,8 +110,19 @@ def _holdout_loss(problems: list[Problem], parameters: list[np.ndarray]) -> floa
 
 
 def _lbfgs_iterates(settings: Settings, problem: Problem) -> Iterator[Iterate]:
-    loss, columns, start, rows, _, _ = problem
-    objective, network = Objective(loss, rows, settings.alpha / rows.total_weight), loss.network
+    start = problem.start
+    if problem.fence is not None and settings.is_preconditioned:
+        for iterate in _descend(settings, problem, problem.rows.edited(problem.fence.drop), start):
+            start = iterate.parameters
+            yield iterate._replace(verdict=None)
+    yield from _descend(settings, problem, problem.rows, start)
+
+
+def _descend(
+    settings: Settings, problem: Problem, rows: RowSource, start: np.ndarray
+) -> Iterator[Iterate]:
+    objective = Objective(problem.loss, rows, settings.alpha / rows.total_weight)
+    columns, network = problem.columns, problem.loss.network
     epsilon = float(np.finfo(network.dtype).eps)
     if network.is_linear:
         first, schedule = shared_preconditioner(objective, start), rebuilds(objective, columns)
@@ -112,7 +132,7 @@ def _lbfgs_iterates(settings: Settings, problem: Problem) -> Iterator[Iterate]:
 
 
 def _epochs(settings: Settings, problem: Problem) -> Iterator[Iterate]:
-    loss, columns, start, rows, holdout, seed = problem
+    loss, columns, start, rows, holdout, seed, _ = problem
     objective, dtype = Objective(loss, rows, settings.alpha / rows.total_weight), loss.network.dtype
     parameters, state = start.astype(dtype), new_state(len(start), dtype, seed)
     step_sizes = objective.step_sizes(columns.step_scale).astype(dtype)

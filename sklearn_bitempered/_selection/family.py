@@ -28,7 +28,7 @@ class Batch(NamedTuple):
 class Family(Protocol):
     @property
     def candidates(self) -> Sequence[Candidate]:
-        """What to try. A tie goes to the earlier one."""
+        """What to try."""
 
     @property
     def averages_folds(self) -> bool:

@@ -29,8 +29,10 @@ def make_folds(
         n_folds = check_count(5 if cv is None else cv, "cv", 2)
         if groups is None:
             return _deal(data.codes, kept, n_folds, seed)
-        cv = StratifiedGroupKFold(n_folds, shuffle=True, random_state=seed)
-        split_params = {"groups": groups}
+        # Groups are renumbered at random, as shuffle=True loses the strata in scikit-learn 1.7.
+        names, numbers = np.unique(np.ravel(groups), return_inverse=True)
+        split_params = {"groups": np.random.default_rng(seed).permutation(len(names))[numbers]}
+        cv = StratifiedGroupKFold(n_folds)
     rows = np.arange(len(y))
     splits = ((rows[a], rows[b]) for a, b in check_cv(cv).split(X, y, **split_params))
     folds = [(a[weights[a] > 0], b[weights[b] > 0]) for a, b in splits]

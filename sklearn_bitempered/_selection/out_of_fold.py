@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import inspect
+from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -12,6 +14,7 @@ from sklearn.utils import _safe_indexing, get_tags
 from sklearn.utils.parallel import Parallel, delayed
 
 from .._inputs.dataset import Dataset
+from .._inputs.features import check_probabilities
 from .._inputs.routing import Metadata, is_routing, route, take_rows
 from .folds import Fold, mean_by_row
 
@@ -19,10 +22,17 @@ from .folds import Fold, mean_by_row
 def cross_predict(
     estimator: Any, data: Dataset, folds: list[Fold], metadata: Metadata, n_jobs: int | None
 ) -> np.ndarray:
+    lacking = [name for name in ("fit", "get_params") if not hasattr(estimator, name)]
+    if lacking or isinstance(estimator, type):
+        raise ValueError(
+            f"estimator must be a scikit-learn classifier, such as LogisticRegression(); got "
+            f"{estimator!r}, which lacks {' and '.join(lacking) or 'its brackets'}."
+            + ("" if hasattr(estimator, "predict_proba") else " It needs predict_proba too.")
+        )
     if not hasattr(estimator, "predict_proba"):
         raise ValueError(
-            f"estimator needs predict_proba, which {type(estimator).__name__} lacks. Wrap it in "
-            "CalibratedClassifierCV."
+            f"estimator needs predict_proba, which {type(estimator).__name__} lacks. Pass a "
+            "classifier, if need be wrapped in CalibratedClassifierCV."
         )
     tasks = (delayed(_predict_fold)(estimator, data, fold, metadata) for fold in folds)
     return mean_by_row(folds, Parallel(n_jobs)(tasks), len(data.codes))
@@ -31,7 +41,22 @@ def cross_predict(
 def fit_clone(estimator: Any, data: Dataset, rows: np.ndarray, metadata: Metadata) -> Any:
     params = take_rows(_fit_params(estimator, metadata), rows, len(data.codes))
     X = _cut(estimator, data.X, rows, rows)
-    return clone(estimator).fit(X, data.classes[data.codes[rows]], **params)
+    labels = data.classes[data.codes[rows]]
+    try:
+        return clone(estimator).fit(X, labels, **params)
+    except ValueError as error:
+        # Some, such as XGBoost, take only the labels 0, 1, 2 and so on. To others the user's own
+        # labels matter, and renumbering would silently give their weights to other classes.
+        numbers = np.unique(labels, return_inverse=True)[1]
+        is_keyed = any(
+            name.endswith("class_weight") and isinstance(value, Mapping)
+            for name, value in estimator.get_params().items()
+        )
+        if is_keyed or np.array_equal(numbers, labels):
+            raise
+        with suppress(ValueError):
+            return clone(estimator).fit(X, numbers, **params)
+        raise error
 
 
 def is_pairwise(estimator: Any) -> bool:
@@ -65,19 +90,27 @@ def _fit_params(estimator: Any, metadata: Metadata) -> Metadata:
 
 
 def aligned_proba(model: Any, X: Any, classes: np.ndarray) -> np.ndarray:
-    """Return probabilities over `classes`, with 0 for those that the model never saw."""
-    known = model.predict_proba(X)
-    if not np.isfinite(known).all():
-        raise ValueError(f"{type(model).__name__} gave NaN probabilities. Check its fit and X.")
-    proba = np.zeros((len(known), len(classes)))
-    proba[:, np.searchsorted(classes, model.classes_)] = known
+    """Return probabilities over `classes`, the sorted labels that the model was fitted to."""
+    name = type(model).__name__
+    if not hasattr(model, "classes_"):
+        raise ValueError(f"estimator must be a classifier, but a fitted {name} lacks classes_.")
+    known = np.asarray(model.classes_)
+    given = check_probabilities(model.predict_proba(X), f"{name}.predict_proba", len(known))
+    # Sorting serves the user's labels and their numbers alike. A resampler may lose a class.
+    is_whole = len(known) == len(classes)
+    proba = np.zeros((len(given), len(classes)))
+    proba[:, np.searchsorted(np.sort(known) if is_whole else classes, known)] = given
     return proba
 
 
 def _predict_fold(estimator: Any, data: Dataset, fold: Fold, metadata: Metadata) -> np.ndarray:
     training, test = fold
-    seen = np.unique(data.codes[training])
+    seen, proba = np.unique(data.codes[training]), np.zeros((len(test), len(data.classes)))
     if len(seen) == 1:  # which most classifiers refuse
-        return np.tile(np.arange(len(data.classes)) == seen[0], (len(test), 1)).astype(float)
-    model = fit_clone(estimator, data, training, metadata)
-    return aligned_proba(model, _cut(estimator, data.X, test, training), data.classes)
+        proba[:, seen] = 1
+    else:
+        model = fit_clone(estimator, data, training, metadata)
+        proba[:, seen] = aligned_proba(
+            model, _cut(estimator, data.X, test, training), data.classes[seen]
+        )
+    return proba

@@ -9,8 +9,11 @@ import numpy as np
 from scipy.stats import rankdata
 from sklearn.exceptions import FitFailedWarning
 
-from .._utils.warning_classes import warn
+from .._utils.warning_classes import warn, warn_once_each
 from .family import Candidate, Model
+
+# In standard errors of the paired difference. Accuracies this close say less than Brier scores do.
+NEAR_TIE = 1.0
 
 
 class Trial(NamedTuple):
@@ -19,8 +22,11 @@ class Trial(NamedTuple):
     candidate: Candidate
     fold: int
     score: float
-    model: Model | None = None
     error: str | None = None
+    warning: Warning | None = None
+    model: Model | None = None
+    brier: float = np.nan
+    is_right: np.ndarray | None = None  # for each test row
 
 
 def tabulate(candidates: Sequence[Candidate], trials: list[Trial], n_folds: int) -> dict[str, Any]:
@@ -36,6 +42,7 @@ def tabulate(candidates: Sequence[Candidate], trials: list[Trial], n_folds: int)
         if not usable.size or np.isnan(usable).any(axis=1).all():
             raise ValueError(f"No candidate could be scored. {report}")
         warn(FitFailedWarning(f"The search went on, although {report}"))
+    warn_once_each(trial.warning for trial in trials if trial.warning)
     means = usable.mean(axis=1)
     by_name = zip(candidates[0]._fields, np.transpose(candidates), strict=True)
     return {
@@ -48,8 +55,23 @@ def tabulate(candidates: Sequence[Candidate], trials: list[Trial], n_folds: int)
     }
 
 
-def rank(candidates: Sequence[Candidate], table: dict[str, Any]) -> list[int]:
-    """Return the positions of the distinct candidates that could be scored, the best first."""
-    order = np.argsort(table["rank_test_score"], kind="stable")
-    scored = (candidates[i] for i in order if not np.isnan(table["mean_test_score"][i]))
-    return [candidates.index(candidate) for candidate in dict.fromkeys(scored)]
+def rank(
+    means: dict[Candidate, float], trials: list[Trial], test_weights: np.ndarray | None
+) -> list[Candidate]:
+    """Return the candidates that could be scored, the best first. The Brier score breaks ties.
+
+    Where the scores are accuracies, `test_weights` of each fold's rows in turn allow near ties.
+    """
+    scored = {c: [t for t in trials if t.candidate == c] for c in means if not np.isnan(means[c])}
+    brier = {c: np.nanmean([trial.brier for trial in found]) for c, found in scored.items()}
+    order = sorted(scored, key=lambda c: (-float(f"{means[c]:.12g}"), brier[c]))
+    if test_weights is None or any(t.error for c in order for t in scored[c]):
+        return order
+    hits = {c: np.concatenate([t.is_right for t in scored[c]]) for c in order}  # type: ignore[misc]
+
+    def is_near(candidate: Candidate) -> bool:
+        error = np.sqrt(test_weights @ (hits[candidate] != hits[order[0]])) / test_weights.sum()
+        return bool(means[order[0]] - means[candidate] <= NEAR_TIE * error)
+
+    near = sorted(filter(is_near, order), key=brier.__getitem__)
+    return near + [candidate for candidate in order if candidate not in near]

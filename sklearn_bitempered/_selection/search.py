@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,9 +12,7 @@ from .._inputs.dataset import Dataset
 from .family import Batch, Candidate, Family, Model
 from .folds import Fold, mean_by_row
 from .results import Trial, rank, tabulate
-
-# Takes a candidate, its model and the positions of the test rows.
-Scorer = Callable[[Candidate, Any, np.ndarray], float]
+from .scoring import FoldScorer
 
 
 class SearchResult(NamedTuple):
@@ -29,7 +26,7 @@ def search(
     family: Family,
     data: Dataset,
     folds: list[Fold],
-    scorer: Scorer | None = None,
+    scorer: FoldScorer | None = None,
     *,
     n_members: int = 1,
     n_jobs: int | None = None,
@@ -44,41 +41,47 @@ def search(
         if verbose:
             print(f"[{done}/{len(batches)}] {_describe_best(found)}", flush=True)
     table = tabulate(family.candidates, trials, len(folds))
-    order = rank(family.candidates, table)
+    means = dict(zip(family.candidates, table["mean_test_score"], strict=True))
+    test_weights = None if scorer else np.concatenate([data.weights[test] for _, test in folds])
     n_leaders = math.ceil(n_members / len(folds)) if family.averages_folds else 1
-    best = [family.candidates[position] for position in order[:n_leaders]]
+    best = rank(means, sorted(trials, key=lambda trial: trial.fold), test_weights)[:n_leaders]
     leaders = {leader: _fold_models(family, leader, trials, data, folds) for leader in best}
     parts = [
         np.mean([models[fold].predict_proba(data.X[test]) for models in leaders.values()], axis=0)
         for fold, (_, test) in enumerate(folds)
     ]
-    best_score = float(table["mean_test_score"][order[0]])
-    return SearchResult(table, best_score, leaders, mean_by_row(folds, parts, len(data.codes)))
+    proba = mean_by_row(folds, parts, len(data.codes))
+    return SearchResult(table, float(means[best[0]]), leaders, proba)
 
 
 def _try(
-    family: Family, batch: Batch, data: Dataset, folds: list[Fold], scorer: Scorer | None
+    family: Family, batch: Batch, data: Dataset, folds: list[Fold], scorer: FoldScorer | None
 ) -> list[Trial]:
-    trials = []
+    trials, tests = [], {fold: data.take(folds[fold][1]) for fold in batch.folds}
     for candidate, fold, model in family.fit_folds(batch, data, folds):
         if isinstance(model, Exception):
-            trials.append(Trial(candidate, fold, np.nan, error=str(model)))
+            trials.append(Trial(candidate, fold, np.nan, str(model)))
             continue
-        test, kept = folds[fold][1], model if family.averages_folds else None
-        try:
-            score = scorer(candidate, model, test) if scorer else _accuracy(model, data.take(test))
-        except Exception as error:  # a user's scorer may raise anything
-            trials.append(Trial(candidate, fold, np.nan, kept, f"scoring raised {error!r}"))
-        else:
-            problem = "the score is NaN" if np.isnan(score) else None
-            trials.append(Trial(candidate, fold, score, kept, problem))
+        trial = _judge(candidate, fold, model, tests[fold])
+        if scorer is not None:
+            try:
+                score, warning = scorer(candidate, model, folds[fold][1])
+                problem = "the score is NaN" if np.isnan(score) else None
+                trial = trial._replace(score=score, error=problem, warning=warning)
+            except Exception as error:  # a user's scorer may raise anything
+                trial = trial._replace(score=np.nan, error=f"scoring raised {error!r}")
+        trials.append(trial._replace(model=model if family.averages_folds else None))
     return trials
 
 
-def _accuracy(model: Model, test: Dataset) -> float:
-    """On small tables, accuracy_score's checks would take longer than a warm-started fit."""
-    is_right = model.predict_proba(test.X).argmax(axis=1) == test.codes
-    return float(np.average(is_right, weights=test.weights))
+def _judge(candidate: Candidate, fold: int, model: Model, test: Dataset) -> Trial:
+    """On small tables, the checks of scikit-learn's metrics would take longer than a fit."""
+    proba, shares = model.predict_proba(test.X), test.weights / test.weights.sum()
+    is_right = proba.argmax(axis=1) == test.codes
+    proba[np.arange(len(proba)), test.codes] -= 1
+    brier = float(shares @ np.einsum("ij,ij->i", proba, proba))
+    accuracy = float(np.average(is_right, weights=test.weights))
+    return Trial(candidate, fold, accuracy, brier=brier, is_right=is_right)
 
 
 def _fold_models(

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from .._inputs.dataset import Dataset
 from .._networks.fitted import NetworkFit
 from .._noise.model import debiasing_weights
+from .._utils.warning_classes import UnpredictedClassWarning
 from .folds import Fold, tested_rows
 from .networks import LinearFamily, MLPFamily
 from .search import SearchResult
@@ -46,3 +47,10 @@ def _debiasing_class_weight(
     if factors is None:
         return None
     return dict(zip(data.classes.tolist(), factors.tolist(), strict=True))
+
+
+def shared_diagnostics(members: list[Member]) -> list[Warning]:
+    """Return the warnings of the members. A lost class counts only if half of them lose one."""
+    found = [warning for member in members for warning in member.fit.diagnostics]
+    others = [warning for warning in found if not isinstance(warning, UnpredictedClassWarning)]
+    return found if 2 * (len(found) - len(others)) >= len(members) else others

@@ -5,7 +5,7 @@ from __future__ import annotations
 import inspect
 from collections.abc import Callable
 from contextlib import suppress
-from functools import cache, wraps
+from functools import cache, partial, wraps
 from typing import Annotated, Any, NamedTuple, get_args, get_type_hints
 
 import numba
@@ -49,6 +49,8 @@ def kernel(function: Kernel) -> Kernel:
 
     @cache
     def compiled(dtype: np.dtype) -> Kernel:
+        if numba.config.DISABLE_JIT:  # type: ignore[attr-defined]
+            return partial(_interpret, function)
         hints = get_type_hints(function, include_extras=True)
         names = inspect.signature(function).parameters
         return _compile(function, tuple(_numba_type(hints[name], dtype) for name in names))
@@ -58,6 +60,11 @@ def kernel(function: Kernel) -> Kernel:
         return compiled(arguments[0].dtype)(*arguments)
 
     return call
+
+
+def _interpret(function: Kernel, *arguments: Any) -> Any:
+    with np.errstate(all="ignore"):  # as silent as compiled code
+        return function(*arguments)
 
 
 def _numba_type(hint: Any, real: np.dtype) -> Any:

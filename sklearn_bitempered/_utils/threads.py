@@ -6,7 +6,7 @@ import os
 import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from functools import cache, partial
 from typing import Any
 
@@ -32,7 +32,10 @@ def thread_map() -> Iterator[Callable[..., Iterator[Any]]]:
         stack.callback(pool.shutdown, cancel_futures=True)
 
         def run(function: Callable[[Any], Any], tasks: list[Any]) -> Iterator[Any]:
-            return (pool.map if min(n_threads, len(tasks)) > 1 else map)(function, tasks)
+            if min(n_threads, len(tasks)) > 1:
+                with suppress(RuntimeError):  # pools take no work once the main thread has ended
+                    return pool.map(function, tasks)
+            return map(function, tasks)
 
         yield run
 

@@ -19,6 +19,10 @@ class LabelWarning(UserWarning):
     """The labels may not be what was meant, such as one class in two spellings."""
 
 
+class UnweightedScoreWarning(UserWarning):
+    """A search was given weights that its scorer cannot take."""
+
+
 class NoVerdictWarning(UserWarning):
     """An audit cannot tell noise from overlap."""
 

@@ -190,3 +190,10 @@ def test_a_class_that_is_never_predicted_warns():
     X, y = blobs(200, 2)
     with pytest.warns(UserWarning, match=r"never predicts the classes \[7\]"):
         BiTemperedClassifier().fit(np.vstack([X, X[:1]]), np.r_[y, 7])
+
+
+@pytest.mark.parametrize("solver", ["adam", "lbfgs"])
+def test_tol_applies_to_the_holdout(solver):
+    X, y = blobs(1000, separation=0.7)
+    model = BiTemperedClassifier(hidden_layer_sizes=8, solver=solver, tol=0.1, random_state=0)
+    assert model.fit(X, y).n_iter_ < model.set_params(tol=1e-7).fit(X, y).n_iter_

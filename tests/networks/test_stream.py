@@ -60,3 +60,48 @@ def test_partial_fit_goes_on_from_fit_and_is_absent_for_lbfgs():
         model.partial_fit(sparse.csr_array(X[:9]), y[:9]).predict_proba(X), before, atol=0.1
     )
     assert not hasattr(BiTemperedClassifier(solver="lbfgs"), "partial_fit")
+
+
+def start_at_zero(X):
+    X[:, 4] = 1000 * np.random.default_rng(0).normal(size=len(X))
+    X[:300, 4] = 0
+
+
+def start_at_zero_and_stay_rare(X):
+    X[:, 4] = 0
+    X[305::11, 4] = 5000
+
+
+def grow(X):
+    X[1000:, 0] *= 1000
+
+
+def shrink(X):
+    X[:1000] *= 1000
+
+
+def jump(X):
+    X[1000:, 1] += 500
+
+
+def hold_sentinels(X):
+    X[3::97, 0] = 999_999
+
+
+@pytest.mark.parametrize("hidden", KINDS)
+@pytest.mark.parametrize(
+    ("batch", "form"), [(4, np.array), (200, np.array), (200, sparse.csr_array)]
+)
+@pytest.mark.parametrize(
+    "change", [start_at_zero, start_at_zero_and_stay_rare, grow, shrink, jump, hold_sentinels]
+)
+def test_the_steps_follow_the_columns(change, batch, form, hidden):
+    steady, y = blobs(3000 if batch < 10 else 20_000, 4, separation=2)
+    changing, scores = steady.copy(), []
+    change(changing)
+    for X in steady, changing:
+        model = BiTemperedClassifier(hidden_layer_sizes=hidden, random_state=0)
+        for rows in np.split(np.arange(len(y)), len(y) // batch):
+            model.partial_fit(form(X[rows]), y[rows], classes=range(4))
+        scores.append(model.score(X[-1000:], y[-1000:]))
+    assert scores[1] > scores[0] - 0.04

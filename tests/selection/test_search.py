@@ -6,14 +6,17 @@ import pytest
 from datasets import blobs, flip
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
-from sklearn.exceptions import FitFailedWarning
-from sklearn.metrics import roc_auc_score
+from sklearn.exceptions import ConvergenceWarning, FitFailedWarning
+from sklearn.metrics import log_loss, make_scorer, roc_auc_score
 from sklearn.model_selection import GridSearchCV, GroupKFold, KFold, ShuffleSplit
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from sklearn_bitempered import BiTemperedClassifier, BiTemperedClassifierCV
+from sklearn_bitempered._inputs.dataset import check_dataset
 from sklearn_bitempered._networks import fit
+from sklearn_bitempered._selection.folds import make_folds
+from sklearn_bitempered.exceptions import UnpredictedClassWarning, UnweightedScoreWarning
 
 pytestmark = pytest.mark.filterwarnings(
     "ignore::sklearn_bitempered.exceptions.UnpredictedClassWarning"
@@ -152,3 +155,70 @@ def test_a_failed_candidate_warns_and_the_search_goes_on(search, monkeypatch):
 def test_bad_parameters(parameters, message):
     with pytest.raises(ValueError, match=message):
         small_search(**parameters).fit(*blobs())
+
+
+@pytest.mark.parametrize("scoring", [None, "accuracy", "roc_auc"])
+def test_a_proper_score_breaks_ties(scoring):
+    X, y = blobs(200, 2, separation=5)
+    search = BiTemperedClassifierCV(scoring=scoring, random_state=0).fit(X, y)
+    assert search.predict_proba(X).max(axis=1).mean() > 0.97
+    chosen = search.cv_results_["params"].index(search.best_params_)
+    assert search.best_score_ == search.cv_results_["mean_test_score"][chosen]
+
+
+def test_a_rare_class_does_not_leave_the_choice_to_chance():
+    losses = []
+    for seed in range(5):
+        rng = np.random.default_rng(seed)
+        y = rng.random(6000) < 0.04
+        X = rng.normal(size=(6000, 5)) + 0.7 * y[:, None]
+        models = BiTemperedClassifierCV(class_weight=None, random_state=0), BiTemperedClassifier()
+        fits = [model.fit(X[:1000], y[:1000]) for model in models]
+        losses.append([log_loss(y[1000:], fit.predict_proba(X[1000:])) for fit in fits])
+    searched, plain = np.mean(losses, axis=0)
+    assert searched < 1.02 * plain
+
+
+def test_log_loss_where_folds_lack_classes():
+    X, y = blobs()
+    y[:4] = 3, 3, 4, 4
+    search = BiTemperedClassifierCV(alphas=[1], temperatures=[(1, 1)], scoring="neg_log_loss")
+    order = np.r_[0, 2, 4:152, 1, 152:300, 3]
+    splits = [(np.delete(order, slice(1, 60)), order[1:60])]
+    search.set_params(cv=splits, tol=1e-8).fit(X, y)
+    ((training, test),) = splits
+    proba = (
+        BiTemperedClassifier(t1=1, t2=1, tol=1e-8)
+        .fit(X[training], y[training])
+        .predict_proba(X[test])
+    )
+    assert search.best_score_ == pytest.approx(-log_loss(y[test], proba, labels=range(5)))
+
+
+@pytest.mark.parametrize(
+    "scoring", [lambda model, X, y: model.score(X, y), make_scorer(lambda y, p: np.mean(y == p))]
+)
+def test_a_scorer_without_weights_warns_once(scoring):
+    X, y = blobs()
+    with pytest.warns(UnweightedScoreWarning) as caught:
+        assert small_search(scoring=scoring).fit(X, y, y + 1).best_score_ > 0.9
+    assert len(caught) == 1
+
+
+def test_a_search_gives_the_warnings_of_a_fit_once(search):
+    X, y = blobs(600, 2)
+    with pytest.warns(UserWarning) as caught:
+        search.set_params(max_iter=2, class_weight=None).fit(
+            np.vstack([X, X[:3]]), np.r_[y, 7, 7, 7]
+        )
+    assert [w.category for w in caught].count(ConvergenceWarning) == 1
+    with pytest.warns(UnpredictedClassWarning) as caught:
+        search.set_params(max_iter="auto").fit(np.vstack([X, X[:3]]), np.r_[y, 7, 7, 7])
+    assert len(caught) == 1
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_grouped_folds_are_stratified(seed):
+    groups = np.arange(500) // 10
+    data = check_dataset(np.zeros((500, 1)), groups < 5, None)
+    assert [data.codes[test].sum() for _, test in make_folds(5, data, groups, {}, seed)] == [10] * 5

@@ -116,3 +116,26 @@ def test_an_interrupt_leaves_the_model_and_blas_whole(solver, monkeypatch):
     signal.signal(signal.SIGINT, previous)
     assert_array_equal(model.predict_proba(X[:, :2]), expected)
     assert threadpool_info() == before
+
+
+def test_without_the_jit_the_results_are_the_same():
+    script = """
+import numpy as np, sklearn_bitempered as bt
+X, y = np.arange(8.0)[:, None], [0, 0, 1, 0, 1, 1, 2, 2]
+print(*bt.BiTemperedClassifier().fit(X, y).predict_proba(X).ravel())
+print(*bt.tempered_softmax([0, 1, -9], 0.5), *bt.tempered_softmax([0, 1, -90], 1))
+"""
+    plain, compiled = (run(script, NUMBA_DISABLE_JIT=flag).split() for flag in "10")
+    assert_allclose(np.array(plain, float), np.array(compiled, float), rtol=1e-7)
+
+
+def test_a_fit_in_a_thread_that_outlives_the_main_one():
+    script = """
+import threading, numpy as np, sklearn_bitempered as bt
+X = np.random.default_rng(0).normal(size=(50_000, 5))
+def fit():
+    threading.main_thread().join()
+    print(bt.BiTemperedClassifier().fit(X, X[:, 0] > 0).score(X, X[:, 0] > 0))
+threading.Thread(target=fit).start()
+"""
+    assert float(run(script)) > 0.99

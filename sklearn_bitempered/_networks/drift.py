@@ -1,0 +1,63 @@
+"""Notice when a stream's columns leave the scale that its steps were sized for."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from scipy.sparse import issparse
+
+from .._inputs.rows import Block, Rows, Terms
+from .columns import Columns
+from .wild import measure_tame_columns
+
+# A stream's first rows all count toward its columns' measure.
+ROWS_TO_MEASURE = 50
+# Later rows are judged in windows of at least this many, so that a few odd ones decide nothing.
+WINDOW_ROWS = 100
+# A column has grown if this share of a window lies this many scales from its centre. In a steady
+# stream at most 3% can, by Chebyshev's inequality.
+FAR_SHARE, FAR = 0.15, 6
+# It has shrunk if its scale falls by this factor although most of its cells are filled.
+SHRUNK = 20
+
+
+def follow_columns(
+    stream: dict[str, Any],
+    columns: Columns,
+    rows: Rows,
+    rows_seen: int,
+    share: float,
+    fit_intercept: bool,
+) -> Columns:
+    """Return the columns for a batch that has `share` of the weight so far.
+
+    The current window is kept in `stream`.
+    """
+    try:
+        latest = measure_tame_columns(rows, columns.centre.dtype, fit_intercept)[0]
+    except ValueError:  # rows that overflow are no measure of anything
+        return columns
+    if rows_seen < ROWS_TO_MEASURE:
+        return columns.pooled(latest, share)
+    window = stream.pop("window", {"n_rows": 0, "counts": 0, **latest._asdict()})
+    n_rows = window["n_rows"] + rows.n_rows
+    recent = Columns(window["centre"], window["spread"]).pooled(latest, rows.n_rows / n_rows)
+    counts = window["counts"] + rows.total(lambda block: _count_cells(columns, block))[0]
+    n_far, n_filled = counts
+    has_changed = (columns.spread == 0) & (n_far > 0)  # its scale was only ever a guess
+    if n_rows < WINDOW_ROWS:
+        stream["window"] = {"n_rows": n_rows, "counts": counts, **recent._asdict()}
+    else:
+        has_shrunk = (recent.spread > 0) & (SHRUNK * recent.step_scale < columns.step_scale)
+        has_changed |= (n_far > FAR_SHARE * n_rows) | (has_shrunk & (n_filled > n_rows / 2))
+    return Columns(*(np.where(has_changed, *pair) for pair in zip(recent, columns, strict=True)))
+
+
+def _count_cells(columns: Columns, block: Block) -> Terms:
+    """Count each column's cells that are far from its centre, and those that are not 0."""
+    X, limit = block.X, FAR * columns.step_scale
+    if not issparse(X):
+        return (np.array([(np.abs(X - columns.centre) > limit).sum(axis=0), (X != 0).sum(axis=0)]),)
+    is_far = np.abs(X.data - columns.centre[X.indices]) > limit[X.indices]
+    return (np.array([np.bincount(X.indices, is_, X.shape[1]) for is_ in (is_far, X.data != 0)]),)

@@ -3,10 +3,8 @@
 from __future__ import annotations
 
 import math
-from typing import Any
 
 from ._inputs.parameters import check_choice, check_label_smoothing, check_t2, check_temperatures
-from ._loss.kernels import FLOAT32_REACH
 
 try:
     import torch
@@ -14,16 +12,23 @@ try:
 except ImportError as error:
     raise ImportError("sklearn_bitempered.torch needs torch: run `pip install torch`.") from error
 
+from ._loss.tensors import can_read, divergence, log_softmax
+
 __all__ = ["BiTemperedLoss", "bi_tempered_logistic_loss", "tempered_softmax"]
 
 _REDUCTIONS = ("mean", "sum", "none")
+# A bfloat16 probability is off by up to 0.4% for each rounding, and may since have been widened.
+_SUM_TOLERANCE = 2e-2
+# float16 rounds a tiny probability by up to this much, which adds up over many classes.
+_FLOAT16_UNDERFLOW = 2**-25
 
 
 class BiTemperedLoss(nn.Module):
     """A replacement for ``nn.CrossEntropyLoss`` that withstands wrong labels.
 
-    At ``t1 = t2 = 1`` the two have the same gradient. Their values are equal for class indices;
-    for distributions, smoothed labels among them, ours is lower by the labels' entropy.
+    At ``t1 = t2 = 1`` the two have the same gradient, unless `weight` is given together with
+    distributions. Their values are equal for class indices; for distributions, smoothed labels
+    among them, ours is lower by the labels' entropy.
 
     Parameters
     ----------
@@ -32,7 +37,8 @@ class BiTemperedLoss(nn.Module):
     t2 : float
         From 0.3 to 10, and at least `t1`. Above 1 the probabilities have a heavy tail.
     weight : Tensor of shape (n_classes,), default=None
-        A weight for each class. A row with a distribution gets its expected class weight.
+        A weight for each class. A row with a distribution is scaled by its expected class weight,
+        where ``nn.CrossEntropyLoss`` weights each class's term.
     ignore_index : int, default=-100
         Rows with this class index add nothing to the loss or the gradient.
     reduction : {"mean", "sum", "none"}, default="mean"
@@ -108,26 +114,26 @@ def bi_tempered_logistic_loss(
     Tensor
         The loss. Half-precision input gives float32, as under autocast, so that sums stay finite.
     """
-    t1, t2 = check_temperatures(t1, t2)
+    t1, t2 = check_temperatures(_constant(t1), _constant(t2))
     check_choice(reduction, "reduction", _REDUCTIONS)
-    smoothing, axis = check_label_smoothing(label_smoothing), min(1, input.ndim - 1)
-    activations = _classes_last(input, axis, t2)
+    smoothing, axis = check_label_smoothing(_constant(label_smoothing)), min(1, input.ndim - 1)
+    activations = _classes_last(input, axis)
     n_classes, is_indices = activations.shape[-1], target.shape != input.shape
     if weight is not None and weight.shape != (n_classes,):
         raise ValueError(f"weight must have shape ({n_classes},); got {tuple(weight.shape)}.")
     class_weight = activations.new_ones(n_classes) if weight is None else weight.to(activations)
 
     if is_indices:
-        labels = _one_hot(target, activations, ignore_index)
-        is_kept = labels.sum(-1, keepdim=True)
-        total_weight = (labels * class_weight).sum()
-        # Weighting each class's share of a smoothed label is what gives cross_entropy's gradient.
-        labels = (labels * (1 - smoothing) + is_kept * (smoothing / n_classes)) * class_weight
-        row_weight = labels.sum(-1)
-        labels = labels / torch.where(row_weight > 0, row_weight, 1)[..., None]
-        activations = torch.where(is_kept > 0, activations, 0)  # padding may hold anything
+        indices, is_kept = _checked_indices(target, activations, ignore_index)
+        labels, row_weight = indices, class_weight.gather(0, indices.flatten()).view_as(is_kept)
+        total_weight = (row_weight * is_kept).sum()
+        if smoothing:
+            labels, row_weight = _smoothed(indices, row_weight, class_weight, smoothing)
+        row_weight = (row_weight * is_kept).squeeze(-1)
+        if not (can_read(is_kept) and is_kept.all()):
+            activations = torch.where(is_kept, activations, 0)  # padding may hold anything
     else:
-        labels = _checked_distributions(target.movedim(axis, -1)).to(activations.dtype)
+        labels = _checked_distributions(target.movedim(axis, -1).to(activations.dtype))
         labels = labels * (1 - smoothing) + smoothing / n_classes
         row_weight = (
             (labels * class_weight).sum(-1)
@@ -136,10 +142,10 @@ def bi_tempered_logistic_loss(
         )
         total_weight = row_weight.new_full((), row_weight.numel())
 
-    losses = row_weight * _divergence(labels, _TemperedLogSoftmax.apply(activations, t2), t1)
-    if reduction != "none":
-        losses = losses.sum() / total_weight if reduction == "mean" else losses.sum()
-    return losses.to(torch.promote_types(input.dtype, torch.float32))
+    losses = row_weight * divergence(labels, log_softmax(activations, t2), t1)
+    if reduction == "none":
+        return losses
+    return losses.sum() / total_weight if reduction == "mean" else losses.sum()
 
 
 def tempered_softmax(input: Tensor, t: float, dim: int | None = None) -> Tensor:
@@ -159,29 +165,30 @@ def tempered_softmax(input: Tensor, t: float, dim: int | None = None) -> Tensor:
     Tensor
         Probabilities with the shape and dtype of `input`.
     """
-    t, dim = check_t2(t, "t"), min(1, input.ndim - 1) if dim is None else dim
-    log_p = _TemperedLogSoftmax.apply(_classes_last(input, dim, t), t)
+    t, dim = check_t2(_constant(t), "t"), min(1, input.ndim - 1) if dim is None else dim
+    log_p = log_softmax(_classes_last(input, dim), t)
     return log_p.exp().movedim(-1, dim).to(input.dtype)
 
 
-def _classes_last(input: Tensor, axis: int, t2: float) -> Tensor:
-    """Move the classes to the last axis, in a dtype with the range that the solver needs."""
+def _constant(setting: float) -> float:
+    """Return `setting`, by a detour that keeps torch.compile from making it a symbolic number."""
+    return math.ldexp(*math.frexp(setting)) if isinstance(setting, float) else setting
+
+
+def _classes_last(input: Tensor, axis: int) -> Tensor:
+    """Move the classes to the last axis, and widen half precision to float32."""
     if input.ndim == 0 or input.shape[axis] < 2 or not input.is_floating_point():
         raise ValueError(
             f"input must be floating-point with at least 2 classes on axis {max(axis, 0)}; got "
             f"{input.dtype} of shape {tuple(input.shape)}. For one score a row, stack it on zeros."
         )
-    is_wide = input.dtype == torch.float64 or input.shape[axis] ** t2 >= FLOAT32_REACH
-    return input.movedim(axis, -1).to(torch.float64 if is_wide else torch.float32)
+    return input.movedim(axis, -1).to(torch.promote_types(input.dtype, torch.float32))
 
 
-def _can_inspect(values: Tensor) -> bool:
-    """Reading values elsewhere would stall the device or break a compiled graph."""
-    return values.device.type == "cpu" and not torch.compiler.is_compiling()
-
-
-def _one_hot(target: Tensor, activations: Tensor, ignore_index: int) -> Tensor:
-    """Return one-hot rows, and rows of zeros for `ignore_index`."""
+def _checked_indices(
+    target: Tensor, activations: Tensor, ignore_index: int
+) -> tuple[Tensor, Tensor]:
+    """Return the indices, with 0 for `ignore_index`, and which rows count, both as columns."""
     if target.shape != activations.shape[:-1] or target.is_floating_point():
         raise ValueError(
             f"target must hold integer class indices of shape {tuple(activations.shape[:-1])}, or "
@@ -189,82 +196,30 @@ def _one_hot(target: Tensor, activations: Tensor, ignore_index: int) -> Tensor:
         )
     is_kept, n_classes = target.long()[..., None] != ignore_index, activations.shape[-1]
     indices = target.long()[..., None] * is_kept
-    if _can_inspect(indices) and ((indices < 0) | (indices >= n_classes)).any():
+    if can_read(indices) and ((indices < 0) | (indices >= n_classes)).any():
         raise ValueError(
             f"Class indices must be in the range 0 to {n_classes - 1}, or ignore_index; got values "
             f"from {int(indices.min())} to {int(indices.max())}."
         )
-    return torch.zeros_like(activations).scatter(-1, indices, is_kept.to(activations.dtype))
+    return indices, is_kept
+
+
+def _smoothed(
+    indices: Tensor, given_weight: Tensor, class_weight: Tensor, smoothing: float
+) -> tuple[Tensor, Tensor]:
+    """Return labels and row weights. Weighting each share gives cross_entropy's gradient."""
+    given, spread = given_weight * (1 - smoothing), class_weight * smoothing / class_weight.numel()
+    row_weight = given + spread.sum()
+    divisor = torch.where(row_weight > 0, row_weight, 1)
+    return (spread / divisor).scatter_add(-1, indices, given / divisor), row_weight
 
 
 def _checked_distributions(rows: Tensor) -> Tensor:
-    if _can_inspect(rows):
-        tolerance = 1e-4 if rows.element_size() > 2 else 2e-2
-        if not (((rows.double().sum(-1) - 1).abs() <= tolerance).all() and (rows >= 0).all()):
+    if can_read(rows):
+        tolerance = _SUM_TOLERANCE + rows.shape[-1] * _FLOAT16_UNDERFLOW
+        if not (((rows.sum(-1) - 1).abs() <= tolerance).all() and (rows >= 0).all()):
             raise ValueError(
                 "A target shaped like input must sum to 1 over the classes, with no negative "
                 "entry. Normalise it, or pass class indices."
             )
     return rows
-
-
-def _log_t(logarithm: Tensor, t: float) -> Tensor:
-    return logarithm if t == 1 else torch.expm1((1 - t) * logarithm) / (1 - t)
-
-
-def _divergence(y: Tensor, log_p: Tensor, t1: float) -> Tensor:
-    log_y = torch.where(y > 0, y, 1).log()
-    powers = y * torch.exp((1 - t1) * log_y) - torch.exp((2 - t1) * log_p)
-    return (y * (_log_t(log_y, t1) - _log_t(log_p, t1)) - powers / (2 - t1)).sum(-1)
-
-
-def _log_probabilities(distance: Tensor, q: float) -> Tensor:
-    return -torch.log1p((q * distance).clamp(min=-1)) / q
-
-
-class _TemperedLogSoftmax(torch.autograd.Function):
-    """log p along the last axis. The backward pass is analytic, not a replay of the solver."""
-
-    generate_vmap_rule = True
-
-    @staticmethod
-    def forward(activations: Tensor, t: float) -> Tensor:
-        lowest = torch.finfo(activations.dtype).min / 16  # stands for log 0, so that 0 log 0 = 0
-        if t == 1:
-            return activations.log_softmax(-1).clamp(min=lowest)
-        q, gap = t - 1, activations.amax(-1, keepdim=True) - activations
-        if_uniform = math.expm1(q * math.log(gap.shape[-1])) / q
-        normaliser = (if_uniform - gap.mean(-1, keepdim=True)).clamp(min=0)
-        # The kernel's Halley iteration. Testing for convergence would stall the device, so the
-        # count is fixed, a quarter above the most that rows of any spread were seen to need.
-        for _ in range(8 if t < 1 else math.ceil(3 + 1.8 * t)):
-            distance = normaliser + gap
-            p = _log_probabilities(distance, q).exp()
-            p_to_q = 1 / (1 + q * distance).clamp(min=1e-30)
-            mass, slope, bend = torch.stack([p, p * p_to_q, p * p_to_q * p_to_q]).sum(
-                -1, keepdim=True
-            )
-            excess = torch.expm1(q * mass.log()) / q
-            newton = excess * mass / slope
-            damping = t / 2 * (excess - newton * bend / slope)
-            step = torch.where(damping.abs() < 0.5, newton / (1 + damping), newton)
-            normaliser = (normaliser + step).clamp(0, if_uniform)
-        return _log_probabilities(normaliser + gap, q).clamp(min=lowest)
-
-    @staticmethod
-    def setup_context(ctx: Any, inputs: tuple[Tensor, float], output: Tensor) -> None:
-        ctx.t = inputs[1]
-        ctx.save_for_backward(output)
-
-    @staticmethod
-    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None]:
-        # d log p_i / d a_j = p_i^(t - 1) (delta_ij - escort_j), and 0 where p_i = 0.
-        (log_p,) = ctx.saved_tensors
-        is_possible = log_p > torch.finfo(log_p.dtype).min / 16
-        w = gradient * torch.exp((ctx.t - 1) * log_p * is_possible) * (is_possible | (ctx.t == 1))
-        escort = (ctx.t * log_p).softmax(-1)
-        slopes = w - escort * w.sum(-1, keepdim=True)
-        # That cancels for a class that holds most of the escort, but the slopes sum to 0.
-        is_dominant = escort > 0.75
-        balance = -torch.where(is_dominant, 0, slopes).sum(-1, keepdim=True)
-        return torch.where(is_dominant, balance, slopes), None

@@ -14,7 +14,7 @@ MODULES = sorted(
 
 @pytest.mark.parametrize("name", MODULES)
 def test_docstring_examples(name):
-    for word, extra in ("torch", "torch"), ("dask", "dask.array"):
+    for word, extra in ("torch", "torch"), ("tensors", "torch"), ("dask", "dask.array"):
         if word in name:
             pytest.importorskip(extra)
     module = importlib.import_module(f"sklearn_bitempered.{name}".removesuffix(".__init__"))

@@ -5,6 +5,7 @@ from ._auditing import audit_labels
 from ._calibration import NoiseCalibratedClassifier
 from ._classifier import BiTemperedClassifier
 from ._cv import BiTemperedClassifierCV
+from ._encoder import TableEncoder
 from ._loss.functions import (
     bi_tempered_binary_logistic_loss,
     bi_tempered_logistic_loss,
@@ -24,6 +25,7 @@ __all__ = [
     "LabelAudit",
     "LabelAuditDisplay",
     "NoiseCalibratedClassifier",
+    "TableEncoder",
     "TemperatureSearchDisplay",
     "audit_labels",
     "bi_tempered_binary_logistic_loss",

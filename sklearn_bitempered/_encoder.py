@@ -1,0 +1,174 @@
+"""A transformer that makes a raw table fit for linear models and networks."""
+
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
+
+from ._tables import frames
+from ._tables.columns import encode_table, fit_table
+from ._tables.outputs import describe_split, format_number, list_outputs
+
+
+class TableEncoder(TransformerMixin, BaseEstimator):
+    """Turn a raw table into a float32 matrix for linear models and networks.
+
+    A number becomes a softly clipped standard score, up to eight steps between its quantiles,
+    and a flag if it had gaps. A date becomes such a number, with its month, weekday and hour.
+    A category becomes one-hot columns, and prose up to 30 components of its words. More than
+    1,000 numeric columns are only scaled. The labels are never used.
+
+    Attributes
+    ----------
+    columns_ : list of dict
+        For each column or calendar part that gives output, in order: its ``position`` in the
+        input, its ``kind`` ("number", "date", "duration" or "category"), and what was measured.
+    wide_ : dict or None
+        With more than 1,000 numeric columns, their ``positions``, ``means`` and ``factors``.
+        They come first in the output.
+    column_names_ : list of str or None
+        The unique names by which a frame's columns are found. None after a fit on an array.
+    n_features_in_ : int
+        The number of input columns.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        The names of the input columns, if all are strings.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> from sklearn_bitempered import TableEncoder
+    >>> table = pd.DataFrame(
+    ...     {"amount": ["10", "20", "?", "40"], "branch": ["north", "south", "North ", "south"]}
+    ... )
+    >>> encoder = TableEncoder().fit(table)
+    >>> encoder.get_feature_names_out().tolist()
+    ['amount', 'amount_step1', 'amount_step2', 'amount_missing', 'branch=north', 'branch=south']
+    >>> encoder.transform(pd.DataFrame({"amount": [30], "branch": ["SOUTH"]})).round(2)
+    array([[0.53, 0.5 , 0.25, 0.  , 0.  , 1.  ]], dtype=float32)
+    """
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Find each column's kind, and measure it.
+
+        Parameters
+        ----------
+        X : dataframe, array-like or sparse matrix of shape (n_samples, n_features)
+            A pandas or polars frame, or rows of numbers, text and dates.
+        y : None
+            Ignored.
+
+        Returns
+        -------
+        self : TableEncoder
+            The fitted encoder.
+        """
+        table, labels = frames.as_table(X)
+        names = None if labels is None else frames.column_names(labels)
+        self.columns_, self.wide_ = fit_table(table, names)
+        self.n_features_in_, self.column_names_ = table.shape[1], names
+        if _are_strings(labels):
+            self.feature_names_in_ = np.array(labels, dtype=object)
+        elif hasattr(self, "feature_names_in_"):
+            del self.feature_names_in_
+        return self
+
+    def transform(self, X: Any) -> Any:
+        """Encode each row, whatever the others hold.
+
+        Parameters
+        ----------
+        X : dataframe, array-like or sparse matrix of shape (n_samples, n_features)
+            A frame's columns are found by name, and any others are ignored.
+
+        Returns
+        -------
+        encoded : ndarray or sparse matrix of shape (n_samples, n_features_out)
+            Finite float32 values. Sparse only for sparse `X` of more than 1,000 columns.
+        """
+        check_is_fitted(self)
+        table, labels = frames.as_table(X)
+        # Names and integer labels cannot be matched with each other, so those go by position.
+        is_comparable = _are_strings(labels) == hasattr(self, "feature_names_in_")
+        if labels is not None and self.column_names_ is not None and is_comparable:
+            table = frames.select_named(table, frames.column_names(labels), self.column_names_)
+        if table.shape[1] != self.n_features_in_:
+            raise ValueError(
+                f"X has {table.shape[1]} features, but TableEncoder is expecting "
+                f"{self.n_features_in_} features as input. Give the columns that fit was given."
+            )
+        return encode_table(table, self.columns_, self.wide_)
+
+    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+        """Return a unique name for each output column, such as ``amount_step2``.
+
+        Parameters
+        ----------
+        input_features : array-like of str, default=None
+            Names for the input columns. They must equal `feature_names_in_` if that is set.
+
+        Returns
+        -------
+        names : ndarray of str objects
+            The names, in the order of the output.
+        """
+        check_is_fitted(self)
+        names = _input_names(self)
+        if input_features is not None:
+            given = list(input_features)
+            if given != list(getattr(self, "feature_names_in_", given)):
+                raise ValueError("input_features is not equal to feature_names_in_. Leave it out.")
+            if len(given) != len(names):
+                raise ValueError(
+                    f"input_features should have length equal to the {len(names)} input columns."
+                )
+            names = frames.column_names(given)
+        outputs = [names[position] + suffix for position, _, suffix in _outputs(self)]
+        return np.array(frames.make_unique(outputs), dtype=object)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.sparse = tags.input_tags.string = True
+        tags.transformer_tags.preserves_dtype = ["float32"]
+        return tags
+
+
+def describe_outputs(encoder: TableEncoder) -> tuple[np.ndarray, np.ndarray]:
+    """Return each output's input column, and its role: score, step, missing, category or text."""
+    names, outputs = _input_names(encoder), _outputs(encoder)
+    sources = np.array([names[position] for position, _, _ in outputs], dtype=str)
+    return sources, np.array([role for _, role, _ in outputs], dtype=str)
+
+
+def describe_rows(encoder: TableEncoder, output_column: int, threshold: float, above: bool) -> str:
+    """Describe the rows whose output is above `threshold`, or else at most that, in their units."""
+    names, index, wide = _input_names(encoder), output_column, encoder.wide_
+    if wide is not None:
+        if index < len(wide["positions"]) and (factor := wide["factors"][index]):
+            value = format_number(threshold / factor, 1 / factor)
+            return f"{names[wide['positions'][index]]} {'>' if above else '<='} {value}"
+        index -= len(wide["positions"])
+    for column in encoder.columns_:
+        if 0 <= index < len(list_outputs(column)):
+            return describe_split(names[column["position"]], column, index, threshold, above)
+        index -= len(list_outputs(column))
+    if not 0 <= output_column < len(_outputs(encoder)):
+        raise IndexError(f"The encoder has no output column {output_column}.")
+    return "all rows" if above == (threshold < 0) else "no rows"  # The output is always 0.
+
+
+def _are_strings(labels: list[Any] | None) -> bool:
+    return labels is not None and all(isinstance(label, str) for label in labels)
+
+
+def _input_names(encoder: TableEncoder) -> list[str]:
+    return encoder.column_names_ or [f"x{j}" for j in range(encoder.n_features_in_)]
+
+
+def _outputs(encoder: TableEncoder) -> list[tuple[int, str, str]]:
+    """Return each output's input position, role, and the suffix of its name."""
+    wide = [] if encoder.wide_ is None else encoder.wide_["positions"].tolist()
+    outputs = [(position, "score", "") for position in wide]
+    outputs += [(c["position"], *output) for c in encoder.columns_ for output in list_outputs(c)]
+    return outputs or [(0, "score", "_constant")]

@@ -1,0 +1,91 @@
+"""Encode a number as a softly clipped score, steps between its quantiles, and a missing flag."""
+
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+# Scores approach this bound, so no cell outweighs the rest of its row.
+SCORE_BOUND = 3.0
+# Under one penalty, a lower step than the score makes a bend dearer than a straight line.
+STEP_HEIGHT = 0.5
+# A cell is wild beyond this many usual distances from the median: 9 sigmas of a normal column.
+WILD_DISTANCE = 8
+# Eight steps each for up to 64 numbers. More would cost a model more variance than they earn.
+MAX_STEPS, STEP_BUDGET = 8, 512
+SECONDS_A_DAY = 86_400
+CALENDAR_PARTS = ("month", "weekday", "hour")
+
+
+def fit_number(values: np.ndarray, n_steps: int, *, may_be_id: bool) -> dict[str, Any]:
+    """Measure a column. A scale of 0 means that its values do not vary, and get no score."""
+    known = np.sort(values[~np.isnan(values)])
+    has_gaps = 0 < len(known) < len(values)
+    grain = next((g for g in (SECONDS_A_DAY, 1) if np.all(np.rint(known / g) * g == known)), 0)
+    fitted = dict(centre=0.0, scale=0.0, edges=np.empty(0), has_gaps=has_gaps, grain=grain)
+    if len(known) == 0 or known[0] == known[-1]:
+        return fitted
+    median = known[len(known) // 2]
+    distances = np.abs(known - median)
+    # Ties with the median are left out, or a column of mostly zeros would have no spread.
+    usual = np.quantile(distances[distances > 0], 0.75, method="lower")
+    tame = known[distances <= WILD_DISTANCE * usual]
+    standard = (tame - median) / usual
+    fitted["centre"] = float(median + usual * standard.mean())
+    fitted["scale"] = float(usual * standard.std())
+    if not (may_be_id and grain and _is_serial(known)):
+        fitted["edges"] = _step_edges(tame, n_steps)
+    return fitted
+
+
+def _is_serial(known: np.ndarray) -> bool:
+    # Measured whole numbers this crowded would repeat, in all but one table of 20,000.
+    return len(known) ** 2 > 20 * (known[-1] - known[0]) and bool(np.diff(known).all())
+
+
+def _step_edges(values: np.ndarray, n_steps: int) -> np.ndarray:
+    if n_steps < 2:
+        return np.empty(0)
+    distinct, counts = np.unique(values, return_counts=True)
+    if len(distinct) > n_steps + 1:
+        # A common value, such as 0, counts for one step at most, and leaves the rest to others.
+        counts = np.minimum(counts, (len(values) - counts.max()) // n_steps + 1)
+        levels = np.linspace(0, 1, n_steps + 1)
+        distinct = np.unique(np.quantile(np.repeat(distinct, counts), levels, method="nearest"))
+    return distinct if len(distinct) > 2 else np.empty(0)  # One step would repeat the score.
+
+
+def encode_number(values: np.ndarray, fitted: dict[str, Any]) -> np.ndarray:
+    """Return the score, the steps and the flag, as far as the column has them."""
+    is_gap, edges, outputs = np.isnan(values), fitted["edges"], []
+    values = np.where(is_gap, fitted["centre"], values)
+    if fitted["scale"]:
+        with np.errstate(over="ignore"):
+            standard = (values - fitted["centre"]) / fitted["scale"]
+        # z / sqrt(1 + (z / bound)²), in a form that takes an infinite z.
+        outputs.append(SCORE_BOUND * np.sin(np.arctan(standard / SCORE_BOUND)))
+    for low, high in pairwise(edges):
+        outputs.append(STEP_HEIGHT * ((np.clip(values, low, high) - low) / (high - low)))
+    if fitted["has_gaps"]:
+        outputs.append(is_gap)
+    return np.array(outputs, dtype=np.float32).T
+
+
+def value_at(score: float, fitted: dict[str, Any]) -> float:
+    """Return the largest value whose float32 score is at most `score`."""
+    below = np.float32(score)
+    if float(below) > score:
+        below = np.nextafter(below, np.float32(-np.inf))
+    boundary = (float(below) + float(np.nextafter(below, np.float32(np.inf)))) / 2
+    share = np.clip(boundary / SCORE_BOUND, -1 + 1e-9, 1 - 1e-9)  # The bound is never reached.
+    return float(fitted["centre"] + fitted["scale"] * SCORE_BOUND * np.tan(np.arcsin(share)))
+
+
+def calendar_part(seconds: np.ndarray, part: str | None) -> np.ndarray:
+    """Return the month (from 1), the weekday (Monday is 0), the hour, or for None the input."""
+    if part == "month":
+        months = np.nan_to_num(seconds).astype("datetime64[s]").astype("datetime64[M]")
+        return np.where(np.isnan(seconds), np.nan, months.astype(np.int64) % 12 + 1)
+    if part == "weekday":
+        return (np.floor(seconds / SECONDS_A_DAY) + 3) % 7  # 1970 began on a Thursday.
+    return np.floor(seconds / 3600) % 24 if part == "hour" else seconds

@@ -1,0 +1,147 @@
+"""Read a column's cells. skrub says what text holds; the values are parsed here, in float64."""
+
+import contextlib
+import warnings
+from typing import Any
+
+import numpy as np
+
+from .frames import sample_rows
+
+# Differences of values this large still fit in float64.
+LARGEST = 1e300
+# Fewer distinct numbers do well as levels, and a smaller share suggests codes such as "12B".
+MIN_LOST_NUMBERS, LOST_SHARE = 20, 0.9
+# Enough cells to tell that share within a point or two.
+CHECKED_CELLS = 1000
+
+# A column's distinct cells as stripped text, with "" for a gap, and each row's index in them.
+Text = tuple[np.ndarray, np.ndarray]
+
+
+def _read_cells(column: Any) -> Text:
+    import pandas as pd
+
+    column = pd.Series(column)
+    if column.dtype == object or "[pyarrow]" in str(column.dtype):
+        # Cells may be unhashable, and True would hash as 1.
+        column = column.astype(object).map(str, na_action="ignore")
+    codes, distinct = pd.factorize(column)
+    cells = np.array([*(str(cell).strip() for cell in distinct), ""], dtype=object)
+    return cells, codes % len(cells)
+
+
+def read_texts(columns: dict[int, Any]) -> dict[int, Text]:
+    """Read columns as text. What skrub takes for a gap, such as "?", is one in any letter case."""
+    if not columns:
+        return {}
+    import pandas as pd
+    from skrub import Cleaner
+
+    texts = {position: _read_cells(column) for position, column in columns.items()}
+    distinct = {cell for cells, _ in texts.values() for cell in cells}
+    # One call serves all columns, as each takes 10 ms. "word" keeps it from parsing the cells.
+    spellings = pd.Series(["word", *distinct], dtype=object)
+    cases = pd.DataFrame({"lower": spellings.str.lower(), "upper": spellings.str.upper()})
+    gaps = set(spellings[Cleaner().fit_transform(cases).isna().any(axis=1)])
+    for cells, _ in texts.values():
+        cells[[cell in gaps for cell in cells]] = ""
+    return texts
+
+
+def detect_kind(cells: np.ndarray) -> tuple[str, str | None]:
+    """Return "number", "date", "duration" or "category", and the format of the dates."""
+    import pandas as pd
+    from skrub import ToDatetime, ToFloat
+
+    text = pd.Series(cells[cells != ""], name="cells", dtype=object)
+    if text.empty:
+        return "category", None
+    # Each reader raises a ValueError for text that is not its kind.
+    with contextlib.suppress(ValueError), np.errstate(over="ignore"):
+        ToFloat().fit_transform(text)
+        return "number", None
+    # "May" is both a full and a short name, so skrub would see two formats in one column.
+    in_may = text.str.contains("may", case=False)
+    dates = text if in_may.all() else text[~in_may]
+    for date_format in (None, "ISO8601"):
+        with contextlib.suppress(ValueError):
+            return "date", ToDatetime(format=date_format).fit(dates).format_
+    # Without the clock or the days, a code such as "2D" would be a duration too.
+    if all(":" in cell or "day" in cell for cell in text) and _parse_durations(text).notna().all():
+        return "duration", None
+    return "category", None
+
+
+def warn_of_lost_numbers(name: str, cells: np.ndarray) -> None:
+    """Warn of a column read as categories that holds numbers, as nearly all of them are lost."""
+    sample = [cell for cell in cells[sample_rows(len(cells), CHECKED_CELLS)] if cell]
+    n_numbers = np.isfinite([parse_number(cell.replace(",", "")) for cell in sample]).sum()
+    if n_numbers >= max(MIN_LOST_NUMBERS, LOST_SHARE * len(sample)):
+        others = (c for c in cells if c and not (c.isascii() and np.isfinite(parse_number(c))))
+        warnings.warn(
+            f"Column {name!r} looks numeric, but is read as categories because of cells such as "
+            f"{next(others, sample[0])!r}. If it holds amounts, convert it with pandas.to_numeric"
+            '(errors="coerce"), or give read_csv its `thousands`, `decimal` or `na_values`.',
+            stacklevel=2,
+        )
+
+
+def read_values(column: Any, kind: str = "number", date_format: str | None = None) -> np.ndarray:
+    """Return float64 values, with NaN where there is none. Times are in seconds, and in UTC."""
+    if kind != "number":
+        return _read_seconds(column, kind, date_format)
+    if isinstance(column, np.ndarray):
+        return without_infinities(column)
+    if column.dtype.kind in "biuf":
+        return without_infinities(column.to_numpy(dtype=np.float64, na_value=np.nan))
+    cells, codes = _read_cells(column)
+    booleans = {"true": "1", "false": "0"}
+    values = [parse_number(booleans.get(cell.lower(), cell)) for cell in cells]
+    return without_infinities(np.array(values))[codes]
+
+
+def without_infinities(values: np.ndarray) -> np.ndarray:
+    """Return a float64 copy in which infinities are gaps."""
+    values = values.astype(np.float64)
+    values[np.isinf(values)] = np.nan
+    return np.clip(values, -LARGEST, LARGEST, out=values)
+
+
+def parse_number(cell: str) -> float:
+    """Return NaN for text that is no number."""
+    try:
+        return np.nan if "_" in cell else float(cell)  # Python alone reads "1_2" as 12.
+    except ValueError:
+        return np.nan
+
+
+def _read_seconds(column: Any, kind: str, date_format: str | None) -> np.ndarray:
+    import pandas as pd
+
+    if column.dtype.kind == ("M" if kind == "date" else "m"):
+        return _seconds(pd.to_datetime(column, utc=True) if kind == "date" else column)
+    cells, codes = _read_cells(column)
+    # pandas would read these two words off the clock.
+    text = pd.Series(np.where((cells == "now") | (cells == "today"), "", cells), dtype=object)
+    if kind == "duration":
+        return _seconds(_parse_durations(text))[codes]
+    as_fitted, as_iso = (
+        _seconds(pd.to_datetime(text, format=form, errors="coerce", utc=True))
+        for form in (date_format or "ISO8601", "ISO8601")
+    )
+    return np.where(np.isnan(as_fitted), as_iso, as_fitted)[codes]
+
+
+def _parse_durations(text: Any) -> Any:
+    import pandas as pd
+
+    with warnings.catch_warnings(action="ignore"):  # about spellings of units that pandas retires
+        return pd.to_timedelta(text, errors="coerce")
+
+
+def _seconds(times: Any) -> np.ndarray:
+    if times.dtype.kind == "m":
+        return times.astype("timedelta64[us]").to_numpy() / np.timedelta64(1, "s")
+    instants = times.dt.tz_convert(None).astype("datetime64[us]").to_numpy()
+    return (instants - np.datetime64(0, "s")) / np.timedelta64(1, "s")

@@ -19,7 +19,7 @@ from ._networks.fit import fit_dataset, settings_for
 from ._networks.fitted import NetworkFit
 from ._networks.stream import continue_stream
 from ._prediction import NetworkPredictionMixin
-from ._utils.state import all_or_nothing, store
+from ._utils.state import Upgradable, all_or_nothing, store
 from ._utils.warning_classes import warn_once_each
 
 
@@ -29,7 +29,7 @@ def _has_minibatch_solver(estimator: BiTemperedClassifier) -> bool:
     return True
 
 
-class BiTemperedClassifier(NetworkPredictionMixin, ClassifierMixin, BaseEstimator):
+class BiTemperedClassifier(Upgradable, NetworkPredictionMixin, ClassifierMixin, BaseEstimator):
     """A linear or MLP classifier that withstands wrong labels.
 
     It minimises the bi-tempered logistic loss. At ``t1 = t2 = 1`` the linear model is
@@ -47,9 +47,10 @@ class BiTemperedClassifier(NetworkPredictionMixin, ClassifierMixin, BaseEstimato
         The width of each hidden layer. With none, the model is linear.
     activation : {"relu", "tanh", "logistic", "identity"}, default="relu"
         The hidden layers' activation.
-    alpha : float, default=1.0
+    alpha : float or "auto", default=1.0
         Strength of the L2 penalty, against the summed loss, for every model and solver.
-        ``MLPClassifier``'s `alpha` times ``n_samples / batch_size`` is comparable.
+        ``MLPClassifier``'s `alpha` times ``n_samples / batch_size`` is comparable. "auto"
+        chooses it from the data with no search, and is nearly always better than 1.
     fit_intercept : bool, default=True
         Whether the layers have intercepts. They carry no penalty.
     solver : {"auto", "lbfgs", "sgd", "adam"}, default="auto"
@@ -64,8 +65,8 @@ class BiTemperedClassifier(NetworkPredictionMixin, ClassifierMixin, BaseEstimato
         The most L-BFGS steps, or epochs. "auto" is 2000 for L-BFGS or up to 200 rows, else 500.
     tol : float or "auto", default="auto"
         L-BFGS stops when its next step promises less than ``tol**2`` of the objective; "auto" is
-        1e-3. For epochs, and on the holdout of early stopping, it is the least fall in the loss
-        that counts as progress; "auto" is 1e-4.
+        1e-3, or 4e-3 for a linear model of over 1,000 rows. For epochs, and on the holdout of early
+        stopping, it is the least fall in the loss that counts as progress; "auto" is 1e-4.
     batch_size : int or "auto", default="auto"
         "auto" is a single batch for up to 200 rows, and else a sixteenth of the rows, kept
         between 32 and 200.
@@ -93,6 +94,8 @@ class BiTemperedClassifier(NetworkPredictionMixin, ClassifierMixin, BaseEstimato
         The sorted labels of the rows with a sample weight above zero.
     t1_, t2_ : float
         The temperatures of the fit.
+    alpha_ : float
+        The penalty of the fit.
     coefs_, intercepts_ : list of ndarray
         Each layer's weights, of shape (n_inputs, n_outputs), and intercepts. Two classes have one
         output. A linear model also has `coef_` and `intercept_`, as in ``LogisticRegression``.
@@ -112,11 +115,12 @@ class BiTemperedClassifier(NetworkPredictionMixin, ClassifierMixin, BaseEstimato
     >>> X, y = load_iris(return_X_y=True)
     >>> noisy = y.copy()
     >>> noisy[:10] = 2
-    >>> model = BiTemperedClassifier().fit(X, noisy)
+    >>> model = BiTemperedClassifier(alpha="auto").fit(X, noisy)
     >>> model.predict(X[:3])
     array([0, 0, 0])
     """
 
+    alpha_: float
     loss_curve_: list[float]
     _weight_seen: float
     _rows_seen: int
@@ -129,7 +133,7 @@ class BiTemperedClassifier(NetworkPredictionMixin, ClassifierMixin, BaseEstimato
         t2: float = 1.3,
         hidden_layer_sizes: Sequence[int] | int = (),
         activation: str = "relu",
-        alpha: float = 1.0,
+        alpha: float | str = 1.0,
         fit_intercept: bool = True,
         solver: str = "auto",
         class_weight: Mapping[Any, float] | str | None = None,
@@ -233,9 +237,18 @@ class BiTemperedClassifier(NetworkPredictionMixin, ClassifierMixin, BaseEstimato
                 store(self, fitted_attributes(fit, classes))
         return self
 
+    @staticmethod
+    def _added_since_first_release(state: dict[str, Any]) -> dict[str, Any]:
+        return {"alpha_": state["alpha"]} if "coefs_" in state else {}
+
     def _last_fit(self) -> NetworkFit:
         return NetworkFit(
-            self._network(), self.loss_curve_, self._weight_seen, self._rows_seen, self._stream
+            self._network(),
+            self.alpha_,
+            self.loss_curve_,
+            self._weight_seen,
+            self._rows_seen,
+            self._stream,
         )
 
     def _check_streaming(self, classes: Any, is_first: bool) -> np.ndarray:
@@ -272,6 +285,7 @@ def fitted_attributes(fit: NetworkFit, classes: np.ndarray) -> dict[str, Any]:
         "intercepts_": [intercepts for _, intercepts in network.layers],
         "t1_": network.t1,
         "t2_": network.t2,
+        "alpha_": fit.alpha,
         "loss_curve_": fit.loss_curve,
         "n_iter_": len(fit.loss_curve),
         "_activation": network.activation,

@@ -37,7 +37,8 @@ class DaskBiTemperedClassifier(ClassifierMixin, BaseEstimator):
 
     Rows stay on the workers, and only parameters and gradients travel. It uses the current Dask
     client or scheduler. The result is that of an in-memory fit with ``solver="lbfgs"`` and
-    ``early_stopping=False``.
+    ``early_stopping=False``. A sample of the rows comes to the client, to find wild cells and for
+    ``alpha="auto"``.
 
     Parameters
     ----------
@@ -70,7 +71,7 @@ class DaskBiTemperedClassifier(ClassifierMixin, BaseEstimator):
         t2: float = 1.3,
         hidden_layer_sizes: Sequence[int] | int = (),
         activation: str = "relu",
-        alpha: float = 1.0,
+        alpha: float | str = 1.0,
         fit_intercept: bool = True,
         class_weight: Mapping[Any, float] | str | None = None,
         label_smoothing: float = 0.0,

@@ -1,29 +1,31 @@
 """Cheap inverses of a linear model's Hessian, which L-BFGS starts each step from.
 
 The shared one is a single matrix for all classes: the columns' covariance, with each row weighted
-by its Gauss-Newton curvature. That removes scales, offsets and correlations from the problem. The
-coupled one also knows which classes meet where, and is affordable only for small models.
+by its Gauss-Newton curvature. That removes scales, offsets and correlations from the problem. A
+narrow table can afford such a matrix for each class, and a small model the coupled one, which also
+knows which classes meet where.
 """
 
 from __future__ import annotations
 
 from collections.abc import Callable
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import LinAlgError, cho_factor, cho_solve
 from scipy.sparse import issparse
 
-from .._inputs.rows import Block, Terms
+from .._inputs.rows import Block, RowSource, Terms
 from .._solvers.lbfgs import ROUNDING, Preconditioner
 from .columns import Columns, weighted_squares
-from .model import product
+from .model import Network, product
 from .objective import NetworkLoss, Objective
 
 # Beyond this many columns only the diagonal is kept, so that nothing is square in the columns.
 MAX_FULL_COLUMNS = 1024
 # In passes over the rows. A dearer matrix costs more than the steps that it saves.
-MAX_COUPLED_COST = 16
+MAX_COST = 16
 # Keeps the matrix whole when the data are separated.
 MIN_CURVATURE = 1e-6
 # Powers of probabilities are cut off at this logarithm, well within float32's range.
@@ -39,38 +41,112 @@ def rebuilds(
     # Costs count passes over the rows: a few to gather the curvature, and the matrix product
     # against a pass's work for each class and each column, as they were timed.
     cost = 3 + network.n_parameters**2 / (700 * n_outputs + 20 * n_features)
-    if n_outputs > 1 and cost <= MAX_COUPLED_COST:
+    if n_outputs > 1 and cost <= MAX_COST:
         return partial(_coupled_preconditioner, objective, columns.centre), cost
+    cost = 3 + (n_features + 1) ** 2 * (16 + n_outputs) / (200 * n_outputs + 20 * n_features)
+    if n_outputs > 1 and cost <= MAX_COST:
+        return partial(_classwise_preconditioner, objective, columns.centre), cost
     cost = 2 + (n_features <= MAX_FULL_COLUMNS) * n_features / (4 * n_outputs + 20)
     return partial(shared_preconditioner, objective), 2 * cost
 
 
-def shared_preconditioner(objective: Objective, parameters: np.ndarray) -> Preconditioner:
-    network, rows = objective.loss.network, objective.rows
-    is_full = rows.n_features <= MAX_FULL_COLUMNS
-    terms = partial(
-        _terms, objective.loss, parameters.astype(network.dtype), rows.total_weight, is_full
-    )
+class Moments(NamedTuple):
+    """The columns' moments, with each row weighted by its curvature, which sums to `mass`."""
+
+    mass: float
+    mean: np.ndarray
+    covariance: np.ndarray  # or only its diagonal
+    rounding: np.ndarray  # outweighs that of the sums, even where columns are constant or repeated
+
+    def at_mass(self, mass: float) -> Moments:
+        factor = mass / self.mass
+        return Moments(mass, self.mean, factor * self.covariance, factor * self.rounding)
+
+    def solver(self, penalty: float) -> Preconditioner:
+        """Return what multiplies by the inverse of the covariance plus the penalty."""
+        ridge = self.rounding + penalty
+        ridge[ridge <= 0] = self.mass
+        if self.covariance.ndim == 2:
+            return _cholesky_solver(self.covariance, ridge)
+        return partial(np.multiply, 1 / (self.covariance + ridge)[:, None])
+
+    def preconditioner(self, network: Network, penalty: float) -> Preconditioner:
+        solve, mass, mean = self.solver(penalty), self.mass, self.mean
+
+        def precondition(gradient: np.ndarray) -> np.ndarray:
+            ((weights, intercepts),) = network.layers(gradient)
+            weight_step = solve(weights - np.dot(mean[:, None], intercepts[None]))
+            return np.concatenate([weight_step.ravel(), intercepts / mass - mean @ weight_step])
+
+        return precondition
+
+
+def measure_moments(loss: NetworkLoss, rows: RowSource, parameters: np.ndarray) -> Moments:
+    network, is_full = loss.network, rows.n_features <= MAX_FULL_COLUMNS
+    terms = partial(_terms, loss, parameters.astype(network.dtype), rows.total_weight, is_full)
     size = rows.n_features**2 if is_full else network.n_parameters
     mass, first, second = rows.total(terms, network.row_cost, size)
     mean = first / mass * network.fit_intercept
-    # The ridge outweighs rounding in the sums, even where columns are constant or repeated.
-    epsilon = np.finfo(np.float64 if rows.is_sparse else network.dtype).eps
-    ridge = ROUNDING * epsilon * (second.diagonal() if is_full else second) + objective.penalty
-    ridge[ridge <= 0] = mass
-
-    solve: Preconditioner
+    rounding = ROUNDING * np.finfo(np.float64 if rows.is_sparse else network.dtype).eps
     if is_full:
-        solve = _cholesky_solver(second - mass * np.outer(mean, mean), ridge)
-    else:
-        solve = partial(np.multiply, 1 / (np.maximum(second - mass * mean**2, 0) + ridge)[:, None])
+        return Moments(
+            mass, mean, second - mass * np.outer(mean, mean), rounding * second.diagonal()
+        )
+    return Moments(mass, mean, np.maximum(second - mass * mean**2, 0), rounding * second)
 
-    def precondition(gradient: np.ndarray) -> np.ndarray:
-        ((weights, intercepts),) = network.layers(gradient)
-        weight_step = solve(weights - np.dot(mean[:, None], intercepts[None]))
-        return np.concatenate([weight_step.ravel(), intercepts / mass - mean @ weight_step])
 
-    return precondition
+def measure_mass(loss: NetworkLoss, rows: RowSource, parameters: np.ndarray) -> float:
+    terms = partial(_mass_terms, loss, parameters.astype(loss.network.dtype))
+    return (
+        rows.total(terms, loss.network.row_cost, loss.network.n_parameters)[0] / rows.total_weight
+    )
+
+
+def shared_preconditioner(objective: Objective, parameters: np.ndarray) -> Preconditioner:
+    moments = measure_moments(objective.loss, objective.rows, parameters)
+    return moments.preconditioner(objective.loss.network, objective.penalty)
+
+
+def _classwise_preconditioner(
+    objective: Objective, centre: np.ndarray, parameters: np.ndarray
+) -> Preconditioner:
+    """Invert each class's own block of the Gauss-Newton matrix."""
+    network, rows = objective.loss.network, objective.rows
+    width, k = network.sizes[0] + 1, network.sizes[1]
+    if network.shift is not None:
+        centre = centre - network.shift
+    terms = partial(
+        _classwise_terms,
+        objective.loss,
+        parameters.astype(network.dtype),
+        rows.total_weight,
+        centre,
+    )
+    blocks = rows.total(terms, network.row_cost + width**2 // 2, k * width**2)[0]
+    blocks, diagonal = blocks.reshape(k, width, width), np.arange(width)
+    ridge = width * ROUNDING * np.finfo(network.dtype).eps * blocks[:, diagonal, diagonal]
+    ridge[:, :-1] += objective.penalty
+    blocks[:, diagonal, diagonal] += np.where(ridge > 0, ridge, 1)
+    inverses = np.linalg.inv(blocks)
+    typical = inverses.mean(axis=0)
+
+    def solve(gradient: np.ndarray) -> np.ndarray:
+        # Moving all classes together changes no probability, so that direction is kept apart.
+        common = gradient.reshape(width, k).mean(axis=1)
+        step = (inverses @ (gradient.reshape(width, k).T - common)[:, :, None])[:, :, 0]
+        return (step - step.mean(axis=0) + typical @ common).T.ravel()
+
+    return partial(_solve_centred, solve, centre, k)
+
+
+def _solve_centred(
+    solve: Preconditioner, centre: np.ndarray, k: int, gradient: np.ndarray
+) -> np.ndarray:
+    centred = gradient.copy()
+    centred[:-k] -= np.outer(centre, gradient[-k:]).ravel()
+    step = solve(centred)
+    step[-k:] -= centre @ step[:-k].reshape(-1, k)
+    return step
 
 
 def _coupled_preconditioner(
@@ -94,16 +170,7 @@ def _coupled_preconditioner(
     ridge = ROUNDING * np.finfo(network.dtype).eps * matrix.diagonal()
     ridge[: network.n_weights] += objective.penalty
     ridge[ridge <= 0] = 1
-    solve = _cholesky_solver(matrix, ridge)
-
-    def precondition(gradient: np.ndarray) -> np.ndarray:
-        centred = gradient.copy()
-        centred[:-k] -= np.outer(centre, gradient[-k:]).ravel()
-        step = solve(centred)
-        step[-k:] -= centre @ step[:-k].reshape(-1, k)
-        return step
-
-    return precondition
+    return partial(_solve_centred, _cholesky_solver(matrix, ridge), centre, k)
 
 
 def _cholesky_solver(covariance: np.ndarray, ridge: np.ndarray) -> Preconditioner:
@@ -138,22 +205,40 @@ def _terms(
     return mass, product(curvature, X).astype(np.float64), second.astype(np.float64, copy=False)
 
 
+def _mass_terms(loss: NetworkLoss, parameters: np.ndarray, block: Block) -> Terms:
+    outputs = loss.network.forward(loss.network.layers(parameters), block.X)[-1]
+    return (float(block.weights @ _row_curvature(loss, outputs)),)
+
+
+def _classwise_terms(
+    loss: NetworkLoss, parameters: np.ndarray, total_weight: float, centre: np.ndarray, block: Block
+) -> Terms:
+    X, h = _inputs_and_curvatures(loss, parameters, centre, block)
+    h *= np.maximum(1 - h / h.sum(axis=1, keepdims=True), MIN_CURVATURE)
+    h *= (block.weights / total_weight)[:, None]
+    return ((h.T @ np.einsum("ij,ik->ijk", X, X).reshape(len(X), -1)).astype(np.float64),)
+
+
 def _coupled_terms(
     loss: NetworkLoss, parameters: np.ndarray, total_weight: float, centre: np.ndarray, block: Block
 ) -> Terms:
-    network = loss.network
-    X, outputs = network.forward(network.layers(parameters), block.X)
-    if issparse(X):  # `factor` is dense anyway, and blocks are cut to keep it small
-        X = X @ np.eye(X.shape[1], dtype=X.dtype)
-    X = np.column_stack([X - centre, np.full(len(X), network.fit_intercept, X.dtype)])
-    log_relative = _log_relative(loss, outputs).astype(X.dtype)
-    h = (
-        np.maximum(np.exp((2 * loss.scaled.t2 - loss.scaled.t1) * log_relative), MIN_CURVATURE)
-        / loss.scaled.n_classes
-    )
+    X, h = _inputs_and_curvatures(loss, parameters, centre, block)
     h *= np.sqrt(block.weights / total_weight / h.sum(axis=1))[:, None]
     factor = np.einsum("ij,ik->ijk", X, h).reshape(len(X), -1)
     return ((factor.T @ factor).astype(np.float64, copy=False),)
+
+
+def _inputs_and_curvatures(
+    loss: NetworkLoss, parameters: np.ndarray, centre: np.ndarray, block: Block
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return the centred rows with a column for the intercept, and h for each row and class."""
+    network, scaled = loss.network, loss.scaled
+    X, outputs = network.forward(network.layers(parameters), block.X)
+    if issparse(X):  # the products are dense anyway, and blocks are cut to keep them small
+        X = X @ np.eye(X.shape[1], dtype=X.dtype)
+    X = np.column_stack([X - centre, np.full(len(X), network.fit_intercept, X.dtype)])
+    powers = np.exp((2 * scaled.t2 - scaled.t1) * _log_relative(loss, outputs).astype(X.dtype))
+    return X, np.maximum(powers, MIN_CURVATURE) / scaled.n_classes
 
 
 def _log_relative(loss: NetworkLoss, outputs: np.ndarray) -> np.ndarray:

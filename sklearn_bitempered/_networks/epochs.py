@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from typing import Any
 
@@ -10,9 +11,19 @@ import numpy as np
 
 from .._inputs.rows import BLOCK_VALUES, Block, Rows
 from .._solvers.minibatch import take_step
+from .._utils.threads import thread_map
 from .model import Network
 from .objective import Objective
 from .settings import Settings
+
+# Multiply-adds in a batch. BLAS's threads gain little on fewer, and on a busy machine lose much.
+THREADED_BATCH = 2**23
+
+
+def batch_threads(settings: Settings, network: Network) -> AbstractContextManager[Any]:
+    """Leave large batches to BLAS's threads, and hold it to one for small ones."""
+    is_large = settings.batch_size * network.n_weights >= THREADED_BATCH
+    return nullcontext() if is_large else thread_map()
 
 
 def run_epoch(

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,8 @@ from .._solvers.stopping import Result
 from .diagnostics import diagnose
 from .fitted import FittedNetwork, NetworkFit
 from .settings import Settings, resolve_settings
-from .training import Problem, pose, train
+from .span import Span, suits_span
+from .training import Problem, pose, survey, train
 
 
 def fit_dataset(
@@ -55,7 +57,15 @@ def fit_network(
     holdout: Rows | None = None,
     seed: int = 0,
 ) -> NetworkFit:
-    problem = pose(settings, rows, start, holdout, seed)
+    surveyed = survey(settings, rows)
+    if settings.is_preconditioned and holdout is None and suits_span(rows, surveyed):
+        assert isinstance(rows, Rows)
+        columns = surveyed.columns
+        span = Span(rows, columns.centre)
+        fit = fit_network(settings, span.rows, classes, start=start and span.project(start))
+        network = span.lift(fit.network, columns.centre.dtype)
+        return replace(fit, network=network, stream=fit.stream | columns._asdict())
+    problem = pose(settings, rows, surveyed, start, holdout, seed)
     return _finish(settings, problem, train(settings, [problem])[0], classes)
 
 
@@ -64,7 +74,7 @@ def fit_in_step(
 ) -> list[NetworkFit]:
     """Fit a network to each split, all to the one epoch that is best over all their holdouts."""
     problems = [
-        pose(settings, rows, None, holdout, seed + number)
+        pose(settings, rows, survey(settings, rows), None, holdout, seed + number)
         for number, (rows, holdout) in enumerate(splits)
     ]
     finished = zip(problems, train(settings, problems), strict=True)
@@ -76,9 +86,10 @@ def _finish(
 ) -> NetworkFit:
     return NetworkFit(
         FittedNetwork.publish(problem.loss, result.parameters),
+        problem.alpha,
         result.loss_curve,
         problem.rows.total_weight,
         problem.rows.n_rows,
-        problem.columns._asdict(),
+        problem.columns._asdict() | {"is_alpha_chosen": settings.alpha is None},
         diagnose(settings, problem, result, classes),
     )

@@ -92,6 +92,7 @@ class NetworkFit:
     """A network, with what a stream needs to go on from it, and its fit's warnings."""
 
     network: FittedNetwork
+    alpha: float
     loss_curve: list[float]
     weight_seen: float
     rows_seen: int

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -22,6 +23,11 @@ from .model import ACTIVATIONS
 
 # Up to this many rows make a single batch, and are too few to spare a holdout.
 TINY_DATA = 200
+# L-BFGS is precise up to this many rows, where that costs nothing. Beyond them it stops within
+# about 1e-4 of the optimum, far inside the rows' own sampling error.
+SMALL_DATA, FINE_TOL, COARSE_TOL = 1000, 1e-3, 4e-3
+# With more columns than rows the evidence rule runs away, until the intercepts decide new rows.
+MAX_WIDE_ALPHA = 100.0
 
 
 @dataclass(frozen=True)
@@ -30,7 +36,8 @@ class Settings:
     t2: float
     hidden_layer_sizes: tuple[int, ...]
     activation: str
-    alpha: float
+    alpha: float | None  # None is chosen from the rows, up to `max_alpha`
+    max_alpha: float
     fit_intercept: bool
     solver: str
     label_smoothing: float
@@ -72,6 +79,7 @@ def resolve_settings(
     batch_size = n_rows if is_tiny else min(200, max(32, n_rows // 16))
     batch_size = check_count(given_or("batch_size", max(1, batch_size)), "batch_size")
     max_iter = 2000 if solver == "lbfgs" or is_tiny else 500
+    lbfgs_tol = FINE_TOL if n_rows <= SMALL_DATA or hidden else COARSE_TOL
     learning_rate = _automatic_learning_rate(
         solver, n_features, hidden, ScaledLoss(n_classes or 2, t1, t2)
     )
@@ -83,12 +91,13 @@ def resolve_settings(
         t2=t2,
         hidden_layer_sizes=hidden,
         activation=check_choice(params["activation"], "activation", ACTIVATIONS),
-        alpha=check_number(params["alpha"], "alpha", 0),
+        alpha=None if is_auto(params["alpha"]) else _check_alpha(params["alpha"]),
+        max_alpha=MAX_WIDE_ALPHA if n_features > 2 * n_rows else math.inf,
         fit_intercept=bool(check_choice(params["fit_intercept"], "fit_intercept", (True, False))),
         solver=solver,
         label_smoothing=smoothing,
         max_iter=check_count(given_or("max_iter", max_iter), "max_iter"),
-        tol=check_number(given_or("tol", 1e-3 if solver == "lbfgs" else 1e-4), "tol", 0),
+        tol=check_number(given_or("tol", lbfgs_tol if solver == "lbfgs" else 1e-4), "tol", 0),
         holdout_tol=check_number(given_or("tol", 1e-4), "tol", 0),
         batch_size=batch_size,
         learning_rate=check_number(
@@ -101,6 +110,12 @@ def resolve_settings(
         n_iter_no_change=check_count(params["n_iter_no_change"], "n_iter_no_change"),
         verbose=check_verbose(params["verbose"]),
     )
+
+
+def _check_alpha(alpha: Any) -> float:
+    if isinstance(alpha, str):
+        raise ValueError(f"alpha must be 'auto' or a number of at least 0; got {alpha!r}.")
+    return check_number(alpha, "alpha", 0)
 
 
 def _automatic_learning_rate(

@@ -14,16 +14,18 @@ from .._solvers.minibatch import new_state
 from .._solvers.stopping import refuse_divergence, report_iteration
 from .columns import Columns
 from .drift import ROWS_TO_MEASURE, follow_columns
-from .epochs import run_epoch
+from .epochs import batch_threads, run_epoch
 from .fitted import FittedNetwork, NetworkFit
 from .objective import Objective
 from .settings import Settings
-from .training import build_loss, starting_point
+from .training import build_loss, starting_point, survey, weigh_evidence
 from .wild import Fence, measure_tame_columns
 
 # Cells are clipped this many scales from the centre. One beyond it can spoil Adam's moments for
 # thousands of steps.
 STREAM_FENCE = 50
+# alpha="auto" waits for a batch of this many rows, and meanwhile uses the numeric default.
+ROWS_FOR_ALPHA, INTERIM_ALPHA = 20, 1.0
 
 
 def continue_stream(
@@ -59,12 +61,13 @@ def continue_stream(
         first_weights *= factors[:, None]
         columns, stream = moved, stream | moved._asdict()
         loss = build_loss(settings, columns, rows)
+    alpha = _stream_alpha(settings, rows, stream, previous)
     rows_seen += rows.n_rows
     if settings.t1 < 1:
         bound = STREAM_FENCE * columns.step_scale
         rows = rows.edited(Fence(columns.centre - bound, columns.centre + bound).clip)
-    objective = Objective(loss, rows, settings.alpha / weight_seen)
-    with np.errstate(all="ignore"):
+    objective = Objective(loss, rows, alpha / weight_seen)
+    with batch_threads(settings, loss.network), np.errstate(all="ignore"):
         value = run_epoch(
             settings, objective, parameters, stream, learning_rate=settings.learning_rate,
             step_sizes=objective.step_sizes(columns.step_scale).astype(dtype),
@@ -75,4 +78,19 @@ def continue_stream(
     network = FittedNetwork.publish(loss, parameters)
     if settings.verbose:
         report_iteration(len(loss_curve) + 1, value)
-    return NetworkFit(network, [*loss_curve, value], weight_seen, rows_seen, stream)
+    return NetworkFit(network, alpha, [*loss_curve, value], weight_seen, rows_seen, stream)
+
+
+def _stream_alpha(
+    settings: Settings, rows: Rows, stream: dict[str, Any], previous: NetworkFit | None
+) -> float:
+    """Choose alpha once, from the first batch that can tell, and note that in `stream`."""
+    if settings.alpha is not None:
+        stream["is_alpha_chosen"] = False
+        return settings.alpha
+    if previous is not None and stream.get("is_alpha_chosen"):
+        return previous.alpha
+    if rows.n_rows < ROWS_FOR_ALPHA or np.ptp(rows.labels) == 0:
+        return INTERIM_ALPHA
+    stream["is_alpha_chosen"] = True
+    return weigh_evidence(settings, rows, survey(settings, rows)).alpha

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
-from contextlib import nullcontext
+from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
@@ -17,13 +17,14 @@ from .._solvers.lbfgs import lbfgs
 from .._solvers.minibatch import new_state
 from .._solvers.stopping import Holdout, Iterate, Plateau, Result, run_in_step
 from .columns import Columns, measure_columns
-from .curvature import rebuilds, shared_preconditioner
-from .epochs import run_epoch
+from .curvature import Moments, measure_moments, rebuilds
+from .epochs import batch_threads, run_epoch
+from .evidence import Evidence, choose_alpha
 from .fitted import FittedNetwork
 from .model import Network
 from .objective import NetworkLoss, Objective
 from .settings import Settings
-from .wild import Fence, measure_tame_columns
+from .wild import Fence, Survey, measure_tame_columns
 
 # Early stopping scores a running average of the weights, which forgets this fast at each step.
 AVERAGE_DECAY = 0.98
@@ -38,27 +39,51 @@ class Problem(NamedTuple):
     rows: RowSource
     holdout: Rows | None
     seed: int
+    alpha: float
     fence: Fence | None  # around all but the wild cells
+    moments: Moments | None  # at the start, if they are known already
+
+    def objective(self, rows: RowSource) -> Objective:
+        return Objective(self.loss, rows, self.alpha / rows.total_weight)
+
+
+def survey(settings: Settings, rows: RowSource) -> Survey:
+    dtype = working_dtype(rows.dtype, rows.n_classes, settings.t2)
+    if settings.t1 == 1:  # an unbounded loss does not ignore wild cells
+        return Survey(measure_columns(rows, dtype, settings.fit_intercept), None)
+    return measure_tame_columns(rows, dtype, settings.fit_intercept)
 
 
 def pose(
     settings: Settings,
     rows: RowSource,
+    surveyed: Survey,
     start: FittedNetwork | None,
     holdout: Rows | None,
     seed: int,
 ) -> Problem:
-    dtype = working_dtype(rows.dtype, rows.n_classes, settings.t2)
-    if settings.t1 == 1:  # an unbounded loss does not ignore wild cells
-        columns, fence = measure_columns(rows, dtype, settings.fit_intercept), None
-    else:
-        columns, fence = measure_tame_columns(rows, dtype, settings.fit_intercept)
+    columns, fence = surveyed
+    loss, alpha, moments = build_loss(settings, columns, rows), settings.alpha, None
+    parameters = starting_point(loss.network, columns, start, seed)
+    if alpha is None:
+        evidence = weigh_evidence(settings, rows, surveyed)
+        alpha = evidence.alpha
+        if settings.is_preconditioned and start is None and holdout is None:
+            parameters, moments = evidence.parameters, evidence.moments
     if fence is not None and not settings.is_preconditioned:
         # Steps of a fixed size cannot follow the cliff that a wild row makes of the loss.
         rows, holdout = rows.edited(fence.clip), holdout and holdout.edited(fence.clip)
-    loss = build_loss(settings, columns, rows)
-    parameters = starting_point(loss.network, columns, start, seed)
-    return Problem(loss, columns, parameters, rows, holdout, seed, fence)
+    return Problem(loss, columns, parameters, rows, holdout, seed, alpha, fence, moments)
+
+
+def weigh_evidence(settings: Settings, rows: RowSource, surveyed: Survey) -> Evidence:
+    columns, fence = surveyed
+    linear = replace(settings, hidden_layer_sizes=(), solver="lbfgs")
+    tame = rows if fence is None else rows.edited(fence.drop)
+    evidence = choose_alpha(build_loss(linear, columns, rows).network, tame, settings.max_alpha)
+    if settings.hidden_layer_sizes:  # a function's size is then a product of two layers' weights
+        return evidence._replace(alpha=math.sqrt(evidence.alpha))
+    return evidence
 
 
 def starting_point(
@@ -93,8 +118,8 @@ def train(settings: Settings, problems: list[Problem]) -> list[Result]:
     if problems[0].holdout is not None:
         loss = partial(_holdout_loss, problems)
         holdout = Holdout(loss, settings.holdout_tol, settings.n_iter_no_change)
-    # A minibatch is too small to share out, so there BLAS keeps its own threads.
-    threads = problems[0].rows.parallel() if settings.solver == "lbfgs" else nullcontext()
+    rows, network = problems[0].rows, problems[0].loss.network
+    threads = rows.parallel() if settings.solver == "lbfgs" else batch_threads(settings, network)
     with threads, np.errstate(all="ignore"):
         runs = [solve(settings, problem) for problem in problems]
         return run_in_step(runs, settings.max_iter, holdout, settings.verbose)
@@ -115,25 +140,26 @@ def _lbfgs_iterates(settings: Settings, problem: Problem) -> Iterator[Iterate]:
         for iterate in _descend(settings, problem, problem.rows.edited(problem.fence.drop), start):
             start = iterate.parameters
             yield iterate._replace(verdict=None)
+        problem = problem._replace(moments=None)
     yield from _descend(settings, problem, problem.rows, start)
 
 
 def _descend(
     settings: Settings, problem: Problem, rows: RowSource, start: np.ndarray
 ) -> Iterator[Iterate]:
-    objective = Objective(problem.loss, rows, settings.alpha / rows.total_weight)
-    columns, network = problem.columns, problem.loss.network
+    objective, columns, network = problem.objective(rows), problem.columns, problem.loss.network
     epsilon = float(np.finfo(network.dtype).eps)
     if network.is_linear:
-        first, schedule = shared_preconditioner(objective, start), rebuilds(objective, columns)
-        return lbfgs(objective, start, first, *schedule, settings.tol, epsilon)
+        moments = problem.moments or measure_moments(problem.loss, rows, start)
+        first = moments.preconditioner(network, objective.penalty)
+        return lbfgs(objective, start, first, *rebuilds(objective, columns), settings.tol, epsilon)
     scale = partial(np.multiply, objective.step_sizes(columns.step_scale) ** 2)
     return lbfgs(objective, start, scale, lambda _: scale, math.inf, settings.tol, epsilon)
 
 
 def _epochs(settings: Settings, problem: Problem) -> Iterator[Iterate]:
-    loss, columns, start, rows, holdout, seed, _ = problem
-    objective, dtype = Objective(loss, rows, settings.alpha / rows.total_weight), loss.network.dtype
+    loss, columns, start, rows, holdout, seed, *_ = problem
+    objective, dtype = problem.objective(rows), loss.network.dtype
     parameters, state = start.astype(dtype), new_state(len(start), dtype, seed)
     step_sizes = objective.step_sizes(columns.step_scale).astype(dtype)
     learning_rate, plateau = settings.learning_rate, Plateau()

@@ -55,9 +55,12 @@ class Fence(NamedTuple):
         return X, ((cells < low) | (cells > high)).any(axis=1)
 
 
-def measure_tame_columns(
-    rows: RowSource, dtype: np.dtype, fit_intercept: bool
-) -> tuple[Columns, Fence | None]:
+class Survey(NamedTuple):
+    columns: Columns
+    fence: Fence | None
+
+
+def measure_tame_columns(rows: RowSource, dtype: np.dtype, fit_intercept: bool) -> Survey:
     """Measure the columns without the rows that have wild cells, and say which cells those are."""
     columns, fence, tame = measure_columns(rows, dtype, fit_intercept), None, rows
     for _ in range(MAX_ROUNDS):
@@ -70,7 +73,7 @@ def measure_tame_columns(
         if not MIN_TAME_SHARE * rows.total_weight < fewer.total_weight < tame.total_weight:
             break
         columns, fence, tame = measure_columns(fewer, dtype, fit_intercept), found, fewer
-    return columns, fence
+    return Survey(columns, fence)
 
 
 def _find_fence(rows: RowSource, columns: Columns) -> Fence | None:

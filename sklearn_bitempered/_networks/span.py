@@ -1,0 +1,73 @@
+"""Fit a linear model of far more columns than rows in the span of the rows, where its weights lie.
+
+A rotation changes neither the scores nor the penalty, and leaves at most one column for each row.
+"""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+from scipy.linalg import solve_triangular
+from scipy.linalg.lapack import dpstrf
+
+from .._inputs.rows import BLOCK_VALUES, Rows, RowSource
+from .._utils.threads import thread_map
+from .curvature import MAX_FULL_COLUMNS
+from .fitted import FittedNetwork
+from .wild import Survey
+
+# Finding the span costs about a pass for each fifty rows.
+MAX_ROWS = 2048
+# Inner products of the rows resolve columns this much quieter than the loudest.
+MAX_SPREAD_RATIO = 1e4
+
+
+def suits_span(rows: RowSource, surveyed: Survey) -> bool:
+    if not isinstance(rows, Rows) or rows.is_sparse or surveyed.fence is not None:
+        return False
+    spread = surveyed.columns.spread[surveyed.columns.spread > 0]
+    is_wide = len(spread) > max(MAX_FULL_COLUMNS, 2 * rows.n_rows) and rows.n_rows <= MAX_ROWS
+    return is_wide and spread.max() < MAX_SPREAD_RATIO * np.median(spread)
+
+
+class Span:
+    """`rows` holds the coordinates of the source's rows, less `centre`, in an orthonormal basis."""
+
+    def __init__(self, source: Rows, centre: np.ndarray) -> None:
+        self.source, self.centre = source, centre.astype(np.float64)
+        width = max(256, BLOCK_VALUES // source.n_rows)
+        self.parts = [slice(start, start + width) for start in range(0, len(centre), width)]
+        with thread_map() as run:
+            factor, order, rank, _ = dpstrf(sum(run(self._inner_products, self.parts)), lower=1)
+        # The basis is made of the first `rank` rows in this order; the others depend on them.
+        order, factor = order - 1, np.tril(factor)[:, :rank]
+        self.basis_rows, self.triangle = order[:rank], factor[:rank]
+        self.rows = Rows(factor[np.argsort(order)], source.labels, source.weights, source.n_classes)
+
+    def project(self, network: FittedNetwork) -> FittedNetwork:
+        ((weights, intercepts),) = network.layers
+        scores = np.sum([self._centred(part) @ weights[part] for part in self.parts], axis=0)
+        inner = solve_triangular(self.triangle, scores[self.basis_rows], lower=True)
+        return replace(network, layers=[(inner, intercepts + self.centre @ weights)])
+
+    def lift(self, network: FittedNetwork, dtype: np.dtype) -> FittedNetwork:
+        ((inner, intercepts),) = network.layers
+        by_row = np.zeros((self.source.n_rows, len(intercepts)))
+        with thread_map() as run:
+            by_row[self.basis_rows] = solve_triangular(self.triangle, inner, trans="T", lower=True)
+            weights = np.vstack(list(run(partial(self._combine, by_row), self.parts)))
+            intercepts = intercepts - self.centre @ weights
+        return replace(network, layers=[(weights.astype(dtype), intercepts.astype(dtype))])
+
+    def _centred(self, part: slice) -> np.ndarray:
+        subset = self.source.subset
+        return self.source.X[slice(None) if subset is None else subset, part] - self.centre[part]
+
+    def _inner_products(self, part: slice) -> np.ndarray:
+        block = self._centred(part)
+        return block @ block.T
+
+    def _combine(self, by_row: np.ndarray, part: slice) -> np.ndarray:
+        return (by_row.T @ self._centred(part)).T

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple, Protocol, Self
 import numpy as np
 from scipy.sparse import issparse
 
+from .._utils.jit import TILE
 from .._utils.threads import thread_map
 
 # A block of this many values stays in cache between the forward and the backward pass.
@@ -81,7 +82,9 @@ def block_slices(X: Any, n_rows: int, row_cost: int, result_size: int = 0) -> li
     row_cost += 4 * X.nnz // X.shape[0] + 1 if issparse(X) else X.shape[1]
     n_blocks = -(-n_rows * row_cost // max(BLOCK_VALUES, 4 * result_size))
     n_blocks = max(1, min(n_rows, n_blocks + n_blocks % 2 if n_blocks > 1 else 1))
-    return [slice(*ends) for ends in pairwise(n_rows * i // n_blocks for i in range(n_blocks + 1))]
+    unit = TILE if n_rows >= TILE * n_blocks else 1  # a part of a tile costs as much as a whole one
+    starts = [n_rows // unit * i // n_blocks * unit for i in range(n_blocks)]
+    return [slice(*ends) for ends in pairwise([*starts, n_rows])]
 
 
 class Rows:

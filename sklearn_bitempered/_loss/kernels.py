@@ -22,6 +22,7 @@ from scipy.special import boxcox
 
 from .._utils.jit import (
     OPTIONS,
+    TILE,
     Indices,
     Matrix,
     OutMatrix,
@@ -34,8 +35,6 @@ from .._utils.jit import (
     kernel,
 )
 
-# Not a power of two, or a row's classes would all compete for one set of cache lines.
-TILE = 136
 # From this many classes, copies go along the caller's rows, which the processor then prefetches.
 LONG_ROW = 8
 MAX_STEPS = 40

@@ -26,6 +26,8 @@ from .objective import NetworkLoss, Objective
 MAX_FULL_COLUMNS = 1024
 # In passes over the rows. A dearer matrix costs more than the steps that it saves.
 MAX_COST = 16
+# Among more classes, each two meet too seldom for their coupling to matter.
+MAX_COUPLED_CLASSES = 12
 # Keeps the matrix whole when the data are separated.
 MIN_CURVATURE = 1e-6
 # Powers of probabilities are cut off at this logarithm, well within float32's range.
@@ -41,9 +43,9 @@ def rebuilds(
     # Costs count passes over the rows: a few to gather the curvature, and the matrix product
     # against a pass's work for each class and each column, as they were timed.
     cost = 3 + network.n_parameters**2 / (700 * n_outputs + 20 * n_features)
-    if n_outputs > 1 and cost <= MAX_COST:
+    if 1 < n_outputs <= MAX_COUPLED_CLASSES and cost <= MAX_COST:
         return partial(_coupled_preconditioner, objective, columns.centre), cost
-    cost = 3 + (n_features + 1) ** 2 * (16 + n_outputs) / (200 * n_outputs + 20 * n_features)
+    cost = 2 + (n_features + 1) ** 2 * (16 + n_outputs) / (200 * n_outputs + 20 * n_features)
     if n_outputs > 1 and cost <= MAX_COST:
         return partial(_classwise_preconditioner, objective, columns.centre), cost
     cost = 2 + (n_features <= MAX_FULL_COLUMNS) * n_features / (4 * n_outputs + 20)

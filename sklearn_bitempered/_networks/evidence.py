@@ -21,14 +21,14 @@ from .objective import NetworkLoss, Objective
 
 FIRST_ALPHA = 10.0
 # Accuracy is flat near the best alpha, so a few loose fits come close enough.
-MAX_ROUNDS, MAX_STEPS, TOL, SETTLED = 4, 12, 0.03, 1.5
+MAX_ROUNDS, MAX_STEPS, TOL, SETTLED = 4, 12, 0.04, 1.5
 # alpha is a prior's precision, and hardly moves with more rows than these.
 SAMPLE_ROWS, ROWS_FOR_EACH_COLUMN, ROWS_FOR_EACH_CLASS = 4000, 10, 50
 # A bounded loss pulls harder on the rows that it fits, the more classes share the rest. With this
-# many rivals to a class it wants the logistic loss's alpha, and else that times a square root.
-NEUTRAL_RIVALS = 5
+# many rivals to a class it wants the logistic loss's alpha, and else that times a cube root.
+NEUTRAL_RIVALS = 3
 # A rare class is a fraction of a rival, which spares it the penalty that would erase it.
-MIN_RIVALS = 0.05
+MIN_RIVALS = 0.01
 
 
 class Evidence(NamedTuple):
@@ -60,10 +60,10 @@ def choose_alpha(network: Network, rows: RowSource, ceiling: float) -> Evidence:
             if not 0 < proposal < np.inf:  # the columns say nothing at all
                 break
             alpha, before = min(float(proposal), ceiling), alpha
-            if 1 / SETTLED < alpha / before < SETTLED:
+            if alpha == ceiling or 1 / SETTLED < alpha / before < SETTLED:
                 break
     n_rivals = max(1 / (shares @ shares) - 1, MIN_RIVALS)
-    return Evidence(alpha * float(np.sqrt(n_rivals / NEUTRAL_RIVALS)), parameters, moments)
+    return Evidence(alpha * float(np.cbrt(n_rivals / NEUTRAL_RIVALS)), parameters, moments)
 
 
 def _fit_loosely(objective: Objective, start: np.ndarray, moments: Moments) -> np.ndarray:

@@ -26,6 +26,9 @@ TINY_DATA = 200
 # L-BFGS is precise up to this many rows, where that costs nothing. Beyond them it stops within
 # about 1e-4 of the optimum, far inside the rows' own sampling error.
 SMALL_DATA, FINE_TOL, COARSE_TOL = 1000, 1e-3, 4e-3
+# With fewer and a weak penalty, a bounded loss creeps down for long as it learns row after row, so
+# that a loose stop would be far from the end.
+ROWS_FOR_EACH_WEIGHT = 10
 # With more columns than rows the evidence rule runs away, until the intercepts decide new rows.
 MAX_WIDE_ALPHA = 100.0
 
@@ -79,7 +82,9 @@ def resolve_settings(
     batch_size = n_rows if is_tiny else min(200, max(32, n_rows // 16))
     batch_size = check_count(given_or("batch_size", max(1, batch_size)), "batch_size")
     max_iter = 2000 if solver == "lbfgs" or is_tiny else 500
-    lbfgs_tol = FINE_TOL if n_rows <= SMALL_DATA or hidden else COARSE_TOL
+    n_weights = n_features * ((n_classes or 2) - 1)
+    settles = is_auto(params["alpha"]) or n_rows > ROWS_FOR_EACH_WEIGHT * n_weights
+    lbfgs_tol = COARSE_TOL if n_rows > SMALL_DATA and settles and not hidden else FINE_TOL
     learning_rate = _automatic_learning_rate(
         solver, n_features, hidden, ScaledLoss(n_classes or 2, t1, t2)
     )

@@ -62,12 +62,14 @@ class Span:
         return replace(network, layers=[(weights.astype(dtype), intercepts.astype(dtype))])
 
     def _centred(self, part: slice) -> np.ndarray:
-        subset = self.source.subset
-        return self.source.X[slice(None) if subset is None else subset, part] - self.centre[part]
+        return self._cells(part) - self.centre[part]
+
+    def _cells(self, part: slice) -> np.ndarray:
+        return self.source.X[slice(None) if self.source.subset is None else self.source.subset, part]
 
     def _inner_products(self, part: slice) -> np.ndarray:
         block = self._centred(part)
         return block @ block.T
 
     def _combine(self, by_row: np.ndarray, part: slice) -> np.ndarray:
-        return (by_row.T @ self._centred(part)).T
+        return (by_row.T @ self._cells(part)).T - np.outer(self.centre[part], by_row.sum(axis=0))

@@ -108,7 +108,8 @@ def _reach_terms(
 ) -> Terms:
     X = block.X[:, which]
     sizes = np.abs(X.data, dtype=np.float64) if issparse(X) else np.abs(X - median)
-    roots = np.sqrt(np.sqrt(sizes)) * (sizes <= (limit[X.indices] if issparse(X) else limit))
+    sizes[sizes > (limit[X.indices] if issparse(X) else limit)] = 0
+    roots = np.sqrt(np.sqrt(sizes, out=sizes), out=sizes)
     if not issparse(X):
         return block.weights @ roots, block.weights @ (roots > 0)
     weights = np.repeat(block.weights, np.diff(X.indptr)) * (roots > 0)

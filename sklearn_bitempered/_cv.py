@@ -62,7 +62,8 @@ class BiTemperedClassifierCV(Upgradable, ClassifierMixin, BaseEstimator):
         "auto" is ``(1, 1), (0.5, 1.3), (0.5, 2), (0, 1)`` for a linear model, and
         ``(1, 1), (0.5, 1.5), (0.2, 2)`` for an MLP.
     alphas : sequence of float or "auto", default="auto"
-        "auto" is ten values from 1000 to 0.01 for a linear model, and 10, 1, 0.1 for an MLP.
+        "auto" is a few multiples of what ``BiTemperedClassifier(alpha="auto")`` chooses. The
+        default grid also holds the logistic loss at ``alpha=1``, as a baseline.
     hidden_layer_sizes : tuple of int, default=()
         The width of each hidden layer. With none, the model is linear.
     ensemble_size : int or "auto", default="auto"

@@ -153,17 +153,3 @@ class Rows:
         # Groups spare the pool some hand-overs, and are short so that Ctrl-C is not kept waiting.
         size = min(16, -(-len(parts) // 8))
         return add_up(self._map(sum_of, [parts[i : i + size] for i in range(0, len(parts), size)]))
-
-
-def split_holdout(
-    labels: np.ndarray, rows: np.ndarray, fraction: float, rng: np.random.Generator
-) -> tuple[np.ndarray, np.ndarray]:
-    """Split `rows` into training and holdout, class by class. Every class keeps a training row."""
-    shuffled = rng.permutation(rows)
-    by_class = shuffled[np.argsort(labels[shuffled], kind="stable")]
-    train, holdout = [], []
-    for members in np.split(by_class, np.cumsum(np.bincount(labels[rows]))[:-1]):
-        n_held = max(0, min(int(fraction * len(members) + rng.random()), len(members) - 1))
-        holdout.append(members[:n_held])
-        train.append(members[n_held:])
-    return np.sort(np.concatenate(train)), np.sort(np.concatenate(holdout))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -10,7 +10,8 @@ import numpy as np
 
 from .._inputs.dataset import Dataset
 from .._inputs.parameters import is_auto
-from .._inputs.rows import Rows, RowSource, split_holdout
+from .._inputs.rows import Rows, RowSource
+from .._inputs.splits import deal, split_holdout
 from .._inputs.weights import check_some_weight
 from .._solvers.stopping import Result
 from .diagnostics import diagnose
@@ -19,6 +20,12 @@ from .settings import Settings, resolve_settings
 from .span import Span, suits_span
 from .training import Problem, pose, survey, train
 
+# Folds of this many rows or fewer cannot tell one epoch from another.
+FEW_ROWS, N_GUIDES = 50, 4
+# A class this far below the largest, and of so few rows, is learnt late and hardly shows in the
+# holdout's loss. So that loss is given longer to fall, and may rise further.
+RARE_SHARE, RARE_ROWS, RARE_PATIENCE, RARE_TIE = 0.1, 200, 3, 0.02
+
 
 def fit_dataset(
     params: Mapping[str, Any], data: Dataset, seed: int, start: FittedNetwork | None = None
@@ -26,19 +33,41 @@ def fit_dataset(
     """Do all that BiTemperedClassifier's `params` ask: weight classes, hold rows out, and fit."""
     data = data.weighted_by(params["class_weight"])
     check_some_weight(data.weights.sum())
-    rows, holdout = data.rows(), None
-    settings = settings_for(params, rows)
+    rows, rng = data.rows(), np.random.default_rng(seed)
+    settings, is_our_choice = settings_for(params, rows), is_auto(params["early_stopping"])
     if settings.early_stopping:
-        rng, fraction = np.random.default_rng(seed), settings.validation_fraction
-        kept, held = split_holdout(data.codes, data.counted, fraction, rng)
+        kept, held = split_holdout(data.codes, data.counted, settings.validation_fraction, rng)
         if len(held):
+            settings = _lenient_if_rare(settings, rows) if is_our_choice else settings
             rows, holdout = data.rows(kept), data.rows(held)
-        elif not is_auto(params["early_stopping"]):
+            return fit_network(
+                settings, rows, data.classes, start=start, holdout=holdout, seed=seed
+            )
+        if not is_our_choice:
             raise ValueError(
                 "There are too few rows in each class to hold any out. Set early_stopping=False, "
                 "or raise validation_fraction."
             )
-    return fit_network(settings, rows, data.classes, start=start, holdout=holdout, seed=seed)
+    elif is_our_choice and start is None and _needs_guides(settings, rows):
+        # Too few rows to spare any, so networks on folds say when the one on all rows stops.
+        tests = deal(data.codes, data.counted, N_GUIDES, rng)
+        guides = [(data.rows(np.setdiff1d(data.counted, test)), data.rows(test)) for test in tests]
+        return fit_in_step(settings, [(rows, None), *guides], data.classes, seed)[0]
+    return fit_network(settings, rows, data.classes, start=start, seed=seed)
+
+
+def _needs_guides(settings: Settings, rows: Rows) -> bool:
+    return (
+        bool(settings.hidden_layer_sizes) and settings.solver != "lbfgs" and rows.n_rows > FEW_ROWS
+    )
+
+
+def _lenient_if_rare(settings: Settings, rows: Rows) -> Settings:
+    counts = np.bincount(rows.labels)
+    if counts[counts > 0].min() >= min(RARE_SHARE * counts.max(), RARE_ROWS):
+        return settings
+    patience = RARE_PATIENCE * settings.n_iter_no_change
+    return replace(settings, n_iter_no_change=patience, holdout_tie=RARE_TIE)
 
 
 def settings_for(
@@ -70,13 +99,13 @@ def fit_network(
 
 
 def fit_in_step(
-    settings: Settings, splits: list[tuple[Rows, Rows]], classes: np.ndarray, seed: int
+    settings: Settings, splits: Sequence[tuple[Rows, Rows | None]], classes: np.ndarray, seed: int
 ) -> list[NetworkFit]:
     """Fit a network to each split, all to the one epoch that is best over all their holdouts."""
-    problems = [
-        pose(settings, rows, survey(settings, rows), None, holdout, seed + number)
-        for number, (rows, holdout) in enumerate(splits)
-    ]
+    problems: list[Problem] = []
+    for number, (rows, holdout) in enumerate(splits):
+        shared = replace(settings, alpha=problems[0].alpha) if problems else settings
+        problems.append(pose(shared, rows, survey(settings, rows), None, holdout, seed + number))
     finished = zip(problems, train(settings, problems), strict=True)
     return [_finish(settings, problem, result, classes) for problem, result in finished]
 

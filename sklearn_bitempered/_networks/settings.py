@@ -23,6 +23,8 @@ from .model import ACTIVATIONS
 
 # Up to this many rows make a single batch, and are too few to spare a holdout.
 TINY_DATA = 200
+# Holdout losses this close are a tie, which the later epoch wins: small classes are learnt late.
+HOLDOUT_TIE = 0.003
 # L-BFGS is precise up to this many rows, where that costs nothing. Beyond them it stops within
 # about 1e-4 of the optimum, far inside the rows' own sampling error.
 SMALL_DATA, FINE_TOL, COARSE_TOL = 1000, 1e-3, 4e-3
@@ -47,6 +49,7 @@ class Settings:
     max_iter: int
     tol: float
     holdout_tol: float
+    holdout_tie: float
     batch_size: int
     learning_rate: float
     early_stopping: bool
@@ -104,6 +107,7 @@ def resolve_settings(
         max_iter=check_count(given_or("max_iter", max_iter), "max_iter"),
         tol=check_number(given_or("tol", lbfgs_tol if solver == "lbfgs" else 1e-4), "tol", 0),
         holdout_tol=check_number(given_or("tol", 1e-4), "tol", 0),
+        holdout_tie=HOLDOUT_TIE,
         batch_size=batch_size,
         learning_rate=check_number(
             given_or("learning_rate_init", learning_rate), "learning_rate_init", 0, strict=True

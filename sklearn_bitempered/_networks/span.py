@@ -65,7 +65,9 @@ class Span:
         return self._cells(part) - self.centre[part]
 
     def _cells(self, part: slice) -> np.ndarray:
-        return self.source.X[slice(None) if self.source.subset is None else self.source.subset, part]
+        return self.source.X[
+            slice(None) if self.source.subset is None else self.source.subset, part
+        ]
 
     def _inner_products(self, part: slice) -> np.ndarray:
         block = self._centred(part)

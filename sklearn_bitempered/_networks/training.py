@@ -113,11 +113,15 @@ def train(settings: Settings, problems: list[Problem]) -> list[Result]:
 
     Several problems, the folds of a search, advance in step and share one stopping point.
     """
-    solve = _lbfgs_iterates if settings.solver == "lbfgs" else _epochs
     holdout = None
-    if problems[0].holdout is not None:
+    if any(problem.holdout for problem in problems):
         loss = partial(_holdout_loss, problems)
-        holdout = Holdout(loss, settings.holdout_tol, settings.n_iter_no_change)
+        holdout = Holdout(
+            loss, settings.holdout_tol, settings.n_iter_no_change, settings.holdout_tie
+        )
+    solve = (
+        _lbfgs_iterates if settings.solver == "lbfgs" else partial(_epochs, averages=bool(holdout))
+    )
     rows, network = problems[0].rows, problems[0].loss.network
     threads = rows.parallel() if settings.solver == "lbfgs" else batch_threads(settings, network)
     with threads, np.errstate(all="ignore"):
@@ -128,9 +132,9 @@ def train(settings: Settings, problems: list[Problem]) -> list[Result]:
 def _holdout_loss(problems: list[Problem], parameters: list[np.ndarray]) -> float:
     total, weight = 0.0, 0.0
     for problem, point in zip(problems, parameters, strict=True):
-        assert problem.holdout is not None
-        total += problem.holdout.total_weight * problem.loss.mean(point, problem.holdout)
-        weight += problem.holdout.total_weight
+        if problem.holdout is not None:
+            total += problem.holdout.total_weight * problem.loss.mean(point, problem.holdout)
+            weight += problem.holdout.total_weight
     return total / weight
 
 
@@ -157,8 +161,8 @@ def _descend(
     return lbfgs(objective, start, scale, lambda _: scale, math.inf, settings.tol, epsilon)
 
 
-def _epochs(settings: Settings, problem: Problem) -> Iterator[Iterate]:
-    loss, columns, start, rows, holdout, seed, *_ = problem
+def _epochs(settings: Settings, problem: Problem, *, averages: bool) -> Iterator[Iterate]:
+    loss, columns, start, rows, _, seed, *_ = problem
     objective, dtype = problem.objective(rows), loss.network.dtype
     parameters, state = start.astype(dtype), new_state(len(start), dtype, seed)
     step_sizes = objective.step_sizes(columns.step_scale).astype(dtype)
@@ -169,7 +173,7 @@ def _epochs(settings: Settings, problem: Problem) -> Iterator[Iterate]:
             settings, objective, parameters, state, learning_rate=learning_rate,
             step_sizes=step_sizes, mean_weight=rows.total_weight / rows.n_rows,
         )  # fmt: skip
-        if holdout is not None:
+        if averages:
             average = parameters + (average - parameters) * AVERAGE_DECAY ** (
                 rows.n_rows / settings.batch_size
             )

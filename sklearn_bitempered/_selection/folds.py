@@ -11,6 +11,7 @@ from sklearn.model_selection import StratifiedGroupKFold, check_cv
 from .._inputs.dataset import Dataset
 from .._inputs.labels import check_groups
 from .._inputs.parameters import check_count
+from .._inputs.splits import deal
 
 Fold = tuple[np.ndarray, np.ndarray]
 
@@ -28,7 +29,8 @@ def make_folds(
     if cv is None or isinstance(cv, Integral):
         n_folds = check_count(5 if cv is None else cv, "cv", 2)
         if groups is None:
-            return _deal(data.codes, kept, n_folds, seed)
+            tests = deal(data.codes, kept, n_folds, np.random.default_rng(seed))
+            return [(np.setdiff1d(kept, test, assume_unique=True), test) for test in tests]
         # Groups are renumbered at random, as shuffle=True loses the strata in scikit-learn 1.7.
         names, numbers = np.unique(np.ravel(groups), return_inverse=True)
         split_params = {"groups": np.random.default_rng(seed).permutation(len(names))[numbers]}
@@ -40,14 +42,6 @@ def make_folds(
     if not folds:
         raise ValueError("cv gave no split with both training and test rows. Pass another cv.")
     return folds
-
-
-def _deal(y: np.ndarray, rows: np.ndarray, n_folds: int, seed: int) -> list[Fold]:
-    """Stratify as StratifiedKFold does, but take classes with fewer rows than folds in stride."""
-    shuffled = np.random.default_rng(seed).permutation(rows)
-    by_class = shuffled[np.argsort(y[shuffled], kind="stable")]
-    tests = (np.sort(by_class[start::n_folds]) for start in range(min(n_folds, len(rows))))
-    return [(np.setdiff1d(rows, test, assume_unique=True), test) for test in tests]
 
 
 def mean_by_row(folds: list[Fold], parts: list[np.ndarray], n_rows: int) -> np.ndarray:

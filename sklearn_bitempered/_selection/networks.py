@@ -11,13 +11,14 @@ from .._inputs.dataset import Dataset
 from .._inputs.parameters import check_grid, draw_seed, is_auto
 from .._networks.fit import fit_dataset, fit_in_step, fit_network, settings_for
 from .._networks.fitted import NetworkFit
+from .._networks.training import survey, weigh_evidence
 from .family import Batch
 from .folds import Fold
 
 LINEAR_TEMPERATURES = ((1, 1), (0.5, 1.3), (0.5, 2), (0, 1))
-LINEAR_ALPHAS = (1000, 300, 100, 30, 10, 3, 1, 0.3, 0.1, 0.01)
 MLP_TEMPERATURES = ((1, 1), (0.5, 1.5), (0.2, 2))
-MLP_ALPHAS = (10, 1, 0.1)
+# The alphas to try, as multiples of the one that the evidence chooses.
+LINEAR_FACTORS, MLP_FACTORS = (10, 3, 1, 0.3), (2, 0.3)
 # Ranking candidates needs less precision than the final fit.
 SEARCH_TOL = 1e-2
 
@@ -27,6 +28,9 @@ class NetworkCandidate(NamedTuple):
     t2: float
     alpha: float
 
+
+# LogisticRegression's defaults, which users compare with.
+BASELINE = NetworkCandidate(1.0, 1.0, 1.0)
 
 FoldFits = Iterator[tuple[NetworkCandidate, int, NetworkFit | Exception]]
 
@@ -108,14 +112,17 @@ class MLPFamily(NetworkFamily):
 def network_family(
     params: Mapping[str, Any], temperatures: Any, alphas: Any, data: Dataset
 ) -> LinearFamily | MLPFamily:
-    # What would fail every candidate is better refused now.
-    is_mlp = settings_for(
-        params, data.weighted_by(params["class_weight"]).rows()
-    ).hidden_layer_sizes
+    rows = data.weighted_by(params["class_weight"]).rows()
+    settings = settings_for({**params, "alpha": "auto"}, rows)  # refuses what would fail them all
+    is_mlp, is_default = settings.hidden_layer_sizes, is_auto(temperatures) and is_auto(alphas)
     if is_auto(temperatures):
         temperatures = MLP_TEMPERATURES if is_mlp else LINEAR_TEMPERATURES
     if is_auto(alphas):
-        alphas = MLP_ALPHAS if is_mlp else LINEAR_ALPHAS
+        centre = weigh_evidence(settings, rows, survey(settings, rows)).alpha
+        factors = MLP_FACTORS if is_mlp else LINEAR_FACTORS
+        alphas = [float(f"{centre * factor:.2g}") for factor in factors]
     grid = product(*check_grid(temperatures, alphas))
     candidates = [NetworkCandidate(t1, t2, alpha) for (t1, t2), alpha in grid]
+    if is_default and BASELINE not in candidates:
+        candidates.append(BASELINE)
     return (MLPFamily if is_mlp else LinearFamily)(params, candidates)

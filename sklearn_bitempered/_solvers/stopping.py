@@ -9,10 +9,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-# Holdout losses this close are a tie, which the later epoch wins: rare classes are learnt late,
-# and hardly show in the loss.
-HOLDOUT_TIE = 0.003
-
 
 class Iterate(NamedTuple):
     parameters: np.ndarray
@@ -32,6 +28,7 @@ class Holdout(NamedTuple):
     loss: Callable[[list[np.ndarray]], float]
     margin: float
     patience: int
+    tie: float  # losses this close to the lowest are a tie, which the later iterate wins
 
 
 class Plateau:
@@ -62,7 +59,7 @@ def run_in_step(
             best = latest
         else:
             score = holdout.loss(latest)
-            best = latest if not best or score < plateau.lowest + HOLDOUT_TIE else best
+            best = latest if not best or score < plateau.lowest + holdout.tie else best
             remark = f", holdout loss {score:.6f}"
             if plateau.update(score, holdout.margin) >= holdout.patience:
                 verdict = "converged"

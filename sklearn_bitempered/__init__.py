@@ -1,7 +1,7 @@
 """scikit-learn classifiers that withstand wrong labels, by the bi-tempered logistic loss."""
 
 from ._audit import LabelAudit
-from ._auditing import audit_labels
+from ._auditing import audit_annotations, audit_labels, audit_probabilities
 from ._calibration import NoiseCalibratedClassifier
 from ._classifier import BiTemperedClassifier
 from ._cv import BiTemperedClassifierCV
@@ -17,7 +17,7 @@ from ._loss.functions import (
 )
 from ._plot import LabelAuditDisplay, TemperatureSearchDisplay
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 __all__ = [
     "BiTemperedClassifier",
@@ -27,7 +27,9 @@ __all__ = [
     "NoiseCalibratedClassifier",
     "TableEncoder",
     "TemperatureSearchDisplay",
+    "audit_annotations",
     "audit_labels",
+    "audit_probabilities",
     "bi_tempered_binary_logistic_loss",
     "bi_tempered_logistic_loss",
     "bi_tempered_logistic_loss_and_gradient",

@@ -2,33 +2,46 @@
 
 from __future__ import annotations
 
-from collections import Counter
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
+from scipy.sparse import csr_array
 
+from ._inputs.answers import UNKNOWN, as_cells, match_labels, read_answers, write_answers
+from ._inputs.labels import name_some
+from ._inputs.parameters import check_count
+from ._noise.rechecks import Ledger, next_rows, rivals, weigh_answers, weigh_predictions
+from ._summary import as_html, as_text
 from ._utils.optional import import_optional
+from ._utils.state import Upgradable
 
 # A recheck is cheap beside a wrong label, and real noise is more concentrated on hard rows than
 # the noise model allows, so a row is flagged well before its label is more likely wrong than not.
 SUSPECT_THRESHOLD = 0.25
+# So many answers give a verdict where the features alone could not.
+ANSWERS_FOR_VERDICT = 20
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class LabelAudit:
+class LabelAudit(Upgradable):
     """The result of :func:`audit_labels`. Printing it gives a summary.
 
     Arrays over rows are in the order of the input. If the features say nothing about the labels,
     `noise_rate` and `transition_matrix` are NaN, no row is suspect, and `error_proba` is at best
-    a ranking.
+    a ranking, until some rows are rechecked.
 
     Attributes
     ----------
     classes : ndarray of shape (n_classes,)
         The sorted labels.
     noise_rate : float
-        The estimated share of wrong labels.
+        The estimated share of `given_label` that is wrong, found or not. Before any recheck it is
+        a rough guess from the features.
+    noise_interval : tuple of (low, high)
+        A 90% interval for it. NaN until about 20 of the sheets' random rows are answered.
+    errors_left : float
+        The expected number of wrong labels among the rows that are not verified.
     transition_matrix : ndarray of shape (n_classes, n_classes)
         The chance that a row of a true class (row) is given a label (column).
     given_label : ndarray of shape (n_samples,)
@@ -38,9 +51,17 @@ class LabelAudit:
     error_proba : ndarray of shape (n_samples,)
         The chance that the given label is wrong.
     is_suspect : ndarray of shape (n_samples,)
-        Whether that chance is above one in four.
+        Whether that chance is above one in four. That includes the rows verified to be wrong.
     true_proba : ndarray of shape (n_samples, n_classes)
         The chance of each true class, given both the row's features and its label.
+    likely_label : ndarray of shape (n_samples,)
+        The most probable true class.
+    verified_label : ndarray of shape (n_samples,)
+        The answers so far: a label, "?" or None. The `verified` of an audit or a fit takes it.
+    is_verified : ndarray of shape (n_samples,)
+        Whether a person has rechecked the row, so that its `error_proba` is 0 or 1.
+    annotators : pandas.DataFrame or None
+        After :func:`audit_annotations`, each one's `n_labels` and estimated `accuracy`.
     """
 
     classes: np.ndarray
@@ -54,6 +75,51 @@ class LabelAudit:
     # The input's index as plain arrays and their names, so that a pickle does not depend on pandas.
     _index_levels: tuple[np.ndarray, ...] = ()
     _index_names: tuple[Any, ...] = ()
+    noise_interval: tuple[float, float] = (np.nan, np.nan)
+    _ledger: dict[str, np.ndarray] = field(default_factory=dict)
+    _context: dict[str, Any] = field(default_factory=dict)
+
+    @staticmethod
+    def _added_since_first_release(state: dict[str, Any]) -> dict[str, Any]:
+        return {"noise_interval": (np.nan, np.nan), "_ledger": {}, "_context": {}}
+
+    @property
+    def likely_label(self) -> np.ndarray:
+        """The most probable true class of each row; with no verdict, the given one."""
+        is_judged = ~np.isnan(self.error_proba + self.noise_rate) | self.is_verified
+        return np.where(is_judged, self.classes[self.true_proba.argmax(axis=1)], self.given_label)
+
+    @property
+    def verified_label(self) -> np.ndarray:
+        """The answers so far, as `verified` takes them."""
+        return write_answers(self._answers(), self.classes)
+
+    @property
+    def is_verified(self) -> np.ndarray:
+        """Whether a person has given each row's true class."""
+        return self._answers() >= 0
+
+    @property
+    def errors_left(self) -> float:
+        """The expected number of wrong labels among the rows that are not verified."""
+        if np.isnan(self.noise_rate):
+            return np.nan
+        return float(np.nansum(self.error_proba[~self.is_verified]))
+
+    @property
+    def annotators(self) -> Any:
+        """Each annotator's number of labels and estimated accuracy, or None."""
+        if "votes" not in self._context:
+            return None
+        (rows, annotators, labels), names = self._context["votes"], self._context["annotator_names"]
+        is_right, counts = (
+            self.true_proba[rows, labels],
+            np.bincount(annotators, minlength=len(names)),
+        )
+        # One typical label more keeps an annotator of a single row from looking perfect.
+        accuracy = (np.bincount(annotators, is_right, len(names)) + is_right.mean()) / (counts + 1)
+        columns = {"n_labels": counts, "accuracy": np.where(counts, accuracy, np.nan)}
+        return import_optional("pandas", "LabelAudit.annotators").DataFrame(columns, names)
 
     def to_frame(self) -> Any:
         """List every row under the input's index, the most suspect first.
@@ -64,72 +130,141 @@ class LabelAudit:
             With the columns `given_label`, `suggested_label`, `error_proba` and `is_suspect`, and
             `position`, which suits ``iloc`` where the index has repeats.
         """
-        pandas = import_optional("pandas", "LabelAudit.to_frame")
-        index = None
-        if self._index_levels:
-            index = pandas.MultiIndex.from_arrays(self._index_levels, names=self._index_names)
-            index = index.get_level_values(0) if index.nlevels == 1 else index
-        names = "given_label", "suggested_label", "error_proba", "is_suspect"
-        columns = {name: getattr(self, name) for name in names}
-        frame = pandas.DataFrame(columns | {"position": np.arange(len(self.given_label))}, index)
-        return frame.iloc[np.argsort(-self.error_proba, kind="stable")]
+        return self._frame(np.argsort(-self.error_proba, kind="stable"))
+
+    def to_recheck(self, n: int) -> Any:
+        """List the next rows for a person to recheck.
+
+        Seven in ten are the likeliest errors. The others are drawn at random, which makes
+        `noise_interval` honest, so answer the rows from the top and skip none.
+
+        Parameters
+        ----------
+        n : int
+            The number of rows, if so many are left.
+
+        Returns
+        -------
+        pandas.DataFrame
+            Like :meth:`to_frame`, with an empty `verified_label` to fill in: the right label,
+            whether or not it is the given one, or ``?`` if nobody can decide.
+        """
+        rows = next_rows(self._open_ledger(), self.error_proba, check_count(n, "n", 0))
+        return self._frame(rows).assign(verified_label=np.full(len(rows), None))
+
+    def update(self, verified: Any) -> LabelAudit:
+        """Learn from the answers which kinds of row are wrong, and rank the others anew.
+
+        Parameters
+        ----------
+        verified : dataframe, or array-like of shape (n_samples,)
+            A sheet from :meth:`to_recheck`, whose rows are found by `position`; or the right label
+            of each row. Blanks change nothing, and a new answer replaces an earlier one.
+
+        Returns
+        -------
+        LabelAudit
+            A new audit. This one is unchanged, and no model is refitted.
+        """
+        ledger, new = self._open_ledger(), read_answers(verified, self.classes, self.given_label)
+        ledger = ledger._replace(answers=np.where(new == UNKNOWN, ledger.answers, new))
+        index = self._index_levels, self._index_names
+        return build_audit(self.classes, self.given_label, ledger, self._context, *index)
+
+    def estimate_accuracy(self, predictions: Any) -> tuple[float, float, float]:
+        """Estimate a model's accuracy on the audited rows' true classes.
+
+        The predictions must be made without these rows' labels or answers: on a test set, or out
+        of fold. Do not drop the suspects from a test set either. Both flatter a model.
+
+        Parameters
+        ----------
+        predictions : array-like of shape (n_samples,)
+            A label for each audited row.
+
+        Returns
+        -------
+        estimate, low, high : float
+            The ends of the 90% interval are NaN as long as those of `noise_interval` are.
+        """
+        ledger, cells = self._open_ledger(), as_cells(predictions)
+        if cells.shape != self.given_label.shape:
+            raise ValueError(
+                f"predictions must have one label for each of the {len(self.given_label):,} "
+                f"audited rows; got shape {cells.shape}."
+            )
+        predicted = match_labels(cells, self.classes)
+        if (predicted < 0).any():
+            raise ValueError(
+                f"predictions hold {name_some(cells[predicted < 0])}, which are not among the "
+                f"classes {name_some(self.classes)}. Pass labels, as a model's predict gives them."
+            )
+        if np.isnan(self.noise_rate):
+            return np.nan, np.nan, np.nan
+        return weigh_predictions(ledger, predicted)
 
     def __repr__(self) -> str:
-        heading = f"Label audit of {len(self.given_label):,} rows in {len(self.classes)} classes"
-        if np.isnan(self.noise_rate):
-            verdict = "The features do not predict the labels: noise cannot be told from overlap."
-            return f"{heading}\n{verdict}"
-        lines = [
-            heading,
-            f"Estimated noise rate: {self.noise_rate:.1%}",
-            f"Suspect rows: {self.is_suspect.sum():,} ({self.is_suspect.mean():.1%})",
-        ]
-        suspects = (
-            self.given_label[self.is_suspect].tolist(),
-            self.suggested_label[self.is_suspect].tolist(),
-        )
-        for (given, suggested), count in Counter(zip(*suspects, strict=True)).most_common(3):
-            lines.append(f"  {count:,} labelled {given!r} may be {suggested!r}")
-        return "\n".join([*lines, "to_frame() ranks the rows."])
+        return as_text(self, self._context, bool(self._ledger))
+
+    def _repr_html_(self) -> str:
+        return as_html(self, self._context, bool(self._ledger))
+
+    def _answers(self) -> np.ndarray:
+        return self._ledger.get("answers", np.full(len(self.given_label), UNKNOWN))
+
+    def _open_ledger(self) -> Ledger:
+        if not self._ledger:
+            raise ValueError(
+                "This audit was stored by version 0.1.0, and lacks what rechecks need. Audit again "
+                "with audit_labels, and pass any answers as `verified`."
+            )
+        return Ledger(**self._ledger)
+
+    def _frame(self, rows: np.ndarray) -> Any:
+        pandas, index = import_optional("pandas", "LabelAudit.to_frame"), rows
+        if self._index_levels:
+            levels = [level[rows] for level in self._index_levels]
+            index = pandas.MultiIndex.from_arrays(levels, names=self._index_names)
+            index = index.get_level_values(0) if index.nlevels == 1 else index
+        names = "given_label", "suggested_label", "error_proba", "is_suspect"
+        columns = {name: getattr(self, name)[rows] for name in names}
+        return pandas.DataFrame(columns | {"position": rows}, index)
 
 
 def build_audit(
     classes: np.ndarray,
-    y: np.ndarray,
-    weights: np.ndarray,
-    prior: np.ndarray,
-    transition: np.ndarray,
-    index: Any,
+    given_label: np.ndarray,
+    ledger: Ledger,
+    context: dict[str, Any],
+    index_levels: tuple[np.ndarray, ...],
+    index_names: tuple[Any, ...],
 ) -> LabelAudit:
-    """Apply Bayes' rule to `prior`, the chance of each true class before the label is seen."""
-    # A row of weight 0 may have a label outside `classes`; its prior is NaN, so any index does.
-    labels = np.searchsorted(classes, y).clip(max=len(classes) - 1)
-    posterior = prior * transition.T[labels]
-    posterior /= posterior.sum(axis=1, keepdims=True)
-    others = np.where(labels[:, None] == np.arange(len(classes)), 0, posterior)
-    error_proba = np.minimum(others.sum(axis=1), 1)
+    true_proba, error_proba, noise_rate, noise_interval = weigh_answers(ledger)
+    is_verified, counted = ledger.answers >= 0, np.flatnonzero(ledger.weights)
     is_suspect = error_proba > SUSPECT_THRESHOLD
-    counted = weights > 0
-    levels = range(0 if index is None else index.nlevels)
+    shape = len(classes), len(given_label)
+    by_label = csr_array(
+        (ledger.weights[counted].astype(true_proba.dtype), (ledger.given[counted], counted)), shape
+    )
+    transition = (by_label @ true_proba).T.astype(np.float64)
+    transition[np.diag_indices(len(classes))] += 1e-12  # for a class that no row seems to have
+    transition /= transition.sum(axis=1, keepdims=True)
+    if not context["has_verdict"] and is_verified.sum() < min(ANSWERS_FOR_VERDICT, len(counted)):
+        noise_rate, transition, is_suspect = np.nan, np.nan * transition, is_suspect & is_verified
     return LabelAudit(
         classes=classes,
-        noise_rate=float(np.average(error_proba[counted], weights=weights[counted])),
+        noise_rate=noise_rate,
         transition_matrix=transition,
-        given_label=y.copy(),
-        suggested_label=np.where(is_suspect, classes[others.argmax(axis=1)], y),
+        given_label=given_label,
+        suggested_label=np.where(
+            is_suspect, classes[rivals(true_proba, ledger.given)[1]], given_label
+        ),
         error_proba=error_proba,
         is_suspect=is_suspect,
-        true_proba=posterior,
-        _index_levels=tuple(np.array(index.get_level_values(level)) for level in levels),
-        _index_names=tuple(index.names[level] for level in levels),
-    )
-
-
-def without_verdicts(audit: LabelAudit) -> LabelAudit:
-    return replace(
-        audit,
-        noise_rate=np.nan,
-        transition_matrix=np.full_like(audit.transition_matrix, np.nan),
-        suggested_label=audit.given_label.copy(),
-        is_suspect=np.zeros_like(audit.is_suspect),
+        true_proba=true_proba,
+        _index_levels=index_levels,
+        _index_names=index_names,
+        noise_interval=noise_interval,
+        _ledger=ledger._asdict(),
+        _context=context,
     )

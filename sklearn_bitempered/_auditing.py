@@ -1,36 +1,18 @@
-"""audit_labels: from data to out-of-fold probabilities, and from those to an audit."""
+"""audit_labels and its siblings."""
 
 from __future__ import annotations
 
-from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
-from scipy.sparse import issparse
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
-from sklearn.utils import indexable
 
-from ._audit import LabelAudit, build_audit, without_verdicts
-from ._cv import N_AVERAGED_CANDIDATES, BiTemperedClassifierCV, fitted_attributes, search_family
-from ._inputs.dataset import Dataset, check_dataset
-from ._inputs.features import check_features
-from ._inputs.labels import check_labels
+from ._audit import LabelAudit
+from ._inputs.answers import match_labels
+from ._inputs.features import check_probabilities
+from ._inputs.labels import check_classes, check_labels, name_some
 from ._inputs.parameters import draw_seed
-from ._inputs.routing import Metadata, route, weights_unless_plain
-from ._noise.model import MIN_SIGNAL, NoiseModel, fit_noise_model, signal_strength, true_class_proba
-from ._selection.folds import Fold, make_folds, tested_rows
-from ._selection.out_of_fold import cross_predict
-from ._selection.search import search
-from ._selection.tuning import final_members
-from ._utils.state import store
-from ._utils.warning_classes import NoVerdictWarning, warn
-
-# Smaller than the search's own grids: probabilities, unlike accuracy, gain little from the rest.
-DEFAULT_SEARCHES: list[dict[str, Any]] = [
-    {"temperatures": ((1, 1), (0.5, 1.3), (0.5, 2))},
-    {"temperatures": ((0.5, 1.5),), "hidden_layer_sizes": (100,)},
-]
+from ._judging.case import case_of_annotations, case_of_labels
+from ._judging.run import Opinions, Options, judge, run_audit
 
 
 def audit_labels(
@@ -39,9 +21,12 @@ def audit_labels(
     *,
     estimator: Any = None,
     groups: Any = None,
+    sample_weight: Any = None,
+    verified: Any = None,
     cv: Any = 5,
     n_jobs: int | None = None,
     random_state: int | np.random.RandomState | None = None,
+    verbose: int = 0,
 ) -> LabelAudit:
     """Estimate how noisy the labels are, and which of them are wrong.
 
@@ -49,22 +34,29 @@ def audit_labels(
 
     Parameters
     ----------
-    X : {array-like, sparse matrix} of shape (n_samples, n_features)
-        The rows, or anything else that `estimator` takes, such as a list of texts.
+    X : {dataframe, array-like, sparse matrix} of shape (n_samples, n_features)
+        A raw table, with any text, dates and gaps; or whatever `estimator` takes.
     y : array-like of shape (n_samples,)
         The labels to audit.
     estimator : classifier with predict_proba, default=None
-        It is cloned, never changed. By default a linear and an MLP
-        :class:`BiTemperedClassifierCV` on standardised columns are combined; for sparse `X`, the
-        linear one is used alone.
+        It is cloned, never changed. By default :class:`TableEncoder` feeds a blend of a linear and
+        an MLP :class:`BiTemperedClassifierCV`, extra trees and boosted trees, as far as they suit
+        the table's shape.
     groups : array-like of shape (n_samples,), default=None
         Rows of one group, such as duplicates or one patient's, stay in one fold.
+    sample_weight : array-like of shape (n_samples,), default=None
+        Weights for the models and the noise rate. A row of weight 0 is not audited.
+    verified : array-like of shape (n_samples,), default=None
+        The right label where a row was rechecked, and None or NaN elsewhere, such as an earlier
+        audit's `verified_label`. Leave `y` as it was first given: the pair is the evidence.
     cv : int, splitter or iterable of splits, default=5
         It must test every row. An integer gives shuffled, stratified folds.
     n_jobs : int, default=None
         The number of joblib workers.
     random_state : int, RandomState or None, default=None
-        Seeds the folds and the default models.
+        Seeds the folds, the default models and the random rows of the sheets.
+    verbose : int, default=0
+        Above 0, print each stage, and show a bar if the work takes long.
 
     Returns
     -------
@@ -83,86 +75,121 @@ def audit_labels(
     >>> audit.suggested_label[:4]
     array([0, 0, 0, 0])
     """
-    metadata = {} if groups is None else {"groups": groups}
-    return run_audit(X, y, estimator, metadata, cv, n_jobs, random_state).audit
+    case = case_of_labels(X, y, verified, {"sample_weight": sample_weight, "groups": groups})
+    return run_audit(case, Options(estimator, cv, n_jobs, draw_seed(random_state), verbose))
 
 
-class AuditRun(NamedTuple):
-    audit: LabelAudit
-    noise: NoiseModel
-    data: Dataset
-    metadata: Metadata
-    default_models: list[Any]
-
-
-def run_audit(
-    X: Any,
+def audit_probabilities(
+    proba: Any,
     y: Any,
-    estimator: Any,
-    metadata: Metadata,
-    cv: Any,
-    n_jobs: int | None,
-    random_state: Any,
-) -> AuditRun:
-    index, y = _pandas_index(X, y), check_labels(y)
-    data = check_dataset(indexable(X)[0], y, metadata.get("sample_weight"))
-    metadata = metadata | {"sample_weight": weights_unless_plain(data.weights)}
-    metadata = {name: value for name, value in metadata.items() if value is not None}
-    seed, counted = draw_seed(random_state), data.counted
-    split_params = route(cv, "split", metadata, "groups")
-    folds = make_folds(cv, data, metadata.get("groups"), split_params, seed)
-    if len(tested_rows(folds)) < len(counted):
-        raise ValueError("cv must test every row, to audit it. Use a splitter such as KFold.")
-    if estimator is None:
-        models, proba = _search_defaults(data, folds, n_jobs, seed)
-    else:
-        models, proba = [], cross_predict(estimator, data, folds, metadata, n_jobs)[None]
+    *,
+    classes: Any = None,
+    groups: Any = None,
+    sample_weight: Any = None,
+    verified: Any = None,
+    random_state: int | np.random.RandomState | None = None,
+) -> LabelAudit:
+    """Audit labels by the probabilities of any model. Nothing is trained.
 
-    evidence = proba[:, counted], data.codes[counted], data.weights[counted]
-    noise = fit_noise_model(*evidence)
-    prior = np.full(proba.shape[1:], np.nan)
-    prior[counted] = true_class_proba(evidence[0], noise.sharpness, noise.bias)
-    audit = build_audit(data.classes, y, data.weights, prior, noise.transition, index)
-    if signal_strength(*evidence) < MIN_SIGNAL:
-        audit = without_verdicts(audit)
-        warn(
-            NoVerdictWarning(
-                "The features do not predict the labels clearly better than chance, so the audit "
-                "cannot tell noise from overlap: noise_rate is NaN and no row is flagged. Try more "
-                "rows, other features or another estimator."
-            )
-        )
-    return AuditRun(audit, noise, data, metadata, models)
+    Parameters
+    ----------
+    proba : array-like of shape (n_samples, n_classes)
+        Each row's must come from a model that was not trained on that row's label.
+    y : array-like of shape (n_samples,)
+        The labels to audit.
+    classes : array-like of shape (n_classes,), default=None
+        The class of each column. By default a dataframe's column names, or else the sorted labels.
+    groups : array-like of shape (n_samples,), default=None
+        Rows of one group are not taken for independent evidence that the model has any skill.
+    sample_weight, verified, random_state
+        As in :func:`audit_labels`.
+
+    Returns
+    -------
+    LabelAudit
+        The findings.
+
+    Examples
+    --------
+    >>> from sklearn_bitempered import audit_probabilities
+    >>> proba = [[0.9, 0.1]] * 50 + [[0.1, 0.9]] * 50
+    >>> y = ["dog"] * 3 + ["cat"] * 47 + ["dog"] * 50
+    >>> audit_probabilities(proba, y, random_state=0).likely_label[:4].tolist()
+    ['cat', 'cat', 'cat', 'cat']
+    """
+    columns = _classes_of_columns(proba, check_labels(y), classes)
+    values, order = check_probabilities(proba, "proba", len(columns)), np.argsort(columns)
+    values = values if (np.diff(order) > 0).all() else values[:, order]
+    metadata = {"sample_weight": sample_weight, "groups": groups}
+    case = case_of_labels(proba, y, verified, metadata, check_classes(columns[order], len(values)))
+    return judge(case, Opinions([values]), draw_seed(random_state))[0]
 
 
-def _search_defaults(
-    data: Dataset, folds: list[Fold], n_jobs: int | None, seed: int
-) -> tuple[list[Any], np.ndarray]:
-    """Return the default models, and the probabilities that their searches gave the test rows."""
-    try:
-        X = check_features(None, data.X)
-    except ValueError as error:
+def _classes_of_columns(proba: Any, y: np.ndarray, classes: Any) -> np.ndarray:
+    """Return each column's class, as `y` would spell it."""
+    seen = np.unique(y)
+    if classes is None:
+        classes = list(getattr(proba, "columns", seen))
+        if classes == list(range(len(seen))) and not np.isin(seen, classes).all():
+            return seen  # a frame with no names
+    names = np.array(classes, dtype=object).ravel()
+    codes = match_labels(names, seen)
+    lacking = np.setdiff1d(np.arange(len(seen)), codes)
+    if len(lacking):
         raise ValueError(
-            "The default estimator needs a numeric table with no missing values. For anything "
-            f"else, pass as estimator a Pipeline that encodes it. {error}"
-        ) from None
-    scalers = [] if issparse(X) else [StandardScaler().fit(data.X, sample_weight=data.weights)]
-    data = replace(data, X=np.asarray(scalers[0].transform(data.X)) if scalers else X)
-    models, proba = [], []
-    for settings in DEFAULT_SEARCHES[: 1 if issparse(X) else None]:
-        model = BiTemperedClassifierCV(
-            **settings, class_weight=None, cv=len(folds), n_jobs=n_jobs, random_state=seed
+            f"y has the labels {name_some(seen[lacking])}, which are not among the classes of "
+            f"proba's columns, {name_some(names)}. Pass each column's class as `classes`."
         )
-        family, n_members = search_family(model, data), N_AVERAGED_CANDIDATES * len(folds)
-        found = search(family, data, folds, n_members=n_members, n_jobs=n_jobs)
-        members = final_members(family, found, data, folds, debias=False)
-        store(model, fitted_attributes(found, members, data.classes))
-        models.append(make_pipeline(*scalers, model))
-        proba.append(found.proba)
-    return models, np.array(proba)
+    names[codes >= 0] = seen[codes[codes >= 0]].tolist()
+    columns = check_labels(names.tolist(), "classes")
+    if len(np.unique(columns)) < len(columns):
+        raise ValueError(f"proba has two columns for one class: {name_some(names)}. Add them up.")
+    return columns
 
 
-def _pandas_index(X: Any, y: Any) -> Any:
-    """Return the index of X, or else of y, or None. Rows are paired by position, as ever."""
-    indexes = [data.index for data in (X, y) if hasattr(data, "iloc")]
-    return indexes[0] if indexes else None
+def audit_annotations(
+    X: Any,
+    annotations: Any,
+    *,
+    estimator: Any = None,
+    groups: Any = None,
+    verified: Any = None,
+    cv: Any = 5,
+    n_jobs: int | None = None,
+    random_state: int | np.random.RandomState | None = None,
+    verbose: int = 0,
+) -> LabelAudit:
+    """Audit labels from several annotators, weighing each by their record and by the features.
+
+    Parameters
+    ----------
+    X : {dataframe, array-like, sparse matrix} of shape (n_samples, n_features)
+        A raw table, or whatever `estimator` takes.
+    annotations : dataframe or array-like of shape (n_samples, n_annotators)
+        Each annotator's label, and None, NaN or "" where there is none. Rows pair with those of
+        `X` by position, and each needs a label.
+    estimator, groups, verified, cv, n_jobs, random_state, verbose
+        As in :func:`audit_labels`.
+
+    Returns
+    -------
+    LabelAudit
+        Its `given_label` is the vote, its `likely_label` the one to train on, and its
+        `annotators` rates each of them.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> from sklearn.datasets import load_wine
+    >>> from sklearn_bitempered import audit_annotations
+    >>> X, y = load_wine(return_X_y=True)
+    >>> votes = pd.DataFrame({"first": y, "second": y, "idle": 0})
+    >>> audit_annotations(X, votes, random_state=0).annotators.round(1)
+            n_labels  accuracy
+    first        178       1.0
+    second       178       1.0
+    idle         178       0.3
+    """
+    seed = draw_seed(random_state)
+    case = case_of_annotations(X, annotations, verified, {"groups": groups}, seed)
+    return run_audit(case, Options(estimator, cv, n_jobs, seed, verbose))

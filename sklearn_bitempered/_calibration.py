@@ -10,14 +10,17 @@ from sklearn.utils import Tags, get_tags
 from sklearn.utils.metadata_routing import MetadataRouter
 from sklearn.utils.validation import check_is_fitted
 
-from ._auditing import AuditRun, run_audit
+from ._audit import LabelAudit
+from ._inputs.parameters import draw_seed
 from ._inputs.routing import check_metadata, fit_router
-from ._noise.model import true_class_proba
-from ._selection.out_of_fold import aligned_proba, fit_clone
-from ._utils.state import all_or_nothing, store
+from ._judging.case import case_of_labels
+from ._judging.run import Options, consult_models, judge, progress_for
+from ._noise.posterior import NoiseModel, true_class_proba
+from ._selection.out_of_fold import aligned_proba
+from ._utils.state import Upgradable, all_or_nothing, store
 
 
-class NoiseCalibratedClassifier(ClassifierMixin, BaseEstimator):
+class NoiseCalibratedClassifier(Upgradable, ClassifierMixin, BaseEstimator):
     """A classifier whose probabilities are those of the true class, not of the noisy label.
 
     A model that is trained on 40% noise is only 60% sure of anything. This one audits the labels
@@ -26,20 +29,23 @@ class NoiseCalibratedClassifier(ClassifierMixin, BaseEstimator):
     Parameters
     ----------
     estimator : classifier with predict_proba, default=None
-        The model to correct. See :func:`audit_labels` for the default.
+        The model to correct. The default takes raw tables; see :func:`audit_labels`.
     cv : int, splitter or iterable of splits, default=5
         It must test every row. An integer gives shuffled, stratified folds.
     n_jobs : int, default=None
         The number of joblib workers.
     random_state : int, RandomState or None, default=None
         Seeds the folds and the default models.
+    verbose : int, default=0
+        Above 0, print each stage, and show a bar if the work takes long.
 
     Attributes
     ----------
     audit_ : LabelAudit
         The audit of the training labels.
     estimators_ : list of classifiers
-        The models that are corrected: a clone of `estimator` fitted on all rows, or the defaults.
+        The models that are corrected: a clone of `estimator` fitted on all rows, or the default
+        Pipelines, which share one :class:`TableEncoder`.
     classes_ : ndarray of shape (n_classes,)
         The sorted labels.
     n_features_in_ : int
@@ -60,7 +66,7 @@ class NoiseCalibratedClassifier(ClassifierMixin, BaseEstimator):
     True
     """
 
-    __metadata_request__fit: ClassVar = {"sample_weight": True, "groups": True}
+    __metadata_request__fit: ClassVar = {"sample_weight": True, "groups": True, "verified": True}
 
     classes_: np.ndarray
     estimators_: list[Any]
@@ -74,34 +80,50 @@ class NoiseCalibratedClassifier(ClassifierMixin, BaseEstimator):
         cv: Any = 5,
         n_jobs: int | None = None,
         random_state: int | np.random.RandomState | None = None,
+        verbose: int = 0,
     ) -> None:
         self.estimator = estimator
         self.cv = cv
         self.n_jobs = n_jobs
         self.random_state = random_state
+        self.verbose = verbose
+
+    @staticmethod
+    def _added_since_first_release(state: dict[str, Any]) -> dict[str, Any]:
+        return {"verbose": 0}
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
+        tags.input_tags.allow_nan = tags.input_tags.string = self.estimator is None
         if hasattr(self.estimator, "__sklearn_tags__"):
             tags.input_tags = get_tags(self.estimator).input_tags
         return tags
 
     def fit(
-        self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, **params: Any
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        groups: Any = None,
+        verified: Any = None,
+        **params: Any,
     ) -> Self:
         """Audit the labels and fit the model. If this raises, the estimator is left as it was.
 
         Parameters
         ----------
         X : {array-like, sparse matrix} of shape (n_samples, n_features)
-            The training rows, or anything else that `estimator` takes.
+            A raw table, with any text, dates and gaps; or whatever `estimator` takes.
         y : array-like of shape (n_samples,)
             Their labels, of which some may be wrong.
         sample_weight : array-like of shape (n_samples,), default=None
             Weights for the model and the estimate of the noise. A row of weight 0 is not audited.
         groups : array-like of shape (n_samples,), default=None
             Passed to the splitter, and with metadata routing to an estimator that asks.
+        verified : array-like of shape (n_samples,), default=None
+            The right label where a row was rechecked, and None or NaN elsewhere, such as an
+            audit's `verified_label`. Leave `y` as it was first given: the pair is the evidence.
         **params : dict
             With metadata routing enabled, whatever else the splitter or the estimator asks for.
 
@@ -112,11 +134,15 @@ class NoiseCalibratedClassifier(ClassifierMixin, BaseEstimator):
         """
         with all_or_nothing(self):
             metadata = check_metadata(self, params, sample_weight=sample_weight, groups=groups)
-            run = run_audit(X, y, self.estimator, metadata, self.cv, self.n_jobs, self.random_state)
-            models = run.default_models or [
-                fit_clone(self.estimator, run.data, run.data.counted, run.metadata)
-            ]
-            store(self, fitted_attributes(run, models))
+            case, seed = case_of_labels(X, y, verified, metadata), draw_seed(self.random_state)
+            options = Options(self.estimator, self.cv, self.n_jobs, seed, self.verbose)
+            with progress_for(options) as progress:
+                opinions = consult_models(case, options, progress)
+                audit, noise = judge(case, opinions, seed)
+                progress.say("Fitting to all rows")
+                finishers = opinions.finishers
+                models = [finish() for finish in progress.stage(finishers, len(finishers))]
+            store(self, fitted_attributes(audit, noise, models))
         return self
 
     def get_metadata_routing(self) -> MetadataRouter:
@@ -143,7 +169,10 @@ class NoiseCalibratedClassifier(ClassifierMixin, BaseEstimator):
             Columns follow `classes_`.
         """
         check_is_fitted(self)
-        proba = np.array([aligned_proba(model, X, self.classes_) for model in self.estimators_])
+        models = self.estimators_
+        if len(models) > 1:  # the default Pipelines, whose first step need only run once
+            X, models = models[0][0].transform(X), [model[1:] for model in models]
+        proba = [aligned_proba(model, X, self.classes_) for model in models]
         return true_class_proba(proba, self._sharpness, self._bias)
 
     def predict(self, X: Any) -> np.ndarray:
@@ -163,14 +192,14 @@ class NoiseCalibratedClassifier(ClassifierMixin, BaseEstimator):
         return self.classes_[winners]
 
 
-def fitted_attributes(run: AuditRun, models: list[Any]) -> dict[str, Any]:
+def fitted_attributes(audit: LabelAudit, noise: NoiseModel, models: list[Any]) -> dict[str, Any]:
     """List what a fit leaves on the classifier. The private names are part of the stored format."""
     return {
-        "classes_": run.data.classes,
-        "audit_": run.audit,
+        "classes_": audit.classes,
+        "audit_": audit,
         "estimators_": models,
         "n_features_in_": getattr(models[0], "n_features_in_", None),
         "feature_names_in_": getattr(models[0], "feature_names_in_", None),
-        "_sharpness": run.noise.sharpness,
-        "_bias": run.noise.bias,
+        "_sharpness": noise.sharpness,
+        "_bias": noise.bias,
     }

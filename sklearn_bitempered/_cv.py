@@ -37,6 +37,7 @@ from ._selection.networks import (
 from ._selection.scoring import FoldScorer
 from ._selection.search import SearchResult, search
 from ._selection.tuning import Member, final_members, shared_diagnostics
+from ._utils.progress import Progress
 from ._utils.state import Upgradable, all_or_nothing, store
 from ._utils.warning_classes import warn_once_each
 
@@ -85,7 +86,7 @@ class BiTemperedClassifierCV(Upgradable, ClassifierMixin, BaseEstimator):
     random_state : int, RandomState or None, default=None
         Seeds the folds and the networks.
     verbose : int, default=0
-        Above 0, print a line as each part of the search ends.
+        Above 0, print a line as each part of the search ends, and show a bar if it takes long.
 
     Attributes
     ----------
@@ -203,10 +204,11 @@ class BiTemperedClassifierCV(Upgradable, ClassifierMixin, BaseEstimator):
                 scorer = FoldScorer(scorer, wrap, data, score_params)
             if not is_auto(self.ensemble_size):
                 n_members = check_count(self.ensemble_size, "ensemble_size")
-            found = search(
-                family, data, folds, scorer,
-                n_members=n_members, n_jobs=self.n_jobs, verbose=self.verbose,
-            )  # fmt: skip
+            with Progress(self.verbose) as progress:
+                found = search(
+                    family, data, folds, scorer,
+                    n_members=n_members, n_jobs=self.n_jobs, progress=progress,
+                )  # fmt: skip
             debias = is_auto(self.class_weight)
             members = final_members(family, found, data, folds, debias=debias)[:n_members]
             names = getattr(self, "feature_names_in_", None)

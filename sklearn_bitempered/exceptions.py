@@ -2,6 +2,7 @@
 
 from ._utils.warning_classes import (
     ColumnScaleWarning,
+    ColumnWarning,
     LabelWarning,
     NoVerdictWarning,
     UnpredictedClassWarning,
@@ -10,6 +11,7 @@ from ._utils.warning_classes import (
 
 __all__ = [
     "ColumnScaleWarning",
+    "ColumnWarning",
     "LabelWarning",
     "NoVerdictWarning",
     "UnpredictedClassWarning",

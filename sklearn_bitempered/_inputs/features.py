@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,10 @@ from sklearn.utils.validation import validate_data
 
 # Probabilities that were stored in half precision, or to two decimals, still pass.
 SUM_SLACK = 0.05
+ENCODE_IT = (
+    "For a table with text, dates or gaps, put sklearn_bitempered.TableEncoder() first in a "
+    "Pipeline, or use NoiseCalibratedClassifier."
+)
 
 
 def check_features(estimator: Any, X: Any, *, reset: bool = False) -> Any:
@@ -23,14 +28,18 @@ def check_features(estimator: Any, X: Any, *, reset: bool = False) -> Any:
             X = check_array(X, accept_sparse="csr", input_name="X")
         else:
             X = validate_data(estimator, X, reset=reset, accept_sparse="csr")
-    except np.exceptions.DTypePromotionError:
-        raise ValueError(
-            "X mixes numbers with other columns, such as dates. Encode those as numbers first."
-        ) from None
-    if X.dtype.kind == "O":  # a list that holds None, for one
-        return check_finite_array(X, "X")
+        if X.dtype.kind == "O":  # a list that holds None, for one
+            return check_finite_array(X, "X")
+    except (TypeError, ValueError) as error:
+        is_frame_of_objects = isinstance(error, TypeError) and hasattr(X, "columns")
+        is_about_cells = isinstance(error, ValueError) and re.search(
+            "NaN|string|convert", str(error)
+        )
+        if not is_about_cells and (not is_frame_of_objects or "names" in str(error)):
+            raise
+        raise ValueError(f"{str(error).splitlines()[0].rstrip('.')}. {ENCODE_IT}") from None
     if X.dtype.kind not in "biuf":
-        raise ValueError(f"X must hold numbers; got dtype {X.dtype}. Encode its columns first.")
+        raise ValueError(f"X must hold numbers; got dtype {X.dtype}. {ENCODE_IT}")
     return X
 
 

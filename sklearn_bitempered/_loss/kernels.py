@@ -33,6 +33,7 @@ from .._utils.jit import (
     Real,
     Vector,
     kernel,
+    use_widest_vectors,
 )
 
 # From this many classes, copies go along the caller's rows, which the processor then prefetches.
@@ -154,6 +155,7 @@ def _finish_log1p_for(whole: Any, ratio: Any) -> Any:
 @register_jitable(**OPTIONS)
 def _load_gaps(rows: Any, scale: Any, highest: float, tiles: Any, lanes: Any) -> None:
     """Fill the tile of gaps to each row's maximum, and start each normaliser below its root."""
+    use_widest_vectors()
     real = tiles.dtype.type
     n_classes, huge = tiles.shape[1], real(HUGE_32 if tiles.itemsize == 4 else HUGE_64)
     gap, normaliser, top, total = tiles[0], lanes[0], lanes[1], lanes[2]
@@ -191,6 +193,7 @@ def _solve(t2: float, highest: float, tolerance: float, tiles: Any, lanes: Any) 
 
     Halley's method runs on log_t2(sum p) = 0, which is nearly linear in the normaliser.
     """
+    use_widest_vectors()
     real = tiles.dtype.type
     huge = HUGE_32 if tiles.itemsize == 4 else HUGE_64
     zero, half, one, log_of_zero = real(0), real(0.5), real(1), real(-huge)
@@ -253,6 +256,7 @@ def _solve(t2: float, highest: float, tolerance: float, tiles: Any, lanes: Any) 
 @register_jitable(**OPTIONS)
 def _take_last_step(t2: float, tiles: Any, lanes: Any) -> None:
     """Update log p, p and p^(t2 - 1) for the step that `_solve` left."""
+    use_widest_vectors()
     real = tiles.dtype.type
     half, one, t, q = real(0.5), real(1), real(t2), real(t2 - 1)
     log_p, p, p_to_q, step, mass = tiles[1], tiles[2], tiles[3], lanes[1], lanes[2]
@@ -272,6 +276,7 @@ def _take_last_step(t2: float, tiles: Any, lanes: Any) -> None:
 @register_jitable(**OPTIONS)
 def _differentiate(t1: float, tiles: Any, lanes: Any) -> None:
     """With the targets in place of the gaps, put the gradient in place of p."""
+    use_widest_vectors()
     real = tiles.dtype.type
     one, s, inverse_power = real(1), real(1 - t1), real(1 / (2 - t1))
     inverse_s = one / s
@@ -329,6 +334,7 @@ def _run_tiles(
     rough_tiles: OutStack32,
     rough_lanes: OutMatrix32,
 ) -> None:
+    use_widest_vectors()
     n_classes = tiles.shape[1]
     # The normaliser lies between 0 and its value for equal activations.
     highest = math.log(n_classes)

@@ -24,7 +24,7 @@ from .model import ACTIVATIONS
 # Up to this many rows make a single batch, and are too few to spare a holdout.
 TINY_DATA = 200
 # Holdout losses this close are a tie, which the later epoch wins: small classes are learnt late.
-HOLDOUT_TIE = 0.003
+HOLDOUT_TIE = 0.001
 # L-BFGS is precise up to this many rows, where that costs nothing. Beyond them it stops within
 # about 1e-4 of the optimum, far inside the rows' own sampling error.
 SMALL_DATA, FINE_TOL, COARSE_TOL = 1000, 1e-3, 4e-3

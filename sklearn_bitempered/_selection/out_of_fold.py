@@ -16,11 +16,17 @@ from sklearn.utils.parallel import Parallel, delayed
 from .._inputs.dataset import Dataset
 from .._inputs.features import check_probabilities
 from .._inputs.routing import Metadata, is_routing, route, take_rows
+from .._utils.progress import Progress
 from .folds import Fold, mean_by_row
 
 
 def cross_predict(
-    estimator: Any, data: Dataset, folds: list[Fold], metadata: Metadata, n_jobs: int | None
+    estimator: Any,
+    data: Dataset,
+    folds: list[Fold],
+    metadata: Metadata,
+    n_jobs: int | None,
+    progress: Progress,
 ) -> np.ndarray:
     lacking = [name for name in ("fit", "get_params") if not hasattr(estimator, name)]
     if lacking or isinstance(estimator, type):
@@ -35,7 +41,8 @@ def cross_predict(
             "classifier, if need be wrapped in CalibratedClassifierCV."
         )
     tasks = (delayed(_predict_fold)(estimator, data, fold, metadata) for fold in folds)
-    return mean_by_row(folds, Parallel(n_jobs)(tasks), len(data.codes))
+    parts = progress.stage(Parallel(n_jobs, return_as="generator")(tasks), len(folds))
+    return mean_by_row(folds, list(parts), len(data.codes))
 
 
 def fit_clone(estimator: Any, data: Dataset, rows: np.ndarray, metadata: Metadata) -> Any:

@@ -9,11 +9,9 @@ import numpy as np
 from scipy.stats import rankdata
 from sklearn.exceptions import FitFailedWarning
 
+from .._inputs.dataset import Dataset
 from .._utils.warning_classes import warn, warn_once_each
 from .family import Candidate, Model
-
-# In standard errors of the paired difference. Accuracies this close say less than Brier scores do.
-NEAR_TIE = 1.0
 
 
 class Trial(NamedTuple):
@@ -56,22 +54,27 @@ def tabulate(candidates: Sequence[Candidate], trials: list[Trial], n_folds: int)
 
 
 def rank(
-    means: dict[Candidate, float], trials: list[Trial], test_weights: np.ndarray | None
+    means: dict[Candidate, float], trials: list[Trial], tested: Dataset | None
 ) -> list[Candidate]:
     """Return the candidates that could be scored, the best first. The Brier score breaks ties.
 
-    Where the scores are accuracies, `test_weights` of each fold's rows in turn allow near ties.
+    Where the scores are accuracies, `tested` holds each fold's test rows in turn, for near ties.
     """
     scored = {c: [t for t in trials if t.candidate == c] for c in means if not np.isnan(means[c])}
     brier = {c: np.nanmean([trial.brier for trial in found]) for c, found in scored.items()}
     order = sorted(scored, key=lambda c: (-float(f"{means[c]:.12g}"), brier[c]))
-    if test_weights is None or any(t.error for c in order for t in scored[c]):
+    if tested is None or any(t.error for c in order for t in scored[c]):
         return order
     hits = {c: np.concatenate([t.is_right for t in scored[c]]) for c in order}  # type: ignore[misc]
 
+    # In standard errors of the paired difference. The more one class dominates, the less accuracy
+    # says beside the Brier score.
+    weights = tested.weights
+    near_tie = np.bincount(tested.codes, weights).max() / weights.sum()
+
     def is_near(candidate: Candidate) -> bool:
-        error = np.sqrt(test_weights @ (hits[candidate] != hits[order[0]])) / test_weights.sum()
-        return bool(means[order[0]] - means[candidate] <= NEAR_TIE * error)
+        error = np.sqrt(weights @ (hits[candidate] != hits[order[0]])) / weights.sum()
+        return bool(means[order[0]] - means[candidate] <= near_tie * error)
 
     near = sorted(filter(is_near, order), key=brier.__getitem__)
     return near + [candidate for candidate in order if candidate not in near]

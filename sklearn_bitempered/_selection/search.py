@@ -9,6 +9,7 @@ import numpy as np
 from sklearn.utils.parallel import Parallel, delayed
 
 from .._inputs.dataset import Dataset
+from .._utils.progress import SILENT, Progress
 from .family import Batch, Candidate, Family, Model
 from .folds import Fold, mean_by_row
 from .results import Trial, rank, tabulate
@@ -30,21 +31,22 @@ def search(
     *,
     n_members: int = 1,
     n_jobs: int | None = None,
-    verbose: int = 0,
+    progress: Progress = SILENT,
 ) -> SearchResult:
     """With no `scorer`, score accuracy. There are enough leaders for `n_members` fold models."""
     batches = family.batches(list(dict.fromkeys(family.candidates)), len(folds))
     tasks = (delayed(_try)(family, batch, data, folds, scorer) for batch in batches)
     trials: list[Trial] = []
-    for done, found in enumerate(Parallel(n_jobs, return_as="generator")(tasks), start=1):
+    results = Parallel(n_jobs, return_as="generator")(tasks)
+    for done, found in enumerate(progress.stage(results, len(batches)), start=1):
         trials += found
-        if verbose:
-            print(f"[{done}/{len(batches)}] {_describe_best(found)}", flush=True)
+        progress.say(f"[{done}/{len(batches)}] {_describe_best(found)}")
     table = tabulate(family.candidates, trials, len(folds))
     means = dict(zip(family.candidates, table["mean_test_score"], strict=True))
-    test_weights = None if scorer else np.concatenate([data.weights[test] for _, test in folds])
+    rows = np.concatenate([test for _, test in folds])
+    tested = None if scorer else Dataset(None, data.codes[rows], data.weights[rows], data.classes)
     n_leaders = math.ceil(n_members / len(folds)) if family.averages_folds else 1
-    best = rank(means, sorted(trials, key=lambda trial: trial.fold), test_weights)[:n_leaders]
+    best = rank(means, sorted(trials, key=lambda trial: trial.fold), tested)[:n_leaders]
     leaders = {leader: _fold_models(family, leader, trials, data, folds) for leader in best}
     parts = [
         np.mean([models[fold].predict_proba(data.X[test]) for models in leaders.values()], axis=0)

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from .._inputs.dataset import Dataset
 from .._networks.fitted import NetworkFit
-from .._noise.model import debiasing_weights
+from .._noise.fit import debiasing_weights
 from .._utils.warning_classes import UnpredictedClassWarning
 from .folds import Fold, tested_rows
 from .networks import LinearFamily, MLPFamily
@@ -43,7 +43,7 @@ def _debiasing_class_weight(
     found: SearchResult, data: Dataset, folds: list[Fold]
 ) -> dict[Any, float] | None:
     rows = tested_rows(folds)
-    factors = debiasing_weights(found.proba[None, rows], data.codes[rows], data.weights[rows])
+    factors = debiasing_weights(found.proba[rows], data.codes[rows], data.weights[rows])
     if factors is None:
         return None
     return dict(zip(data.classes.tolist(), factors.tolist(), strict=True))

@@ -1,1 +1,1 @@
-"""The parts of TableEncoder. They import nothing else of the package."""
+"""The parts of TableEncoder."""

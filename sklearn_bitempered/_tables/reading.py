@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from .._utils.warning_classes import ColumnWarning, warn
 from .frames import sample_rows
 
 # Differences of values this large still fit in float64.
@@ -79,11 +80,12 @@ def warn_of_lost_numbers(name: str, cells: np.ndarray) -> None:
     n_numbers = np.isfinite([parse_number(cell.replace(",", "")) for cell in sample]).sum()
     if n_numbers >= max(MIN_LOST_NUMBERS, LOST_SHARE * len(sample)):
         others = (c for c in cells if c and not (c.isascii() and np.isfinite(parse_number(c))))
-        warnings.warn(
-            f"Column {name!r} looks numeric, but is read as categories because of cells such as "
-            f"{next(others, sample[0])!r}. If it holds amounts, convert it with pandas.to_numeric"
-            '(errors="coerce"), or give read_csv its `thousands`, `decimal` or `na_values`.',
-            stacklevel=2,
+        warn(
+            ColumnWarning(
+                f"Column {name!r} looks numeric, but is read as categories because of cells such "
+                f"as {next(others, sample[0])!r}. If it holds amounts, give read_csv its "
+                "`thousands`, `decimal` or `na_values`, or convert it with pandas.to_numeric."
+            )
         )
 
 

@@ -10,6 +10,7 @@ from typing import Annotated, Any, NamedTuple, get_args, get_type_hints
 
 import numba
 import numpy as np
+from numba.extending import intrinsic, overload
 
 # Fused multiply-add is the only liberty taken: the rest of fastmath would reorder the range
 # reductions and drop NaNs. NumPy's error model spares a division its branch, so loops vectorise.
@@ -43,6 +44,25 @@ OutMatrix = Annotated[np.ndarray, _Type(2, True)]
 OutStack = Annotated[np.ndarray, _Type(3, True)]
 OutMatrix32 = Annotated[np.ndarray, _Type(2, True, np.float32)]
 OutStack32 = Annotated[np.ndarray, _Type(3, True, np.float32)]
+
+
+def use_widest_vectors() -> None:
+    """Let the calling kernel use AVX-512, which LLVM holds to 256 bits on Intel's processors."""
+
+
+@overload(use_widest_vectors, inline="always")
+def _use_widest_vectors_for() -> Any:
+    return lambda: _prefer_512_bits()  # type: ignore[call-arg]
+
+
+@intrinsic
+def _prefer_512_bits(_: Any) -> Any:
+    def generate(context: Any, builder: Any, *_: Any) -> Any:
+        # llvmlite's own `add` takes only the attributes that have no value.
+        set.add(builder.function.attributes, '"prefer-vector-width"="512"')
+        return context.get_dummy_value()
+
+    return numba.types.none(), generate
 
 
 def kernel(function: Kernel) -> Kernel:

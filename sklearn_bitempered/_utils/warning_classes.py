@@ -11,6 +11,10 @@ class ColumnScaleWarning(UserWarning):
     """The columns' scales differ so much that a model will hardly use some."""
 
 
+class ColumnWarning(UserWarning):
+    """A column may not be what was meant: it repeats the label, or holds numbers as text."""
+
+
 class UnpredictedClassWarning(UserWarning):
     """A model never predicts some class."""
 

@@ -1,0 +1,1 @@
+"""From a raw table and its labels to out-of-fold probabilities, and from those to an audit."""

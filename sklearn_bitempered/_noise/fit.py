@@ -1,0 +1,171 @@
+"""Fit the model of the noise, and choose how much of it the evidence supports."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+from scipy.optimize import Bounds, minimize
+
+from .._inputs.rows import spread_evenly
+from .._utils.threads import thread_map
+from .evidence import Evidence
+from .likelihood import Likelihood, Parameters
+from .posterior import NoiseModel
+from .signal import has_signal
+
+# From a low start alone, noise can pass for a flat classifier.
+STARTING_RATES = (0.02, 0.3)
+# The confident rows' labels suit a true class that is this much sharper than the classifiers.
+CONFIDENT_SHARPNESS = 3
+# Labels favour the true class, if barely; the other bounds only keep exponentials finite.
+MIN_ACCURACY, MAX_LOGIT, MAX_LOG_SHARPNESS = 0.05, 20, 5
+# In log-likelihood, what uneven noise must gain over uniform noise: a fixed amount, and for each
+# class beyond two, one and more with the extra noise that it claims. Classes that merely overlap
+# gained less on nearly all clean tables.
+MIN_GAIN, GAIN_FOR_EXTRA_NOISE = 5.5, 25
+# So many verified rows, or votes a row, show the confusions without the features' help.
+TELLING_ANSWERS, TELLING_VOTES = 30, 1.2
+# More rows than this would not move one annotator's few parameters.
+MAX_ROWS = 50_000
+UNEVEN = ("confusion", "habit")
+NOISE = ("accuracy", "skill", *UNEVEN)
+
+
+class Optimum(NamedTuple):
+    cost: float
+    parameters: Parameters
+
+
+def fit_noise_model(
+    evidence: Evidence, n_robust: int | None = None, *, is_uniform: bool = False
+) -> NoiseModel:
+    """Return the most probable model, with uneven noise only if that is evident.
+
+    Only the first `n_robust` classifiers measure the noise. Others, such as trees, learn it too
+    well to show it.
+    """
+    evidence = _sample(evidence)
+    with thread_map():  # BLAS's threads only slow such small products
+        everyone = Likelihood(evidence)
+        likelihood = everyone.of_first(n_robust)
+        best = uniform = _fit_uniform(likelihood)
+        if not is_uniform:
+            uneven = _fit_uneven(likelihood, uniform)
+            if _is_told(evidence) or _is_evident(likelihood, uneven, uniform):
+                best = uneven
+        if len(evidence.proba) > len(likelihood.scores):
+            alike = np.full(len(evidence.proba), best.parameters.log_sharpness.mean())
+            best = _minimise(everyone, best.parameters._replace(log_sharpness=alike), NOISE)
+    return NoiseModel.at(everyone, best.parameters)
+
+
+def debiasing_weights(
+    proba: np.ndarray, labels: np.ndarray, weights: np.ndarray
+) -> np.ndarray | None:
+    """Return class weights that undo the labels' drift toward some classes, if any is evident.
+
+    Weighting a class by w adds log w to its log-probability, so exp(b / s) moves the boundaries
+    to where the true class changes.
+    """
+    evidence = _sample(Evidence.of_labels([proba], labels, weights))
+    if not has_signal(evidence):
+        return None
+    with thread_map():
+        likelihood = Likelihood(evidence)
+        best = _fit_uneven(likelihood, _fit_uniform(likelihood))
+        unbiased = best.parameters._replace(bias=np.zeros(likelihood.k))
+        gain = _minimise(likelihood, unbiased, ("bias",)).cost - best.cost
+    freedom = likelihood.k - 1
+    if 2 * gain < freedom + np.sqrt(2 * freedom):  # within chance, for a chi-squared
+        return None
+    factors = np.exp(np.clip(best.parameters.bias / np.exp(best.parameters.log_sharpness), -2, 2))
+    return factors / np.average(factors[labels], weights=weights)
+
+
+def _sample(evidence: Evidence) -> Evidence:
+    """Keep the verified rows, and a vote of the last annotator, which says how many there are."""
+    n_rows, votes = len(evidence.weights), evidence.votes
+    if n_rows <= MAX_ROWS or len(votes.rows) > n_rows:
+        return evidence
+    is_kept = evidence.verified >= 0
+    is_kept[spread_evenly(MAX_ROWS, n_rows)] = is_kept[votes.annotators.argmax()] = True
+    return evidence.select(is_kept)
+
+
+def _fit_uniform(likelihood: Likelihood) -> Optimum:
+    def fit_from(rate: float) -> Optimum:
+        start = likelihood.zeros()
+        start.accuracy[:] = np.log((likelihood.k - 1) * (1 - rate) / rate)
+        start.log_sharpness[:] = np.log1p(5 * rate)
+        return _minimise(likelihood, start, UNEVEN)
+
+    return min(map(fit_from, STARTING_RATES), key=lambda found: found.cost)
+
+
+def _fit_uneven(likelihood: Likelihood, uniform: Optimum) -> Optimum:
+    starts = uniform.parameters, _confident_start(likelihood)
+    return min((_minimise(likelihood, start) for start in starts), key=lambda found: found.cost)
+
+
+def _confident_start(likelihood: Likelihood) -> Parameters:
+    """Read the noise off the more confident half of each class, or one-way noise may be missed."""
+    start, k, scores = likelihood.zeros(), likelihood.k, likelihood.scores.mean(axis=0)
+    rows, place = np.arange(len(scores)), scores.argmax(axis=1)
+    predicted, confidence = likelihood.classes[rows, place], scores[rows, place]
+    means = np.bincount(predicted, confidence, k) / np.maximum(
+        np.bincount(predicted, minlength=k), 1
+    )
+    is_sure = np.zeros_like(scores)
+    is_sure[rows, place] = confidence >= means[predicted]
+    counts = np.bincount(likelihood.pair_of_cell, likelihood.count(is_sure), len(likelihood.pairs))
+    logits, true_class = np.log1p(k * (counts + likelihood.is_right)), likelihood.pairs // k
+    logits *= likelihood.is_seen().confusion
+    logits -= (np.bincount(true_class, logits * ~likelihood.is_right) / (k - 1))[true_class]
+    start.accuracy[:] = max(logits[likelihood.is_right].mean(), MIN_ACCURACY)
+    start.confusion[:] = (
+        logits - start.accuracy * likelihood.is_right
+    ) * likelihood.is_seen().confusion
+    start.log_sharpness[:] = np.log(CONFIDENT_SHARPNESS)
+    return start
+
+
+def _is_told(evidence: Evidence) -> bool:
+    n_answers = int((evidence.verified >= 0).sum())
+    return n_answers >= TELLING_ANSWERS or has_several_votes(evidence)
+
+
+def has_several_votes(evidence: Evidence) -> bool:
+    return len(evidence.votes.rows) >= TELLING_VOTES * len(evidence.weights)
+
+
+def _is_evident(likelihood: Likelihood, uneven: Optimum, uniform: Optimum) -> bool:
+    extra = likelihood.noise_rate(uneven.parameters) - likelihood.noise_rate(uniform.parameters)
+    needed = MIN_GAIN + (likelihood.k - 2) * (1 + GAIN_FOR_EXTRA_NOISE * max(0, extra))
+    return uniform.cost - uneven.cost > needed
+
+
+def _minimise(likelihood: Likelihood, start: Parameters, fixed: Iterable[str] = ()) -> Optimum:
+    is_free = likelihood.is_seen()
+    for name in fixed:
+        getattr(is_free, name)[:] = False
+    free, values = np.concatenate(is_free), np.concatenate(start)
+    current = Parameters(*np.split(values, np.cumsum([len(part) for part in start])[:-1]))  # views
+    low, high = (
+        Parameters(*(np.full(len(p), sign * MAX_LOGIT, float) for p in start)) for sign in (-1, 1)
+    )
+    low.accuracy[:], high.log_sharpness[:] = MIN_ACCURACY, MAX_LOG_SHARPNESS
+
+    def cost_and_gradient(x: np.ndarray) -> tuple[float, np.ndarray]:
+        values[free] = x
+        cost, gradient = likelihood(current)
+        return cost, np.concatenate(gradient)[free]
+
+    found = minimize(
+        cost_and_gradient, values[free], jac=True, method="L-BFGS-B",
+        bounds=Bounds(np.concatenate(low)[free], np.concatenate(high)[free]),
+        options={"maxiter": 150, "ftol": 1e-7},
+    )  # fmt: skip
+    values[free] = found.x
+    return Optimum(found.fun, current)

@@ -1,0 +1,50 @@
+"""Estimate the share of the rows for which something holds, from a model and a random sample.
+
+The model's mean is corrected by its mean error on the sample, so a poor model only widens the
+interval.
+"""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+# For a two-sided 90% interval.
+NORMAL_QUANTILE = 1.645
+# A smaller sample gives an interval too rough to print.
+MIN_SAMPLE = 20
+# As if the sample held this many more surprises, since it may hold none where errors are rare.
+UNSEEN_SURPRISES = 1.5
+
+
+class Sample(NamedTuple):
+    """`rows` were drawn at random from `population`. The outcomes of all other rows are known."""
+
+    population: np.ndarray
+    rows: np.ndarray
+
+
+def interval(
+    outcome: np.ndarray, guess: np.ndarray, weights: np.ndarray, sample: Sample
+) -> tuple[float, float]:
+    """`outcome` is 0, 1 or NaN. No row's `guess` may depend on its own outcome."""
+    population, rows = sample
+    shares = weights / weights.sum()
+    is_open = np.isnan(outcome) & (weights > 0)
+    known = float(shares @ np.nan_to_num(outcome))
+    if not is_open.any():
+        return known, known
+    if len(rows) < min(MIN_SAMPLE, len(population)):
+        return np.nan, np.nan
+    settled = known - shares[population] @ np.nan_to_num(outcome[population])
+    expected = settled + shares[population] @ guess[population]
+    unsampled = 1 - len(rows) / len(population)
+    ends = []
+    for undecided, side in (0, -1), (1, 1):  # a row that nobody could decide counts both ways
+        errors = shares[rows] * (np.nan_to_num(outcome[rows], nan=undecided) - guess[rows])
+        squares = len(rows) * errors.var() + UNSEEN_SURPRISES * np.mean(shares[population] ** 2)
+        margin = NORMAL_QUANTILE * np.sqrt(unsampled * squares)
+        ends.append(expected + len(population) / len(rows) * (errors.sum() + side * margin))
+    low, high = np.clip(ends, known, known + shares[is_open].sum())
+    return float(low), float(high)

@@ -1,0 +1,177 @@
+"""The likelihood of the votes, given out-of-fold probabilities.
+
+P(true class | x) = softmax(sum_m s_m log p_m(x) + b), over one or more classifiers m. Annotator a
+gives a row of true class k the label l with a probability whose logit, over l, is
+
+    [k = l] (accuracy + skill_a) + confusion_kl + habit_akl
+
+Every term but `accuracy` is shrunk toward 0, so an annotator with few votes is a typical one. A
+confusion or a habit that the data do not show has no parameter.
+"""
+
+from __future__ import annotations
+
+from copy import copy
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import expit
+
+from .evidence import Evidence
+from .shortlist import MAX_CLASSES, shortlist
+
+# As if this many wrong labels had been seen, which keeps the rate off the flat ground at 0.
+PRIOR_ERRORS = 1.5
+# Among many classes, a confusion is seen if about this many votes show it.
+SEEN = 1.0
+
+
+class Parameters(NamedTuple):
+    log_sharpness: np.ndarray
+    bias: np.ndarray
+    accuracy: np.ndarray
+    skill: np.ndarray
+    confusion: np.ndarray
+    habit: np.ndarray
+
+    @property
+    def sharpness(self) -> np.ndarray:
+        return np.exp(self.log_sharpness) / len(self.log_sharpness)
+
+
+# Precisions of Gaussian priors. A classifier is nearly unbiased, but may be five times too sharp or
+# too flat; a confusion may as well be five times as common as others.
+PRECISIONS = Parameters(0.4, 7.0, 0.0, 0.5, 0.4, 1.0)  # type: ignore[arg-type]
+
+
+class Likelihood:
+    """A cell is an annotator, a true class and a label that meet in a vote; a pair the last two."""
+
+    def __init__(self, evidence: Evidence) -> None:
+        self.votes, self.k = votes, k = evidence.votes, evidence.n_classes
+        self.classes, self.scores, self.log_counts = shortlist(evidence)
+        self.n_annotators = votes.annotators.max() + 1
+        weights = evidence.weights / evidence.weights.max()
+        self.weights = weights * (weights.sum() / (weights @ weights))  # the priors count in rows
+        verified = evidence.verified[:, None]
+        self.is_possible = (verified < 0) | (verified == self.classes)
+
+        keys = (votes.annotators[:, None] * k + self.classes[votes.rows]) * k + votes.labels[
+            :, None
+        ]
+        self.cells, cell_of_vote = np.unique(keys, return_inverse=True)
+        self.cell_of_vote = cell_of_vote.reshape(keys.shape)
+        self.pairs = np.union1d(self.cells % k**2, np.arange(k) * (k + 1))
+        self.pair_of_cell = np.searchsorted(self.pairs, self.cells % k**2)
+        self.is_right = self.pairs // k == self.pairs % k
+
+    def of_first(self, n_classifiers: int | None) -> Likelihood:
+        fewer = copy(self)
+        fewer.scores = self.scores[:n_classifiers]
+        return fewer
+
+    def zeros(self) -> Parameters:
+        sizes = len(self.scores), self.k, 1, self.n_annotators, len(self.pairs), len(self.cells)
+        return Parameters(*map(np.zeros, sizes))
+
+    def is_seen(self) -> Parameters:
+        """Mark the parameters that the data can tell anything about."""
+        seen = Parameters(*(part == 0 for part in self.zeros()))
+        if self.k > MAX_CLASSES:
+            counts = self.count(np.exp(self.scores.mean(axis=0)))
+            seen.confusion[:] = self.is_right | (
+                np.bincount(self.pair_of_cell, counts, len(self.pairs)) >= SEEN
+            )
+            seen.habit[:] = counts >= SEEN
+        seen.skill[:] = self.n_annotators > 1
+        seen.habit[:] &= self.n_annotators > 1
+        return seen
+
+    def __call__(self, at: Parameters) -> tuple[float, Parameters]:
+        """Return minus the log-posterior, and its gradient."""
+        chances = VoteChances(self, at)
+        prior, posterior, log_likelihoods = self._infer(at, chances)
+        by_logit = (prior - posterior) * self.weights[:, None]
+        by_accuracy, *by_others = chances.gradient(self.count(posterior))
+        gradient = Parameters(
+            at.sharpness * np.tensordot(self.scores, by_logit, 2),
+            np.bincount(self.classes.ravel(), by_logit.ravel(), self.k),
+            by_accuracy,
+            *by_others,
+        )
+        cost = self._add_prior(at, gradient) - self.weights @ log_likelihoods
+        return float(cost), gradient
+
+    def noise_rate(self, at: Parameters) -> float:
+        counts = self.count(self._infer(at, VoteChances(self, at))[1])
+        return float(np.average(~self.is_right[self.pair_of_cell], weights=counts))
+
+    def _infer(self, at: Parameters, chances: VoteChances) -> tuple[np.ndarray, ...]:
+        """Return each row's prior, its posterior, and the log-likelihood of its votes."""
+        logits = (
+            np.tensordot(at.sharpness, self.scores, 1) + at.bias[self.classes] + self.log_counts
+        )
+        log_votes = self.votes.sum_by_row(chances.log_of_cells[self.cell_of_vote])
+        prior, log_total = _normalise(logits)
+        posterior, log_joint = _normalise(np.where(self.is_possible, logits + log_votes, -np.inf))
+        return prior, posterior, log_joint - log_total
+
+    def _add_prior(self, at: Parameters, gradient: Parameters) -> float:
+        # Noise flattens a calibrated classifier by about this factor, which the sharpness undoes.
+        odds, rate = np.exp(at.accuracy[0]), expit(np.log(self.k - 1) - at.accuracy[0])
+        flattening = (odds - 1) / (odds + self.k - 1)
+        offsets = at._replace(log_sharpness=at.log_sharpness + np.log(flattening))
+        cost = -PRIOR_ERRORS * np.log(rate)
+        for precision, values, slopes in zip(PRECISIONS, offsets, gradient, strict=True):
+            cost += precision / 2 * (values @ values)
+            slopes += precision * values
+        by_flattening = PRECISIONS.log_sharpness * offsets.log_sharpness.sum()
+        gradient.accuracy[:] += by_flattening * (odds / (odds - 1) - odds / (odds + self.k - 1))
+        gradient.accuracy[:] += PRIOR_ERRORS * (1 - rate)
+        return cost
+
+    def count(self, proba: np.ndarray) -> np.ndarray:
+        """Return the expected weight of the votes in each cell."""
+        by_vote = (proba * self.weights[:, None])[self.votes.rows]
+        return np.bincount(self.cell_of_vote.ravel(), by_vote.ravel(), len(self.cells))
+
+
+class VoteChances:
+    """The softmax over labels, with the cells that never occur summed in closed form."""
+
+    def __init__(self, layout: Likelihood, at: Parameters) -> None:
+        self.layout, k, is_right = layout, layout.k, layout.is_right
+        self.source = layout.cells // k  # an annotator and a true class
+        self.is_right = is_right[layout.pair_of_cell]
+        accuracy = at.accuracy + at.skill
+        typical = self.is_right * accuracy[self.source // k] + at.confusion[layout.pair_of_cell]
+        self.odds, self.typical_odds = np.exp(typical + at.habit), np.exp(typical)
+        self.right_odds = np.exp(accuracy[:, None] + at.confusion[is_right])
+        self.pair_odds = np.exp(at.confusion)
+        wrong_odds = k - 1 + np.bincount(layout.pairs // k, (self.pair_odds - 1) * ~is_right)
+        habits = np.bincount(self.source, self.odds - self.typical_odds, self.right_odds.size)
+        self.totals = (self.right_odds + wrong_odds).ravel() + habits
+        self.log_of_cells = typical + at.habit - np.log(self.totals)[self.source]
+
+    def gradient(self, counts: np.ndarray) -> tuple[np.ndarray, ...]:
+        """Differentiate the cost of `counts` by accuracy, skill, confusion and habit."""
+        layout, k = self.layout, self.layout.k
+        by_total = np.bincount(self.source, counts, len(self.totals)) / self.totals
+        by_habit = by_total[self.source] * self.odds - counts
+        by_typical = by_habit - by_total[self.source] * self.typical_odds
+        by_total = by_total.reshape(-1, k)
+        by_right = by_total * self.right_odds
+        by_confusion = by_total.sum(axis=0)[layout.pairs // k] * self.pair_odds
+        by_confusion[layout.is_right] = by_right.sum(axis=0)
+        by_confusion += np.bincount(layout.pair_of_cell, by_typical, len(layout.pairs))
+        by_skill = np.bincount(self.source // k, by_typical * self.is_right, len(by_right))
+        by_skill += by_right.sum(axis=1)
+        return by_skill.sum(keepdims=True), by_skill, by_confusion, by_habit
+
+
+def _normalise(logits: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return each row's softmax, and the logarithm of its total."""
+    top = np.asfortranarray(logits).max(axis=1)  # NumPy is slow along short rows
+    odds = np.exp(logits - top[:, None])
+    totals = odds @ np.ones(odds.shape[1])
+    return odds / totals[:, None], top + np.log(totals)

@@ -1,0 +1,49 @@
+"""Correct a first guess at some event, by a ridge logistic regression on the verified rows."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.linalg import cho_factor, cho_solve
+from scipy.special import expit, log_expit
+
+MAX_STEPS, SMALL_STEP = 50, 1e-6
+# Log-odds beyond this are beliefs that no audit has earned.
+MAX_LOGIT = 9
+
+
+class Regression(NamedTuple):
+    weights: np.ndarray
+    left_out: np.ndarray  # each training row's log-odds, as if it had not been among them
+    log_evidence: float
+
+
+def bounded_logit(proba: np.ndarray) -> np.ndarray:
+    """Bound softly, so that the order is kept."""
+    proba, floor = proba.astype(np.float64), np.exp(-MAX_LOGIT)
+    return np.log(proba + floor) - np.log(np.maximum(1 - proba, 0) + floor)
+
+
+def regress(features: np.ndarray, offset: np.ndarray, outcome: np.ndarray) -> Regression:
+    """Each weight has a standard normal prior, so a feature's scale says how much it may matter."""
+    signs, weights = 2.0 * outcome - 1, np.zeros(features.shape[1])
+
+    def cost(at: np.ndarray) -> float:
+        return at @ at / 2 - log_expit(signs * (offset + features @ at)).sum()
+
+    factor: Any
+    for _ in range(MAX_STEPS):
+        logits = offset + features @ weights
+        p = expit(logits)
+        factor = cho_factor(np.eye(len(weights)) + features.T @ (features * (p * (1 - p))[:, None]))
+        step = cho_solve(factor, features.T @ (outcome - p) - weights)
+        if np.abs(step).max() < SMALL_STEP:
+            break
+        before = cost(weights)
+        while cost(weights + step) > before + SMALL_STEP:
+            step /= 2
+        weights += step
+    variance = np.einsum("ij,ji->i", features, cho_solve(factor, features.T))
+    left_out = logits - variance * (outcome - p) / (1 - variance * p * (1 - p))
+    return Regression(weights, left_out, -cost(weights) - np.log(factor[0].diagonal()).sum())

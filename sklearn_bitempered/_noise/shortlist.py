@@ -1,0 +1,43 @@
+"""Cut each row's classes down to the few that could be its true one."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from .evidence import Evidence, blocks, log_scores, mean_proba
+
+# With more classes than this, a row keeps so many, of which the last stands for all the others.
+MAX_CLASSES, KEPT_CLASSES = 30, 12
+
+
+class Shortlist(NamedTuple):
+    classes: np.ndarray  # (rows, places)
+    scores: np.ndarray  # (classifiers, rows, places)
+    log_counts: np.ndarray  # of the classes that each place stands for
+
+
+def shortlist(evidence: Evidence) -> Shortlist:
+    n_rows, k = evidence.proba[0].shape
+    if k <= MAX_CLASSES:
+        classes = np.broadcast_to(np.arange(k), (n_rows, k))
+        return Shortlist(classes, log_scores(np.array(evidence.proba), k), np.zeros(k))
+    width = min(k, KEPT_CLASSES + np.bincount(evidence.votes.rows).max())
+    classes = np.vstack([_likeliest(evidence, rows, width) for rows in blocks(n_rows, k)])
+    kept = np.array([np.take_along_axis(part, classes, 1) for part in evidence.proba], np.float64)
+    n_others, totals = k - width + 1, np.array([part.sum(axis=1) for part in evidence.proba])
+    kept[:, :, -1] = np.maximum(totals - kept[:, :, :-1].sum(axis=2), 0) / n_others
+    return Shortlist(classes, log_scores(kept, k), np.r_[np.zeros(width - 1), np.log(n_others)])
+
+
+def _likeliest(evidence: Evidence, rows: slice, width: int) -> np.ndarray:
+    """Return the classes that were voted for or verified, and the most probable; the least last."""
+    claim, votes, verified = (
+        mean_proba(evidence.proba, rows),
+        evidence.votes.of(rows),
+        evidence.verified[rows],
+    )
+    claim[votes.rows, votes.labels] = 2
+    claim[verified >= 0, verified[verified >= 0]] = 2
+    return np.argpartition(-claim, width - 1, axis=1)[:, :width].copy()

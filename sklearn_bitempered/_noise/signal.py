@@ -1,0 +1,37 @@
+"""Test whether the probabilities favour the given labels more than chance would."""
+
+from __future__ import annotations
+
+import numpy as np
+from scipy.stats import t as student
+
+from .evidence import Evidence, blocks, mean_proba
+
+# The one-sided level. Out-of-fold rows are not independent, so chance passes more often than this.
+LEVEL = 0.01
+# With two or three groups, the exact test would deny a verdict to nearly any table.
+MIN_FREEDOM = 4
+
+
+def has_signal(evidence: Evidence, groups: np.ndarray | None = None) -> bool:
+    """Rows count once each, whatever their weight: a few heavy ones would hide the others."""
+    n_rows, k = evidence.proba[0].shape
+    votes, parts = evidence.votes, list(blocks(n_rows, k))
+    shares = np.bincount(votes.labels, minlength=k) / len(votes.labels)
+    mean = sum(mean_proba(evidence.proba, rows).sum(axis=0) for rows in parts) / n_rows
+    gains, variance = np.empty(n_rows), 1e-12
+    for rows in parts:
+        lift = (mean_proba(evidence.proba, rows) - mean) / np.sqrt(shares + 1e-12)
+        lift -= (lift @ shares)[:, None]
+        own = votes.of(rows)
+        gains[rows] = np.bincount(own.rows, lift[own.rows, own.labels]) / np.bincount(own.rows)
+        variance += (lift**2 @ shares).sum()
+    if gains.sum() <= student.isf(LEVEL, n_rows - 1) * np.sqrt(variance):
+        return False
+    if groups is None:
+        return True
+    # Rows of one group may repeat each other, so it is the groups that must agree.
+    excess = np.bincount(np.unique(groups, return_inverse=True)[1], gains - gains.mean())
+    freedom = max(1, len(excess) - 1)
+    error = np.sqrt(excess @ excess * len(excess) / freedom)
+    return bool(gains.sum() > student.isf(LEVEL, max(freedom, MIN_FREEDOM)) * error)

@@ -1,0 +1,145 @@
+"""An audit in words, as text or as HTML."""
+
+from __future__ import annotations
+
+from collections import Counter
+from html import escape
+from typing import Any, NamedTuple
+
+import numpy as np
+
+N_CONFUSIONS, N_TOP_ROWS, N_ANNOTATORS = 3, 5, 6
+# Rechecking is worth its time while at least this share of the next suspects are wrong.
+WORTH_RECHECKING, NEXT_SUSPECTS = 0.1, 50
+
+
+class Section(NamedTuple):
+    title: str
+    table: list[list[str]]  # the first row is the header
+
+
+def as_text(audit: Any, context: dict[str, Any], can_recheck: bool) -> str:
+    lines = [_heading(audit), *_findings(audit, context)]
+    for title, table in _sections(audit):
+        widths = [max(map(len, column)) for column in zip(*table, strict=True)]
+        lines.append(f"{title}:")
+        lines += [("  " + "  ".join(map(str.ljust, row, widths))).rstrip() for row in table]
+    return "\n".join([*lines, _advice(audit, can_recheck)])
+
+
+def as_html(audit: Any, context: dict[str, Any], can_recheck: bool) -> str:
+    def cells(tag: str, row: list[str]) -> str:
+        style = "text-align: left; padding: 0.15em 1.2em 0.15em 0"
+        return "".join(f'<{tag} style="{style}">{_as_plain(cell)}</{tag}>' for cell in row)
+
+    findings = "".join(f"<li>{_as_plain(line)}</li>" for line in _findings(audit, context))
+    parts = [f"<p><strong>{_heading(audit)}</strong></p><ul>{findings}</ul>"]
+    for title, (header, *rows) in _sections(audit):
+        body = "".join(f"<tr>{cells('td', row)}</tr>" for row in rows)
+        parts.append(
+            f"<p><strong>{title}</strong></p>"
+            f"<table><thead><tr>{cells('th', header)}</tr></thead><tbody>{body}</tbody></table>"
+        )
+    parts.append(f"<p>{_as_plain(_advice(audit, can_recheck))}</p>")
+    # These classes keep a notebook from typesetting what lies between two dollar signs.
+    return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(parts)}</div>'
+
+
+def _as_plain(text: str) -> str:
+    return escape(text).replace("\n", " ")
+
+
+def _heading(audit: Any) -> str:
+    return f"Label audit of {len(audit.given_label):,} rows in {len(audit.classes):,} classes"
+
+
+def _findings(audit: Any, context: dict[str, Any]) -> list[str]:
+    is_verified, (low, high), lines = audit.is_verified, audit.noise_interval, []
+    if is_verified.any():
+        n_found = audit.error_proba[is_verified].sum()
+        lines.append(f"Rechecked: {is_verified.sum():,} rows, of which {n_found:,.0f} were wrong")
+    if np.isnan(audit.noise_rate):
+        return [
+            *lines,
+            "The features do not predict the labels: noise cannot be told from overlap.",
+        ]
+    basis = "a rough guess from the features"
+    if not np.isnan(low):
+        basis = "exact" if low == high else f"90% interval {low:.1%} to {high:.1%}"
+    elif is_verified.any():
+        basis = "too few random rows are rechecked for an interval"
+    elif "votes" in context:
+        basis = "of the vote, and a rough guess from the features and the annotators"
+    lines.append(f"Estimated noise rate: {audit.noise_rate:.1%} ({basis})")
+    if is_verified.any():
+        lines.append(f"Wrong labels left: about {audit.errors_left:,.0f}")
+    is_open = audit.is_suspect & ~is_verified
+    lines.append(f"Suspect rows: {is_open.sum():,} ({is_open.mean():.1%})")
+    if "segment" in context:
+        inside = context["in_segment"]
+        within, beyond = (np.nanmean(audit.error_proba[rows]) for rows in (inside, ~inside))
+        lines.append(
+            f"Careless segment: {context['segment']}. Of its {inside.sum():,} labels about "
+            f"{within:.0%} are wrong, against {beyond:.0%} elsewhere"
+        )
+    return lines
+
+
+def _sections(audit: Any) -> list[Section]:
+    labels = audit.given_label[audit.is_suspect], audit.suggested_label[audit.is_suspect]
+    pairs = Counter(zip(*(part.tolist() for part in labels), strict=True)).most_common(N_CONFUSIONS)
+    confusions = [[repr(given), repr(other), f"{count:,}"] for (given, other), count in pairs]
+    sections = [
+        Section("Commonest confusions", [["labelled", "may be", "rows"], *confusions]),
+        Section("Top suspects", [["row", "labelled", "may be", "chance"], *_top_rows(audit)]),
+        _annotators(audit.annotators),
+    ]
+    return [section for section in sections if len(section.table) > 1]
+
+
+def _top_rows(audit: Any) -> list[list[str]]:
+    frame = audit.to_frame()
+    top = frame[(audit.is_suspect & ~audit.is_verified)[frame.position]][:N_TOP_ROWS]
+    columns = (
+        top.index.tolist(),
+        top.given_label.tolist(),
+        top.suggested_label.tolist(),
+        top.error_proba,
+    )
+    return [
+        [str(row), repr(given), repr(other), f"{p:.0%}"]
+        for row, given, other, p in zip(*columns, strict=True)
+    ]
+
+
+def _annotators(frame: Any) -> Section:
+    if frame is None:
+        return Section("", [])
+    worst = frame.dropna().sort_values("accuracy", kind="stable")[:N_ANNOTATORS]
+    rows = [[str(name), f"{n:,}", f"{accuracy:.0%}"] for name, n, accuracy in worst.itertuples()]
+    title = (
+        "Annotators"
+        if len(frame) <= N_ANNOTATORS
+        else f"The least accurate of {len(frame):,} annotators"
+    )
+    return Section(title, [["annotator", "labels", "accuracy"], *rows])
+
+
+def _advice(audit: Any, can_recheck: bool) -> str:
+    if not can_recheck:
+        return "Next: to_frame() ranks the rows to recheck. Audit again to learn from the answers."
+    chances = audit.error_proba[
+        np.array([a is None for a in audit.verified_label]) & ~np.isnan(audit.error_proba)
+    ]
+    if not len(chances):
+        return "Next: no row is left to recheck. Fit with verified=audit.verified_label."
+    if np.isnan(audit.noise_interval[0]):
+        return "Next: recheck the rows of to_recheck(100), and pass the answers to update()."
+    hits = np.sort(chances)[-NEXT_SUSPECTS:].mean()
+    step = (
+        "Go on with to_recheck()" if hits >= WORTH_RECHECKING else "More rechecks will find little"
+    )
+    return (
+        f"Next: about {hits:.0%} of the next suspects are wrong. {step}; when you stop, fit with "
+        "verified=audit.verified_label."
+    )

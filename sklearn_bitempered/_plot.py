@@ -11,6 +11,8 @@ from ._audit import LabelAudit
 from ._utils.optional import import_optional
 
 MAX_ANNOTATED, MAX_TICKS = 12, 30
+# The colours of a search span at least so many standard deviations, or chance would fill them.
+MIN_SPREADS = 4
 
 
 class LabelAuditDisplay:
@@ -66,7 +68,8 @@ class LabelAuditDisplay:
         self.figure_ = left.figure
         classes, meaning = audit.classes, "Share of the true class"
         matrix = audit.transition_matrix
-        _heat_map(left, matrix, classes, classes, "{:.0%}", meaning, vmin=0, vmax=1)
+        texts = np.char.mod("%.0f%%", 100 * matrix[:MAX_ANNOTATED, :MAX_ANNOTATED])
+        _heat_map(left, matrix, classes, classes, texts, meaning, vmin=0, vmax=1)
         left.set(xlabel="Given label", ylabel="True class", title="Transition matrix")
 
         right.set(xlabel="Chance that the label is wrong", ylabel="Rows", xlim=(0, 1))
@@ -96,6 +99,8 @@ class TemperatureSearchDisplay:
         The sorted temperatures that were tried.
     scores : ndarray of shape (len(t1), len(t2))
         The best mean score at each pair, over all other parameters; NaN where there is none.
+    spreads : ndarray of the same shape, default=None
+        The standard deviation of each of those scores over the folds.
 
     Attributes
     ----------
@@ -105,8 +110,12 @@ class TemperatureSearchDisplay:
         Its axes.
     """
 
-    def __init__(self, t1: np.ndarray, t2: np.ndarray, scores: np.ndarray) -> None:
-        self.t1, self.t2, self.scores = t1, t2, scores
+    spreads: np.ndarray | None = None  # for displays stored by 0.1.0
+
+    def __init__(
+        self, t1: np.ndarray, t2: np.ndarray, scores: np.ndarray, spreads: np.ndarray | None = None
+    ) -> None:
+        self.t1, self.t2, self.scores, self.spreads = t1, t2, scores, spreads
 
     @classmethod
     def from_estimator(cls, search: Any, *, ax: Any = None) -> Self:
@@ -128,29 +137,37 @@ class TemperatureSearchDisplay:
             search = search[-1]
         if not hasattr(search, "cv_results_"):
             raise ValueError("search has no cv_results_. Pass a search, and fit it first.")
-        refit = getattr(search, "refit", None)
-        means = search.cv_results_.get(
-            "mean_test_score", search.cv_results_.get(f"mean_test_{refit}")
-        )
+        results = search.cv_results_
+        scorer = "score" if "mean_test_score" in results else getattr(search, "refit", None)
+        means = results.get(f"mean_test_{scorer}")
         if means is None:
             raise ValueError("search has several scorers. Set its refit to the one to draw.")
         fixed = search.estimator.get_params() if hasattr(search, "estimator") else {}
-        pairs = np.array([_temperatures(tried, fixed) for tried in search.cv_results_["params"]])
+        pairs = np.array([_temperatures(tried, fixed) for tried in results["params"]])
         has_pair = ~np.isnan(pairs).any(axis=1)
         if not has_pair.any():
             raise ValueError("search has no parameters t1 and t2. Search a BiTemperedClassifier.")
         (t1, rows), (t2, columns) = (np.unique(t, return_inverse=True) for t in pairs[has_pair].T)
-        scores = np.full((len(t1), len(t2)), np.nan)
+        scores, spreads = np.full((2, len(t1), len(t2)), np.nan)
         np.fmax.at(scores, (rows, columns), means[has_pair])
-        return cls(t1, t2, scores).plot(ax=ax)
+        is_best = means[has_pair] == scores[rows, columns]
+        deviations = results.get(f"std_test_{scorer}", 0 * means)[has_pair]
+        np.fmax.at(spreads, (rows[is_best], columns[is_best]), deviations[is_best])
+        return cls(t1, t2, scores, spreads).plot(ax=ax)
 
     def plot(self, *, ax: Any = None) -> Self:
         """Draw on `ax`, or on a new figure, and return the display."""
         self.ax_ = ax = ax or _pyplot(self).subplots(layout="constrained")[1]
         self.figure_ = ax.figure
         t1, t2 = ([f"{t:.3g}" for t in values] for values in (self.t1, self.t2))
-        _heat_map(ax, self.scores, t1, t2, "{:.3f}", "Mean score on held-out labels")
-        row, column = np.unravel_index(np.nanargmax(self.scores), self.scores.shape)
+        row, column = best = np.unravel_index(np.nanargmax(self.scores), self.scores.shape)
+        texts, lowest = np.char.mod("%.3f", self.scores), np.nanmin(self.scores)
+        meaning = "Mean score on held-out labels"
+        if self.spreads is not None:
+            texts = np.char.add(texts, np.char.mod("\n± %.3f", self.spreads))
+            lowest = min(lowest, self.scores[best] - MIN_SPREADS * self.spreads[best])
+            meaning += ", ± the folds' spread"
+        _heat_map(ax, self.scores, t1, t2, texts, meaning, vmin=lowest)
         title = f"Best at t1 = {t1[row]}, t2 = {t2[column]}"
         ax.set(xlabel="t2 (heavier tail →)", ylabel="t1 (more bounded →)", title=title)
         return self
@@ -167,7 +184,7 @@ def _temperatures(tried: dict[str, Any], fixed: dict[str, Any]) -> list[float]:
 
 
 def _heat_map(
-    ax: Any, values: np.ndarray, rows: Any, columns: Any, form: str, meaning: str, **limits: float
+    ax: Any, values: np.ndarray, rows: Any, columns: Any, texts: Any, meaning: str, **limits: float
 ) -> None:
     image = ax.imshow(values, cmap="viridis", aspect="auto", **limits)
     ax.figure.colorbar(image, ax=ax, label=meaning)
@@ -178,6 +195,5 @@ def _heat_map(
         ax.tick_params(axis="x", labelrotation=90)
     if max(values.shape) <= MAX_ANNOTATED:
         for row, column in np.argwhere(np.isfinite(values)):
-            value = values[row, column]
-            colour = "black" if image.norm(value) > 0.6 else "white"
-            ax.text(column, row, form.format(value), ha="center", va="center", color=colour, size=8)
+            colour = "black" if image.norm(values[row, column]) > 0.6 else "white"
+            ax.text(column, row, texts[row, column], ha="center", va="center", color=colour, size=8)

@@ -1,6 +1,8 @@
 """Small data sets, and the objective worked out from public attributes alone."""
 
 import numpy as np
+import pandas as pd
+from scipy.special import softmax
 
 from sklearn_bitempered import bi_tempered_binary_logistic_loss, bi_tempered_logistic_loss
 
@@ -24,5 +26,34 @@ def objective(model, X, y):
     loss = bi_tempered_binary_logistic_loss if k == 2 else bi_tempered_logistic_loss
     losses = loss(model.decision_function(X), y, t1, t2, label_smoothing=model.label_smoothing)
     weights = [*model.coefs_[:-1], model.coefs_[-1] / k ** (t2 - 1)]
-    penalty = model.alpha / 2 * sum((w**2).sum() for w in weights)
+    penalty = model.alpha_ / 2 * sum((w**2).sum() for w in weights)
     return k ** (1 - t1) * losses.mean() + penalty / len(y)
+
+
+def customers(n_rows=600, seed=0):
+    """Return a raw table, and true labels that its amounts and plans decide."""
+    rng = np.random.default_rng(seed)
+    table = pd.DataFrame(
+        {
+            "id": [f"c{row:05}" for row in range(n_rows)],
+            "amount": rng.lognormal(4, 1, n_rows),
+            "plan": rng.choice(["basic", "plus", "max"], n_rows),
+            "branch": rng.choice(["north", "south", "east", "west"], n_rows),
+            "joined": np.datetime64("2020-01-01") + rng.integers(1000, size=n_rows),
+        }
+    )
+    risk = np.log(table.amount) - 4.3 + (table.plan == "basic")
+    return table.assign(joined=table.joined.astype(str)), np.where(risk > 0, "left", "stayed")
+
+
+def swap(labels, is_hit):
+    return np.where(is_hit, np.where(labels == "left", "stayed", "left"), labels)
+
+
+def scored_rows(n_rows=1500, n_classes=3, rate=0.2, seed=0):
+    """Return what a good model says of some rows, their given labels and their true ones."""
+    rng = np.random.default_rng(seed)
+    truth = rng.integers(n_classes, size=n_rows)
+    scores = 2.5 * (np.eye(n_classes)[truth] * 2.5 + rng.normal(size=(n_rows, n_classes)))
+    proba = softmax(scores, axis=1) * (1 - rate) + rate / n_classes
+    return proba, flip(truth, rate, seed), truth

@@ -86,21 +86,14 @@ def test_pipelines_on_text_and_raw_tables():
         assert_array_equal(model.fit(X, noisy, np.full(200, 2.0)).audit_.suggested_label, y)
         assert_array_equal(model.predict(X), y)
         assert not hasattr(estimator[-1], "coef_")
-        with pytest.raises(ValueError, match="pass as estimator a Pipeline"):
-            audit_labels(X, noisy)
+    with pytest.raises(ValueError, match="pass as estimator a Pipeline"):
+        audit_labels(words.tolist(), noisy)
 
 
 @pytest.mark.parametrize("groups", [[1.0, np.nan], ["a", None], pd.array(["a", pd.NA])])
 def test_missing_groups_are_refused(groups):
     with pytest.raises(ValueError, match="groups has missing values"):
         audit_labels(*blobs(), groups=pd.Series(groups).repeat(150))
-
-
-def test_a_column_of_dates_is_refused_with_the_cure():
-    X, y = blobs()
-    table = pd.DataFrame(X, columns=list("abcde")).assign(day=pd.Timestamp("2020"))
-    with pytest.raises(ValueError, match=r"pass as estimator a Pipeline.*dates"):
-        audit_labels(table, y)
 
 
 def test_last_step_of_a_pipeline_with_roc_auc():

@@ -55,6 +55,10 @@ def test_an_old_audit_prints():
     stored = load("0.1.0-tuning")
     assert f"{stored['audit'].noise_rate:.1%}" in repr(stored["audit"])
     assert sorted(stored["audit"].to_frame().index) == sorted(f"r{row}" for row in range(120))
+    assert not stored["audit"].is_verified.any()
+    assert "Label audit" in stored["audit"]._repr_html_()
+    with pytest.raises(ValueError, match="Audit again"):
+        stored["audit"].update([None] * 120)
 
 
 def test_an_old_dask_model_predicts_and_refits():

@@ -55,6 +55,9 @@ def test_search_display_from_our_search():
     display = TemperatureSearchDisplay.from_estimator(make_pipeline(search).fit(X, Y))
     best = search.cv_results_["mean_test_score"].reshape(2, 2).max(axis=1)
     assert_array_equal(display.scores, [[np.nan, best[1]], [best[0], np.nan]])
+    spread = search.cv_results_["std_test_score"][search.cv_results_["mean_test_score"].argmax()]
+    assert any(f"± {spread:.3f}" in text.get_text() for text in display.ax_.texts)
+    assert np.ptp(display.ax_.images[0].get_clim()) > 3 * spread > np.ptp(best)
 
 
 def test_search_display_from_a_grid_over_one_temperature():

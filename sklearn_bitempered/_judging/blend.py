@@ -12,13 +12,14 @@ from sklearn.pipeline import make_pipeline
 
 from .._cv import BiTemperedClassifierCV, fitted_attributes, search_family
 from .._inputs.dataset import Dataset
+from .._noise.segments import fails_when_sure
 from .._selection.folds import Fold
 from .._selection.search import search
 from .._selection.trees import grow_forests, refit_trees, stop_boosting
 from .._selection.tuning import final_members
 from .._utils.progress import Progress
 from .._utils.state import store
-from .table import EncodedTable
+from .table import Careless, EncodedTable
 
 # One pair of temperatures each: probabilities, unlike accuracy, gain little from more.
 LINEAR: dict[str, Any] = {"temperatures": ((0.5, 1.3),)}
@@ -49,6 +50,14 @@ class Blender:
     def linear(self, data: Dataset) -> Member:
         self.progress.say("Searching linear models")
         return self._search(LINEAR, data)
+
+    def careless_segment(self, data: Dataset, linear: Member, given: np.ndarray) -> Careless | None:
+        """A forest must fail there too, or the segment may only follow a rule of its own."""
+        found, rows = self.table.careless_segment(linear.proba, given), data.counted
+        if found is None:
+            return None
+        forest = self._trees(grow_forests, *self._view(data, with_steps=False))
+        return found if fails_when_sure(found.rows[rows], forest.proba[rows], given[rows]) else None
 
     def others(self, data: Dataset) -> list[Member]:
         """Members are chosen by the table's shape. Thousands of columns leave only the line."""

@@ -48,7 +48,6 @@ class Opinions(NamedTuple):
     finishers: Sequence[Callable[[], Any]] = ()  # each fits a final model
     covariates: np.ndarray | None = None
     careless: Careless | None = None
-    has_learnt_segment: bool = False
 
 
 def consult_models(case: Case, options: Options, progress: Progress) -> Opinions:
@@ -65,7 +64,7 @@ def consult_models(case: Case, options: Options, progress: Progress) -> Opinions
         data = replace(data, weights=data.weights * case.trust(VERIFIED_WEIGHT))
         linear = blender.linear(data)
         if case.is_one_voice and table.may_have_segment(len(data.classes)):
-            careless = table.careless_segment(linear.proba, case.data.codes)
+            careless = blender.careless_segment(data, linear, case.data.codes)
         if careless:
             is_doubted = careless.rows & (case.answers < 0)
             data = replace(data, weights=data.weights * np.where(is_doubted, CARELESS_WEIGHT, 1))
@@ -78,11 +77,9 @@ def consult_models(case: Case, options: Options, progress: Progress) -> Opinions
     finish = partial(fit_clone, estimator, data, data.counted, metadata)
     found = None if is_pairwise(estimator) else encode_if_table(data)
     if found and case.is_one_voice and found.may_have_segment(len(data.classes)):
-        linear = Blender(found, folds, options.n_jobs, options.seed, progress).linear(data)
-        careless = found.careless_segment(linear.proba, case.data.codes)
-    return Opinions(
-        [own], 1, [finish], found.covariates() if found else None, careless, bool(careless)
-    )
+        blender = Blender(found, folds, options.n_jobs, options.seed, progress)
+        careless = blender.careless_segment(data, blender.linear(data), case.data.codes)
+    return Opinions([own], 1, [finish], found.covariates() if found else None, careless)
 
 
 def judge(case: Case, opinions: Opinions, seed: int) -> tuple[LabelAudit, NoiseModel]:
@@ -91,17 +88,17 @@ def judge(case: Case, opinions: Opinions, seed: int) -> tuple[LabelAudit, NoiseM
     if careless:  # as if another annotator had labelled it
         votes = Votes.one_a_row(data.codes, careless.rows)
     evidence = Evidence(opinions.proba, votes, data.weights, case.answers).select(is_counted)
-    # A segment that a model has learnt looks like one-way noise, which would move every boundary.
-    noise = fit_noise_model(evidence, opinions.n_robust, is_uniform=opinions.has_learnt_segment)
+    noise = fit_noise_model(evidence, opinions.n_robust, has_segment=bool(careless))
     first_proba = posterior(noise, evidence)
     if not is_counted.all():
         first_proba = first_proba[np.cumsum(is_counted) - 1]
         first_proba[~is_counted] = np.nan
     groups = case.metadata.get("groups")
     groups = None if groups is None else np.ravel(groups)[is_counted]
-    has_verdict = has_several_votes(evidence) or has_signal(evidence, groups)
     rows = np.arange(len(is_counted))
     covariates = np.empty((len(rows), 0)) if opinions.covariates is None else opinions.covariates
+    robust = evidence._replace(proba=evidence.proba[: opinions.n_robust])
+    has_verdict = has_several_votes(evidence) or has_signal(robust, groups, covariates[is_counted])
     if careless:
         covariates = np.column_stack([covariates, careless.rows - careless.rows.mean()])
     ledger = Ledger(

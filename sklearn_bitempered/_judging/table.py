@@ -67,7 +67,7 @@ class EncodedTable:
         phrases = [
             describe_rows(self.encoder, column, *bound) for bound in bounds if np.isfinite(bound[0])
         ]
-        return Careless(segment.holds(columns), " and ".join(phrases))
+        return Careless(segment.holds(columns), ", and ".join(phrases))
 
     def warn_of_leaks(self, codes: np.ndarray) -> None:
         if self.is_wide:

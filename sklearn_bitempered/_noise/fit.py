@@ -21,10 +21,10 @@ STARTING_RATES = (0.02, 0.3)
 CONFIDENT_SHARPNESS = 3
 # Labels favour the true class, if barely; the other bounds only keep exponentials finite.
 MIN_ACCURACY, MAX_LOGIT, MAX_LOG_SHARPNESS = 0.05, 20, 5
-# In log-likelihood, what uneven noise must gain over uniform noise: a fixed amount, and for each
-# class beyond two, one and more with the extra noise that it claims. Classes that merely overlap
-# gained less on nearly all clean tables.
-MIN_GAIN, GAIN_FOR_EXTRA_NOISE = 5.5, 25
+# In log-likelihood, what uneven noise must gain over uniform noise: a fixed amount, and for a third
+# and a fourth class, another and more with the extra noise that it claims. Classes that merely
+# overlap gained less on nearly all clean tables, however many they were.
+MIN_GAIN, GAIN_FOR_CLASS, GAIN_FOR_EXTRA_NOISE = 5.5, 5, 20
 # So many verified rows, or votes a row, show the confusions without the features' help.
 TELLING_ANSWERS, TELLING_VOTES = 30, 1.2
 # More rows than this would not move one annotator's few parameters.
@@ -39,19 +39,20 @@ class Optimum(NamedTuple):
 
 
 def fit_noise_model(
-    evidence: Evidence, n_robust: int | None = None, *, is_uniform: bool = False
+    evidence: Evidence, n_robust: int | None = None, *, has_segment: bool = False
 ) -> NoiseModel:
     """Return the most probable model, with uneven noise only if that is evident.
 
     Only the first `n_robust` classifiers measure the noise. Others, such as trees, learn it too
-    well to show it.
+    well to show it. What they learn of a careless segment looks like one-way noise, which would
+    move every boundary, so with `has_segment` only answers can show that noise is uneven.
     """
     evidence = _sample(evidence)
     with thread_map():  # BLAS's threads only slow such small products
         everyone = Likelihood(evidence)
         likelihood = everyone.of_first(n_robust)
         best = uniform = _fit_uniform(likelihood)
-        if not is_uniform:
+        if _is_told(evidence) or not has_segment:
             uneven = _fit_uneven(likelihood, uniform)
             if _is_told(evidence) or _is_evident(likelihood, uneven, uniform):
                 best = uneven
@@ -142,8 +143,8 @@ def has_several_votes(evidence: Evidence) -> bool:
 
 def _is_evident(likelihood: Likelihood, uneven: Optimum, uniform: Optimum) -> bool:
     extra = likelihood.noise_rate(uneven.parameters) - likelihood.noise_rate(uniform.parameters)
-    needed = MIN_GAIN + (likelihood.k - 2) * (1 + GAIN_FOR_EXTRA_NOISE * max(0, extra))
-    return uniform.cost - uneven.cost > needed
+    for_class = GAIN_FOR_CLASS + GAIN_FOR_EXTRA_NOISE * max(0, extra)
+    return uniform.cost - uneven.cost > MIN_GAIN + min(likelihood.k - 2, 2) * for_class
 
 
 def _minimise(likelihood: Likelihood, start: Parameters, fixed: Iterable[str] = ()) -> Optimum:

@@ -24,6 +24,8 @@ from .shortlist import MAX_CLASSES, shortlist
 PRIOR_ERRORS = 1.5
 # Among many classes, a confusion is seen if about this many votes show it.
 SEEN = 1.0
+# A label with less than this part of an even share is too rare to receive an even share of errors.
+RARE_LABEL = 0.1
 
 
 class Parameters(NamedTuple):
@@ -64,6 +66,8 @@ class Likelihood:
         self.pairs = np.union1d(self.cells % k**2, np.arange(k) * (k + 1))
         self.pair_of_cell = np.searchsorted(self.pairs, self.cells % k**2)
         self.is_right = self.pairs // k == self.pairs % k
+        commonness = k * (np.bincount(votes.labels, minlength=k) + 1) / len(votes.labels)
+        self.rarity = np.log(np.minimum(commonness / RARE_LABEL, 1))[self.pairs % k] * ~self.is_right
 
     def of_first(self, n_classifiers: int | None) -> Likelihood:
         fewer = copy(self)
@@ -143,11 +147,11 @@ class VoteChances:
         self.layout, k, is_right = layout, layout.k, layout.is_right
         self.source = layout.cells // k  # an annotator and a true class
         self.is_right = is_right[layout.pair_of_cell]
-        accuracy = at.accuracy + at.skill
-        typical = self.is_right * accuracy[self.source // k] + at.confusion[layout.pair_of_cell]
+        accuracy, confusion = at.accuracy + at.skill, at.confusion + layout.rarity
+        typical = self.is_right * accuracy[self.source // k] + confusion[layout.pair_of_cell]
         self.odds, self.typical_odds = np.exp(typical + at.habit), np.exp(typical)
-        self.right_odds = np.exp(accuracy[:, None] + at.confusion[is_right])
-        self.pair_odds = np.exp(at.confusion)
+        self.right_odds = np.exp(accuracy[:, None] + confusion[is_right])
+        self.pair_odds = np.exp(confusion)
         wrong_odds = k - 1 + np.bincount(layout.pairs // k, (self.pair_odds - 1) * ~is_right)
         habits = np.bincount(self.source, self.odds - self.typical_odds, self.right_odds.size)
         self.totals = (self.right_odds + wrong_odds).ravel() + habits

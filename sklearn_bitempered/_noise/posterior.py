@@ -33,7 +33,7 @@ class NoiseModel(NamedTuple):
             parameters.sharpness,
             parameters.bias,
             parameters.accuracy + parameters.skill,
-            csr_array((parameters.confusion, (pairs % k, pairs // k)), (k, k)),
+            csr_array((parameters.confusion + likelihood.rarity, (pairs % k, pairs // k)), (k, k)),
             csr_array((parameters.habit, (voices, cells // k % k)), (len(parameters.skill) * k, k)),
             np.log(VoteChances(likelihood, parameters).totals).reshape(-1, k),
         )

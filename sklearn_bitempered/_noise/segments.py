@@ -21,6 +21,8 @@ MIN_ROWS, MAX_SHARE = 50, 0.6
 MIN_FALL, MAX_SLOPE = 6.5, 0.45
 # Among the most confident quarter of its rows, this many more must be wrong than outside.
 CONFIDENT_QUANTILE, MIN_EXTRA_ERRORS = 0.75, 0.2
+# And that by so many standard errors, since the segment was picked among thousands.
+MIN_SURPRISE = 4.5
 # The segments with the steepest falls are mostly one and the same, so few need the second test.
 N_TESTED = 20
 
@@ -40,19 +42,31 @@ def find_careless_segment(
     columns: np.ndarray, proba: np.ndarray, labels: np.ndarray
 ) -> Segment | None:
     """`proba` is a linear model's, out of fold."""
-    terms = _regression_terms(proba, labels)
-    found = [pair for j in range(columns.shape[1]) for pair in _steepest(j, columns[:, j], terms)]
-    confidence, is_wrong = proba.max(axis=1), proba.argmax(axis=1) != labels
+    terms, is_wrong = _regression_terms(proba, labels), proba.argmax(axis=1) != labels
+    found = [
+        pair for j, values in enumerate(columns.T) for pair in _steepest(j, values, terms, is_wrong)
+    ]
+    steepest = (segment for _, segment in sorted(found, reverse=True)[:N_TESTED])
+    return next((s for s in steepest if fails_when_sure(s.holds(columns), proba, labels)), None)
 
-    def confident_errors(rows: np.ndarray) -> float:
-        bar = np.quantile(confidence[rows], CONFIDENT_QUANTILE)
-        return is_wrong[rows & (confidence >= bar)].mean()
 
-    for _, segment in sorted(found, reverse=True)[:N_TESTED]:
-        inside = segment.holds(columns)
-        if confident_errors(inside) > confident_errors(~inside) + MIN_EXTRA_ERRORS:
-            return segment
-    return None
+def fails_when_sure(inside: np.ndarray, proba: np.ndarray, labels: np.ndarray) -> bool:
+    """Compare like classes, or a segment of one much confused class would pass for careless."""
+    predicted, confidence = proba.argmax(axis=1), proba.max(axis=1)
+    is_wrong = predicted != labels
+
+    def surest(rows: np.ndarray) -> np.ndarray:
+        return rows & (confidence >= np.quantile(confidence[rows], CONFIDENT_QUANTILE))
+
+    sure, expected = surest(inside), 0.0
+    for code, count in zip(*np.unique(predicted[sure], return_counts=True), strict=True):
+        others = ~inside & (predicted == code)
+        if not others.any():
+            expected += is_wrong[sure & (predicted == code)].sum()
+        else:
+            expected += count * (is_wrong[surest(others)].sum() + 1) / (surest(others).sum() + 2)
+    extra = is_wrong[sure].sum() - expected
+    return extra > max(MIN_EXTRA_ERRORS * sure.sum(), MIN_SURPRISE * np.sqrt(expected))
 
 
 def _regression_terms(proba: np.ndarray, labels: np.ndarray) -> np.ndarray:
@@ -70,18 +84,19 @@ def _slope_and_variance(sums: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _steepest(
-    column: int, values: np.ndarray, terms: np.ndarray
+    column: int, values: np.ndarray, terms: np.ndarray, is_wrong: np.ndarray
 ) -> Iterator[tuple[float, Segment]]:
-    """Yield the column's segment whose slope falls most, if it falls enough."""
+    """Yield the column's likeliest segment, if the slope falls enough in any."""
     cuts = np.unique(np.quantile(values, np.arange(N_BINS) / N_BINS, method="lower"))
     bins = np.searchsorted(cuts, values)
-    members = csr_array(
-        (np.ones(len(bins)), (bins, np.arange(len(bins)))), (len(cuts) + 1, len(bins))
-    )
-    sums = np.vstack(
-        [0 * terms[:1], (members @ terms.reshape(len(bins), -1)).reshape(-1, *terms.shape[1:])]
-    ).cumsum(axis=0)
-    counts = np.r_[0, members.sum(axis=1)].cumsum()
+    members = csr_array((np.ones(len(bins)), (bins, np.arange(len(bins)))), (len(cuts) + 1, len(bins)))
+
+    def running_sums(by_row: np.ndarray) -> np.ndarray:
+        sums = np.zeros((len(cuts) + 2, *by_row.shape[1:]))
+        sums[1:].flat = members @ by_row.reshape(len(bins), -1)
+        return sums.cumsum(axis=0)
+
+    sums, counts = running_sums(terms), running_sums(np.ones(len(bins)))
     first, last = np.triu_indices(len(counts), 1)
     size = counts[last] - counts[first]
     first, last = (
@@ -93,6 +108,9 @@ def _steepest(
     )
     fall = (usual - slope) / np.sqrt(variance + usual_variance) * (slope < MAX_SLOPE * usual)
     if len(fall) and fall.max() > MIN_FALL:
-        edges, best = np.r_[-np.inf, cuts, np.inf], fall.argmax()
+        # The errors place its ends more exactly than the slope alone.
+        excess, size = running_sums(is_wrong - is_wrong.mean()), counts[last] - counts[first]
+        rise = (excess[last] - excess[first]) / np.sqrt(is_wrong.var() * size * (1 - size / len(bins)) + 1e-9)
+        edges, best = np.r_[-np.inf, cuts, np.inf], ((fall > 0) * (fall + rise)).argmax()
         high = np.inf if counts[last[best]] == len(bins) else edges[last[best]]
-        yield fall[best], Segment(column, edges[first[best]], high)
+        yield fall.max(), Segment(column, edges[first[best]], high)

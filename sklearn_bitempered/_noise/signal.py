@@ -3,17 +3,23 @@
 from __future__ import annotations
 
 import numpy as np
+from scipy.stats import chi2
 from scipy.stats import t as student
 
-from .evidence import Evidence, blocks, mean_proba
+from .evidence import Evidence, Votes, blocks, mean_proba
 
 # The one-sided level. Out-of-fold rows are not independent, so chance passes more often than this.
 LEVEL = 0.01
 # With two or three groups, the exact test would deny a verdict to nearly any table.
 MIN_FREEDOM = 4
+# On few rows and heavy noise, folds waste the little that there is. A gain of so many standard
+# errors will then do, if the columns themselves differ between the labels.
+FAINT = 1.0
 
 
-def has_signal(evidence: Evidence, groups: np.ndarray | None = None) -> bool:
+def has_signal(
+    evidence: Evidence, groups: np.ndarray | None = None, covariates: np.ndarray | None = None
+) -> bool:
     """Rows count once each, whatever their weight: a few heavy ones would hide the others."""
     n_rows, k = evidence.proba[0].shape
     votes, parts = evidence.votes, list(blocks(n_rows, k))
@@ -27,7 +33,8 @@ def has_signal(evidence: Evidence, groups: np.ndarray | None = None) -> bool:
         gains[rows] = np.bincount(own.rows, lift[own.rows, own.labels]) / np.bincount(own.rows)
         variance += (lift**2 @ shares).sum()
     if gains.sum() <= student.isf(LEVEL, n_rows - 1) * np.sqrt(variance):
-        return False
+        is_faint = gains.sum() > FAINT * np.sqrt(variance) and groups is None
+        return is_faint and covariates is not None and _differ_by_label(covariates, votes)
     if groups is None:
         return True
     # Rows of one group may repeat each other, so it is the groups that must agree.
@@ -35,3 +42,15 @@ def has_signal(evidence: Evidence, groups: np.ndarray | None = None) -> bool:
     freedom = max(1, len(excess) - 1)
     error = np.sqrt(excess @ excess * len(excess) / freedom)
     return bool(gains.sum() > student.isf(LEVEL, max(freedom, MIN_FREEDOM)) * error)
+
+
+def _differ_by_label(covariates: np.ndarray, votes: Votes) -> bool:
+    """Test the spread of the labels' means against a chi-squared with its first two moments."""
+    centred = covariates[votes.rows] - covariates[votes.rows].mean(axis=0, dtype=np.float64)
+    covariance, labels = centred.T @ centred / len(centred), np.unique(votes.labels)
+    if not covariance.any():
+        return False
+    members = (centred[votes.labels == label] for label in labels)
+    spread = sum(len(rows) * (rows.mean(axis=0) ** 2).sum() for rows in members)
+    scale = (covariance**2).sum() / covariance.trace()
+    return bool(chi2.sf(spread / scale, (len(labels) - 1) * covariance.trace() / scale) < LEVEL)

@@ -1,3 +1,5 @@
+import warnings
+
 """The solvers reach the stated objective's optimum, and say so when they do not."""
 
 import numpy as np
@@ -197,3 +199,20 @@ def test_tol_applies_to_the_holdout(solver):
     X, y = blobs(1000, separation=0.7)
     model = BiTemperedClassifier(hidden_layer_sizes=8, solver=solver, tol=0.1, random_state=0)
     assert model.fit(X, y).n_iter_ < model.set_params(tol=1e-7).fit(X, y).n_iter_
+
+
+def test_an_mlp_on_a_tiny_table_stops_before_it_learns_the_noise():
+    X, y = blobs(1150, n_features=15, separation=0.8)
+    model = BiTemperedClassifier(hidden_layer_sizes=100, random_state=0)
+    stopped = model.fit(X[:150], flip(y[:150], 0.3)).score(X[150:], y[150:])
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        model.set_params(early_stopping=False).fit(X[:150], flip(y[:150], 0.3))
+    assert stopped > model.score(X[150:], y[150:]) + 0.03
+
+
+def test_an_mlp_waits_for_a_rare_class():
+    X, y = blobs(12_000, separation=1.2)
+    kept = np.flatnonzero((y[:3000] < 2) | (np.arange(3000) % 20 == 0))
+    models = BiTemperedClassifier(hidden_layer_sizes=100, random_state=0), LogisticRegression()
+    ours, peer = (model.fit(X[kept], y[kept]).score(X[y == 2], y[y == 2]) for model in models)
+    assert ours > peer - 0.1 > 0.3

@@ -98,7 +98,7 @@ def test_no_cache_folder_is_writable():
 
 def test_import_leaves_the_extras_alone():
     script = (
-        "import sys, sklearn_bitempered; print({'torch', 'dask', 'matplotlib'} & {*sys.modules})"
+        "import sys, sklearn_bitempered; print({'torch', 'dask', 'matplotlib', 'skrub'} & {*sys.modules})"
     )
     assert run(script) == "set()\n"
 

@@ -1,0 +1,126 @@
+"""The default model on tables as people have them."""
+
+import io
+import pickletools
+from pickle import dumps
+
+import numpy as np
+import pandas as pd
+import pytest
+from datasets import blobs, customers, flip, swap
+from numpy.testing import assert_allclose
+from scipy import sparse
+from sklearn.ensemble import HistGradientBoostingClassifier
+from sklearn.metrics import f1_score
+from sklearn.pipeline import make_pipeline
+
+from sklearn_bitempered import (
+    BiTemperedClassifier,
+    BiTemperedClassifierCV,
+    NoiseCalibratedClassifier,
+    TableEncoder,
+    audit_labels,
+)
+from sklearn_bitempered._utils import progress
+from sklearn_bitempered.exceptions import ColumnWarning
+
+TABLE, TRUTH = customers()
+GIVEN = swap(TRUTH, np.random.default_rng(1).random(len(TRUTH)) < 0.15)
+NEW_TABLE, NEW_TRUTH = customers(seed=2)
+
+
+def fit(table, labels=GIVEN, **options):
+    return NoiseCalibratedClassifier(cv=3, random_state=0).fit(table, labels, **options)
+
+
+def quick_estimator():
+    return make_pipeline(TableEncoder(), BiTemperedClassifier(alpha="auto"))
+
+
+@pytest.fixture(scope="module")
+def model():
+    return fit(TABLE)
+
+
+def test_it_finds_the_wrong_labels_and_beats_boosting(model):
+    assert f1_score(GIVEN != TRUTH, model.audit_.is_suspect) > 0.85
+    peer = make_pipeline(TableEncoder(), HistGradientBoostingClassifier()).fit(TABLE, GIVEN)
+    assert model.score(NEW_TABLE, NEW_TRUTH) > max(0.95, peer.score(NEW_TABLE, NEW_TRUTH))
+    assert "segment" not in repr(model.audit_)
+    assert model.feature_names_in_.tolist() == list(TABLE)
+
+
+@pytest.mark.parametrize("form", ["text", "nullable", "categorical", "polars", "rows"])
+def test_other_forms_of_the_table_give_the_same_model(model, form):
+    convert = {
+        "text": lambda table: pd.read_csv(io.StringIO(table.to_csv(index=False)), dtype=str),
+        "nullable": lambda table: table.convert_dtypes(),
+        "categorical": lambda table: table.astype({"plan": "category"}),
+        "polars": lambda table: pytest.importorskip("polars").DataFrame(table.to_dict("list")),
+        "rows": lambda table: table.to_numpy().tolist(),
+    }[form]
+    found = fit(convert(TABLE)).predict_proba(convert(NEW_TABLE))
+    assert_allclose(found, model.predict_proba(NEW_TABLE), atol=1e-3)
+
+
+def test_new_rows_may_hold_anything_and_stand_alone(model):
+    odd = NEW_TABLE[:3].assign(amount=[np.nan, 1e30, 5], plan=["gold", None, "max"], joined="?")
+    alone = [model.predict_proba(odd[row : row + 1])[0] for row in range(3)]
+    assert_allclose(model.predict_proba(odd), alone, atol=1e-5)
+    with pytest.raises(ValueError, match="plan"):
+        model.predict(NEW_TABLE.drop(columns="plan"))
+
+
+def test_sparse_and_dense_numbers_get_the_same_members():
+    X, y = blobs(120)
+    dense, stored = (fit(form(X), flip(y, 0.1)) for form in (np.asarray, sparse.csr_array))
+    assert len(dense.estimators_) == len(stored.estimators_) == 4
+    assert_allclose(dense.predict_proba(X), stored.predict_proba(X), atol=1e-5)
+
+
+def test_a_column_that_repeats_the_label_is_named():
+    with pytest.warns(ColumnWarning, match="'status' repeats the label"):
+        fit(TABLE[:100].assign(status=np.char.upper(GIVEN[:100])), GIVEN[:100])
+
+
+@pytest.mark.parametrize("estimator", [BiTemperedClassifier(), BiTemperedClassifierCV()])
+def test_the_plain_estimators_point_to_the_encoder(estimator):
+    with pytest.raises(ValueError, match="TableEncoder"):
+        estimator.fit(TABLE, GIVEN)
+
+
+@pytest.mark.parametrize("estimator", [None, quick_estimator()], ids=["default", "own"])
+def test_a_careless_branch_is_named_and_does_no_harm(estimator):
+    table, truth = customers(1500)
+    is_wrong = (table.branch == "east") & (np.random.default_rng(1).random(1500) < 0.4)
+    model = NoiseCalibratedClassifier(estimator, cv=3, random_state=0)
+    audit = model.fit(table, swap(truth, is_wrong)).audit_
+    assert "Careless segment: branch" in repr(audit)
+    assert "east" in repr(audit)
+    assert f1_score(is_wrong, audit.is_suspect) > 0.8
+    assert model.score(NEW_TABLE, NEW_TRUTH) > 0.95
+
+
+def test_verified_labels_teach_what_the_given_ones_hide():
+    given = np.where(TABLE.plan == "basic", "stayed", TRUTH)
+    verified = np.where(np.arange(len(TRUTH)) % 6 == 0, TRUTH, None)
+    before, after = (fit(TABLE, given, verified=answers) for answers in (None, verified))
+    assert after.score(NEW_TABLE, NEW_TRUTH) > max(0.9, before.score(NEW_TABLE, NEW_TRUTH) + 0.1)
+    assert after.audit_.noise_rate == pytest.approx(np.mean(given != TRUTH), abs=0.05)
+    assert after.audit_.verified_label.tolist() == verified.tolist()
+
+
+def test_an_audit_is_stored_as_plain_arrays(model):
+    texts = {value for _, value, _ in pickletools.genops(dumps(model.audit_)) if type(value) is str}
+    assert not {text.partition(".")[0] for text in texts} & {"pandas", "skrub", "sklearn", "scipy"}
+    assert not texts & set(TABLE.id)
+
+
+def test_progress_is_shown_only_on_verbose(capsys, monkeypatch):
+    audit_labels(TABLE, GIVEN, estimator=quick_estimator())
+    assert capsys.readouterr() == ("", "")
+    monkeypatch.setattr(progress, "BAR_DELAY", 0)
+    audit_labels(TABLE[:100], GIVEN[:100], cv=2, verbose=1)
+    shown = capsys.readouterr()
+    assert "Boosting trees" in shown.out
+    assert "%|" in shown.err

@@ -1,0 +1,93 @@
+"""alpha="auto"."""
+
+import numpy as np
+import pytest
+from datasets import blobs, flip, objective
+from numpy.testing import assert_allclose
+from scipy import sparse
+from scipy.special import expit
+from sklearn.linear_model import LogisticRegression
+
+from sklearn_bitempered import BiTemperedClassifier
+
+
+def auto(**parameters):
+    return BiTemperedClassifier(alpha="auto", random_state=0, **parameters)
+
+
+def test_alpha_follows_the_prior_that_made_the_weights():
+    rng, found = np.random.default_rng(0), []
+    X = rng.normal(size=(3000, 100))
+    for precision in 30, 300:
+        y = rng.random(len(X)) < expit(X @ rng.normal(0, precision**-0.5, 100))
+        found.append(auto().fit(X, y).alpha_ / precision)
+    assert_allclose(found, np.cbrt(1 / 3), rtol=0.4)  # the factor for two even classes
+
+
+def test_it_beats_the_default_and_logistic_regression_under_noise(noisy_digits):
+    X, noisy, _, X_test, y_test = noisy_digits
+    others = BiTemperedClassifier(), LogisticRegression(max_iter=1000)
+    best = max(model.fit(X, noisy).score(X_test, y_test) for model in others)
+    assert auto().fit(X, noisy).score(X_test, y_test) > best + 0.02
+    assert others[0].alpha_ == 1
+
+
+@pytest.mark.parametrize("hidden", [(), (20,)])
+@pytest.mark.parametrize("solver", ["lbfgs", "sgd", "adam"])
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+def test_every_solver_and_form(hidden, solver, form):
+    X, y = blobs()
+    model = auto(hidden_layer_sizes=hidden, solver=solver).fit(form(X), flip(y, 0.2))
+    assert model.alpha == "auto"
+    assert 1 < model.alpha_ < 100
+    assert model.score(X, y) > 0.9
+
+
+def test_the_fit_is_the_one_at_that_alpha():
+    X, y = blobs(500, 4, 20, separation=0.5)
+    model = auto().fit(X, y)
+    fixed = BiTemperedClassifier(alpha=model.alpha_, tol=1e-8).fit(X, y)
+    assert objective(model, X, y) == pytest.approx(objective(fixed, X, y), rel=1e-4)
+
+
+def test_weights_count_as_repeated_rows():
+    X, y = blobs()
+    counts = np.random.default_rng(0).integers(4, size=len(y))
+    repeated = auto().fit(X.repeat(counts, axis=0), y.repeat(counts))
+    assert auto().fit(X, y, counts).alpha_ == pytest.approx(repeated.alpha_)
+
+
+def test_a_stream_takes_it_from_its_first_rows():
+    X, y = blobs(3000, separation=1)
+    noisy, model = flip(y, 0.2), auto()
+    for rows in np.split(np.arange(3000), 100):
+        model.partial_fit(X[rows], noisy[rows], classes=[0, 1, 2])
+    whole = auto().fit(X, noisy)
+    assert model.alpha_ == pytest.approx(whole.alpha_, rel=0.5)
+    assert model.score(X, y) > whole.score(X, y) - 0.03
+
+
+@pytest.mark.parametrize("scale", [0, 1, 50], ids=["constant", "plain", "separable"])
+@pytest.mark.filterwarnings("ignore::sklearn_bitempered.exceptions.UnpredictedClassWarning")
+def test_it_stays_finite(scale):
+    X, y = blobs(60, separation=scale)
+    assert 0 < auto().fit(X * bool(scale), y).alpha_ < np.inf
+
+
+@pytest.mark.parametrize(("n_rows", "n_columns", "k"), [(2000, 20, 100), (120, 3000, 3)])
+def test_many_classes_or_columns_keep_up_with_logistic_regression(n_rows, n_columns, k):
+    X, y = blobs(2 * n_rows, k, n_columns, separation=9 / n_columns**0.5)
+    training, test = (X[:n_rows], flip(y[:n_rows], 0.2)), (X[n_rows:], y[n_rows:])
+    peer = LogisticRegression(solver="newton-cg", tol=1e-8).fit(*training)
+    assert auto().fit(*training).score(*test) > peer.score(*test) - 0.04
+
+
+@pytest.mark.parametrize(("n_rows", "n_columns", "k"), [(600, 10, 60), (60, 2000, 3)])
+@pytest.mark.parametrize("fit_intercept", [True, False])
+def test_their_shortcuts_reach_logistic_regressions_optimum(n_rows, n_columns, k, fit_intercept):
+    X, y = blobs(n_rows, k, n_columns, separation=3 / n_columns**0.5)
+    X, y = np.vstack([X, X[:5]]) + 0.5, np.r_[y, y[:5]]  # repeated rows leave the span singular
+    ours = BiTemperedClassifier(t1=1, t2=1, alpha=10, tol=1e-8, fit_intercept=fit_intercept)
+    peer = LogisticRegression(C=0.1, solver="newton-cg", tol=1e-10, fit_intercept=fit_intercept)
+    assert_allclose(ours.fit(X, y).predict_proba(X), peer.fit(X, y).predict_proba(X), atol=1e-4)

@@ -1,0 +1,26 @@
+import numpy as np
+import pytest
+from datasets import blobs, flip
+from sklearn.linear_model import LogisticRegression
+
+from sklearn_bitempered import audit_labels
+
+pytestmark = pytest.mark.filterwarnings("ignore::sklearn_bitempered.exceptions.NoVerdictWarning")
+
+
+def noise_rate(X, y, **options):
+    return audit_labels(X, y, estimator=LogisticRegression(), random_state=0, **options).noise_rate
+
+
+def test_useless_features_on_grouped_rows_seldom_get_a_verdict():
+    rng, groups, n_verdicts = np.random.default_rng(0), np.arange(40).repeat(6), 0
+    for _ in range(40):
+        X, y = rng.normal(size=(40, 4)), rng.permutation(40) % 2
+        n_verdicts += not np.isnan(noise_rate(X[groups], y[groups], groups=groups))
+    assert n_verdicts <= 2
+
+
+def test_very_uneven_weights_keep_an_easy_tables_verdict():
+    X, y = blobs(separation=3)
+    weights = np.random.default_rng(0).lognormal(sigma=3, size=len(y))
+    assert noise_rate(X, flip(y, 0.1), sample_weight=weights) < 0.3

@@ -1,0 +1,192 @@
+"""The loop of to_recheck and update."""
+
+import io
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+from datasets import customers, scored_rows, swap
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn import config_context
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import average_precision_score
+from sklearn.model_selection import cross_validate
+from sklearn.pipeline import make_pipeline
+
+from sklearn_bitempered import (
+    NoiseCalibratedClassifier,
+    TableEncoder,
+    audit_labels,
+    audit_probabilities,
+)
+
+NAMES = np.array(["Cat", "Dog", "Eel"])
+PROBA, CODES, TRUE_CODES = scored_rows()
+GIVEN, TRUTH = NAMES[CODES], NAMES[TRUE_CODES]
+AUDIT = audit_probabilities(PROBA, pd.Series(GIVEN, np.arange(len(GIVEN)) % 7), random_state=0)
+
+
+def filled(audit, n_rows, truth=TRUTH):
+    sheet = audit.to_recheck(n_rows)
+    return sheet.assign(verified_label=truth[sheet.position])
+
+
+def through_csv(sheet, **options):
+    return pd.read_csv(io.StringIO(sheet.to_csv()), **options)
+
+
+def assert_same(audit, expected):
+    assert audit.verified_label.tolist() == expected.verified_label.tolist()
+    assert_allclose(audit.error_proba, expected.error_proba)
+    assert_allclose(audit.noise_interval, expected.noise_interval)
+
+
+def test_a_round_settles_its_rows_and_leaves_the_old_audit_alone():
+    sheet = filled(AUDIT, 200)
+    audit, is_wrong = pickle.loads(pickle.dumps(AUDIT)).update(sheet), GIVEN != TRUTH
+    assert AUDIT.to_recheck(5).verified_label.isna().all()
+    assert not AUDIT.is_verified.any()
+    assert np.isnan(AUDIT.noise_interval).all()
+    assert_array_equal(np.flatnonzero(audit.is_verified), np.sort(sheet.position))
+    assert_array_equal(audit.error_proba[sheet.position], is_wrong[sheet.position])
+    assert_array_equal(audit.likely_label[sheet.position], sheet.verified_label)
+    assert_allclose(audit.true_proba.sum(axis=1), 1)
+    assert audit.errors_left == pytest.approx(is_wrong[~audit.is_verified].sum(), abs=25)
+    assert audit.noise_interval[0] < is_wrong.mean() < audit.noise_interval[1]
+    assert not set(audit.to_recheck(500).position) & set(sheet.position)
+
+
+def test_answers_show_errors_that_the_features_hide():
+    table, truth = customers(1500)
+    labels = swap(truth, (table.branch == "east") & (truth == "left"))
+    estimator, is_wrong = make_pipeline(TableEncoder(), LogisticRegression()), labels != truth
+    audit = first = audit_labels(table, labels, estimator=estimator, random_state=0)
+    for _ in range(3):
+        audit = audit.update(filled(audit, 50, truth))
+    rest = ~audit.is_verified
+    before, after = (
+        average_precision_score(is_wrong[rest], each.error_proba[rest]) for each in (first, audit)
+    )
+    assert after > before + 0.2
+    assert audit.noise_rate == pytest.approx(is_wrong.mean(), abs=0.04)
+
+
+@pytest.mark.parametrize("rate", [0.01, 0.25])
+def test_intervals_hold_the_truth(rate):
+    proba, labels, truth = scored_rows(rate=rate)
+    labels = np.where(np.arange(len(truth)) < 500 * rate, proba.argmax(axis=1), labels)
+    predictions, held = proba.argmax(axis=1), []
+    for seed in range(30):
+        audit = audit_probabilities(proba, labels, random_state=seed)
+        audit = audit.update(filled(audit, 200, truth))
+        low, high = np.transpose([audit.noise_interval, audit.estimate_accuracy(predictions)[1:]])
+        exact = np.mean(labels != truth), np.mean(predictions == truth)
+        held.append((low <= exact) & (exact <= high) & (high - low < 0.2))
+    assert np.mean(held, axis=0).min() >= 0.85
+
+
+@settings(max_examples=15)
+@given(st.integers(0, 2**31), st.integers(1, 99), st.sampled_from([None, str]))
+def test_order_extra_columns_and_half_sheets_change_nothing(seed, n_first, dtype):
+    sheet = filled(AUDIT, 100)
+    mixed = sheet.sample(frac=1, random_state=seed).assign(note="seen")
+    half = mixed.assign(verified_label=mixed.verified_label.where(np.arange(100) < n_first))
+    audit = AUDIT.update(through_csv(half, dtype=dtype))
+    assert audit.is_verified.sum() == n_first
+    assert_same(audit.update(through_csv(mixed[n_first:], dtype=dtype)), AUDIT.update(sheet))
+
+
+@pytest.mark.parametrize(
+    ("classes", "typed"),
+    [
+        (["Cat", "Dog"], ["cat ", " DOG"]),
+        ([1, 2], [1.0, "2"]),
+        (["01", "02"], [1, 2.0]),
+        ([False, True], ["FALSE", "true"]),
+        ([False, True], [0.0, 1]),
+    ],
+)
+def test_an_answer_means_the_one_class_that_it_can(classes, typed):
+    proba, codes, truth = scored_rows(300, 2)
+    audit = audit_probabilities(proba, np.array(classes)[codes], random_state=0)
+    sheet = through_csv(filled(audit, 80, np.array(typed, object)[truth]))
+    assert_same(audit.update(sheet), audit.update(filled(audit, 80, np.array(classes)[truth])))
+
+
+def test_bad_sheets_are_named():
+    sheet = filled(AUDIT, 10)
+    row, other = sheet.position.iloc[0], NAMES[sheet.verified_label.iloc[0] != NAMES][0]
+    for bad, message in (
+        (sheet[:1].assign(verified_label="Cow"), rf"Cow.*{row}"),
+        (pd.concat([sheet, sheet[:1].assign(verified_label=other)]), rf"different.*{row}"),
+        (sheet.assign(position=sheet.position + 1), "audit that made the sheet"),
+        (sheet.assign(position=-1), "positions"),
+        (sheet.drop(columns="position"), "lacks the columns"),
+        (TRUTH[:10], "each of the 1,500 rows"),
+    ):
+        with pytest.raises(ValueError, match=message):
+            AUDIT.update(bad)
+
+
+def test_an_undecided_row_never_returns_and_widens_the_interval():
+    sheet = filled(AUDIT, 200)
+    unsure = sheet.assign(verified_label=sheet.verified_label.mask(np.arange(200) < 30, "?"))
+    sure, audit = AUDIT.update(sheet), AUDIT.update(through_csv(unsure))
+    assert audit.is_verified.sum() == 170
+    assert not set(audit.to_recheck(2000).position) & set(sheet.position)
+    assert np.diff(audit.noise_interval) > np.diff(sure.noise_interval) + 0.05
+    assert_same(AUDIT.update(audit.verified_label), audit)
+    assert_same(audit.update(sheet), sure)
+
+
+def test_a_later_answer_stands():
+    sheet = filled(AUDIT, 50)
+    assert_same(AUDIT.update(sheet.assign(verified_label="Cat")).update(sheet), AUDIT.update(sheet))
+
+
+def test_top_suspects_alone_give_a_count_but_no_interval():
+    verified = np.where(AUDIT.error_proba > 0.9, TRUTH, None)
+    again = audit_probabilities(PROBA, GIVEN, verified=verified, random_state=0)
+    for audit in AUDIT.update(verified), again:
+        assert np.isnan(audit.noise_interval).all()
+        assert audit.noise_rate == pytest.approx(np.mean(GIVEN != TRUTH), abs=0.03)
+
+
+def test_every_row_verified_gives_exact_figures():
+    audit, predictions = AUDIT.update(TRUTH), NAMES[PROBA.argmax(axis=1)]
+    assert_allclose([audit.noise_rate, *audit.noise_interval], np.mean(GIVEN != TRUTH))
+    assert_allclose(audit.estimate_accuracy(predictions), np.mean(predictions == TRUTH))
+    assert audit.errors_left == len(audit.to_recheck(10)) == 0
+    assert "exact" in repr(audit)
+
+
+def test_bad_predictions_are_named():
+    with pytest.raises(ValueError, match="one label for each"):
+        AUDIT.estimate_accuracy(PROBA)
+    with pytest.raises(ValueError, match="not among the classes"):
+        AUDIT.estimate_accuracy(CODES)
+
+
+@pytest.mark.parametrize("is_routing", [False, True])
+def test_verified_is_cut_to_each_fold(is_routing):
+    verified = AUDIT.update(filled(AUDIT, 90)).verified_label
+    with config_context(enable_metadata_routing=is_routing):
+        folds = cross_validate(
+            NoiseCalibratedClassifier(LogisticRegression()), PROBA, GIVEN,
+            params={"verified": verified}, cv=3, return_estimator=True,
+        )  # fmt: skip
+    assert sum(model.audit_.is_verified.sum() for model in folds["estimator"]) == 2 * 90
+
+
+def test_the_summary_advises_a_recheck_and_keeps_users_text_as_text():
+    assert "rough guess" in repr(AUDIT)
+    assert "to_recheck" in repr(AUDIT)
+    assert "90% interval" in repr(AUDIT.update(filled(AUDIT, 100)))
+    names = np.array(["<b>&", "<img src=x>", "<script>"])
+    labels = pd.Series(names[CODES], [f"<i>{row}" for row in range(len(CODES))])
+    page = audit_probabilities(PROBA, labels)._repr_html_()
+    assert "&lt;script&gt;" in page
+    assert not any(tag in page for tag in ("<b>", "<img", "<script", "<i>"))

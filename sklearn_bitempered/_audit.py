@@ -135,7 +135,7 @@ class LabelAudit(Upgradable):
     def to_recheck(self, n: int) -> Any:
         """List the next rows for a person to recheck.
 
-        Seven in ten are the likeliest errors. The others are drawn at random, which makes
+        Two in three are the likeliest errors. The others are drawn at random, which makes
         `noise_interval` honest, so answer the rows from the top and skip none.
 
         Parameters

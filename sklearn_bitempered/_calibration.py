@@ -15,6 +15,7 @@ from ._inputs.parameters import draw_seed
 from ._inputs.routing import check_metadata, fit_router
 from ._judging.case import case_of_labels
 from ._judging.run import Options, consult_models, judge, progress_for
+from ._noise.calibration import recalibrate
 from ._noise.posterior import NoiseModel, true_class_proba
 from ._selection.out_of_fold import aligned_proba
 from ._utils.state import Upgradable, all_or_nothing, store
@@ -139,6 +140,8 @@ class NoiseCalibratedClassifier(Upgradable, ClassifierMixin, BaseEstimator):
             with progress_for(options) as progress:
                 opinions = consult_models(case, options, progress)
                 audit, noise = judge(case, opinions, seed)
+                if audit.is_verified.any():
+                    noise = recalibrate(noise, opinions.proba, audit.true_proba, case.data.weights)
                 progress.say("Fitting to all rows")
                 finishers = opinions.finishers
                 models = [finish() for finish in progress.stage(finishers, len(finishers))]

@@ -40,7 +40,7 @@ def test_bad_probabilities_are_named():
     proba, codes, _ = scored_rows()
     for arguments, classes, message in (
         ((np.log(proba), codes), None, "logits"),
-        ((proba[:, :2], codes), None, "column"),
+        ((proba[:, :2], codes), None, "3 classes"),
         ((proba, codes), [0, 1, 5], r"labels \[2\]"),
         ((proba[:9], codes), None, "inconsistent|rows"),
     ):
@@ -79,7 +79,9 @@ def test_one_row_of_a_stray_class_does_not_hide_the_noise():
 
 
 def crowd():
-    votes = {f"rate {rate}": NAMES[flip(TRUTH, rate, seed)] for seed, rate in enumerate([0.1, 0.4, 0.5])}
+    votes = {
+        f"rate {rate}": NAMES[flip(TRUTH, rate, seed)] for seed, rate in enumerate([0.1, 0.4, 0.5])
+    }
     return pd.DataFrame(votes).mask(np.arange(600)[:, None] % 4 == np.arange(3))
 
 

@@ -33,8 +33,6 @@ def interval(
     shares = weights / weights.sum()
     is_open = np.isnan(outcome) & (weights > 0)
     known = float(shares @ np.nan_to_num(outcome))
-    if not is_open.any():
-        return known, known
     if len(rows) < min(MIN_SAMPLE, len(population)):
         return np.nan, np.nan
     settled = known - shares[population] @ np.nan_to_num(outcome[population])

@@ -67,7 +67,9 @@ class Likelihood:
         self.pair_of_cell = np.searchsorted(self.pairs, self.cells % k**2)
         self.is_right = self.pairs // k == self.pairs % k
         commonness = k * (np.bincount(votes.labels, minlength=k) + 1) / len(votes.labels)
-        self.rarity = np.log(np.minimum(commonness / RARE_LABEL, 1))[self.pairs % k] * ~self.is_right
+        self.rarity = (
+            np.log(np.minimum(commonness / RARE_LABEL, 1))[self.pairs % k] * ~self.is_right
+        )
 
     def of_first(self, n_classifiers: int | None) -> Likelihood:
         fewer = copy(self)

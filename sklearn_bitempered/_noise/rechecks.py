@@ -13,11 +13,11 @@ from .evidence import blocks
 from .intervals import Sample, interval
 from .regression import bounded_logit, regress
 
-# This share of a sheet is drawn at random, for the interval. It costs as much of the errors found.
-RANDOM_SHARE = 0.3
+# One row in so many is drawn at random, for the interval. It costs as much of the errors found.
+RANDOM_EVERY = 3
 # Prior spreads, in log-odds, of what the answers may change: the level and the slope of the first
 # audit's beliefs, and the effect of a class.
-LEVEL, SLOPE, CLASS_EFFECT = 1.5, 0.3, 0.7
+LEVEL, SLOPE, CLASS_EFFECT = 3.0, 0.8, 0.5
 # Those of all covariates together, of which the answers' marginal likelihood picks one.
 COVARIATE_EFFECTS = (0.3, 1.0, 2.5)
 # Only the commonest classes get effects of their own, and fewer still their own covariates'.
@@ -91,6 +91,8 @@ def _estimate(
     """Return each row's chance of an outcome, their mean, and an interval that holds it."""
     chances, counted = np.where(np.isnan(outcome), guess, outcome), ledger.weights > 0
     mean = float(np.average(chances[counted], weights=ledger.weights[counted]))
+    if not np.isnan(outcome[counted]).any():
+        return chances, mean, (mean, mean)
     low, high = interval(outcome, guess, ledger.weights, ledger.sample)
     return chances, mean, (float(np.minimum(low, mean)), float(np.maximum(high, mean)))
 
@@ -101,7 +103,7 @@ def next_rows(ledger: Ledger, error_proba: np.ndarray, n_rows: int) -> np.ndarra
     orders = np.argsort(-error_proba, kind="stable"), ledger.random_order
     queues, rows = [iter(order) for order in orders], []
     for place in range(min(n_rows, int(is_open.sum()))):
-        is_random = int((place + 1) * RANDOM_SHARE) > int(place * RANDOM_SHARE)
+        is_random = (place + 1) % RANDOM_EVERY == 0
         rows.append(next(row for row in queues[is_random] if is_open[row]))
         is_open[rows[-1]] = False
     return np.array(rows, np.intp)

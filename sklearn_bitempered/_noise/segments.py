@@ -89,12 +89,13 @@ def _steepest(
     """Yield the column's likeliest segment, if the slope falls enough in any."""
     cuts = np.unique(np.quantile(values, np.arange(N_BINS) / N_BINS, method="lower"))
     bins = np.searchsorted(cuts, values)
-    members = csr_array((np.ones(len(bins)), (bins, np.arange(len(bins)))), (len(cuts) + 1, len(bins)))
+    members = csr_array(
+        (np.ones(len(bins)), (bins, np.arange(len(bins)))), (len(cuts) + 1, len(bins))
+    )
 
     def running_sums(by_row: np.ndarray) -> np.ndarray:
-        sums = np.zeros((len(cuts) + 2, *by_row.shape[1:]))
-        sums[1:].flat = members @ by_row.reshape(len(bins), -1)
-        return sums.cumsum(axis=0)
+        by_bin = (members @ by_row.reshape(len(bins), -1)).reshape(-1, *by_row.shape[1:])
+        return np.concatenate([0 * by_bin[:1], by_bin]).cumsum(axis=0)
 
     sums, counts = running_sums(terms), running_sums(np.ones(len(bins)))
     first, last = np.triu_indices(len(counts), 1)
@@ -110,7 +111,9 @@ def _steepest(
     if len(fall) and fall.max() > MIN_FALL:
         # The errors place its ends more exactly than the slope alone.
         excess, size = running_sums(is_wrong - is_wrong.mean()), counts[last] - counts[first]
-        rise = (excess[last] - excess[first]) / np.sqrt(is_wrong.var() * size * (1 - size / len(bins)) + 1e-9)
+        rise = (excess[last] - excess[first]) / np.sqrt(
+            is_wrong.var() * size * (1 - size / len(bins)) + 1e-9
+        )
         edges, best = np.r_[-np.inf, cuts, np.inf], ((fall > 0) * (fall + rise)).argmax()
         high = np.inf if counts[last[best]] == len(bins) else edges[last[best]]
         yield fall.max(), Segment(column, edges[first[best]], high)

@@ -1,6 +1,6 @@
-import warnings
-
 """The solvers reach the stated objective's optimum, and say so when they do not."""
+
+import warnings
 
 import numpy as np
 import pytest

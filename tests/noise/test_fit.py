@@ -26,7 +26,9 @@ def test_a_known_transition_is_recovered(transition):
     labels = draw(true_proba @ transition, rng)
     evidence = Evidence.of_labels([softmax(scores, axis=1)], labels, np.ones(len(labels)))
     model = fit_noise_model(evidence)
-    assert_allclose(np.exp(model.log_chances(Votes.one_a_row(np.arange(3)))).T, transition, atol=0.02)
+    assert_allclose(
+        np.exp(model.log_chances(Votes.one_a_row(np.arange(3)))).T, transition, atol=0.02
+    )
     assert_allclose(model.sharpness, 2, rtol=0.1)
     joint = true_proba * np.transpose(transition)[labels]
     by_bayes = joint / joint.sum(axis=1, keepdims=True)

@@ -97,9 +97,8 @@ def test_no_cache_folder_is_writable():
 
 
 def test_import_leaves_the_extras_alone():
-    script = (
-        "import sys, sklearn_bitempered; print({'torch', 'dask', 'matplotlib', 'skrub'} & {*sys.modules})"
-    )
+    extras = {"torch", "dask", "matplotlib", "skrub"}
+    script = f"import sys, sklearn_bitempered; print({extras} & {{*sys.modules}})"
     assert run(script) == "set()\n"
 
 

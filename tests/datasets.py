@@ -55,5 +55,5 @@ def scored_rows(n_rows=1500, n_classes=3, rate=0.2, seed=0):
     rng = np.random.default_rng(seed)
     truth = rng.integers(n_classes, size=n_rows)
     scores = 2.5 * (np.eye(n_classes)[truth] * 2.5 + rng.normal(size=(n_rows, n_classes)))
-    proba = softmax(scores, axis=1) * (1 - rate) + rate / n_classes
+    proba = softmax(scores / (1 + 5 * rate), axis=1)  # noise flattens a model
     return proba, flip(truth, rate, seed), truth

@@ -120,6 +120,7 @@ def test_groups_keep_copies_from_vouching_for_each_other():
         X[rows], noisy[rows], groups=rows, estimator=KNeighborsClassifier(25, weights="distance")
     )
     assert f1_score((noisy != y)[rows], audit.is_suspect) > 0.8
+    assert "segment" not in repr(audit)
 
 
 def test_rows_of_zero_weight_are_as_if_removed():

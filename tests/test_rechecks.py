@@ -151,6 +151,7 @@ def test_top_suspects_alone_give_a_count_but_no_interval():
     verified = np.where(AUDIT.error_proba > 0.9, TRUTH, None)
     again = audit_probabilities(PROBA, GIVEN, verified=verified, random_state=0)
     for audit in AUDIT.update(verified), again:
+        assert audit.is_verified.sum() > 100
         assert np.isnan(audit.noise_interval).all()
         assert audit.noise_rate == pytest.approx(np.mean(GIVEN != TRUTH), abs=0.03)
 

@@ -44,7 +44,7 @@ class Opinions(NamedTuple):
     """What the models made of the rows."""
 
     proba: list[np.ndarray]  # each model's, out of fold; those that measure the noise first
-    n_robust: int = 1
+    n_robust: int | None = None  # None for a model that is not ours
     finishers: Sequence[Callable[[], Any]] = ()  # each fits a final model
     covariates: np.ndarray | None = None
     careless: Careless | None = None
@@ -52,13 +52,13 @@ class Opinions(NamedTuple):
 
 def consult_models(case: Case, options: Options, progress: Progress) -> Opinions:
     data, metadata = case.training_data(), case.metadata
-    split_params = route(options.cv, "split", metadata, "groups")
-    folds = make_folds(options.cv, data, metadata.get("groups"), split_params, options.seed)
+    groups, split_params = metadata.get("groups"), route(options.cv, "split", metadata, "groups")
+    folds = make_folds(options.cv, data, groups, split_params, options.seed)
     if len(tested_rows(folds)) < len(data.counted):
         raise ValueError("cv must test every row, to audit it. Use a splitter such as KFold.")
     estimator, careless, linear = options.estimator, None, None
     if estimator is None:
-        table = encode_for_default(data)
+        table = encode_for_default(data, groups)
         table.warn_of_leaks(case.data.codes)
         blender = Blender(table, folds, options.n_jobs, options.seed, progress)
         data = replace(data, weights=data.weights * case.trust(VERIFIED_WEIGHT))
@@ -75,11 +75,11 @@ def consult_models(case: Case, options: Options, progress: Progress) -> Opinions
     progress.say(f"Fitting {type(estimator).__name__} to {len(folds)} folds")
     own = cross_predict(estimator, data, folds, metadata, options.n_jobs, progress)
     finish = partial(fit_clone, estimator, data, data.counted, metadata)
-    found = None if is_pairwise(estimator) else encode_if_table(data)
+    found = None if is_pairwise(estimator) else encode_if_table(data, groups)
     if found and case.is_one_voice and found.may_have_segment(len(data.classes)):
         blender = Blender(found, folds, options.n_jobs, options.seed, progress)
         careless = blender.careless_segment(data, blender.linear(data), case.data.codes)
-    return Opinions([own], 1, [finish], found.covariates() if found else None, careless)
+    return Opinions([own], None, [finish], found.covariates() if found else None, careless)
 
 
 def judge(case: Case, opinions: Opinions, seed: int) -> tuple[LabelAudit, NoiseModel]:

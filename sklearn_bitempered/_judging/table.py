@@ -22,6 +22,9 @@ N_COVARIATES = 32
 SAMPLE_ROWS = 30_000
 # Fewer rows cannot show a segment, and more columns or classes make the search slow and blind.
 MIN_SEGMENT_ROWS, MAX_SEGMENT_COLUMNS, MAX_SEGMENT_CLASSES = 300, 400, 30
+# So many groups may be copies, which would make chance look like a segment, so each counts once.
+# Fewer are more likely branches or periods.
+MANY_GROUPS = 50
 # A column repeats the label if it leaves less than this share of a blind guess's errors.
 LEAK_ERRORS = 0.02
 
@@ -32,7 +35,7 @@ class Careless(NamedTuple):
 
 
 class EncodedTable:
-    def __init__(self, data: Dataset) -> None:
+    def __init__(self, data: Dataset, groups: Any) -> None:
         raw, self.counted = data.X, data.counted
         self.encoder = TableEncoder().set_output(transform="default")
         self.encoder.fit(raw if data.weights.all() else _safe_indexing(raw, self.counted))
@@ -41,6 +44,10 @@ class EncodedTable:
         self.sample = self.counted[
             spread_evenly(min(SAMPLE_ROWS, len(self.counted)), len(self.counted))
         ]
+        self.independent = self.sample
+        if groups is not None:
+            firsts = np.unique(np.ravel(groups)[self.sample], return_index=True)[1]
+            self.independent = self.sample[firsts] if len(firsts) >= MANY_GROUPS else self.sample
         self.readable = np.flatnonzero(np.isin(self.roles, ["score", "category", "missing"]))
 
     def covariates(self) -> np.ndarray:
@@ -56,10 +63,10 @@ class EncodedTable:
 
     def may_have_segment(self, n_classes: int) -> bool:
         is_narrow = len(self.readable) <= MAX_SEGMENT_COLUMNS and n_classes <= MAX_SEGMENT_CLASSES
-        return is_narrow and len(self.counted) >= MIN_SEGMENT_ROWS
+        return is_narrow and len(self.independent) >= MIN_SEGMENT_ROWS
 
     def careless_segment(self, linear_proba: np.ndarray, codes: np.ndarray) -> Careless | None:
-        columns, rows = self.X[:, self.readable], self.sample
+        columns, rows = self.X[:, self.readable], self.independent
         segment = find_careless_segment(columns[rows], linear_proba[rows], codes[rows])
         if segment is None:
             return None
@@ -91,20 +98,20 @@ class EncodedTable:
                 )
 
 
-def encode_for_default(data: Dataset) -> EncodedTable:
+def encode_for_default(data: Dataset, groups: Any) -> EncodedTable:
     if _is_one_text_a_row(data.X):
         raise ValueError(
             "The default estimator needs a table, but X has one text a row. Pass it as the column "
             "of a DataFrame, or pass as estimator a Pipeline that encodes it."
         )
-    return EncodedTable(data)
+    return EncodedTable(data, groups)
 
 
-def encode_if_table(data: Dataset) -> EncodedTable | None:
+def encode_if_table(data: Dataset, groups: Any) -> EncodedTable | None:
     """A user's estimator may take anything, so a table is a help here, and not a need."""
     try:
         with warnings.catch_warnings(action="ignore", category=ColumnWarning):
-            return EncodedTable(data)
+            return EncodedTable(data, groups)
     except (TypeError, ValueError):
         return None
 

@@ -43,8 +43,8 @@ def fit_noise_model(
 ) -> NoiseModel:
     """Return the most probable model, with uneven noise only if that is evident.
 
-    Only the first `n_robust` classifiers measure the noise. Others, such as trees, learn it too
-    well to show it. What they learn of a careless segment looks like one-way noise, which would
+    Of the default blend, only the first `n_robust` classifiers measure the noise: trees learn it
+    too well to show it. What they learn of a careless segment looks like one-way noise, which would
     move every boundary, so with `has_segment` only answers can show that noise is uneven.
     """
     evidence = _sample(evidence)
@@ -54,7 +54,8 @@ def fit_noise_model(
         best = uniform = _fit_uniform(likelihood)
         if _is_told(evidence) or not has_segment:
             uneven = _fit_uneven(likelihood, uniform)
-            if _is_told(evidence) or _is_evident(likelihood, uneven, uniform):
+            # A user's model may have learnt uneven noise, which then could not become evident.
+            if not n_robust or _is_told(evidence) or _is_evident(likelihood, uneven, uniform):
                 best = uneven
         if len(evidence.proba) > len(likelihood.scores):
             alike = np.full(len(evidence.proba), best.parameters.log_sharpness.mean())

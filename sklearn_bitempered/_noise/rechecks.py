@@ -17,7 +17,10 @@ from .regression import bounded_logit, regress
 RANDOM_EVERY = 3
 # Prior spreads, in log-odds, of what the answers may change: the level and the slope of the first
 # audit's beliefs, and the effect of a class.
-LEVEL, SLOPE, CLASS_EFFECT = 3.0, 0.8, 0.5
+LEVEL, SLOPE, CLASS_EFFECT = 1.5, 0.5, 0.5
+# Beliefs near each of these log-odds may also shift by themselves, so that answers on top suspects
+# say little about the rows that look right.
+KNOTS, KNOT_WIDTH, KNOT_EFFECT = np.arange(-9, 10, 3), 3, 1.5
 # Those of all covariates together, of which the answers' marginal likelihood picks one.
 COVARIATE_EFFECTS = (0.3, 1.0, 2.5)
 # Only the commonest classes get effects of their own, and fewer still their own covariates'.
@@ -130,6 +133,7 @@ def _guess_errors(ledger: Ledger, first_error: np.ndarray, rival: np.ndarray) ->
     beliefs -= np.nanmean(beliefs, axis=0)
     general = np.column_stack([
         np.full(len(offset), LEVEL), SLOPE * beliefs,
+        KNOT_EFFECT * np.exp(-(((offset[:, None] - KNOTS) / KNOT_WIDTH) ** 2)),
         CLASS_EFFECT * is_given, CLASS_EFFECT * (rival[:, None] == commonest),
     ]).astype(np.float32)  # fmt: skip
     within = [ledger.covariates * is_class[:, None] for is_class in is_given.T[:MAX_INTERACTING]]

@@ -130,6 +130,11 @@ def _classes_of_columns(proba: Any, y: np.ndarray, classes: Any) -> np.ndarray:
     seen = np.unique(y)
     if classes is None:
         classes = list(getattr(proba, "columns", seen))
+        if np.ndim(proba) == 2 and np.shape(proba)[1] > len(classes):
+            raise ValueError(
+                f"proba has {np.shape(proba)[1]} columns, but y has only {len(seen)} classes. Pass "
+                "each column's class as `classes`."
+            )
         if classes == list(range(len(seen))) and not np.isin(seen, classes).all():
             return seen  # a frame with no names
     names = np.array(classes, dtype=object).ravel()

@@ -54,7 +54,7 @@ def test_a_round_settles_its_rows_and_leaves_the_old_audit_alone():
     assert_array_equal(audit.error_proba[sheet.position], is_wrong[sheet.position])
     assert_array_equal(audit.likely_label[sheet.position], sheet.verified_label)
     assert_allclose(audit.true_proba.sum(axis=1), 1)
-    assert audit.errors_left == pytest.approx(is_wrong[~audit.is_verified].sum(), abs=25)
+    assert audit.errors_left == pytest.approx(is_wrong[~audit.is_verified].sum(), abs=0.03 * 1500)
     assert audit.noise_interval[0] < is_wrong.mean() < audit.noise_interval[1]
     assert not set(audit.to_recheck(500).position) & set(sheet.position)
 
@@ -153,7 +153,7 @@ def test_top_suspects_alone_give_a_count_but_no_interval():
     for audit in AUDIT.update(verified), again:
         assert audit.is_verified.sum() > 100
         assert np.isnan(audit.noise_interval).all()
-        assert audit.noise_rate == pytest.approx(np.mean(GIVEN != TRUTH), abs=0.03)
+        assert audit.noise_rate == pytest.approx(np.mean(GIVEN != TRUTH), abs=0.04)
 
 
 def test_every_row_verified_gives_exact_figures():

@@ -18,7 +18,7 @@ from .._noise.fit import fit_noise_model, has_several_votes
 from .._noise.posterior import NoiseModel, posterior
 from .._noise.rechecks import Ledger
 from .._noise.signal import has_signal
-from .._selection.folds import make_folds, tested_rows
+from .._selection.folds import make_folds, tested_rows, thin
 from .._selection.out_of_fold import cross_predict, fit_clone, is_pairwise
 from .._utils.progress import Progress
 from .._utils.warning_classes import NoVerdictWarning, warn
@@ -56,11 +56,12 @@ def consult_models(case: Case, options: Options, progress: Progress) -> Opinions
     folds = make_folds(options.cv, data, groups, split_params, options.seed)
     if len(tested_rows(folds)) < len(data.counted):
         raise ValueError("cv must test every row, to audit it. Use a splitter such as KFold.")
-    estimator, careless, linear = options.estimator, None, None
+    estimator, careless, rng = options.estimator, None, np.random.default_rng([options.seed, 4])
+    thinned = [(thin(training, data.codes, rng), test) for training, test in folds]
     if estimator is None:
         table = encode_for_default(data, groups)
         table.warn_of_leaks(case.data.codes)
-        blender = Blender(table, folds, options.n_jobs, options.seed, progress)
+        blender = Blender(table, thinned, options.n_jobs, options.seed, progress)
         data = replace(data, weights=data.weights * case.trust(VERIFIED_WEIGHT))
         linear = blender.linear(data)
         if case.is_one_voice and table.may_have_segment(len(data.classes)):
@@ -77,7 +78,7 @@ def consult_models(case: Case, options: Options, progress: Progress) -> Opinions
     finish = partial(fit_clone, estimator, data, data.counted, metadata)
     found = None if is_pairwise(estimator) else encode_if_table(data, groups)
     if found and case.is_one_voice and found.may_have_segment(len(data.classes)):
-        blender = Blender(found, folds, options.n_jobs, options.seed, progress)
+        blender = Blender(found, thinned, options.n_jobs, options.seed, progress)
         careless = blender.careless_segment(data, blender.linear(data), case.data.codes)
     return Opinions([own], None, [finish], found.covariates() if found else None, careless)
 

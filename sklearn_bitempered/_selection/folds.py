@@ -14,6 +14,8 @@ from .._inputs.parameters import check_count
 from .._inputs.splits import deal
 
 Fold = tuple[np.ndarray, np.ndarray]
+# Beyond so many, a thinned training set grows as the square root of the table's.
+WHOLE_ROWS = 8000
 
 
 def make_folds(
@@ -42,6 +44,16 @@ def make_folds(
     if not folds:
         raise ValueError("cv gave no split with both training and test rows. Pass another cv.")
     return folds
+
+
+def thin(rows: np.ndarray, codes: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Cut down a large training set, keeping each class's share and at least one of its rows."""
+    if len(rows) <= WHOLE_ROWS:
+        return rows
+    share, labels = np.sqrt(WHOLE_ROWS / len(rows)), codes[rows]
+    order, counts = np.lexsort((rng.random(len(rows)), labels)), np.bincount(labels)
+    place = np.arange(len(rows)) - (np.cumsum(counts) - counts)[labels[order]]
+    return np.sort(rows[order[place < share * counts[labels[order]]]])
 
 
 def mean_by_row(folds: list[Fold], parts: list[np.ndarray], n_rows: int) -> np.ndarray:

@@ -13,7 +13,7 @@ from .._inputs.dataset import Dataset
 from .._inputs.routing import weights_unless_plain
 from .._utils.progress import Progress
 from .._utils.threads import thread_map
-from .folds import Fold, mean_by_row
+from .folds import Fold, mean_by_row, thin
 from .out_of_fold import aligned_proba
 
 # Small trees on half the columns, which are slow to learn wrong labels.
@@ -27,7 +27,7 @@ ROUNDS, MIN_GAIN = (15, 35, 65, 110, 180), 1e-3
 THREADED_ROWS = 20_000
 # Each fold's forest judges a row once, so it can be smaller than the final one.
 FOLD_TREES, FINAL_TREES = 40, 100
-# Leaves grow with the table, so that a forest's time does not outgrow its rows.
+# Leaves grow with the table, which bounds a stored forest's size.
 MIN_LEAF, MAX_LEAVES = 3, 1000
 # A split tries this share of the columns, but no more than so many.
 SPLIT_SHARE, MAX_SPLIT_COLUMNS = 0.3, 20
@@ -60,7 +60,7 @@ def grow_forests(
     """Return an unfitted forest, and its probabilities out of fold."""
     forest = ExtraTreesClassifier(
         FOLD_TREES,
-        min_samples_leaf=max(MIN_LEAF, len(data.counted) // MAX_LEAVES),
+        min_samples_leaf=max(MIN_LEAF, len(folds[0][0]) // MAX_LEAVES),
         max_features=min(MAX_SPLIT_COLUMNS, max(1, round(SPLIT_SHARE * data.X.shape[1]))),
         random_state=seed,
     )
@@ -71,8 +71,11 @@ def grow_forests(
 
 
 def refit_trees(model: Any, data: Dataset) -> Any:
+    rows = data.counted
+    if isinstance(model, ExtraTreesClassifier):  # whose time outgrows its rows
+        rows = thin(rows, data.codes, np.random.default_rng(model.random_state))
     with _openmp_for(data):
-        return _fit(model, data, data.counted)
+        return _fit(model, data, rows)
 
 
 def _openmp_for(data: Dataset) -> Any:

@@ -1,4 +1,4 @@
-"""Clean-test accuracy and label audits, beside scikit-learn and cleanlab."""
+"""Clean-test accuracy and label audits, beside scikit-learn, boosted trees and cleanlab."""
 
 from __future__ import annotations
 
@@ -12,6 +12,7 @@ from cleanlab.count import estimate_joint
 from cleanlab.filter import find_label_issues
 from common import argument_parser, print_table
 from joblib import Parallel, delayed
+from raw_tables import score_raw_task
 from scipy.sparse import issparse
 from sklearn.base import clone
 from sklearn.ensemble import RandomForestClassifier
@@ -20,7 +21,7 @@ from sklearn.metrics import average_precision_score, f1_score
 from sklearn.model_selection import GridSearchCV, cross_val_predict
 from sklearn.neural_network import MLPClassifier
 from sklearn.svm import SVC
-from tasks import Task, load_tasks
+from tasks import Task, load_raw_tasks, load_tasks
 
 import sklearn_bitempered as bt
 
@@ -34,6 +35,8 @@ def linear_models(task: Task) -> dict[str, Any]:
     return {
         "LogisticRegression": LogisticRegression().fit(task.X, task.given),
         "BiTemperedClassifier": bt.BiTemperedClassifier().fit(task.X, task.given),
+        "(1, 1), auto": bt.BiTemperedClassifier(t1=1, t2=1, alpha="auto").fit(task.X, task.given),
+        "auto": bt.BiTemperedClassifier(alpha="auto").fit(task.X, task.given),
         "LogisticRegression, tuned": tuned,
         "cleanlab": cleaned.fit(task.X, task.given),
         "BiTemperedClassifierCV": bt.BiTemperedClassifierCV(random_state=0).fit(task.X, task.given),
@@ -45,6 +48,8 @@ def nonlinear_models(task: Task) -> dict[str, Any]:
     models = {
         "MLPClassifier": MLPClassifier(**mlp),
         "BiTemperedClassifier": bt.BiTemperedClassifier(**mlp),
+        "(1, 1), auto": bt.BiTemperedClassifier(t1=1, t2=1, alpha="auto", **mlp),
+        "auto": bt.BiTemperedClassifier(alpha="auto", **mlp),
         "Random forest": RandomForestClassifier(min_samples_leaf=5, random_state=0),
         "SVC, tuned": GridSearchCV(SVC(), {"C": [0.3, 1, 3, 10, 30]}, cv=3),
         "BiTemperedClassifierCV": bt.BiTemperedClassifierCV(**mlp),
@@ -85,8 +90,7 @@ def score_audits(task: Task, linear: dict[str, Any]) -> Scores:
     return scores
 
 
-def score_task(task: Task) -> list[tuple[str, str, str, str, float]]:
-    warnings.simplefilter("ignore")  # unconverged peers, and classes lost to the noise
+def score_numeric_task(task: Task) -> Scores:
     groups = {"Linear": linear_models(task)}
     if not issparse(task.X):
         groups["Non-linear"] = nonlinear_models(task)
@@ -94,14 +98,26 @@ def score_task(task: Task) -> list[tuple[str, str, str, str, float]]:
     for group, models in groups.items():
         for name, model in models.items():
             scores[group, name] = np.mean(model.predict(task.X_test) == task.y_test)
+    return scores
+
+
+def score_task(task: Task) -> list[tuple[str, str, str, str, float]]:
+    warnings.simplefilter("ignore")  # unconverged peers, and classes lost to the noise
+    scores = (score_raw_task if isinstance(task.X, pd.DataFrame) else score_numeric_task)(task)
     return [(task.name, task.noise, *key, 100.0 * score) for key, score in scores.items()]
 
 
 if __name__ == "__main__":
-    tasks = load_tasks(argument_parser(__doc__).parse_args().data_dir)
+    parser = argument_parser(__doc__)
+    parser.add_argument("--raw", action="store_true", help="raw tables in place of numeric ones")
+    options = parser.parse_args()
+    if options.raw and options.data_dir is None:
+        parser.error("--raw needs --data-dir")
+    tasks = (load_raw_tasks if options.raw else load_tasks)(options.data_dir)
     results = Parallel(n_jobs=-1)(delayed(score_task)(task) for task in tasks)
     columns = ["set", "noise", "measure", "model", "points"]
     table = pd.DataFrame([row for rows in results for row in rows], columns=columns)
-    for by, rows in ("noise", table), ("set", table[table.measure.isin(["Linear", "Non-linear"])]):
+    accuracies = table[table.measure.isin(["Linear", "Non-linear", "Accuracy"])]
+    for by, rows in ("noise", table), ("set", accuracies):
         means = rows.pivot_table("points", ["measure", "model"], by, sort=False).reset_index()
         print_table(list(means.columns), means.itertuples(index=False), digits=1)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import time
+import tracemalloc
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
@@ -57,6 +58,15 @@ def peer_seconds(run: Callable[[], object]) -> float:
     with threadpool_limits(1):
         single = seconds(run)
     return min(single, seconds(run))
+
+
+def peak_bytes(run: Callable[[], object]) -> int:
+    """NumPy reports its arrays to tracemalloc, and the kernels allocate nothing."""
+    tracemalloc.start()
+    run()
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    return peak
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]], digits: int = 2) -> None:

@@ -15,6 +15,7 @@ from typing import Any
 import numpy as np
 from common import argument_parser, flip_labels, load_images, peer_seconds, print_table, seconds
 from scipy.sparse import issparse
+from scipy.stats import gmean
 from sklearn.datasets import make_classification
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
@@ -28,6 +29,8 @@ from sklearn_bitempered.exceptions import UnpredictedClassWarning
 
 Workloads = dict[str, tuple[Any, np.ndarray]]
 Table = Iterator[tuple[object, ...]]
+GENERATED = {"200 classes": (4000, 20, 200), "20,000 columns": (300, 20_000, 3)}
+LINEAR_FITS = {'alpha="auto"': {"alpha": "auto"}, "alpha=1": {}, "(1, 1)": {"t1": 1, "t2": 1}}
 
 
 def load_workloads(data_dir: Path | None) -> Workloads:
@@ -47,6 +50,10 @@ def load_workloads(data_dir: Path | None) -> Workloads:
         workloads["MNIST"] = tuple(part[:20_000] for part in load_images("mnist", data_dir)[:2])
         news = next(task for task in load_tasks(data_dir) if task.name == "noisy_agnews")
         workloads["news, sparse"] = news.X, news.truth
+    for name, (n_rows, n_columns, k) in GENERATED.items():
+        rng, y = np.random.default_rng(0), np.arange(n_rows) % k
+        centres = rng.normal(0, 9 / n_columns**0.5, (k, n_columns))
+        workloads[name] = rng.normal(centres[y]), y
     return {name: (X, flip_labels(y, 0.2)) for name, (X, y) in workloads.items()}
 
 
@@ -55,20 +62,23 @@ def describe(X: Any, y: np.ndarray) -> str:
 
 
 def linear(workloads: Workloads) -> Table:
+    speed_ups = []
     for name, (X, y) in workloads.items():
         # Solvers that cannot win are left out, since they would take minutes to show it.
-        solvers = ["newton-cholesky"] if X.shape[1] < 200 else []
+        solvers = ["newton-cholesky"] if X.shape[1] < 200 and y.max() < 50 else []
         solvers += ["lbfgs", "newton-cg"] if "unscaled" not in name else []
         peers = [LogisticRegression(solver=solver, max_iter=10_000) for solver in solvers]
         best, solver = min((peer_seconds(partial(p.fit, X, y)), p.solver) for p in peers)
-        models = [BiTemperedClassifier(t1=t, t2=2 - t, alpha=1).fit(X, y) for t in (1, 0.5)]
-        speed_ups = [best / seconds(partial(model.fit, X, y)) for model in models]
-        yield name, describe(X, y), f"{best:.2f} s, {solver}", *speed_ups
+        models = [BiTemperedClassifier(**options).fit(X, y) for options in LINEAR_FITS.values()]
+        speed_ups.append([best / seconds(partial(model.fit, X, y)) for model in models])
+        yield name, describe(X, y), f"{best:.2f} s, {solver}", *speed_ups[-1]
+    for name, summary in ("geometric mean", gmean), ("median", np.median), ("worst", np.min):
+        yield name, "", "", *summary(speed_ups, axis=0)
 
 
 def mlp(workloads: Workloads) -> Table:
     for name, (X, y) in workloads.items():
-        if issparse(X) or "unscaled" in name:
+        if issparse(X) or "unscaled" in name or name in GENERATED:
             continue
         X, hidden = X.astype(np.float32), (256,) if X.shape[1] > 500 else (100,)
         epochs = max(3, 200_000 // len(y) // (X.shape[1] // 200 + 1))
@@ -106,7 +116,7 @@ if __name__ == "__main__":
     warnings.simplefilter("ignore", ConvergenceWarning)
     warnings.simplefilter("ignore", UnpredictedClassWarning)
     workloads = load_workloads(argument_parser(__doc__).parse_args().data_dir)
-    header = "Data", "Shape", "Fastest peer", "Speed-up at (1, 1)", "At (0.5, 1.5)"
+    header = "Data", "Shape", "Fastest peer", *LINEAR_FITS
     print_table(header, linear(workloads))
     print_table(("Data", "Hidden layer", "Speed-up over MLPClassifier"), mlp(workloads))
     print_table(("Data", "Speed-up over GridSearchCV"), search(workloads))

@@ -14,7 +14,7 @@ from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.preprocessing import LabelEncoder, StandardScaler
 
-SEED, MAX_TRAINING_ROWS = 10, 2000
+SEED, MAX_TRAINING_ROWS, MAX_RAW_ROWS = 10, 2000, 3000
 
 
 class Task(NamedTuple):
@@ -58,7 +58,42 @@ def load_tasks(data_dir: Path | None) -> Iterator[Task]:
         for noise, given in noisy_versions(X[training], y[training]).items():
             yield Task(name, noise, X[training], given, y[training], X[test], y[test])
     if data_dir is not None:
-        yield from map(_real_task, sorted(data_dir.glob("real_noise/*")))
+        yield from load_real_tasks(data_dir)
+
+
+def load_real_tasks(data_dir: Path) -> Iterator[Task]:
+    return map(_real_task, sorted(data_dir.glob("real_noise/*")))
+
+
+def load_raw_tasks(data_dir: Path) -> Iterator[Task]:
+    """Tables as `read_csv` gives them. Classes are numbered from the commonest."""
+    for path in sorted(data_dir.glob("raw/*.csv.gz")):
+        table, name = (
+            pd.read_csv(path).sample(frac=1, random_state=SEED),
+            path.name.partition(".")[0],
+        )
+        labels, n = table.pop("label"), min(MAX_RAW_ROWS, int(0.7 * len(table)))
+        y = labels.map({label: code for code, label in enumerate(labels.value_counts().index)})
+        truth, y_test = y.to_numpy()[:n], y.to_numpy()[n:]
+        for noise, given in raw_noisy_versions(table[:n], truth).items():
+            yield Task(name, noise, table[:n], given, truth, table[n:], y_test)
+    for path in sorted(data_dir.glob("raw_real/*.csv.gz")):
+        table, name = pd.read_csv(path), path.name.partition(".")[0]
+        fits, code = table.split == "train", LabelEncoder().fit(table.y_true).transform
+        X, given = table.drop(columns=["split", "y_true", "y_noisy"]), code(table.y_noisy[fits])
+        truth = code(table.y_true)
+        yield Task(name, "real", X[fits], given, truth[fits], X[~fits], truth[~fits])
+
+
+def raw_noisy_versions(table: pd.DataFrame, y: np.ndarray) -> dict[str, np.ndarray]:
+    rng, numbers = np.random.default_rng(SEED), table.select_dtypes("number")
+    column = numbers[rng.choice(numbers.nunique().nlargest(3).index)]
+    return {
+        "clean": y,
+        "uniform 20%": flip_labels(y, 0.2, SEED),
+        "missed 30%": y - ((y > 0) & (rng.random(len(y)) < 0.3)),
+        "segment 40%": np.where(column > column.quantile(2 / 3), flip_labels(y, 0.4, SEED), y),
+    }
 
 
 def _real_task(path: Path) -> Task:

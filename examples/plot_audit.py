@@ -1,6 +1,6 @@
 """
-From a noisy table to the rows to recheck
-=========================================
+Draw a search and an audit
+==========================
 
 Handwritten digits, whose labels are spoilt in two ways: a tenth at random, and a third of the
 sevens written down as ones. The true labels serve only to judge the result.
@@ -29,7 +29,7 @@ y = y.mask((truth == 7) & (rng.random(len(X)) < 1 / 3), 1)
 # Choose the temperatures from the noisy labels alone.
 
 temperatures = [(t1, t2) for t1 in (1, 0.5, 0.2) for t2 in (1, 1.3, 2)]
-search = BiTemperedClassifierCV(temperatures=temperatures, alphas=[100, 30, 10, 3], random_state=0)
+search = BiTemperedClassifierCV(temperatures=temperatures, random_state=0)
 make_pipeline(StandardScaler(), search).fit(X, y)
 print(f"t1={search.t1_}, t2={search.t2_}, alpha={search.alpha_}: {search.best_score_:.1%}")
 TemperatureSearchDisplay.from_estimator(search)

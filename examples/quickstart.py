@@ -2,46 +2,49 @@
 Quick start
 ===========
 
-Three in ten of the training labels of scikit-learn's handwritten digits are made wrong. Every
-model sees only those labels, the grid searches too, and is then scored on correct ones.
+A generated table of customers, with an ID, text, dates, skewed amounts and gaps. A fifth of its
+labels are made wrong. Every model sees only those labels, and is then scored on correct ones.
 """
 
-import warnings
-
 import numpy as np
-from sklearn.datasets import load_digits
-from sklearn.exceptions import ConvergenceWarning
+import pandas as pd
+from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.linear_model import LogisticRegression
-from sklearn.model_selection import GridSearchCV, train_test_split
-from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import MinMaxScaler
 
-from sklearn_bitempered import BiTemperedClassifier
+from sklearn_bitempered import BiTemperedClassifier, NoiseCalibratedClassifier, TableEncoder
 
-# On wrong labels, scikit-learn's models run into their default max_iter.
-warnings.filterwarnings("ignore", category=ConvergenceWarning, module=r"sklearn\.")
+rng, n_rows = np.random.default_rng(0), 6000
+months = rng.exponential(24, n_rows)
+table = pd.DataFrame(
+    {
+        "customer": [f"C{number:05}" for number in range(n_rows)],
+        "joined": (np.datetime64("2026-01-01") - (30 * months).astype(int)).astype(str),
+        "bill": rng.lognormal(4, 0.5, n_rows).round(2),
+        "calls": rng.poisson(2, n_rows),
+        "contract": rng.choice(["monthly", "yearly", "two years"], n_rows),
+        "region": rng.choice(["north", "south", "east", "west"], n_rows),
+    }
+)
+risk = (
+    4 * np.log(table.bill / 55) - np.log(months / 12) + table.calls * (table.contract == "monthly")
+)
+truth = np.where(risk + rng.logistic(0, 0.2, n_rows) > 0.5, "left", "stayed")
+labels = np.where(rng.random(n_rows) < 0.2, np.where(truth == "left", "stayed", "left"), truth)
+table = table.mask(rng.random(table.shape) < 0.02)
 
-X, y = load_digits(return_X_y=True)
-X_train, X_test, y_train, y_test = train_test_split(X, y, stratify=y, random_state=0)
-rng = np.random.default_rng(0)
-other_class = (y_train + rng.integers(1, 10, len(y_train))) % 10
-y_noisy = np.where(rng.random(len(y_train)) < 0.3, other_class, y_train)
+best = NoiseCalibratedClassifier(random_state=0)
+on_numbers = (
+    HistGradientBoostingClassifier(),
+    LogisticRegression(),
+    BiTemperedClassifier(alpha="auto"),
+)
+models = {str(model): make_pipeline(TableEncoder(), model) for model in on_numbers}
+models["NoiseCalibratedClassifier()"] = best
 
-grid = {"t1": [0.5, 1], "t2": [1, 1.3, 2], "alpha": [1, 10]}
-search = GridSearchCV(BiTemperedClassifier(), grid)
-models = {
-    "LogisticRegression": LogisticRegression(),
-    "LogisticRegression, searched": GridSearchCV(LogisticRegression(), {"C": [1, 0.1]}),
-    "BiTemperedClassifier, linear": BiTemperedClassifier(),
-    "BiTemperedClassifier, linear, searched": search,
-    "MLPClassifier": MLPClassifier(random_state=0),
-    "BiTemperedClassifier, MLP": BiTemperedClassifier(hidden_layer_sizes=(100,), random_state=0),
-}
-
-print(f"{np.mean(y_noisy != y_train):.0%} of the training labels are wrong.")
-print("Accuracy on clean test labels (the very first run also compiles, for a few seconds):\n")
+print(f"{np.mean(labels[:2000] != truth[:2000]):.1%} of the training labels are wrong.")
+print("Accuracy on correct test labels (the very first run also compiles, for a few seconds):\n")
 for name, model in models.items():
-    pipeline = make_pipeline(MinMaxScaler(), model).fit(X_train, y_noisy)
-    print(f"  {name:<40}{pipeline.score(X_test, y_test):.1%}")
-print(f"\nThe search chose {search.best_params_}.")
+    model.fit(table[:2000], labels[:2000])
+    print(f"  {name:<38}{model.score(table[2000:], truth[2000:]):.1%}")
+print(f"\n{best.audit_}")

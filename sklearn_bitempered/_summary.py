@@ -107,7 +107,7 @@ def _top_rows(audit: Any) -> list[list[str]]:
         top.error_proba,
     )
     return [
-        [str(row), repr(given), repr(other), f"{p:.0%}"]
+        [str(row), repr(given), repr(other), f"{min(p, 0.99):.0%}"]
         for row, given, other, p in zip(*columns, strict=True)
     ]
 

@@ -15,7 +15,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn_bitempered import BiTemperedClassifier, BiTemperedClassifierCV
 from sklearn_bitempered._inputs.dataset import check_dataset
 from sklearn_bitempered._networks import fit
-from sklearn_bitempered._selection.folds import make_folds, thin_folds
+from sklearn_bitempered._selection.folds import make_folds, thin
 from sklearn_bitempered.exceptions import UnpredictedClassWarning, UnweightedScoreWarning
 
 pytestmark = pytest.mark.filterwarnings(
@@ -226,8 +226,6 @@ def test_grouped_folds_are_stratified(seed):
 
 def test_thinned_folds_keep_every_class_and_its_share():
     codes = np.r_[np.arange(40_000) % 4 // 3, 2]
-    fold = np.arange(8001, 40_001), np.arange(8001)
-    ((training, test),) = thin_folds([fold], codes, 0)
+    training = thin(np.arange(8001, 40_001), codes, np.random.default_rng(0))
     assert np.bincount(codes[training]).tolist() == [12_000, 4000, 1]
-    assert np.isin(training, fold[0]).all()
-    assert test is fold[1]
+    assert training.min() >= 8001

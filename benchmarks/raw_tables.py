@@ -1,0 +1,108 @@
+"""Score one line on a raw table beside boosted trees, and each member of the blend."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import lightgbm
+import numpy as np
+import pandas as pd
+from catboost import CatBoostClassifier
+from cleanlab.filter import find_label_issues
+from sklearn.ensemble import HistGradientBoostingClassifier
+from sklearn.metrics import average_precision_score, roc_auc_score
+from sklearn.model_selection import KFold
+from skrub import StringEncoder, TableVectorizer, ToCategorical
+from tasks import SEED, Task
+
+from sklearn_bitempered._judging.case import case_of_labels
+from sklearn_bitempered._judging.run import Options, consult_models, judge
+from sklearn_bitempered._noise.posterior import true_class_proba
+from sklearn_bitempered._utils.progress import SILENT
+
+MEMBERS = "linear", "MLP", "forest", "boosting"
+
+
+def for_trees(task: Task) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Encode as skrub advises for trees, with categories left to the model."""
+    encoder = TableVectorizer(
+        low_cardinality=ToCategorical(), high_cardinality=StringEncoder(random_state=0)
+    ).fit(task.X)
+    parts = (encoder.transform(X) for X in (task.X, task.X_test))
+    return tuple(X.set_axis([f"x{j}" for j in range(X.shape[1])], axis=1) for X in parts)
+
+
+def fit_catboost(X: pd.DataFrame, y: np.ndarray, n_held: int = 0, **options: Any) -> Any:
+    """Return its predict_proba. With `n_held`, so many last rows stop it."""
+    names = list(X.select_dtypes("category"))
+
+    def coded(rows: pd.DataFrame) -> pd.DataFrame:
+        return rows.assign(**{name: rows[name].cat.codes for name in names})
+
+    model = CatBoostClassifier(
+        cat_features=names, silent=True, allow_writing_files=False, **options
+    )
+    n = len(y) - n_held
+    model.fit(coded(X[:n]), y[:n], eval_set=(coded(X[n:]), y[n:]) if n_held else None)
+    return lambda rows: model.predict_proba(coded(rows))
+
+
+def lightgbm_on_folds(
+    X: pd.DataFrame, y: np.ndarray, X_test: pd.DataFrame
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return probabilities out of fold, and the mean of five early-stopped models on `X_test`."""
+    out_of_fold, tests = np.empty((len(y), y.max() + 1)), []
+    for training, held in KFold(5, shuffle=True, random_state=SEED).split(X):
+        model = lightgbm.LGBMClassifier(
+            n_estimators=400, num_leaves=8, reg_lambda=5, colsample_bytree=0.5,
+            early_stopping_round=30, n_jobs=1, verbose=-1,
+        ).fit(X.iloc[training], y[training], eval_set=[(X.iloc[held], y[held])])  # fmt: skip
+        out_of_fold[held] = model.predict_proba(X.iloc[held])
+        tests.append(model.predict_proba(X_test))
+    return out_of_fold, np.mean(tests, axis=0)
+
+
+def blends(task: Task) -> tuple[Any, dict[str, np.ndarray]]:
+    """Do what NoiseCalibratedClassifier does, and again with each member left out."""
+    case = case_of_labels(task.X, task.given, None, {})
+    opinions = consult_models(case, Options(None, 5, None, SEED, 0), SILENT)
+    tests = [finish().predict_proba(task.X_test) for finish in opinions.finishers]
+    audits, proba = {}, {}
+    for left_out in (None, *MEMBERS):
+        kept = [i for i in range(len(tests)) if MEMBERS[i] != left_out]
+        fewer = opinions._replace(
+            proba=[opinions.proba[i] for i in kept],
+            n_robust=sum(i < opinions.n_robust for i in kept),
+        )
+        name = f"ours, no {left_out}" if left_out else "ours"
+        audits[name], noise = judge(case, fewer, SEED)
+        proba[name] = true_class_proba([tests[i] for i in kept], noise.sharpness, noise.bias)
+    return audits["ours"], proba
+
+
+def score_raw_task(task: Task) -> dict[tuple[str, str], float]:
+    (X, X_test), y, is_wrong = for_trees(task), task.given, task.given != task.truth
+    out_of_fold, by_lightgbm = lightgbm_on_folds(X, y, X_test)
+    flags, (audit, ours) = find_label_issues(y, out_of_fold, n_jobs=1), blends(task)
+    stopping = {"learning_rate": 0.08, "early_stopping_rounds": 40, "thread_count": 1}
+    models = {
+        "scikit-learn": HistGradientBoostingClassifier(random_state=0)
+        .fit(X, y)
+        .predict_proba(X_test),
+        "CatBoost": fit_catboost(X, y, len(y) // 7, **stopping)(X_test),
+        "LightGBM": by_lightgbm,
+        "cleanlab": lightgbm_on_folds(X[~flags], y[~flags], X_test)[1],
+    } | ours
+    scores, truth = {}, np.eye(y.max() + 1)[task.y_test]
+    for name, proba in models.items():
+        scores["Accuracy", name] = np.mean(proba.argmax(axis=1) == task.y_test)
+        scores["AUC", name] = roc_auc_score(truth, proba, average="weighted")
+        scores["Brier score", name] = ((proba - truth) ** 2).sum(axis=1).mean()
+    for name, flagged, doubt in (
+        ("ours", audit.is_suspect, audit.error_proba),
+        ("cleanlab", flags, -out_of_fold[np.arange(len(y)), y]),
+    ):
+        scores["Rows flagged", name] = flagged.mean()
+        if is_wrong.any():
+            scores["Average precision", name] = average_precision_score(is_wrong, doubt)
+    return scores

@@ -9,6 +9,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from ._inputs.answers import UNKNOWN, as_cells, match_labels, read_answers, write_answers
+from ._inputs.index import refuse_other_order
 from ._inputs.labels import name_some
 from ._inputs.parameters import check_count
 from ._noise.rechecks import Ledger, next_rows, rivals, weigh_answers, weigh_predictions
@@ -167,6 +168,8 @@ class LabelAudit(Upgradable):
             A new audit. This one is unchanged, and no model is refitted.
         """
         ledger, new = self._open_ledger(), read_answers(verified, self.classes, self.given_label)
+        if not hasattr(verified, "columns"):
+            refuse_other_order(verified, self._index_levels or (np.arange(len(new)),), "verified")
         ledger = ledger._replace(answers=np.where(new == UNKNOWN, ledger.answers, new))
         index = self._index_levels, self._index_names
         return build_audit(self.classes, self.given_label, ledger, self._context, *index)
@@ -193,6 +196,7 @@ class LabelAudit(Upgradable):
                 f"predictions must have one label for each of the {len(self.given_label):,} "
                 f"audited rows; got shape {cells.shape}."
             )
+        refuse_other_order(predictions, self._index_levels, "predictions")
         predicted = match_labels(cells, self.classes)
         if (predicted < 0).any():
             raise ValueError(

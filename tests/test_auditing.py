@@ -144,6 +144,11 @@ def test_a_row_with_no_label_is_named():
         audit_crowd(table)
 
 
+def test_annotations_in_another_order_are_refused():
+    with pytest.raises(ValueError, match=r"annotations\.reindex"):
+        audit_crowd(crowd()[::-1], pd.DataFrame(X))
+
+
 def test_memory_follows_the_votes():
     (X, truth), rng = blobs(3000, 10, separation=3), np.random.default_rng(0)
     annotations = np.full((3000, 500), np.nan)

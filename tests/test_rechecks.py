@@ -131,6 +131,22 @@ def test_bad_sheets_are_named():
             AUDIT.update(bad)
 
 
+def test_answers_in_the_order_of_the_ranking_are_refused():
+    audit = audit_probabilities(PROBA, GIVEN)
+    with pytest.raises(ValueError, match="another order"):
+        audit.update(audit.to_frame().suggested_label)
+    assert audit.update(pd.Series(TRUTH)).is_verified.all()
+
+
+def test_a_class_that_read_csv_blanks_is_not_lost():
+    names = np.array(["High", "Low", "None"])
+    audit = audit_probabilities(PROBA, names[CODES])
+    sheet = filled(audit, 50, names[TRUE_CODES])
+    with pytest.raises(ValueError, match=r"'None'.*keep_default_na"):
+        audit.update(through_csv(sheet))
+    assert_same(audit.update(through_csv(sheet, keep_default_na=False)), audit.update(sheet))
+
+
 def test_an_undecided_row_never_returns_and_widens_the_interval():
     sheet = filled(AUDIT, 200)
     unsure = sheet.assign(verified_label=sheet.verified_label.mask(np.arange(200) < 30, "?"))

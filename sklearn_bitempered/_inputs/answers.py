@@ -14,6 +14,8 @@ CANNOT_DECIDE = "?"
 # Spreadsheets and CSV readers turn booleans into numbers and back.
 BOOLEAN_NUMBERS = {"true": 1, "false": 0}
 NO_CLASS = -3
+# Labels that read_csv and read_excel turn into blanks.
+READ_AS_BLANK = ("NA", "N/A", "n/a", "<NA>", "NaN", "nan", "None", "NULL", "null")
 
 
 def read_answers(verified: Any, classes: np.ndarray, given: np.ndarray) -> np.ndarray:
@@ -99,7 +101,9 @@ def _read_sheet(sheet: Any, classes: np.ndarray, given: np.ndarray) -> np.ndarra
     is_used = ~(np.vectorize(is_blank, [bool])(positions) & np.vectorize(is_blank, [bool])(cells))
     rows, cells = _read_positions(positions[is_used], len(given)), cells[is_used]
     if "given_label" in names:
-        _refuse_foreign_sheet(as_cells(sheet[names["given_label"]])[is_used], given, rows)
+        labels = as_cells(sheet[names["given_label"]])[is_used]
+        _refuse_foreign_sheet(labels, given, rows)
+        _refuse_lost_answers(labels, cells, given[rows])
     codes, answers = _encode_answers(cells, classes, rows), np.full(len(given), UNKNOWN)
     rows, codes, cells = (part[codes != UNKNOWN] for part in (rows, codes, cells))
     answers[rows] = codes
@@ -124,7 +128,6 @@ def _read_positions(cells: np.ndarray, n_rows: int) -> np.ndarray:
 
 
 def _refuse_foreign_sheet(cells: np.ndarray, given: np.ndarray, rows: np.ndarray) -> None:
-    """A blank passes, since a reader makes one of a label such as "NA"."""
     pairs = zip(cells, given[rows].tolist(), strict=True)
     bad = np.array([not is_blank(a) and _meaning(a) != _meaning(b) for a, b in pairs], bool)
     if bad.any():
@@ -132,4 +135,14 @@ def _refuse_foreign_sheet(cells: np.ndarray, given: np.ndarray, rows: np.ndarray
             f"The sheet gives the labels {name_some(cells[bad])} at the positions "
             f"{name_some(rows[bad])}, where this audit has {name_some(given[rows[bad]])}. Update "
             "the audit that made the sheet, and write answers only in verified_label."
+        )
+
+
+def _refuse_lost_answers(labels: np.ndarray, cells: np.ndarray, given: np.ndarray) -> None:
+    pairs = zip(labels, given.tolist(), strict=True)
+    lost = sorted({label for cell, label in pairs if is_blank(cell) and label in READ_AS_BLANK})
+    if lost and any(map(is_blank, cells)):
+        raise ValueError(
+            f"The labels {lost} were read as blanks, so such answers are lost. Read the sheet with "
+            "keep_default_na=False."
         )

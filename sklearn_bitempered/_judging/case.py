@@ -11,12 +11,11 @@ from sklearn.utils import indexable
 from .._inputs.annotations import plurality, read_annotations
 from .._inputs.answers import read_answers
 from .._inputs.dataset import Dataset, check_dataset
+from .._inputs.index import Index, plain_index, refuse_other_order
 from .._inputs.labels import check_groups, check_labels
 from .._inputs.routing import Metadata, weights_unless_plain
 from .._inputs.weights import check_some_weight
 from .._noise.evidence import Votes
-
-Index = tuple[tuple[np.ndarray, ...], tuple[Any, ...]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,13 +43,15 @@ class Case:
 def case_of_labels(
     X: Any, y: Any, verified: Any, metadata: Metadata, classes: np.ndarray | None = None
 ) -> Case:
-    index, y = _plain_index(X, y), check_labels(y)
+    index, y = plain_index(X, y), check_labels(y)
     data = check_dataset(indexable(X)[0], y, metadata.get("sample_weight"), classes)
     check_some_weight(data.weights.sum())
     data = replace(data, codes=np.searchsorted(data.classes, y).clip(max=len(data.classes) - 1))
     check_groups(metadata.get("groups"), y)
     metadata = metadata | {"sample_weight": weights_unless_plain(data.weights)}
     metadata = {name: value for name, value in metadata.items() if value is not None}
+    if not hasattr(verified, "columns"):
+        refuse_other_order(verified, index[0], "verified")
     answers = read_answers(verified, data.classes, y)
     return Case(data, y.copy(), Votes.one_a_row(data.codes), answers, metadata, index)
 
@@ -58,23 +59,14 @@ def case_of_labels(
 def case_of_annotations(
     X: Any, annotations: Any, verified: Any, metadata: Metadata, seed: int
 ) -> Case:
+    refuse_other_order(annotations, plain_index(X)[0], "annotations")
     found = read_annotations(annotations)
     codes, agreement = plurality(found, np.random.default_rng([seed, 3]))
     votes = Votes(found.rows, found.annotators, found.labels)
     return replace(
         case_of_labels(X, found.classes[codes], verified, metadata, found.classes),
         votes=votes,
-        index=_plain_index(X, annotations),
+        index=plain_index(X, annotations),
         agreement=agreement,
         context={"votes": tuple(votes), "annotator_names": found.names},
-    )
-
-
-def _plain_index(*candidates: Any) -> Index:
-    """Return the levels and names of the first pandas index. Rows are paired by position."""
-    index = next((data.index for data in candidates if hasattr(data, "iloc")), None)
-    if index is None:
-        return (), ()
-    return tuple(np.array(index.get_level_values(i)) for i in range(index.nlevels)), tuple(
-        index.names
     )

@@ -1,10 +1,12 @@
 """What a released version stored must open whole. Add a file for a release; never remake one."""
 
 import pickle
+from importlib.metadata import version
 from pathlib import Path
 
 import joblib
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from sklearn.base import clone
@@ -67,3 +69,25 @@ def test_an_old_dask_model_predicts_and_refits():
     model, X = stored["model"], stored["X"]
     assert_allclose(model.predict_proba(X).compute(), stored["proba"], atol=1e-10)
     assert_allclose(clone(model).fit(X, stored["y"]).predict_proba(X), stored["proba"], atol=1e-3)
+
+
+def test_a_stored_audit_goes_on_with_its_rechecks():
+    stored = pickle.loads((Path(__file__).parent / "pickles" / "0.2.0.pkl").read_bytes())
+    audit, sheet = stored["audit"], stored["audit"].to_recheck(30)
+    assert sheet.position.tolist() == stored["next sheet"].tolist()
+    later = audit.update(sheet.assign(verified_label=stored["truth"][sheet.position]))
+    assert later.is_verified.sum() == 60
+    assert_allclose(stored["crowd"].annotators.accuracy, stored["accuracies"])
+    encoded = stored["encoder"].transform(pd.DataFrame(stored["table"]))
+    assert_allclose(encoded, stored["encoded"], atol=1e-6)
+
+
+@pytest.mark.skipif(
+    (version("scikit-learn"), version("skrub")) != ("1.7.0", "0.7.2"),
+    reason="it holds objects of these versions, which CI installs as the lowest",
+)
+def test_a_default_model_of_a_raw_table():
+    stored = load("0.2.0-raw")
+    model = stored["model"]
+    assert_allclose(model.predict_proba(pd.DataFrame(stored["table"])), stored["proba"], atol=1e-5)
+    assert repr(model) == repr(clone(model))

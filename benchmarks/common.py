@@ -26,6 +26,12 @@ def flip_labels(y: np.ndarray, rate: float, seed: int = 0) -> np.ndarray:
     return np.where(rng.random(len(y)) < rate, others, y)
 
 
+def clouds(n_rows: int, n_columns: int, n_classes: int) -> tuple[np.ndarray, np.ndarray]:
+    """Return Gaussian classes that lie about as far apart in any number of columns."""
+    rng, y = np.random.default_rng(0), np.arange(n_rows) % n_classes
+    return rng.normal(rng.normal(0, 9 / n_columns**0.5, (n_classes, n_columns))[y]), y
+
+
 def load_images(name: str, data_dir: Path | None) -> tuple[np.ndarray, ...]:
     """Return X_train, y_train, X_test and y_test of "mnist" or "cifar100_embeddings"."""
     if data_dir is not None:

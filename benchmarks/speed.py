@@ -13,7 +13,15 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from common import argument_parser, flip_labels, load_images, peer_seconds, print_table, seconds
+from common import (
+    argument_parser,
+    clouds,
+    flip_labels,
+    load_images,
+    peer_seconds,
+    print_table,
+    seconds,
+)
 from scipy.sparse import issparse
 from scipy.stats import gmean
 from sklearn.datasets import make_classification
@@ -50,10 +58,7 @@ def load_workloads(data_dir: Path | None) -> Workloads:
         workloads["MNIST"] = tuple(part[:20_000] for part in load_images("mnist", data_dir)[:2])
         news = next(task for task in load_tasks(data_dir) if task.name == "noisy_agnews")
         workloads["news, sparse"] = news.X, news.truth
-    for name, (n_rows, n_columns, k) in GENERATED.items():
-        rng, y = np.random.default_rng(0), np.arange(n_rows) % k
-        centres = rng.normal(0, 9 / n_columns**0.5, (k, n_columns))
-        workloads[name] = rng.normal(centres[y]), y
+    workloads |= {name: clouds(*shape) for name, shape in GENERATED.items()}
     return {name: (X, flip_labels(y, 0.2)) for name, (X, y) in workloads.items()}
 
 

@@ -158,6 +158,8 @@ def test_refusals(monkeypatch):
         quick_audit(X, y, cv=ShuffleSplit(2))
     with pytest.raises(ValueError, match="takes no sample_weight"):
         NoiseCalibratedClassifier(KNeighborsClassifier()).fit(X, y, y + 1)
+    with pytest.raises(ValueError, match="y is empty"):
+        audit_labels(X[:0], pd.Series([], dtype=object))
     audit = quick_audit(X, y)
     monkeypatch.setitem(sys.modules, "pandas", None)
     with pytest.raises(ImportError, match="pip install pandas"):

@@ -194,7 +194,7 @@ def test_serial_numbers_and_many_strings_add_little():
     assert len(names(one_column([f"s{i % 5000}" for i in range(30_000)]))) == 1
 
 
-@pytest.mark.parametrize("cell", ["#DIV/0!", "1,234.5"])
+@pytest.mark.parametrize("cell", ["#DIV/0!", "1,234.5", "12 kg", "15%", "€5"])
 def test_numbers_read_as_categories_are_reported(cell):
     with pytest.warns(UserWarning, match=f"'a' looks numeric.*'{cell}'"):
         TableEncoder().fit(one_column([*map(str, range(30)), cell]))

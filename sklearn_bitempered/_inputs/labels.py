@@ -78,7 +78,7 @@ def _check_objects(objects: np.ndarray, labels: np.ndarray, name: str) -> np.nda
         labels = np.array(objects.tolist())
     kept = set(labels.tolist())
     changed = [v for v in distinct if (v.item() if isinstance(v, np.generic) else v) not in kept]
-    if changed or (labels.dtype.kind == "O" and kind_of(labels) == "numbers"):
+    if changed or (distinct and labels.dtype.kind == "O" and kind_of(labels) == "numbers"):
         raise ValueError(
             f"NumPy cannot hold the labels {(changed or [*distinct])[:8]} of {name} exactly, so "
             "classes could merge. Pass plain strings or smaller whole numbers."

@@ -44,6 +44,8 @@ def case_of_labels(
     X: Any, y: Any, verified: Any, metadata: Metadata, classes: np.ndarray | None = None
 ) -> Case:
     index, y = plain_index(X, y), check_labels(y)
+    if not len(y):
+        raise ValueError("y is empty. Pass a table with rows, and a label for each.")
     data = check_dataset(indexable(X)[0], y, metadata.get("sample_weight"), classes)
     check_some_weight(data.weights.sum())
     data = replace(data, codes=np.searchsorted(data.classes, y).clip(max=len(data.classes) - 1))

@@ -1,6 +1,7 @@
 """Read a column's cells. skrub says what text holds; the values are parsed here, in float64."""
 
 import contextlib
+import re
 import warnings
 from typing import Any
 
@@ -15,6 +16,8 @@ LARGEST = 1e300
 MIN_LOST_NUMBERS, LOST_SHARE = 20, 0.9
 # Enough cells to tell that share within a point or two.
 CHECKED_CELLS = 1000
+# What people write around an amount: separators, signs such as $ and %, and a unit after a space.
+TRIMMINGS = re.compile(r"[,%$£€¥]|\s[^\W\d]{1,4}$")
 
 # A column's distinct cells as stripped text, with "" for a gap, and each row's index in them.
 Text = tuple[np.ndarray, np.ndarray]
@@ -77,7 +80,7 @@ def detect_kind(cells: np.ndarray) -> tuple[str, str | None]:
 def warn_of_lost_numbers(name: str, cells: np.ndarray) -> None:
     """Warn of a column read as categories that holds numbers, as nearly all of them are lost."""
     sample = [cell for cell in cells[sample_rows(len(cells), CHECKED_CELLS)] if cell]
-    n_numbers = np.isfinite([parse_number(cell.replace(",", "")) for cell in sample]).sum()
+    n_numbers = np.isfinite([parse_number(TRIMMINGS.sub("", cell)) for cell in sample]).sum()
     if n_numbers >= max(MIN_LOST_NUMBERS, LOST_SHARE * len(sample)):
         others = (c for c in cells if c and not (c.isascii() and np.isfinite(parse_number(c))))
         warn(

@@ -25,6 +25,9 @@ MIN_ACCURACY, MAX_LOGIT, MAX_LOG_SHARPNESS = 0.05, 20, 5
 # and a fourth class, another and more with the extra noise that it claims. Classes that merely
 # overlap gained less on nearly all clean tables, however many they were.
 MIN_GAIN, GAIN_FOR_CLASS, GAIN_FOR_EXTRA_NOISE = 5.5, 5, 20
+# Overlap's small gain grows with the rows, so each extra error that is claimed must also gain this
+# much, or half of it between two classes.
+GAIN_FOR_ERROR = 0.045
 # So many verified rows, or votes a row, show the confusions without the features' help.
 TELLING_ANSWERS, TELLING_VOTES = 30, 1.2
 # More rows than this would not move one annotator's few parameters.
@@ -145,7 +148,9 @@ def has_several_votes(evidence: Evidence) -> bool:
 def _is_evident(likelihood: Likelihood, uneven: Optimum, uniform: Optimum) -> bool:
     extra = likelihood.noise_rate(uneven.parameters) - likelihood.noise_rate(uniform.parameters)
     for_class = GAIN_FOR_CLASS + GAIN_FOR_EXTRA_NOISE * max(0, extra)
-    return uniform.cost - uneven.cost > MIN_GAIN + min(likelihood.k - 2, 2) * for_class
+    for_errors = GAIN_FOR_ERROR * extra * likelihood.weights.sum() * min(likelihood.k - 1, 2) / 2
+    needed = max(MIN_GAIN + min(likelihood.k - 2, 2) * for_class, for_errors)
+    return uniform.cost - uneven.cost > needed
 
 
 def _minimise(likelihood: Likelihood, start: Parameters, fixed: Iterable[str] = ()) -> Optimum:

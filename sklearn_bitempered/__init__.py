@@ -1,11 +1,9 @@
 """scikit-learn classifiers that withstand wrong labels, by the bi-tempered logistic loss."""
 
-from ._audit import LabelAudit
-from ._auditing import audit_annotations, audit_labels, audit_probabilities
-from ._calibration import NoiseCalibratedClassifier
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
 from ._classifier import BiTemperedClassifier
-from ._cv import BiTemperedClassifierCV
-from ._encoder import TableEncoder
 from ._loss.functions import (
     bi_tempered_binary_logistic_loss,
     bi_tempered_logistic_loss,
@@ -15,7 +13,14 @@ from ._loss.functions import (
     tempered_sigmoid,
     tempered_softmax,
 )
-from ._plot import LabelAuditDisplay, TemperatureSearchDisplay
+
+if TYPE_CHECKING:
+    from ._audit import LabelAudit
+    from ._auditing import audit_annotations, audit_labels, audit_probabilities
+    from ._calibration import NoiseCalibratedClassifier
+    from ._cv import BiTemperedClassifierCV
+    from ._encoder import TableEncoder
+    from ._plot import LabelAuditDisplay, TemperatureSearchDisplay
 
 __version__ = "0.2.0"
 
@@ -38,3 +43,17 @@ __all__ = [
     "tempered_sigmoid",
     "tempered_softmax",
 ]
+
+# These load on first use, so that a program with one plain model starts quickly.
+_LAZY_MODULES = "._cv", "._encoder", "._audit", "._plot", "._auditing", "._calibration"
+
+
+def __getattr__(name: str) -> Any:
+    for module in _LAZY_MODULES if name in __all__ else ():
+        if found := getattr(import_module(module, __name__), name, None):
+            return globals().setdefault(name, found)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

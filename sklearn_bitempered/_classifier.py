@@ -65,7 +65,7 @@ class BiTemperedClassifier(Upgradable, NetworkPredictionMixin, ClassifierMixin, 
         The most L-BFGS steps, or epochs. "auto" is 2000 for L-BFGS or up to 200 rows, else 500.
     tol : float or "auto", default="auto"
         L-BFGS stops when its next step promises less than ``tol**2`` of the objective; "auto" is
-        1e-3, or 4e-3 for most large linear fits. For epochs, and on the holdout of early
+        1e-3, or up to 4e-3 for large linear fits. For epochs, and on the holdout of early
         stopping, it is the least fall in the loss that counts as progress; "auto" is 1e-4.
     batch_size : int or "auto", default="auto"
         "auto" is a single batch for up to 200 rows, and else a sixteenth of the rows, kept

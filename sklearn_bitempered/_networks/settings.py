@@ -31,6 +31,8 @@ SMALL_DATA, FINE_TOL, COARSE_TOL = 1000, 1e-3, 4e-3
 # With fewer and a weak penalty, a bounded loss creeps down for long as it learns row after row, so
 # that a loose stop would be far from the end.
 ROWS_FOR_EACH_WEIGHT = 10
+# It creeps under any penalty among small classes, which get a tolerance in between.
+SMALL_CLASS, MEDIUM_TOL = 50, 2.5e-3
 # With more columns than rows the evidence rule runs away, until the intercepts decide new rows.
 MAX_WIDE_ALPHA = 100.0
 
@@ -87,7 +89,8 @@ def resolve_settings(
     max_iter = 2000 if solver == "lbfgs" or is_tiny else 500
     n_weights = n_features * ((n_classes or 2) - 1)
     settles = is_auto(params["alpha"]) or n_rows > ROWS_FOR_EACH_WEIGHT * n_weights
-    lbfgs_tol = COARSE_TOL if n_rows > SMALL_DATA and settles and not hidden else FINE_TOL
+    coarse_tol = MEDIUM_TOL if n_rows < SMALL_CLASS * (n_classes or 2) else COARSE_TOL
+    lbfgs_tol = coarse_tol if n_rows > SMALL_DATA and settles and not hidden else FINE_TOL
     learning_rate = _automatic_learning_rate(
         solver, n_features, hidden, ScaledLoss(n_classes or 2, t1, t2)
     )

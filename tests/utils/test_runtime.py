@@ -98,7 +98,7 @@ def test_no_cache_folder_is_writable():
 
 def test_import_leaves_the_extras_alone():
     extras = {"torch", "dask", "matplotlib", "skrub"}
-    script = f"import sys, sklearn_bitempered; print({extras} & {{*sys.modules}})"
+    script = f"import sys; from sklearn_bitempered import *; print({extras} & {{*sys.modules}})"
     assert run(script) == "set()\n"
 
 

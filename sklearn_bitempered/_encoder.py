@@ -32,7 +32,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         The unique names by which a frame's columns are found. None after a fit on an array.
     n_features_in_ : int
         The number of input columns.
-    feature_names_in_ : ndarray of shape (n_features_in_,)
+    feature_names_in_ : ndarray of shape (n_features,)
         The names of the input columns, if all are strings.
 
     Examples

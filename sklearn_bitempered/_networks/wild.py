@@ -17,7 +17,8 @@ from .columns import Columns, measure_columns
 
 # A column's reach is the size of its typical deviation, and 0.6 of a normal one's spread. Cells
 # do harm only if they raise the spread well above it, and are wild if they lie far beyond it.
-INFLATED, WILD = 4, 25
+# A column that is merely heavy-tailed can have six times its reach.
+INFLATED, WILD = 8, 25
 # Columns are screened on a sample of about this many cells, within these numbers of rows.
 SAMPLE_CELLS, SAMPLE_ROWS = 2**16, (16, 1000)
 # Wilder cells hide milder ones in the same column, so the search is repeated.

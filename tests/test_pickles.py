@@ -13,8 +13,10 @@ from sklearn.base import clone
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
 
+FOLDER = Path(__file__).parent / "pickles"
 
-@pytest.fixture(params=sorted(Path(__file__).parent.glob("pickles/*.pkl")), ids=lambda p: p.stem)
+
+@pytest.fixture(params=sorted(FOLDER.glob("*.pkl")), ids=lambda p: p.stem)
 def stored(request):
     return pickle.loads(request.param.read_bytes())
 
@@ -37,7 +39,7 @@ def test_an_audit_keeps_its_index_and_ranking(stored):
 
 
 def load(name):
-    return joblib.load(Path(__file__).parent / "pickles" / f"{name}.joblib")
+    return joblib.load(FOLDER / f"{name}.joblib")
 
 
 @pytest.mark.parametrize(
@@ -72,7 +74,7 @@ def test_an_old_dask_model_predicts_and_refits():
 
 
 def test_a_stored_audit_goes_on_with_its_rechecks():
-    stored = pickle.loads((Path(__file__).parent / "pickles" / "0.2.0.pkl").read_bytes())
+    stored = pickle.loads((FOLDER / "0.2.0.pkl").read_bytes())
     audit, sheet = stored["audit"], stored["audit"].to_recheck(30)
     assert sheet.position.tolist() == stored["next sheet"].tolist()
     later = audit.update(sheet.assign(verified_label=stored["truth"][sheet.position]))
@@ -91,3 +93,20 @@ def test_a_default_model_of_a_raw_table():
     model = stored["model"]
     assert_allclose(model.predict_proba(pd.DataFrame(stored["table"])), stored["proba"], atol=1e-5)
     assert repr(model) == repr(clone(model))
+
+
+@pytest.mark.parametrize("name", ["between rounds", "annotators"])
+def test_an_audit_stored_between_two_rounds_goes_on_as_it_would_have(name):
+    stored = pickle.loads((FOLDER / "0.2.0-audits.pickle").read_bytes())[name]
+    audit, sheet = stored["audit"], stored["audit"].to_recheck(45)
+    for line in stored["summary"].splitlines():
+        if line.startswith(("Rechecked", "Careless segment", "  rater")):
+            assert line in repr(audit)
+    assert sheet.position.tolist() == stored["next sheet"].tolist()
+    later = audit.update(sheet.assign(verified_label=stored["truth"][sheet.position]))
+    assert_allclose(later.true_proba, stored["true_proba after it"], atol=1e-5)
+    assert_allclose(later.noise_interval, stored["interval after it"], atol=1e-5)
+    accuracy = later.estimate_accuracy(audit.given_label)
+    assert_allclose(accuracy, stored["accuracy after it"], atol=1e-5)
+    if name == "annotators":
+        assert_allclose(audit.annotators.accuracy, stored["accuracies"])

@@ -15,8 +15,8 @@ from sklearn.model_selection import KFold
 from skrub import StringEncoder, TableVectorizer, ToCategorical
 from tasks import SEED, Task
 
-from sklearn_bitempered._judging.case import case_of_labels
-from sklearn_bitempered._judging.run import Options, consult_models, judge
+from sklearn_bitempered._label_audit.case import case_of_labels
+from sklearn_bitempered._label_audit.run import Options, consult_models, judge
 from sklearn_bitempered._noise.posterior import true_class_proba
 from sklearn_bitempered._utils.progress import SILENT
 

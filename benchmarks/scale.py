@@ -13,7 +13,7 @@ from common import flip_labels, peak_bytes, peer_seconds, print_table, seconds
 from scipy.sparse import csr_array
 
 from sklearn_bitempered import BiTemperedClassifier
-from sklearn_bitempered._inputs.rows import Rows
+from sklearn_bitempered._data.rows import Rows
 from sklearn_bitempered._loss.scaled import ScaledLoss
 from sklearn_bitempered._networks.model import Network
 from sklearn_bitempered._networks.objective import NetworkLoss, Objective

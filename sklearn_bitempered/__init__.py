@@ -16,10 +16,10 @@ from ._loss.functions import (
 
 if TYPE_CHECKING:
     from ._audit import LabelAudit
-    from ._auditing import audit_annotations, audit_labels, audit_probabilities
     from ._calibration import NoiseCalibratedClassifier
     from ._cv import BiTemperedClassifierCV
     from ._encoder import TableEncoder
+    from ._label_audit.functions import audit_annotations, audit_labels, audit_probabilities
     from ._plot import LabelAuditDisplay, TemperatureSearchDisplay
 
 __version__ = "0.2.0"
@@ -45,7 +45,7 @@ __all__ = [
 ]
 
 # These load on first use, so that a program with one plain model starts quickly.
-_LAZY_MODULES = "._cv", "._encoder", "._audit", "._plot", "._auditing", "._calibration"
+_LAZY_MODULES = "._cv", "._encoder", "._audit", "._plot", "._label_audit.functions", "._calibration"
 
 
 def __getattr__(name: str) -> Any:

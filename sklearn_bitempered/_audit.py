@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 from scipy.sparse import csr_array
 
-from ._inputs.answers import UNKNOWN, as_cells, match_labels, read_answers, write_answers
-from ._inputs.index import refuse_other_order
-from ._inputs.labels import name_some
-from ._inputs.parameters import check_count
 from ._noise.rechecks import Ledger, next_rows, rivals, weigh_answers, weigh_predictions
-from ._summary import as_html, as_text
+from ._report.summary import as_html, as_text
 from ._utils.optional import import_optional
 from ._utils.state import Upgradable
+from ._validation.answers import UNKNOWN, as_cells, match_labels, read_answers, write_answers
+from ._validation.index import refuse_other_order
+from ._validation.labels import name_some
+from ._validation.parameters import check_count
 
 # A recheck is cheap beside a wrong label, and real noise is more concentrated on hard rows than
 # the noise model allows, so a row is flagged well before its label is more likely wrong than not.

@@ -11,14 +11,14 @@ from sklearn.utils.metadata_routing import MetadataRouter
 from sklearn.utils.validation import check_is_fitted
 
 from ._audit import LabelAudit
-from ._inputs.parameters import draw_seed
-from ._inputs.routing import check_metadata, fit_router
-from ._judging.case import case_of_labels
-from ._judging.run import Options, consult_models, judge, progress_for
+from ._label_audit.case import case_of_labels
+from ._label_audit.run import Options, consult_models, judge, progress_for
 from ._noise.calibration import recalibrate
 from ._noise.posterior import NoiseModel, true_class_proba
-from ._selection.out_of_fold import aligned_proba
+from ._search.out_of_fold import aligned_proba
 from ._utils.state import Upgradable, all_or_nothing, store
+from ._validation.parameters import draw_seed
+from ._validation.routing import check_metadata, fit_router
 
 
 class NoiseCalibratedClassifier(Upgradable, ClassifierMixin, BaseEstimator):

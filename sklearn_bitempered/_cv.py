@@ -16,30 +16,30 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from ._classifier import BiTemperedClassifier, as_classifier
-from ._inputs.dataset import Dataset, check_dataset
-from ._inputs.features import check_features
-from ._inputs.parameters import check_count, check_hidden_layer_sizes, draw_seed, is_auto
-from ._inputs.routing import (
-    check_metadata,
-    fit_router,
-    route,
-    weights_unless_plain,
-)
+from ._data.dataset import Dataset, check_dataset
+from ._data.folds import make_folds
 from ._networks.fitted import NetworkFit
-from ._selection.folds import make_folds
-from ._selection.networks import (
+from ._search.networks import (
     LinearFamily,
     MLPFamily,
     NetworkCandidate,
     NetworkFamily,
     network_family,
 )
-from ._selection.scoring import FoldScorer
-from ._selection.search import SearchResult, search
-from ._selection.tuning import Member, final_members, shared_diagnostics
+from ._search.scoring import FoldScorer
+from ._search.search import SearchResult, search
+from ._search.tuning import Member, final_members, shared_diagnostics
 from ._utils.progress import Progress
 from ._utils.state import Upgradable, all_or_nothing, store
 from ._utils.warning_classes import warn_once_each
+from ._validation.features import check_features
+from ._validation.parameters import check_count, check_hidden_layer_sizes, draw_seed, is_auto
+from ._validation.routing import (
+    check_metadata,
+    fit_router,
+    route,
+    weights_unless_plain,
+)
 
 N_AVERAGED_CANDIDATES = 3
 

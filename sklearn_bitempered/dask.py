@@ -13,17 +13,17 @@ from sklearn.utils import check_consistent_length
 from sklearn.utils.validation import check_is_fitted
 
 from ._classifier import BiTemperedClassifier, as_classifier
-from ._inputs.labels import check_labels, kind_of, name_some
-from ._inputs.parameters import draw_seed
-from ._inputs.weights import check_sample_weight, check_some_weight
 from ._networks.fit import fit_network, settings_for
 from ._networks.settings import resolve_settings
 from ._utils.warning_classes import warn_once_each
+from ._validation.labels import check_labels, kind_of, name_some
+from ._validation.parameters import draw_seed
+from ._validation.weights import check_sample_weight, check_some_weight
 
 try:
     import dask
 
-    from ._inputs.dask_rows import DaskRows, aligned_chunks, as_array
+    from ._data.dask_rows import DaskRows, aligned_chunks, as_array
 except ImportError as error:
     raise ImportError(
         'sklearn_bitempered.dask needs dask: run `pip install "dask[array,dataframe,distributed]"`.'

@@ -4,7 +4,12 @@ from __future__ import annotations
 
 import math
 
-from ._inputs.parameters import check_choice, check_label_smoothing, check_t2, check_temperatures
+from ._validation.parameters import (
+    check_choice,
+    check_label_smoothing,
+    check_t2,
+    check_temperatures,
+)
 
 try:
     import torch

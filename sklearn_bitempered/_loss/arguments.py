@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from .._inputs.features import check_finite_array, refuse_masked
+from .._validation.features import check_finite_array, refuse_masked
 
 
 def check_activations(activations: Any) -> np.ndarray:

@@ -5,8 +5,13 @@ from __future__ import annotations
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._inputs.features import check_finite_array
-from .._inputs.parameters import check_label_smoothing, check_number, check_t2, check_temperatures
+from .._validation.features import check_finite_array
+from .._validation.parameters import (
+    check_label_smoothing,
+    check_number,
+    check_t2,
+    check_temperatures,
+)
 from . import kernels
 from .arguments import check_activations, check_binary_labels, check_loss_labels
 

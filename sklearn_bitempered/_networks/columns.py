@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.sparse import issparse
 
-from .._inputs.rows import Block, RowSource, Terms
+from .._data.rows import Block, RowSource, Terms
 from .model import product
 
 # In spreads. So small an offset does not slow the steps, and is not worth subtracting.

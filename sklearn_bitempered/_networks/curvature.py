@@ -16,7 +16,7 @@ import numpy as np
 from scipy.linalg import LinAlgError, cho_factor, cho_solve
 from scipy.sparse import issparse
 
-from .._inputs.rows import Block, RowSource, Terms
+from .._data.rows import Block, RowSource, Terms
 from .._solvers.lbfgs import ROUNDING, Preconditioner
 from .columns import Columns, weighted_squares
 from .model import Network, product

@@ -7,10 +7,10 @@ from functools import partial
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
-from .._inputs.labels import name_some
-from .._inputs.rows import Block, Rows, Terms
+from .._data.rows import Block, Rows, Terms
 from .._solvers.stopping import Result
 from .._utils.warning_classes import ColumnScaleWarning, UnpredictedClassWarning
+from .._validation.labels import name_some
 from .columns import Columns
 from .fitted import winning_class
 from .model import Network

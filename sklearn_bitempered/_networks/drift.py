@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from scipy.sparse import issparse
 
-from .._inputs.rows import Block, Rows, Terms
+from .._data.rows import Block, Rows, Terms
 from .columns import Columns
-from .wild import measure_tame_columns
+from .outliers import measure_tame_columns
 
 # A stream's first rows all count toward its columns' measure.
 ROWS_TO_MEASURE = 50

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from .._inputs.rows import BLOCK_VALUES, Block, Rows
+from .._data.rows import BLOCK_VALUES, Block, Rows
 from .._solvers.minibatch import take_step
 from .._utils.threads import thread_map
 from .model import Network

@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from .._inputs.dataset import Dataset
-from .._inputs.parameters import is_auto
-from .._inputs.rows import Rows, RowSource
-from .._inputs.splits import deal, split_holdout
-from .._inputs.weights import check_some_weight
+from .._data.dataset import Dataset
+from .._data.rows import Rows, RowSource
+from .._data.splits import deal, split_holdout
 from .._solvers.stopping import Result
+from .._validation.parameters import is_auto
+from .._validation.weights import check_some_weight
 from .diagnostics import diagnose
 from .fitted import FittedNetwork, NetworkFit
 from .settings import Settings, resolve_settings

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from .._inputs.rows import block_slices
+from .._data.rows import block_slices
 from .._loss import kernels
 from .._loss.scaled import ScaledLoss
 from .._solvers.stopping import refuse_divergence

@@ -10,7 +10,7 @@ from functools import partial
 
 import numpy as np
 
-from .._inputs.rows import Block, RowSource, Terms
+from .._data.rows import Block, RowSource, Terms
 from .._loss.scaled import ScaledLoss
 from .model import Layers, Network
 

@@ -7,7 +7,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from .._inputs.parameters import (
+from .._loss.scaled import ScaledLoss
+from .._validation.parameters import (
     check_choice,
     check_count,
     check_hidden_layer_sizes,
@@ -18,7 +19,6 @@ from .._inputs.parameters import (
     is_auto,
     refuse_erasing_smoothing,
 )
-from .._loss.scaled import ScaledLoss
 from .model import ACTIVATIONS
 
 # Up to this many rows make a single batch, and are too few to spare a holdout.

@@ -12,11 +12,11 @@ import numpy as np
 from scipy.linalg import solve_triangular
 from scipy.linalg.lapack import dpstrf
 
-from .._inputs.rows import BLOCK_VALUES, Rows, RowSource
+from .._data.rows import BLOCK_VALUES, Rows, RowSource
 from .._utils.threads import thread_map
 from .curvature import MAX_FULL_COLUMNS
 from .fitted import FittedNetwork
-from .wild import Survey
+from .outliers import Survey
 
 # Finding the span costs about a pass for each fifty rows.
 MAX_ROWS = 2048

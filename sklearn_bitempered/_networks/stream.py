@@ -7,19 +7,19 @@ from typing import Any
 
 import numpy as np
 
-from .._inputs.parameters import draw_seed
-from .._inputs.rows import Rows
+from .._data.rows import Rows
 from .._loss.kernels import working_dtype
 from .._solvers.minibatch import new_state
 from .._solvers.stopping import refuse_divergence, report_iteration
+from .._validation.parameters import draw_seed
 from .columns import Columns
 from .drift import ROWS_TO_MEASURE, follow_columns
 from .epochs import batch_threads, run_epoch
 from .fitted import FittedNetwork, NetworkFit
 from .objective import Objective
+from .outliers import Fence, measure_tame_columns
 from .settings import Settings
-from .training import build_loss, starting_point, survey, weigh_evidence
-from .wild import Fence, measure_tame_columns
+from .training import automatic_alpha, build_loss, starting_point, survey
 
 # Cells are clipped this many scales from the centre. One beyond it can spoil Adam's moments for
 # thousands of steps.
@@ -93,4 +93,4 @@ def _stream_alpha(
     if rows.n_rows < ROWS_FOR_ALPHA or np.ptp(rows.labels) == 0:
         return INTERIM_ALPHA
     stream["is_alpha_chosen"] = True
-    return weigh_evidence(settings, rows, survey(settings, rows)).alpha
+    return automatic_alpha(settings, rows, survey(settings, rows)).alpha

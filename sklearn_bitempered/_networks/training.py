@@ -10,21 +10,21 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._inputs.rows import Rows, RowSource
+from .._data.rows import Rows, RowSource
 from .._loss.kernels import working_dtype
 from .._loss.scaled import ScaledLoss
 from .._solvers.lbfgs import lbfgs
 from .._solvers.minibatch import new_state
 from .._solvers.stopping import Holdout, Iterate, Plateau, Result, run_in_step
+from .auto_alpha import AlphaChoice, choose_alpha
 from .columns import Columns, measure_columns
 from .curvature import Moments, measure_moments, rebuilds
 from .epochs import batch_threads, run_epoch
-from .evidence import Evidence, choose_alpha
 from .fitted import FittedNetwork
 from .model import Network
 from .objective import NetworkLoss, Objective
+from .outliers import Fence, Survey, measure_tame_columns
 from .settings import Settings
-from .wild import Fence, Survey, measure_tame_columns
 
 # Early stopping scores a running average of the weights, which forgets this fast at each step.
 AVERAGE_DECAY = 0.98
@@ -66,7 +66,7 @@ def pose(
     loss, alpha, moments = build_loss(settings, columns, rows), settings.alpha, None
     parameters = starting_point(loss.network, columns, start, seed)
     if alpha is None:
-        evidence = weigh_evidence(settings, rows, surveyed)
+        evidence = automatic_alpha(settings, rows, surveyed)
         alpha = evidence.alpha
         if settings.is_preconditioned and start is None and holdout is None:
             parameters, moments = evidence.parameters, evidence.moments
@@ -76,7 +76,7 @@ def pose(
     return Problem(loss, columns, parameters, rows, holdout, seed, alpha, fence, moments)
 
 
-def weigh_evidence(settings: Settings, rows: RowSource, surveyed: Survey) -> Evidence:
+def automatic_alpha(settings: Settings, rows: RowSource, surveyed: Survey) -> AlphaChoice:
     columns, fence = surveyed
     linear = replace(settings, hidden_layer_sizes=(), solver="lbfgs")
     tame = rows if fence is None else rows.edited(fence.drop)

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import log_softmax
 
-from .evidence import log_scores
+from .observations import log_scores
 from .posterior import NoiseModel
 
 

@@ -8,10 +8,10 @@ from typing import NamedTuple
 import numpy as np
 from scipy.optimize import Bounds, minimize
 
-from .._inputs.rows import spread_evenly
+from .._data.rows import spread_evenly
 from .._utils.threads import thread_map
-from .evidence import Evidence
 from .likelihood import Likelihood, Parameters
+from .observations import Observations
 from .posterior import NoiseModel
 from .signal import has_signal
 
@@ -42,7 +42,7 @@ class Optimum(NamedTuple):
 
 
 def fit_noise_model(
-    evidence: Evidence, n_robust: int | None = None, *, has_segment: bool = False
+    evidence: Observations, n_robust: int | None = None, *, has_segment: bool = False
 ) -> NoiseModel:
     """Return the most probable model, with uneven noise only if that is evident.
 
@@ -74,7 +74,7 @@ def debiasing_weights(
     Weighting a class by w adds log w to its log-probability, so exp(b / s) moves the boundaries
     to where the true class changes.
     """
-    evidence = _sample(Evidence.of_labels([proba], labels, weights))
+    evidence = _sample(Observations.of_labels([proba], labels, weights))
     if not has_signal(evidence):
         return None
     with thread_map():
@@ -89,7 +89,7 @@ def debiasing_weights(
     return factors / np.average(factors[labels], weights=weights)
 
 
-def _sample(evidence: Evidence) -> Evidence:
+def _sample(evidence: Observations) -> Observations:
     """Keep the verified rows, and a vote of the last annotator, which says how many there are."""
     n_rows, votes = len(evidence.weights), evidence.votes
     if n_rows <= MAX_ROWS or len(votes.rows) > n_rows:
@@ -136,12 +136,12 @@ def _confident_start(likelihood: Likelihood) -> Parameters:
     return start
 
 
-def _is_told(evidence: Evidence) -> bool:
+def _is_told(evidence: Observations) -> bool:
     n_answers = int((evidence.verified >= 0).sum())
     return n_answers >= TELLING_ANSWERS or has_several_votes(evidence)
 
 
-def has_several_votes(evidence: Evidence) -> bool:
+def has_several_votes(evidence: Observations) -> bool:
     return len(evidence.votes.rows) >= TELLING_VOTES * len(evidence.weights)
 
 

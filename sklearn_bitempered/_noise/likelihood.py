@@ -17,7 +17,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import expit
 
-from .evidence import Evidence
+from .observations import Observations
 from .shortlist import MAX_CLASSES, shortlist
 
 # As if this many wrong labels had been seen, which keeps the rate off the flat ground at 0.
@@ -49,7 +49,7 @@ PRECISIONS = Parameters(0.4, 7.0, 0.0, 0.5, 0.4, 1.0)  # type: ignore[arg-type]
 class Likelihood:
     """A cell is an annotator, a true class and a label that meet in a vote; a pair the last two."""
 
-    def __init__(self, evidence: Evidence) -> None:
+    def __init__(self, evidence: Observations) -> None:
         self.votes, self.k = votes, k = evidence.votes, evidence.n_classes
         self.classes, self.scores, self.log_counts = shortlist(evidence)
         self.n_annotators = votes.annotators.max() + 1

@@ -9,8 +9,8 @@ import numpy as np
 from scipy.sparse import csr_array
 from scipy.special import softmax
 
-from .evidence import Evidence, Votes, blocks, log_scores
 from .likelihood import Likelihood, Parameters, VoteChances
+from .observations import Observations, Votes, blocks, log_scores
 
 # No kind of error is taken to be rarer than it would be if this share of the labels were drawn at
 # random. The fitted chances of errors that hardly occur are arbitrary, and would spoil the ranking.
@@ -53,7 +53,7 @@ def true_class_proba(
     return softmax(_prior_logits(proba, sharpness, bias), axis=1)
 
 
-def posterior(model: NoiseModel, evidence: Evidence) -> np.ndarray:
+def posterior(model: NoiseModel, evidence: Observations) -> np.ndarray:
     """Return the chance of each true class given the votes, but not the verified labels."""
     result = np.empty(evidence.proba[0].shape, np.result_type(*evidence.proba))
     for rows in blocks(*result.shape):

@@ -8,9 +8,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import expit
 
-from .._inputs.answers import UNDECIDED, UNKNOWN
-from .evidence import blocks
+from .._validation.answers import UNDECIDED, UNKNOWN
 from .intervals import Sample, interval
+from .observations import blocks
 from .regression import bounded_logit, regress
 
 # One row in so many is drawn at random, for the interval. It costs as much of the errors found.

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .evidence import Evidence, blocks, log_scores, mean_proba
+from .observations import Observations, blocks, log_scores, mean_proba
 
 # With more classes than this, a row keeps so many, of which the last stands for all the others.
 MAX_CLASSES, KEPT_CLASSES = 30, 12
@@ -18,7 +18,7 @@ class Shortlist(NamedTuple):
     log_counts: np.ndarray  # of the classes that each place stands for
 
 
-def shortlist(evidence: Evidence) -> Shortlist:
+def shortlist(evidence: Observations) -> Shortlist:
     n_rows, k = evidence.proba[0].shape
     if k <= MAX_CLASSES:
         classes = np.broadcast_to(np.arange(k), (n_rows, k))
@@ -31,7 +31,7 @@ def shortlist(evidence: Evidence) -> Shortlist:
     return Shortlist(classes, log_scores(kept, k), np.r_[np.zeros(width - 1), np.log(n_others)])
 
 
-def _likeliest(evidence: Evidence, rows: slice, width: int) -> np.ndarray:
+def _likeliest(evidence: Observations, rows: slice, width: int) -> np.ndarray:
     """Return the classes that were voted for or verified, and the most probable; the least last."""
     claim, votes, verified = (
         mean_proba(evidence.proba, rows),

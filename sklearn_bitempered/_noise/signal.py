@@ -6,7 +6,7 @@ import numpy as np
 from scipy.stats import chi2
 from scipy.stats import t as student
 
-from .evidence import Evidence, Votes, blocks, mean_proba
+from .observations import Observations, Votes, blocks, mean_proba
 
 # The one-sided level. Out-of-fold rows are not independent, so chance passes more often than this.
 LEVEL = 0.01
@@ -18,7 +18,7 @@ FAINT = 1.0
 
 
 def has_signal(
-    evidence: Evidence, groups: np.ndarray | None = None, covariates: np.ndarray | None = None
+    evidence: Observations, groups: np.ndarray | None = None, covariates: np.ndarray | None = None
 ) -> bool:
     """Rows count once each, whatever their weight: a few heavy ones would hide the others."""
     n_rows, k = evidence.proba[0].shape

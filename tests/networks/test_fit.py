@@ -14,7 +14,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.neural_network import MLPClassifier
 
 from sklearn_bitempered import BiTemperedClassifier, tempered_sigmoid, tempered_softmax
-from sklearn_bitempered._inputs.rows import Rows
+from sklearn_bitempered._data.rows import Rows
 from sklearn_bitempered._loss.scaled import ScaledLoss
 from sklearn_bitempered._networks.model import ACTIVATIONS, Network
 from sklearn_bitempered._networks.objective import NetworkLoss, Objective

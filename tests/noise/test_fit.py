@@ -4,9 +4,9 @@ from numpy.testing import assert_allclose
 from scipy.optimize import approx_fprime
 from scipy.special import softmax
 
-from sklearn_bitempered._noise.evidence import Evidence, Votes
 from sklearn_bitempered._noise.fit import fit_noise_model
 from sklearn_bitempered._noise.likelihood import Likelihood, Parameters
+from sklearn_bitempered._noise.observations import Observations, Votes
 from sklearn_bitempered._noise.posterior import posterior
 
 
@@ -24,15 +24,15 @@ def test_a_known_transition_is_recovered(transition):
     scores = 2 * rng.normal(size=(20_000, 3))
     true_proba = softmax(2 * scores + [0.5, 0, 0], axis=1)
     labels = draw(true_proba @ transition, rng)
-    evidence = Evidence.of_labels([softmax(scores, axis=1)], labels, np.ones(len(labels)))
-    model = fit_noise_model(evidence)
+    observed = Observations.of_labels([softmax(scores, axis=1)], labels, np.ones(len(labels)))
+    model = fit_noise_model(observed)
     assert_allclose(
         np.exp(model.log_chances(Votes.one_a_row(np.arange(3)))).T, transition, atol=0.02
     )
     assert_allclose(model.sharpness, 2, rtol=0.1)
     joint = true_proba * np.transpose(transition)[labels]
     by_bayes = joint / joint.sum(axis=1, keepdims=True)
-    assert np.abs(posterior(model, evidence) - by_bayes).mean() < 0.015
+    assert np.abs(posterior(model, observed) - by_bayes).mean() < 0.015
 
 
 @pytest.mark.parametrize(("k", "n_annotators"), [(2, 1), (3, 3), (40, 2)])
@@ -42,7 +42,7 @@ def test_the_gradient_matches_finite_differences(k, n_annotators):
     votes = Votes(rows, annotators, rng.integers(k, size=len(rows)))
     verified = np.where(np.arange(n_rows) < 5, rng.integers(k, size=n_rows), -1)
     proba = list(rng.dirichlet(np.ones(k), (2, n_rows)))
-    likelihood = Likelihood(Evidence(proba, votes, rng.random(n_rows), verified))
+    likelihood = Likelihood(Observations(proba, votes, rng.random(n_rows), verified))
     ends = np.cumsum([len(part) for part in likelihood.zeros()])
 
     def evaluate(values):

@@ -1,0 +1,1 @@
+"""Checked rows, and the ways to cut them up."""

@@ -1,1 +1,0 @@
-"""What users pass in, checked. Each message names the cause and the cure."""

@@ -1,0 +1,1 @@
+"""Running an audit: from a table and its labels to a LabelAudit."""

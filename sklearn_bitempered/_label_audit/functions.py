@@ -1,0 +1,200 @@
+"""audit_labels and its siblings."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from .._audit import LabelAudit
+from .._validation.answers import match_labels
+from .._validation.features import check_probabilities
+from .._validation.labels import check_classes, check_labels, name_some
+from .._validation.parameters import draw_seed
+from .case import case_of_annotations, case_of_labels
+from .run import Opinions, Options, judge, run_audit
+
+
+def audit_labels(
+    X: Any,
+    y: Any,
+    *,
+    estimator: Any = None,
+    groups: Any = None,
+    sample_weight: Any = None,
+    verified: Any = None,
+    cv: Any = 5,
+    n_jobs: int | None = None,
+    random_state: int | np.random.RandomState | None = None,
+    verbose: int = 0,
+) -> LabelAudit:
+    """Estimate how noisy the labels are, and which of them are wrong.
+
+    Each row is judged by models that were not trained on it.
+
+    Parameters
+    ----------
+    X : {dataframe, array-like, sparse matrix} of shape (n_samples, n_features)
+        A raw table, with any text, dates and gaps; or whatever `estimator` takes.
+    y : array-like of shape (n_samples,)
+        The labels to audit.
+    estimator : classifier with predict_proba, default=None
+        It is cloned, never changed. By default :class:`TableEncoder` feeds a blend of a linear and
+        an MLP :class:`BiTemperedClassifierCV`, extra trees and boosted trees, as far as they suit
+        the table's shape.
+    groups : array-like of shape (n_samples,), default=None
+        Rows of one group, such as duplicates or one patient's, stay in one fold.
+    sample_weight : array-like of shape (n_samples,), default=None
+        Weights for the models and the noise rate. A row of weight 0 is not audited.
+    verified : array-like of shape (n_samples,), default=None
+        The right label where a row was rechecked, and None or NaN elsewhere, such as an earlier
+        audit's `verified_label`. Leave `y` as it was first given: the pair is the evidence.
+    cv : int, splitter or iterable of splits, default=5
+        It must test every row. An integer gives shuffled, stratified folds.
+    n_jobs : int, default=None
+        The number of joblib workers.
+    random_state : int, RandomState or None, default=None
+        Seeds the folds, the default models and the random rows of the sheets.
+    verbose : int, default=0
+        Above 0, print each stage, and show a bar if the work takes long.
+
+    Returns
+    -------
+    LabelAudit
+        The findings.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_wine
+    >>> from sklearn_bitempered import audit_labels
+    >>> X, y = load_wine(return_X_y=True)
+    >>> y[:4] = 2
+    >>> audit = audit_labels(X, y, random_state=0)
+    >>> audit.is_suspect[:6]
+    array([ True,  True,  True,  True, False, False])
+    >>> audit.suggested_label[:4]
+    array([0, 0, 0, 0])
+    """
+    case = case_of_labels(X, y, verified, {"sample_weight": sample_weight, "groups": groups})
+    return run_audit(case, Options(estimator, cv, n_jobs, draw_seed(random_state), verbose))
+
+
+def audit_probabilities(
+    proba: Any,
+    y: Any,
+    *,
+    classes: Any = None,
+    groups: Any = None,
+    sample_weight: Any = None,
+    verified: Any = None,
+    random_state: int | np.random.RandomState | None = None,
+) -> LabelAudit:
+    """Audit labels by the probabilities of any model. Nothing is trained.
+
+    Parameters
+    ----------
+    proba : array-like of shape (n_samples, n_classes)
+        Each row's must come from a model that was not trained on that row's label.
+    y : array-like of shape (n_samples,)
+        The labels to audit.
+    classes : array-like of shape (n_classes,), default=None
+        The class of each column. By default a dataframe's column names, or else the sorted labels.
+    groups : array-like of shape (n_samples,), default=None
+        Rows of one group are not taken for independent evidence that the model has any skill.
+    sample_weight, verified, random_state
+        As in :func:`audit_labels`.
+
+    Returns
+    -------
+    LabelAudit
+        The findings.
+
+    Examples
+    --------
+    >>> from sklearn_bitempered import audit_probabilities
+    >>> proba = [[0.9, 0.1]] * 50 + [[0.1, 0.9]] * 50
+    >>> y = ["dog"] * 3 + ["cat"] * 47 + ["dog"] * 50
+    >>> audit_probabilities(proba, y, random_state=0).likely_label[:4].tolist()
+    ['cat', 'cat', 'cat', 'cat']
+    """
+    columns = _classes_of_columns(proba, check_labels(y), classes)
+    values, order = check_probabilities(proba, "proba", len(columns)), np.argsort(columns)
+    values = values if (np.diff(order) > 0).all() else values[:, order]
+    metadata = {"sample_weight": sample_weight, "groups": groups}
+    case = case_of_labels(proba, y, verified, metadata, check_classes(columns[order], len(values)))
+    return judge(case, Opinions([values]), draw_seed(random_state))[0]
+
+
+def _classes_of_columns(proba: Any, y: np.ndarray, classes: Any) -> np.ndarray:
+    """Return each column's class, as `y` would spell it."""
+    seen = np.unique(y)
+    if classes is None:
+        classes = list(getattr(proba, "columns", seen))
+        if np.ndim(proba) == 2 and np.shape(proba)[1] > len(classes):
+            raise ValueError(
+                f"proba has {np.shape(proba)[1]} columns, but y has only {len(seen)} classes. Pass "
+                "each column's class as `classes`."
+            )
+        if classes == list(range(len(seen))) and not np.isin(seen, classes).all():
+            return seen  # a frame with no names
+    names = np.array(classes, dtype=object).ravel()
+    codes = match_labels(names, seen)
+    lacking = np.setdiff1d(np.arange(len(seen)), codes)
+    if len(lacking):
+        raise ValueError(
+            f"y has the labels {name_some(seen[lacking])}, which are not among the classes of "
+            f"proba's columns, {name_some(names)}. Pass each column's class as `classes`."
+        )
+    names[codes >= 0] = seen[codes[codes >= 0]].tolist()
+    columns = check_labels(names.tolist(), "classes")
+    if len(np.unique(columns)) < len(columns):
+        raise ValueError(f"proba has two columns for one class: {name_some(names)}. Add them up.")
+    return columns
+
+
+def audit_annotations(
+    X: Any,
+    annotations: Any,
+    *,
+    estimator: Any = None,
+    groups: Any = None,
+    verified: Any = None,
+    cv: Any = 5,
+    n_jobs: int | None = None,
+    random_state: int | np.random.RandomState | None = None,
+    verbose: int = 0,
+) -> LabelAudit:
+    """Audit labels from several annotators, weighing each by their record and by the features.
+
+    Parameters
+    ----------
+    X : {dataframe, array-like, sparse matrix} of shape (n_samples, n_features)
+        A raw table, or whatever `estimator` takes.
+    annotations : dataframe or array-like of shape (n_samples, n_annotators)
+        Each annotator's label, and None, NaN or "" where there is none. Rows pair with those of
+        `X` by position, and each needs a label.
+    estimator, groups, verified, cv, n_jobs, random_state, verbose
+        As in :func:`audit_labels`.
+
+    Returns
+    -------
+    LabelAudit
+        Its `given_label` is the vote, its `likely_label` the one to train on, and its
+        `annotators` rates each of them.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> from sklearn.datasets import load_wine
+    >>> from sklearn_bitempered import audit_annotations
+    >>> X, y = load_wine(return_X_y=True)
+    >>> votes = pd.DataFrame({"first": y, "second": y, "idle": 0})
+    >>> audit_annotations(X, votes, random_state=0).annotators.round(1)
+            n_labels  accuracy
+    first        178       1.0
+    second       178       1.0
+    idle         178       0.3
+    """
+    seed = draw_seed(random_state)
+    case = case_of_annotations(X, annotations, verified, {"groups": groups}, seed)
+    return run_audit(case, Options(estimator, cv, n_jobs, seed, verbose))

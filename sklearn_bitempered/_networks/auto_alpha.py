@@ -1,0 +1,84 @@
+"""Choose alpha with no search, by MacKay's evidence rule on a linear logistic model.
+
+The rule is alpha = (number of weights that the data determine) / |W|^2, taken to a fixed point.
+"""
+
+from __future__ import annotations
+
+from collections import deque
+from functools import partial
+from itertools import islice
+from typing import NamedTuple
+
+import numpy as np
+
+from .._data.rows import Block, Rows, RowSource, Terms
+from .._loss.scaled import ScaledLoss
+from .._solvers.lbfgs import lbfgs
+from .curvature import Moments, measure_mass, measure_moments
+from .model import Network
+from .objective import NetworkLoss, Objective
+
+FIRST_ALPHA = 10.0
+# Accuracy is flat near the best alpha, so a few loose fits come close enough.
+MAX_ROUNDS, MAX_STEPS, TOL, SETTLED = 4, 12, 0.04, 1.5
+# alpha is a prior's precision, and hardly moves with more rows than these.
+SAMPLE_ROWS, ROWS_FOR_EACH_COLUMN, ROWS_FOR_EACH_CLASS = 4000, 10, 50
+# A bounded loss pulls harder on the rows that it fits, the more classes share the rest. With this
+# many rivals to a class it wants the logistic loss's alpha, and else that times a cube root.
+NEUTRAL_RIVALS = 3
+# A rare class is a fraction of a rival, which spares it the penalty that would erase it.
+MIN_RIVALS = 0.01
+
+
+class AlphaChoice(NamedTuple):
+    """With `alpha`, what was found on the way to it, for a linear fit to start from."""
+
+    alpha: float
+    parameters: np.ndarray
+    moments: Moments
+
+
+def choose_alpha(network: Network, rows: RowSource, ceiling: float) -> AlphaChoice:
+    """`network` is linear."""
+    shares = rows.total(partial(_class_weights, rows.n_classes))[0] / rows.total_weight
+    for_rarest = int(ROWS_FOR_EACH_CLASS / shares[shares > 0].min())
+    n_sampled = max(SAMPLE_ROWS, ROWS_FOR_EACH_COLUMN * rows.n_features, for_rarest)
+    if rows.n_rows > 2 * n_sampled:
+        rows = Rows(*rows.sample(n_sampled), rows.n_classes)
+    loss = NetworkLoss(network, ScaledLoss(rows.n_classes, 1, 1))
+    alpha, parameters = FIRST_ALPHA, np.zeros(network.n_parameters)
+    with rows.parallel(), np.errstate(all="ignore"):
+        moments = measure_moments(loss, rows, parameters)
+        for _ in range(MAX_ROUNDS):
+            objective = Objective(loss, rows, alpha / rows.total_weight)
+            parameters = _fit_loosely(objective, parameters, moments)
+            moments = moments.at_mass(measure_mass(loss, rows, parameters))
+            weights = parameters[: network.n_weights]
+            n_determined = (rows.n_classes - 1) * _n_determined(moments, objective.penalty)
+            proposal = n_determined / (weights @ weights)
+            if not 0 < proposal < np.inf:  # the columns say nothing at all
+                break
+            alpha, before = min(float(proposal), ceiling), alpha
+            if alpha == ceiling or 1 / SETTLED < alpha / before < SETTLED:
+                break
+    n_rivals = max(1 / (shares @ shares) - 1, MIN_RIVALS)
+    return AlphaChoice(alpha * float(np.cbrt(n_rivals / NEUTRAL_RIVALS)), parameters, moments)
+
+
+def _fit_loosely(objective: Objective, start: np.ndarray, moments: Moments) -> np.ndarray:
+    network = objective.loss.network
+    fixed, epsilon = moments.preconditioner(network, objective.penalty), np.finfo(network.dtype).eps
+    iterates = lbfgs(objective, start, fixed, lambda _: fixed, np.inf, TOL, float(epsilon))
+    return deque(islice(iterates, MAX_STEPS), maxlen=1)[0].parameters
+
+
+def _n_determined(moments: Moments, penalty: float) -> float:
+    """Return the sum of e / (e + penalty) over the covariance's eigenvalues e."""
+    if moments.covariance.ndim == 1:
+        return float(moments.solver(penalty)(moments.covariance[:, None]).sum())
+    return float(np.trace(moments.solver(penalty)(moments.covariance)))
+
+
+def _class_weights(n_classes: int, block: Block) -> Terms:
+    return (np.bincount(block.labels, block.weights, n_classes),)

@@ -1,0 +1,117 @@
+"""Find the few cells, such as a sentinel of 9999, that lie far outside the rest of their column.
+
+A bounded loss ignores their rows once a model is nearly right. But they would set the columns'
+scales, and at a start from zero their gradient would outweigh all the other rows.
+"""
+
+from __future__ import annotations
+
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.sparse import issparse
+
+from .._data.rows import Block, RowSource, Terms
+from .columns import Columns, measure_columns
+
+# A column's reach is the size of its typical deviation, and 0.6 of a normal one's spread. Cells
+# do harm only if they raise the spread well above it, and are wild if they lie far beyond it.
+# A column that is merely heavy-tailed can have six times its reach.
+INFLATED, WILD = 8, 25
+# Columns are screened on a sample of about this many cells, within these numbers of rows.
+SAMPLE_CELLS, SAMPLE_ROWS = 2**16, (16, 1000)
+# Wilder cells hide milder ones in the same column, so the search is repeated.
+MAX_ROUNDS = 4
+# If less of the weight than this is left, the cells are the table's nature, and not a few.
+MIN_TAME_SHARE = 0.4
+
+
+class Fence(NamedTuple):
+    """Bounds on the cells of each column; infinite where there are none."""
+
+    low: np.ndarray
+    high: np.ndarray
+
+    def clip(self, block: Block) -> Block:
+        return block._replace(X=self._clipped(block.X)[0])
+
+    def drop(self, block: Block) -> Block:
+        """Give rows with a wild cell no weight. They are clipped too, so that nothing overflows."""
+        X, wild_rows = self._clipped(block.X)
+        weights = block.weights.copy()
+        weights[wild_rows] = 0
+        return Block(X, block.labels, weights)
+
+    def _clipped(self, X: Any) -> tuple[Any, np.ndarray]:
+        X = X.astype(np.result_type(X.dtype, np.float32))
+        if issparse(X):
+            low, high = self.low[X.indices], self.high[X.indices]
+            wild = np.flatnonzero((X.data < low) | (X.data > high))
+            X.data[wild] = X.data[wild].clip(low[wild], high[wild])
+            return X, np.searchsorted(X.indptr, wild, side="right") - 1
+        fenced = np.flatnonzero(np.isfinite(self.high))
+        cells, low, high = X[:, fenced], self.low[fenced], self.high[fenced]
+        X[:, fenced] = cells.clip(low, high)
+        return X, ((cells < low) | (cells > high)).any(axis=1)
+
+
+class Survey(NamedTuple):
+    columns: Columns
+    fence: Fence | None
+
+
+def measure_tame_columns(rows: RowSource, dtype: np.dtype, fit_intercept: bool) -> Survey:
+    """Measure the columns without the rows that have wild cells, and say which cells those are."""
+    columns, fence, tame = measure_columns(rows, dtype, fit_intercept), None, rows
+    for _ in range(MAX_ROUNDS):
+        found = _find_fence(tame, columns)
+        if found is None:
+            break
+        if fence is not None:
+            found = Fence(np.maximum(found.low, fence.low), np.minimum(found.high, fence.high))
+        fewer = rows.edited(found.drop)
+        if not MIN_TAME_SHARE * rows.total_weight < fewer.total_weight < tame.total_weight:
+            break
+        columns, fence, tame = measure_columns(fewer, dtype, fit_intercept), found, fewer
+    return Survey(columns, fence)
+
+
+def _find_fence(rows: RowSource, columns: Columns) -> Fence | None:
+    n_sampled = np.clip(SAMPLE_CELLS // rows.n_features, *SAMPLE_ROWS)
+    sample = rows.sample(max(SAMPLE_ROWS) if rows.is_sparse else n_sampled)
+    median = np.zeros(rows.n_features)
+    if not rows.is_sparse:
+        median += np.sort(sample.X, axis=0)[len(sample.X) // 2]
+    spread = np.hypot(columns.spread, columns.centre - median)  # about the median
+    reach = _reach(*_reach_terms(median, slice(None), np.full(rows.n_features, np.inf), sample))
+    suspects = np.flatnonzero(spread > INFLATED * reach)
+    if not len(suspects):
+        return None
+    reach = np.full(len(suspects), np.inf)
+    for _ in range(2):  # the second time without the cells that the first found wild
+        reach = _reach(*rows.total(partial(_reach_terms, median[suspects], suspects, WILD * reach)))
+    bound = np.full(rows.n_features, np.inf)
+    bound[suspects] = np.where(spread[suspects] > INFLATED * reach, WILD * reach, np.inf)
+    return Fence(median - bound, median + bound) if np.isfinite(bound).any() else None
+
+
+def _reach(roots: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """A mean of fourth roots, which neither huge nor tiny deviations move much.
+
+    Cells at the median are left out, so that a rare category is not wild.
+    """
+    return np.divide(roots, weights, out=np.full(len(roots), np.inf), where=weights > 0) ** 4
+
+
+def _reach_terms(
+    median: np.ndarray, which: slice | np.ndarray, limit: np.ndarray, block: Block
+) -> Terms:
+    X = block.X[:, which]
+    sizes = np.abs(X.data, dtype=np.float64) if issparse(X) else np.abs(X - median)
+    sizes[sizes > (limit[X.indices] if issparse(X) else limit)] = 0
+    roots = np.sqrt(np.sqrt(sizes, out=sizes), out=sizes)
+    if not issparse(X):
+        return block.weights @ roots, block.weights @ (roots > 0)
+    weights = np.repeat(block.weights, np.diff(X.indptr)) * (roots > 0)
+    return tuple(np.bincount(X.indices, terms, X.shape[1]) for terms in (weights * roots, weights))

@@ -1,0 +1,1 @@
+"""The search of BiTemperedClassifierCV: candidates, fits to the folds, scores and results."""

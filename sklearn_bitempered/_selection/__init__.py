@@ -1,1 +1,0 @@
-"""Folds, the search over a family of models, and out-of-fold probabilities."""

@@ -1,4 +1,4 @@
-"""Score one line on a raw table beside boosted trees, and each member of the blend."""
+"""Score one line on a raw table beside boosted trees."""
 
 from __future__ import annotations
 
@@ -15,12 +15,7 @@ from sklearn.model_selection import KFold
 from skrub import StringEncoder, TableVectorizer, ToCategorical
 from tasks import SEED, Task
 
-from sklearn_bitempered._label_audit.case import case_of_labels
-from sklearn_bitempered._label_audit.run import Options, consult_models, judge
-from sklearn_bitempered._noise.posterior import true_class_proba
-from sklearn_bitempered._utils.progress import SILENT
-
-MEMBERS = "linear", "MLP", "forest", "boosting"
+from sklearn_bitempered import NoiseCalibratedClassifier
 
 
 def for_trees(task: Task) -> tuple[pd.DataFrame, pd.DataFrame]:
@@ -62,28 +57,11 @@ def lightgbm_on_folds(
     return out_of_fold, np.mean(tests, axis=0)
 
 
-def blends(task: Task) -> tuple[Any, dict[str, np.ndarray]]:
-    """Do what NoiseCalibratedClassifier does, and again with each member left out."""
-    case = case_of_labels(task.X, task.given, None, {})
-    opinions = consult_models(case, Options(None, 5, None, SEED, 0), SILENT)
-    tests = [finish().predict_proba(task.X_test) for finish in opinions.finishers]
-    audits, proba = {}, {}
-    for left_out in (None, *MEMBERS):
-        kept = [i for i in range(len(tests)) if MEMBERS[i] != left_out]
-        fewer = opinions._replace(
-            proba=[opinions.proba[i] for i in kept],
-            n_robust=sum(i < opinions.n_robust for i in kept),
-        )
-        name = f"ours, no {left_out}" if left_out else "ours"
-        audits[name], noise = judge(case, fewer, SEED)
-        proba[name] = true_class_proba([tests[i] for i in kept], noise.sharpness, noise.bias)
-    return audits["ours"], proba
-
-
 def score_raw_task(task: Task) -> dict[tuple[str, str], float]:
     (X, X_test), y, is_wrong = for_trees(task), task.given, task.given != task.truth
     out_of_fold, by_lightgbm = lightgbm_on_folds(X, y, X_test)
-    flags, (audit, ours) = find_label_issues(y, out_of_fold, n_jobs=1), blends(task)
+    ours = NoiseCalibratedClassifier(random_state=SEED).fit(task.X, y)
+    flags, audit = find_label_issues(y, out_of_fold, n_jobs=1), ours.audit_
     stopping = {"learning_rate": 0.08, "early_stopping_rounds": 40, "thread_count": 1}
     models = {
         "scikit-learn": HistGradientBoostingClassifier(random_state=0)
@@ -92,7 +70,8 @@ def score_raw_task(task: Task) -> dict[tuple[str, str], float]:
         "CatBoost": fit_catboost(X, y, len(y) // 7, **stopping)(X_test),
         "LightGBM": by_lightgbm,
         "cleanlab": lightgbm_on_folds(X[~flags], y[~flags], X_test)[1],
-    } | ours
+        "ours": ours.predict_proba(task.X_test),
+    }
     scores, truth = {}, np.eye(y.max() + 1)[task.y_test]
     for name, proba in models.items():
         scores["Accuracy", name] = np.mean(proba.argmax(axis=1) == task.y_test)

@@ -6,11 +6,11 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from scipy.sparse import csr_array
 
 from ._noise.rechecks import Ledger, next_rows, rivals, weigh_answers, weigh_predictions
 from ._report.summary import as_html, as_text
-from ._utils.optional import import_optional
 from ._utils.state import Upgradable
 from ._validation.answers import UNKNOWN, as_cells, match_labels, read_answers, write_answers
 from ._validation.index import refuse_other_order
@@ -77,12 +77,15 @@ class LabelAudit(Upgradable):
     _index_levels: tuple[np.ndarray, ...] = ()
     _index_names: tuple[Any, ...] = ()
     noise_interval: tuple[float, float] = (np.nan, np.nan)
-    _ledger: dict[str, np.ndarray] = field(default_factory=dict)
+    _ledger: dict[str, np.ndarray] | None = None  # the fields of Ledger; 0.1.0 kept none
+    # "has_verdict"; with annotators, "votes" and "annotator_names"; with a careless segment,
+    # "segment" (its description) and "in_segment" (its mask).
     _context: dict[str, Any] = field(default_factory=dict)
 
     @staticmethod
     def _added_since_first_release(state: dict[str, Any]) -> dict[str, Any]:
-        return {"noise_interval": (np.nan, np.nan), "_ledger": {}, "_context": {}}
+        state["_ledger"] = state.get("_ledger") or None  # 0.2.0 wrote {} for none
+        return {"noise_interval": (np.nan, np.nan), "_context": {}}
 
     @property
     def likely_label(self) -> np.ndarray:
@@ -120,7 +123,7 @@ class LabelAudit(Upgradable):
         # One typical label more keeps an annotator of a single row from looking perfect.
         accuracy = (np.bincount(annotators, is_right, len(names)) + is_right.mean()) / (counts + 1)
         columns = {"n_labels": counts, "accuracy": np.where(counts, accuracy, np.nan)}
-        return import_optional("pandas", "LabelAudit.annotators").DataFrame(columns, names)
+        return pd.DataFrame(columns, names)
 
     def to_frame(self) -> Any:
         """List every row under the input's index, the most suspect first.
@@ -208,16 +211,20 @@ class LabelAudit(Upgradable):
         return weigh_predictions(ledger, predicted)
 
     def __repr__(self) -> str:
-        return as_text(self, self._context, bool(self._ledger))
+        return as_text(self, self._context, self._ledger is not None)
 
     def _repr_html_(self) -> str:
-        return as_html(self, self._context, bool(self._ledger))
+        return as_html(self, self._context, self._ledger is not None)
 
     def _answers(self) -> np.ndarray:
-        return self._ledger.get("answers", np.full(len(self.given_label), UNKNOWN))
+        return (
+            np.full(len(self.given_label), UNKNOWN)
+            if self._ledger is None
+            else self._ledger["answers"]
+        )
 
     def _open_ledger(self) -> Ledger:
-        if not self._ledger:
+        if self._ledger is None:
             raise ValueError(
                 "This audit was stored by version 0.1.0, and lacks what rechecks need. Audit again "
                 "with audit_labels, and pass any answers as `verified`."
@@ -225,14 +232,14 @@ class LabelAudit(Upgradable):
         return Ledger(**self._ledger)
 
     def _frame(self, rows: np.ndarray) -> Any:
-        pandas, index = import_optional("pandas", "LabelAudit.to_frame"), rows
+        index: Any = rows
         if self._index_levels:
             levels = [level[rows] for level in self._index_levels]
-            index = pandas.MultiIndex.from_arrays(levels, names=self._index_names)
+            index = pd.MultiIndex.from_arrays(levels, names=self._index_names)
             index = index.get_level_values(0) if index.nlevels == 1 else index
         names = "given_label", "suggested_label", "error_proba", "is_suspect"
         columns = {name: getattr(self, name)[rows] for name in names}
-        return pandas.DataFrame(columns | {"position": rows}, index)
+        return pd.DataFrame(columns | {"position": rows}, index)
 
 
 def build_audit(
@@ -243,6 +250,7 @@ def build_audit(
     index_levels: tuple[np.ndarray, ...],
     index_names: tuple[Any, ...],
 ) -> LabelAudit:
+    """Weigh the ledger's answers, and flag the suspects."""
     true_proba, error_proba, noise_rate, noise_interval = weigh_answers(ledger)
     is_verified, counted = ledger.answers >= 0, np.flatnonzero(ledger.weights)
     is_suspect = error_proba > SUSPECT_THRESHOLD

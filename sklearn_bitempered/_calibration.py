@@ -10,12 +10,11 @@ from sklearn.utils import Tags, get_tags
 from sklearn.utils.metadata_routing import MetadataRouter
 from sklearn.utils.validation import check_is_fitted
 
-from ._audit import LabelAudit
-from ._label_audit.case import case_of_labels
-from ._label_audit.run import Options, consult_models, judge, progress_for
-from ._noise.calibration import recalibrate
-from ._noise.posterior import NoiseModel, true_class_proba
-from ._search.out_of_fold import aligned_proba
+from ._label_audit.cross_fit import FittedModel, match_columns
+from ._label_audit.inputs import check_labelled
+from ._label_audit.members import predict_members
+from ._label_audit.pipeline import run_audit
+from ._noise.model import NoiseModel
 from ._utils.state import Upgradable, all_or_nothing, store
 from ._validation.parameters import draw_seed
 from ._validation.routing import check_metadata, fit_router
@@ -71,8 +70,11 @@ class NoiseCalibratedClassifier(Upgradable, ClassifierMixin, BaseEstimator):
 
     classes_: np.ndarray
     estimators_: list[Any]
-    _sharpness: np.ndarray
-    _bias: np.ndarray
+    # The private attributes are part of the stored format too.
+    _members: list[int]  # for each of estimators_, the member whose mean it is part of
+    _columns: list[np.ndarray]  # for each, its columns' positions in classes_
+    _is_default: bool  # whether they are Pipelines that share their encoder
+    _noise: dict[str, np.ndarray]  # the fields of NoiseModel
 
     def __init__(
         self,
@@ -91,7 +93,19 @@ class NoiseCalibratedClassifier(Upgradable, ClassifierMixin, BaseEstimator):
 
     @staticmethod
     def _added_since_first_release(state: dict[str, Any]) -> dict[str, Any]:
-        return {"verbose": 0}
+        if "_sharpness" not in state:
+            return {"verbose": 0}
+        # Up to 0.2.0 each member had one model, and the chances of the labels were not kept.
+        models, classes = state["estimators_"], state["classes_"]
+        no_votes = np.empty(0, np.intp), np.empty((0, len(classes)))
+        noise = NoiseModel(np.atleast_1d(state.pop("_sharpness")), state.pop("_bias"), *no_votes)
+        return {
+            "verbose": 0,
+            "_members": list(range(len(models))),
+            "_columns": [match_columns(model, classes) for model in models],
+            "_is_default": len(models) > 1,
+            "_noise": noise._asdict(),
+        }
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -135,17 +149,24 @@ class NoiseCalibratedClassifier(Upgradable, ClassifierMixin, BaseEstimator):
         """
         with all_or_nothing(self):
             metadata = check_metadata(self, params, sample_weight=sample_weight, groups=groups)
-            case, seed = case_of_labels(X, y, verified, metadata), draw_seed(self.random_state)
-            options = Options(self.estimator, self.cv, self.n_jobs, seed, self.verbose)
-            with progress_for(options) as progress:
-                opinions = consult_models(case, options, progress)
-                audit, noise = judge(case, opinions, seed)
-                if audit.is_verified.any():
-                    noise = recalibrate(noise, opinions.proba, audit.true_proba, case.data.weights)
-                progress.say("Fitting to all rows")
-                finishers = opinions.finishers
-                models = [finish() for finish in progress.stage(finishers, len(finishers))]
-            store(self, fitted_attributes(audit, noise, models))
+            given, seed = check_labelled(X, y, verified, metadata), draw_seed(self.random_state)
+            audit, noise, members = run_audit(
+                given, self.estimator, self.cv, self.n_jobs, seed, self.verbose,
+                fit_final_models=True,
+            )  # fmt: skip
+            models = [model for member in members for model in member]
+            fitted = {
+                "classes_": audit.classes,
+                "audit_": audit,
+                "estimators_": [model.estimator for model in models],
+                "n_features_in_": getattr(models[0].estimator, "n_features_in_", None),
+                "feature_names_in_": getattr(models[0].estimator, "feature_names_in_", None),
+                "_members": [number for number, member in enumerate(members) for _ in member],
+                "_columns": [model.columns for model in models],
+                "_is_default": self.estimator is None,
+                "_noise": noise._asdict(),
+            }
+            store(self, fitted)
         return self
 
     def get_metadata_routing(self) -> MetadataRouter:
@@ -172,11 +193,14 @@ class NoiseCalibratedClassifier(Upgradable, ClassifierMixin, BaseEstimator):
             Columns follow `classes_`.
         """
         check_is_fitted(self)
-        models = self.estimators_
-        if len(models) > 1:  # the default Pipelines, whose first step need only run once
-            X, models = models[0][0].transform(X), [model[1:] for model in models]
-        proba = [aligned_proba(model, X, self.classes_) for model in models]
-        return true_class_proba(proba, self._sharpness, self._bias)
+        models, k = list(map(FittedModel, self.estimators_, self._columns)), len(self.classes_)
+        if self._is_default:
+            proba = np.array(predict_members(models, X, k))
+        else:
+            proba = np.array([model.predict_proba(X, k) for model in models])
+        members = np.array(self._members)
+        means = [proba[members == member].mean(axis=0) for member in np.unique(members)]
+        return NoiseModel(**self._noise).prior(means)
 
     def predict(self, X: Any) -> np.ndarray:
         """Predict the most probable true class of each row.
@@ -193,16 +217,3 @@ class NoiseCalibratedClassifier(Upgradable, ClassifierMixin, BaseEstimator):
         """
         winners = self.predict_proba(X).argmax(axis=1)
         return self.classes_[winners]
-
-
-def fitted_attributes(audit: LabelAudit, noise: NoiseModel, models: list[Any]) -> dict[str, Any]:
-    """List what a fit leaves on the classifier. The private names are part of the stored format."""
-    return {
-        "classes_": audit.classes,
-        "audit_": audit,
-        "estimators_": models,
-        "n_features_in_": getattr(models[0], "n_features_in_", None),
-        "feature_names_in_": getattr(models[0], "feature_names_in_", None),
-        "_sharpness": noise.sharpness,
-        "_bias": noise.bias,
-    }

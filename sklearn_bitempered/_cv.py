@@ -19,16 +19,10 @@ from ._classifier import BiTemperedClassifier, as_classifier
 from ._data.dataset import Dataset, check_dataset
 from ._data.folds import make_folds
 from ._networks.fitted import NetworkFit
-from ._search.networks import (
-    LinearFamily,
-    MLPFamily,
-    NetworkCandidate,
-    NetworkFamily,
-    network_family,
-)
+from ._search.candidates import Candidate, Grid, make_grid
+from ._search.final_models import final_models, shared_diagnostics
 from ._search.scoring import FoldScorer
 from ._search.search import SearchResult, search
-from ._search.tuning import Member, final_members, shared_diagnostics
 from ._utils.progress import Progress
 from ._utils.state import Upgradable, all_or_nothing, store
 from ._utils.warning_classes import warn_once_each
@@ -194,27 +188,41 @@ class BiTemperedClassifierCV(Upgradable, ClassifierMixin, BaseEstimator):
             data = check_dataset(check_features(self, X, reset=True), y, sample_weight)
             weights = weights_unless_plain(data.weights)
             metadata = check_metadata(self, params, sample_weight=weights, groups=groups)
-            family = search_family(self, data)
+            grid = self._grid(data)
             split_params = route(self.cv, "split", metadata, "groups")
-            folds = make_folds(self.cv, data, groups, split_params, family.seed)
-            scorer, n_members = self._scorer(), N_AVERAGED_CANDIDATES * len(folds)
+            folds = make_folds(self.cv, data, groups, split_params, grid.seed)
+            scorer, n_models = self._scorer(), N_AVERAGED_CANDIDATES * len(folds)
             if scorer is not None:
                 score_params = route(scorer, "score", metadata, "sample_weight")
-                wrap = partial(_as_classifier, family, data.classes)
+                wrap = partial(_as_classifier, grid, data.classes)
                 scorer = FoldScorer(scorer, wrap, data, score_params)
             if not is_auto(self.ensemble_size):
-                n_members = check_count(self.ensemble_size, "ensemble_size")
+                n_models = check_count(self.ensemble_size, "ensemble_size")
+            n_leaders = math.ceil(n_models / len(folds)) if grid.is_mlp else 1
             with Progress(self.verbose) as progress:
                 found = search(
-                    family, data, folds, scorer,
-                    n_members=n_members, n_jobs=self.n_jobs, progress=progress,
+                    grid, data, folds, scorer,
+                    n_leaders=n_leaders, n_jobs=self.n_jobs, progress=progress,
                 )  # fmt: skip
             debias = is_auto(self.class_weight)
-            members = final_members(family, found, data, folds, debias=debias)[:n_members]
+            finals = final_models(grid, found, data, folds, debias=debias)[:n_models]
             names = getattr(self, "feature_names_in_", None)
-            store(self, fitted_attributes(found, members, data.classes, names))
-            warn_once_each(shared_diagnostics(members))
+            models = [as_classifier(*final, data.classes, names) for final in finals]
+            store(self, _fitted_attributes(found, models))
+            warn_once_each(shared_diagnostics(finals))
         return self
+
+    def _grid(self, data: Dataset) -> Grid:
+        shared = BiTemperedClassifier(
+            hidden_layer_sizes=check_hidden_layer_sizes(self.hidden_layer_sizes),
+            activation=self.activation,
+            fit_intercept=self.fit_intercept,
+            class_weight=None if is_auto(self.class_weight) else self.class_weight,
+            max_iter=self.max_iter,
+            tol=self.tol,
+            random_state=draw_seed(self.random_state),
+        )
+        return make_grid(shared.get_params(), self.temperatures, self.alphas, data)
 
     def _scorer(self) -> Any:
         if isinstance(self.scoring, list | tuple | set | dict):
@@ -235,7 +243,7 @@ class BiTemperedClassifierCV(Upgradable, ClassifierMixin, BaseEstimator):
     def _added_since_first_release(state: dict[str, Any]) -> dict[str, Any]:
         if "alpha_" not in state:
             return {}
-        return {"best_params_": {name: state[f"{name}_"] for name in NetworkCandidate._fields}}
+        return {"best_params_": {name: state[f"{name}_"] for name in Candidate._fields}}
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """Average the probabilities of `estimators_`.
@@ -317,43 +325,21 @@ class BiTemperedClassifierCV(Upgradable, ClassifierMixin, BaseEstimator):
         return self.estimators_[0].intercept_
 
 
-def search_family(model: BiTemperedClassifierCV, data: Dataset) -> LinearFamily | MLPFamily:
-    """Return the family of models that a search's parameters describe."""
-    member = BiTemperedClassifier(
-        hidden_layer_sizes=check_hidden_layer_sizes(model.hidden_layer_sizes),
-        activation=model.activation,
-        fit_intercept=model.fit_intercept,
-        class_weight=None if is_auto(model.class_weight) else model.class_weight,
-        max_iter=model.max_iter,
-        tol=model.tol,
-        random_state=draw_seed(model.random_state),
-    )
-    return network_family(member.get_params(), model.temperatures, model.alphas, data)
-
-
-def fitted_attributes(
-    found: SearchResult,
-    members: list[Member],
-    classes: np.ndarray,
-    feature_names: np.ndarray | None = None,
-) -> dict[str, Any]:
-    """List what a search leaves on its estimator."""
+def _fitted_attributes(found: SearchResult, models: list[BiTemperedClassifier]) -> dict[str, Any]:
     best, *_ = found.leaders
-    models = [as_classifier(*member, classes, feature_names) for member in members]
     return {
-        "classes_": classes,
-        "n_features_in_": members[0].fit.network.sizes[0],
+        "classes_": models[0].classes_,
         "cv_results_": found.table,
         "best_params_": best._asdict(),
         **{f"{name}_": value for name, value in best._asdict().items()},
         "best_score_": found.best_score,
         "estimators_": models,
         "best_estimator_": None if models[0].hidden_layer_sizes else models[0],
-        "n_iter_": len(members[0].fit.loss_curve),
+        "n_iter_": len(models[0].loss_curve_),
     }
 
 
 def _as_classifier(
-    family: NetworkFamily, classes: np.ndarray, candidate: NetworkCandidate, fit: NetworkFit
+    grid: Grid, classes: np.ndarray, candidate: Candidate, fit: NetworkFit
 ) -> BiTemperedClassifier:
-    return as_classifier(family.params_of(candidate), fit, classes)
+    return as_classifier(grid.params_of(candidate), fit, classes)

@@ -9,10 +9,11 @@ from sklearn.utils.validation import check_is_fitted
 
 from ._tables import frames
 from ._tables.columns import encode_table, fit_table
-from ._tables.outputs import describe_split, format_number, list_outputs
+from ._tables.outputs import describe_split, list_outputs
+from ._utils.state import Upgradable
 
 
-class TableEncoder(TransformerMixin, BaseEstimator):
+class TableEncoder(Upgradable, TransformerMixin, BaseEstimator):
     """Turn a raw table into a float32 matrix for linear models and networks.
 
     A number becomes a softly clipped standard score, up to eight steps between its quantiles,
@@ -141,21 +142,17 @@ def describe_outputs(encoder: TableEncoder) -> tuple[np.ndarray, np.ndarray]:
     return sources, np.array([role for _, role, _ in outputs], dtype=str)
 
 
-def describe_rows(encoder: TableEncoder, output_column: int, threshold: float, above: bool) -> str:
-    """Describe the rows whose output is above `threshold`, or else at most that, in their units."""
-    names, index, wide = _input_names(encoder), output_column, encoder.wide_
-    if wide is not None:
-        if index < len(wide["positions"]) and (factor := wide["factors"][index]):
-            value = format_number(threshold / factor, 1 / factor)
-            return f"{names[wide['positions'][index]]} {'>' if above else '<='} {value}"
-        index -= len(wide["positions"])
+def describe_rows(encoder: TableEncoder, output: int, threshold: float, above: bool) -> str:
+    """Describe the rows whose `output` is above `threshold`, or else at most that, in their units.
+
+    The output is a score, a level or a flag of a table that is not wide.
+    """
     for column in encoder.columns_:
-        if 0 <= index < len(list_outputs(column)):
-            return describe_split(names[column["position"]], column, index, threshold, above)
-        index -= len(list_outputs(column))
-    if not 0 <= output_column < len(_outputs(encoder)):
-        raise IndexError(f"The encoder has no output column {output_column}.")
-    return "all rows" if above == (threshold < 0) else "no rows"  # The output is always 0.
+        if output < (n_outputs := len(list_outputs(column))):
+            break
+        output -= n_outputs
+    name = _input_names(encoder)[column["position"]]
+    return describe_split(name, column, output, threshold, above)
 
 
 def _are_strings(labels: list[Any] | None) -> bool:

@@ -8,7 +8,6 @@ import numpy as np
 from sklearn.pipeline import Pipeline
 
 from ._audit import LabelAudit
-from ._utils.optional import import_optional
 
 MAX_ANNOTATED, MAX_TICKS = 12, 30
 # The colours of a search span at least so many standard deviations, or chance would fill them.
@@ -174,7 +173,12 @@ class TemperatureSearchDisplay:
 
 
 def _pyplot(display: object) -> Any:
-    return import_optional("matplotlib.pyplot", type(display).__name__)
+    try:
+        import matplotlib.pyplot as pyplot
+    except ImportError as error:
+        name = type(display).__name__
+        raise ImportError(f"{name} needs matplotlib: run `pip install matplotlib`.") from error
+    return pyplot
 
 
 def _temperatures(tried: dict[str, Any], fixed: dict[str, Any]) -> list[float]:

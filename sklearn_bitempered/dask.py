@@ -15,6 +15,7 @@ from sklearn.utils.validation import check_is_fitted
 from ._classifier import BiTemperedClassifier, as_classifier
 from ._networks.fit import fit_network, settings_for
 from ._networks.settings import resolve_settings
+from ._utils.state import Upgradable
 from ._utils.warning_classes import warn_once_each
 from ._validation.labels import check_labels, kind_of, name_some
 from ._validation.parameters import draw_seed
@@ -32,7 +33,7 @@ except ImportError as error:
 __all__ = ["DaskBiTemperedClassifier"]
 
 
-class DaskBiTemperedClassifier(ClassifierMixin, BaseEstimator):
+class DaskBiTemperedClassifier(Upgradable, ClassifierMixin, BaseEstimator):
     """:class:`~sklearn_bitempered.BiTemperedClassifier` by L-BFGS, on Dask arrays or dataframes.
 
     Rows stay on the workers, and only parameters and gradients travel. It uses the current Dask

@@ -1,5 +1,4 @@
 import pickle
-import sys
 
 import numpy as np
 import pandas as pd
@@ -150,7 +149,7 @@ def test_features_that_say_nothing(estimator, scale):
     assert_allclose(model.predict_proba(X).sum(axis=1), 1)
 
 
-def test_refusals(monkeypatch):
+def test_refusals():
     X, y = blobs()
     with pytest.raises(ValueError, match="predict_proba"):
         quick_audit(X, y, estimator=LinearSVC())
@@ -160,7 +159,3 @@ def test_refusals(monkeypatch):
         NoiseCalibratedClassifier(KNeighborsClassifier()).fit(X, y, y + 1)
     with pytest.raises(ValueError, match="y is empty"):
         audit_labels(X[:0], pd.Series([], dtype=object))
-    audit = quick_audit(X, y)
-    monkeypatch.setitem(sys.modules, "pandas", None)
-    with pytest.raises(ImportError, match="pip install pandas"):
-        audit.to_frame()

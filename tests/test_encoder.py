@@ -245,9 +245,6 @@ def test_a_wide_table_is_only_scaled():
     frame = pd.DataFrame(X).astype({5: str}).copy().assign(branch=["x", "y"] * 5)
     encoder = TableEncoder().fit(frame)
     assert_array_equal(encoder.transform(frame), np.hstack([encode(X), np.tile(np.eye(2), (5, 1))]))
-    assert describe_rows(encoder, 0, 1.0, True) == "x0 > 200"
-    assert describe_rows(encoder, 2, 0.0, True) == "no rows"
-    assert describe_rows(encoder, 1002, 0.5, True) == "branch = 'y'"
 
 
 def test_an_output_too_large_is_refused_and_the_fit_is_kept():

@@ -56,7 +56,7 @@ def test_estimator_checks(estimator, check):
         BiTemperedClassifierCV(temperatures=[(1, 1), (0.5, 2)], alphas=[1, 10], cv=3),
         BiTemperedClassifierCV(temperatures=[(0.5, 2)], alphas=[1], hidden_layer_sizes=20, cv=3),
         NoiseCalibratedClassifier(BiTemperedClassifier(), cv=3),
-        NoiseCalibratedClassifier(cv=2),
+        NoiseCalibratedClassifier(),
     ],
     expected_failed_checks=expected_failures,
 )

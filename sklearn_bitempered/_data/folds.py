@@ -14,8 +14,6 @@ from .dataset import Dataset
 from .splits import deal
 
 Fold = tuple[np.ndarray, np.ndarray]
-# Beyond so many, a thinned training set grows as the square root of the table's.
-WHOLE_ROWS = 8000
 
 
 def make_folds(
@@ -46,23 +44,13 @@ def make_folds(
     return folds
 
 
-def thin(rows: np.ndarray, codes: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """Cut down a large training set, keeping each class's share and at least one of its rows."""
-    if len(rows) <= WHOLE_ROWS:
-        return rows
-    share, labels = np.sqrt(WHOLE_ROWS / len(rows)), codes[rows]
-    order, counts = np.lexsort((rng.random(len(rows)), labels)), np.bincount(labels)
-    place = np.arange(len(rows)) - (np.cumsum(counts) - counts)[labels[order]]
-    return np.sort(rows[order[place < share * counts[labels[order]]]])
+def mean_by_row(tests: list[np.ndarray], parts: list[np.ndarray], n_rows: int) -> np.ndarray:
+    """Average `parts`, each of shape (n_test_rows, n_classes), to the shape (n_rows, n_classes).
 
-
-def mean_by_row(folds: list[Fold], parts: list[np.ndarray], n_rows: int) -> np.ndarray:
-    """Average each fold's results for its test rows; a row that no fold tests gets zeros."""
-    rows = np.concatenate([test for _, test in folds])
-    total = np.zeros((n_rows, parts[0].shape[1]))
-    np.add.at(total, rows, np.concatenate(parts))
-    return total / np.maximum(np.bincount(rows, minlength=n_rows), 1)[:, None]
-
-
-def tested_rows(folds: list[Fold]) -> np.ndarray:
-    return np.unique(np.concatenate([test for _, test in folds]))
+    `tests` holds each part's rows. A row that is in none gets zeros.
+    """
+    total, counts = np.zeros((n_rows, parts[0].shape[1])), np.zeros(n_rows)
+    for rows, part in zip(tests, parts, strict=True):
+        np.add.at(total, rows, part)
+        np.add.at(counts, rows, 1)
+    return total / np.maximum(counts, 1)[:, None]

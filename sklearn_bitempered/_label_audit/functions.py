@@ -11,8 +11,8 @@ from .._validation.answers import match_labels
 from .._validation.features import check_probabilities
 from .._validation.labels import check_classes, check_labels, name_some
 from .._validation.parameters import draw_seed
-from .case import case_of_annotations, case_of_labels
-from .run import Opinions, Options, judge, run_audit
+from .inputs import check_annotated, check_labelled
+from .pipeline import MemberScores, fit_noise, run_audit
 
 
 def audit_labels(
@@ -75,8 +75,8 @@ def audit_labels(
     >>> audit.suggested_label[:4]
     array([0, 0, 0, 0])
     """
-    case = case_of_labels(X, y, verified, {"sample_weight": sample_weight, "groups": groups})
-    return run_audit(case, Options(estimator, cv, n_jobs, draw_seed(random_state), verbose))
+    given = check_labelled(X, y, verified, {"sample_weight": sample_weight, "groups": groups})
+    return run_audit(given, estimator, cv, n_jobs, draw_seed(random_state), verbose)[0]
 
 
 def audit_probabilities(
@@ -121,8 +121,8 @@ def audit_probabilities(
     values, order = check_probabilities(proba, "proba", len(columns)), np.argsort(columns)
     values = values if (np.diff(order) > 0).all() else values[:, order]
     metadata = {"sample_weight": sample_weight, "groups": groups}
-    case = case_of_labels(proba, y, verified, metadata, check_classes(columns[order], len(values)))
-    return judge(case, Opinions([values]), draw_seed(random_state))[0]
+    given = check_labelled(proba, y, verified, metadata, check_classes(columns[order], len(values)))
+    return fit_noise(given, [MemberScores(values)], draw_seed(random_state))[0]
 
 
 def _classes_of_columns(proba: Any, y: np.ndarray, classes: Any) -> np.ndarray:
@@ -196,5 +196,5 @@ def audit_annotations(
     idle         178       0.3
     """
     seed = draw_seed(random_state)
-    case = case_of_annotations(X, annotations, verified, {"groups": groups}, seed)
-    return run_audit(case, Options(estimator, cv, n_jobs, seed, verbose))
+    given = check_annotated(X, annotations, verified, {"groups": groups}, seed)
+    return run_audit(given, estimator, cv, n_jobs, seed, verbose)[0]

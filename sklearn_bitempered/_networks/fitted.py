@@ -98,6 +98,3 @@ class NetworkFit:
     rows_seen: int
     stream: dict[str, Any]
     diagnostics: tuple[Warning, ...] = ()
-
-    def predict_proba(self, X: Any) -> np.ndarray:
-        return self.network.predict_proba(X)

@@ -8,16 +8,17 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import log_softmax
 
+from .model import NoiseModel
 from .observations import log_scores
-from .posterior import NoiseModel
 
 
 def recalibrate(
     model: NoiseModel, proba: Sequence[np.ndarray], beliefs: np.ndarray, weights: np.ndarray
 ) -> NoiseModel:
-    """Fit the sharpness and the bias to an audit's `beliefs` in each true class.
+    """Refit the sharpness and the bias to `beliefs`, an audit's probabilities of the true classes.
 
-    Those know where the errors lie, which the model's own confusions cannot.
+    Those have learnt from the rechecks which rows are wrong. They and each of `proba` have the
+    shape (n_rows, n_classes).
     """
     rows, m, k = weights > 0, len(proba), beliefs.shape[1]
     scores, beliefs = log_scores(np.array(proba)[:, rows], k), beliefs[rows]

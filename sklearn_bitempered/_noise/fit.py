@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -11,8 +11,8 @@ from scipy.optimize import Bounds, minimize
 from .._data.rows import spread_evenly
 from .._utils.threads import thread_map
 from .likelihood import Likelihood, Parameters
+from .model import NoiseModel
 from .observations import Observations
-from .posterior import NoiseModel
 from .signal import has_signal
 
 # From a low start alone, noise can pass for a flat classifier.
@@ -42,28 +42,27 @@ class Optimum(NamedTuple):
 
 
 def fit_noise_model(
-    evidence: Observations, n_robust: int | None = None, *, has_segment: bool = False
+    observed: Observations, measures_noise: Sequence[bool], *, has_segment: bool = False
 ) -> NoiseModel:
     """Return the most probable model, with uneven noise only if that is evident.
 
-    Of the default blend, only the first `n_robust` classifiers measure the noise: trees learn it
-    too well to show it. What they learn of a careless segment looks like one-way noise, which would
-    move every boundary, so with `has_segment` only answers can show that noise is uneven.
+    The noise is fitted to the classifiers that `measures_noise` marks, and then the sharpness to
+    all. What models learn of a careless segment looks like one-way noise, which would move every
+    boundary, so with `has_segment` only answers can show that noise is uneven.
     """
-    evidence = _sample(evidence)
+    votes, observed = observed.votes, _sample(observed)
     with thread_map():  # BLAS's threads only slow such small products
-        everyone = Likelihood(evidence)
-        likelihood = everyone.of_first(n_robust)
+        everyone = Likelihood(observed)
+        likelihood = everyone.of_classifiers(np.array(measures_noise))
         best = uniform = _fit_uniform(likelihood)
-        if _is_told(evidence) or not has_segment:
+        if _is_told(observed) or not has_segment:
             uneven = _fit_uneven(likelihood, uniform)
-            # A user's model may have learnt uneven noise, which then could not become evident.
-            if not n_robust or _is_told(evidence) or _is_evident(likelihood, uneven, uniform):
+            if _is_told(observed) or _is_evident(likelihood, uneven, uniform):
                 best = uneven
-        if len(evidence.proba) > len(likelihood.scores):
-            alike = np.full(len(evidence.proba), best.parameters.log_sharpness.mean())
+        if not all(measures_noise):
+            alike = np.full(len(observed.proba), best.parameters.log_sharpness.mean())
             best = _minimise(everyone, best.parameters._replace(log_sharpness=alike), NOISE)
-    return NoiseModel.at(everyone, best.parameters)
+    return NoiseModel.at(everyone, best.parameters, votes)
 
 
 def debiasing_weights(
@@ -74,11 +73,11 @@ def debiasing_weights(
     Weighting a class by w adds log w to its log-probability, so exp(b / s) moves the boundaries
     to where the true class changes.
     """
-    evidence = _sample(Observations.of_labels([proba], labels, weights))
-    if not has_signal(evidence):
+    observed = _sample(Observations.of_labels([proba], labels, weights))
+    if not has_signal(observed):
         return None
     with thread_map():
-        likelihood = Likelihood(evidence)
+        likelihood = Likelihood(observed)
         best = _fit_uneven(likelihood, _fit_uniform(likelihood))
         unbiased = best.parameters._replace(bias=np.zeros(likelihood.k))
         gain = _minimise(likelihood, unbiased, ("bias",)).cost - best.cost
@@ -89,14 +88,14 @@ def debiasing_weights(
     return factors / np.average(factors[labels], weights=weights)
 
 
-def _sample(evidence: Observations) -> Observations:
+def _sample(observed: Observations) -> Observations:
     """Keep the verified rows, and a vote of the last annotator, which says how many there are."""
-    n_rows, votes = len(evidence.weights), evidence.votes
+    n_rows, votes = len(observed.weights), observed.votes
     if n_rows <= MAX_ROWS or len(votes.rows) > n_rows:
-        return evidence
-    is_kept = evidence.verified >= 0
+        return observed
+    is_kept = observed.verified >= 0
     is_kept[spread_evenly(MAX_ROWS, n_rows)] = is_kept[votes.annotators.argmax()] = True
-    return evidence.select(is_kept)
+    return observed.select(is_kept)
 
 
 def _fit_uniform(likelihood: Likelihood) -> Optimum:
@@ -124,25 +123,24 @@ def _confident_start(likelihood: Likelihood) -> Parameters:
     )
     is_sure = np.zeros_like(scores)
     is_sure[rows, place] = confidence >= means[predicted]
-    counts = np.bincount(likelihood.pair_of_cell, likelihood.count(is_sure), len(likelihood.pairs))
+    counts = likelihood.sum_by_pair(likelihood.count(is_sure))
     logits, true_class = np.log1p(k * (counts + likelihood.is_right)), likelihood.pairs // k
-    logits *= likelihood.is_seen().confusion
+    is_seen = likelihood.is_seen().confusion
+    logits *= is_seen
     logits -= (np.bincount(true_class, logits * ~likelihood.is_right) / (k - 1))[true_class]
     start.accuracy[:] = max(logits[likelihood.is_right].mean(), MIN_ACCURACY)
-    start.confusion[:] = (
-        logits - start.accuracy * likelihood.is_right
-    ) * likelihood.is_seen().confusion
+    start.confusion[:] = (logits - start.accuracy * likelihood.is_right) * is_seen
     start.log_sharpness[:] = np.log(CONFIDENT_SHARPNESS)
     return start
 
 
-def _is_told(evidence: Observations) -> bool:
-    n_answers = int((evidence.verified >= 0).sum())
-    return n_answers >= TELLING_ANSWERS or has_several_votes(evidence)
+def _is_told(observed: Observations) -> bool:
+    n_answers = int((observed.verified >= 0).sum())
+    return n_answers >= TELLING_ANSWERS or has_several_votes(observed)
 
 
-def has_several_votes(evidence: Observations) -> bool:
-    return len(evidence.votes.rows) >= TELLING_VOTES * len(evidence.weights)
+def has_several_votes(observed: Observations) -> bool:
+    return len(observed.votes.rows) >= TELLING_VOTES * len(observed.weights)
 
 
 def _is_evident(likelihood: Likelihood, uneven: Optimum, uniform: Optimum) -> bool:

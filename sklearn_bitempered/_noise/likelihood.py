@@ -46,48 +46,65 @@ class Parameters(NamedTuple):
 PRECISIONS = Parameters(0.4, 7.0, 0.0, 0.5, 0.4, 1.0)  # type: ignore[arg-type]
 
 
-class Likelihood:
-    """A cell is an annotator, a true class and a label that meet in a vote; a pair the last two."""
+class Cells(NamedTuple):
+    """Where the parameters of some cells lie. A place of -1 means that a cell has none."""
 
-    def __init__(self, evidence: Observations) -> None:
-        self.votes, self.k = votes, k = evidence.votes, evidence.n_classes
-        self.classes, self.scores, self.log_counts = shortlist(evidence)
+    source: np.ndarray  # annotator * n_classes + true class
+    is_right: np.ndarray
+    pair: np.ndarray  # the place in `confusion`
+    habit: np.ndarray  # the place in `habit`
+
+
+class Likelihood:
+    """The cost of `Parameters` on some observations.
+
+    A pair is a true class and a label. A cell is an annotator and a pair. Only the pairs and cells
+    that some vote could belong to are listed.
+    """
+
+    def __init__(self, observed: Observations) -> None:
+        self.votes, self.k = votes, k = observed.votes, observed.n_classes
+        self.classes, self.scores, self.log_counts = shortlist(observed)
         self.n_annotators = votes.annotators.max() + 1
-        weights = evidence.weights / evidence.weights.max()
+        weights = observed.weights / observed.weights.max()
         self.weights = weights * (weights.sum() / (weights @ weights))  # the priors count in rows
-        verified = evidence.verified[:, None]
+        verified = observed.verified[:, None]
         self.is_possible = (verified < 0) | (verified == self.classes)
 
-        keys = (votes.annotators[:, None] * k + self.classes[votes.rows]) * k + votes.labels[
-            :, None
-        ]
-        self.cells, cell_of_vote = np.unique(keys, return_inverse=True)
+        sources = votes.annotators[:, None] * k + self.classes[votes.rows]
+        keys = sources * k + votes.labels[:, None]
+        self.cell_keys, cell_of_vote = np.unique(keys, return_inverse=True)
         self.cell_of_vote = cell_of_vote.reshape(keys.shape)
-        self.pairs = np.union1d(self.cells % k**2, np.arange(k) * (k + 1))
-        self.pair_of_cell = np.searchsorted(self.pairs, self.cells % k**2)
+        self.pairs = np.union1d(self.cell_keys % k**2, np.arange(k) * (k + 1))
+        self.cells = self.locate(*np.unravel_index(self.cell_keys, (self.n_annotators, k, k)))
         self.is_right = self.pairs // k == self.pairs % k
         commonness = k * (np.bincount(votes.labels, minlength=k) + 1) / len(votes.labels)
         self.rarity = (
             np.log(np.minimum(commonness / RARE_LABEL, 1))[self.pairs % k] * ~self.is_right
         )
 
-    def of_first(self, n_classifiers: int | None) -> Likelihood:
+    def locate(self, annotators: np.ndarray, classes: np.ndarray, labels: np.ndarray) -> Cells:
+        """Find the cells of these annotators, true classes and labels, which must broadcast."""
+        sources = annotators * self.k + classes
+        pair = _find(self.pairs, classes * self.k + labels)
+        habit = _find(self.cell_keys, sources * self.k + labels)
+        return Cells(sources, classes == labels, pair, habit)
+
+    def of_classifiers(self, is_kept: np.ndarray) -> Likelihood:
         fewer = copy(self)
-        fewer.scores = self.scores[:n_classifiers]
+        fewer.scores = self.scores[is_kept]
         return fewer
 
     def zeros(self) -> Parameters:
-        sizes = len(self.scores), self.k, 1, self.n_annotators, len(self.pairs), len(self.cells)
-        return Parameters(*map(np.zeros, sizes))
+        sizes = len(self.scores), self.k, 1, self.n_annotators, len(self.pairs)
+        return Parameters(*map(np.zeros, (*sizes, len(self.cell_keys))))
 
     def is_seen(self) -> Parameters:
         """Mark the parameters that the data can tell anything about."""
         seen = Parameters(*(part == 0 for part in self.zeros()))
         if self.k > MAX_CLASSES:
             counts = self.count(np.exp(self.scores.mean(axis=0)))
-            seen.confusion[:] = self.is_right | (
-                np.bincount(self.pair_of_cell, counts, len(self.pairs)) >= SEEN
-            )
+            seen.confusion[:] = self.is_right | (self.sum_by_pair(counts) >= SEEN)
             seen.habit[:] = counts >= SEEN
         seen.skill[:] = self.n_annotators > 1
         seen.habit[:] &= self.n_annotators > 1
@@ -110,14 +127,14 @@ class Likelihood:
 
     def noise_rate(self, at: Parameters) -> float:
         counts = self.count(self._infer(at, VoteChances(self, at))[1])
-        return float(np.average(~self.is_right[self.pair_of_cell], weights=counts))
+        return float(np.average(~self.cells.is_right, weights=counts))
 
     def _infer(self, at: Parameters, chances: VoteChances) -> tuple[np.ndarray, ...]:
-        """Return each row's prior, its posterior, and the log-likelihood of its votes."""
+        """Return the priors and posteriors, shaped as `classes`, and each row's log-likelihood."""
         logits = (
             np.tensordot(at.sharpness, self.scores, 1) + at.bias[self.classes] + self.log_counts
         )
-        log_votes = self.votes.sum_by_row(chances.log_of_cells[self.cell_of_vote])
+        log_votes = self.votes.sum_by_row(chances.log_chance(self.cells)[self.cell_of_vote])
         prior, log_total = _normalise(logits)
         posterior, log_joint = _normalise(np.where(self.is_possible, logits + log_votes, -np.inf))
         return prior, posterior, log_joint - log_total
@@ -137,42 +154,59 @@ class Likelihood:
         return cost
 
     def count(self, proba: np.ndarray) -> np.ndarray:
-        """Return the expected weight of the votes in each cell."""
+        """Return the expected weight of the votes in each cell; `proba` is shaped as `classes`."""
         by_vote = (proba * self.weights[:, None])[self.votes.rows]
-        return np.bincount(self.cell_of_vote.ravel(), by_vote.ravel(), len(self.cells))
+        return np.bincount(self.cell_of_vote.ravel(), by_vote.ravel(), len(self.cell_keys))
+
+    def sum_by_pair(self, by_cell: np.ndarray) -> np.ndarray:
+        return np.bincount(self.cells.pair, by_cell, len(self.pairs))
 
 
 class VoteChances:
-    """The softmax over labels, with the cells that never occur summed in closed form."""
+    """The softmax over labels, with the cells that are not listed summed in closed form."""
 
     def __init__(self, layout: Likelihood, at: Parameters) -> None:
         self.layout, k, is_right = layout, layout.k, layout.is_right
-        self.source = layout.cells // k  # an annotator and a true class
-        self.is_right = is_right[layout.pair_of_cell]
-        accuracy, confusion = at.accuracy + at.skill, at.confusion + layout.rarity
-        typical = self.is_right * accuracy[self.source // k] + confusion[layout.pair_of_cell]
-        self.odds, self.typical_odds = np.exp(typical + at.habit), np.exp(typical)
-        self.right_odds = np.exp(accuracy[:, None] + confusion[is_right])
-        self.pair_odds = np.exp(confusion)
+        self.accuracy, confusion = at.accuracy + at.skill, at.confusion + layout.rarity
+        self.confusion, self.habit = np.append(confusion, 0), np.append(at.habit, 0)
+        self.typical_odds = np.exp(self._logit_without_habit(layout.cells))
+        self.odds, self.pair_odds = self.typical_odds * np.exp(at.habit), np.exp(confusion)
+        self.right_odds = np.exp(self.accuracy[:, None] + confusion[is_right])
         wrong_odds = k - 1 + np.bincount(layout.pairs // k, (self.pair_odds - 1) * ~is_right)
-        habits = np.bincount(self.source, self.odds - self.typical_odds, self.right_odds.size)
-        self.totals = (self.right_odds + wrong_odds).ravel() + habits
-        self.log_of_cells = typical + at.habit - np.log(self.totals)[self.source]
+        extra = np.bincount(
+            layout.cells.source, self.odds - self.typical_odds, self.right_odds.size
+        )
+        self.totals = (self.right_odds + wrong_odds).ravel() + extra
+
+    def log_chance(self, cells: Cells) -> np.ndarray:
+        """Return log P(label | annotator, true class) for each cell."""
+        logits = self._logit_without_habit(cells) + self.habit[cells.habit]
+        return logits - np.log(self.totals)[cells.source]
+
+    def _logit_without_habit(self, cells: Cells) -> np.ndarray:
+        accuracy = self.accuracy[cells.source // self.layout.k]
+        return cells.is_right * accuracy + self.confusion[cells.pair]
 
     def gradient(self, counts: np.ndarray) -> tuple[np.ndarray, ...]:
-        """Differentiate the cost of `counts` by accuracy, skill, confusion and habit."""
-        layout, k = self.layout, self.layout.k
-        by_total = np.bincount(self.source, counts, len(self.totals)) / self.totals
-        by_habit = by_total[self.source] * self.odds - counts
-        by_typical = by_habit - by_total[self.source] * self.typical_odds
+        """Differentiate the cost of the cells' `counts` by the last four of `Parameters`."""
+        layout, k, (source, is_right, *_) = self.layout, self.layout.k, self.layout.cells
+        by_total = np.bincount(source, counts, len(self.totals)) / self.totals
+        by_habit = by_total[source] * self.odds - counts
+        by_typical = by_habit - by_total[source] * self.typical_odds
         by_total = by_total.reshape(-1, k)
         by_right = by_total * self.right_odds
         by_confusion = by_total.sum(axis=0)[layout.pairs // k] * self.pair_odds
         by_confusion[layout.is_right] = by_right.sum(axis=0)
-        by_confusion += np.bincount(layout.pair_of_cell, by_typical, len(layout.pairs))
-        by_skill = np.bincount(self.source // k, by_typical * self.is_right, len(by_right))
+        by_confusion += layout.sum_by_pair(by_typical)
+        by_skill = np.bincount(source // k, by_typical * is_right, len(by_right))
         by_skill += by_right.sum(axis=1)
         return by_skill.sum(keepdims=True), by_skill, by_confusion, by_habit
+
+
+def _find(sorted_keys: np.ndarray, keys: np.ndarray) -> np.ndarray:
+    """Return each key's place, or -1."""
+    places = np.searchsorted(sorted_keys, keys).clip(max=len(sorted_keys) - 1)
+    return np.where(sorted_keys[places] == keys, places, -1)
 
 
 def _normalise(logits: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -1,4 +1,4 @@
-"""What is known of the rows' true classes."""
+"""What a model of the noise is fitted to."""
 
 from __future__ import annotations
 
@@ -7,44 +7,18 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .._data.votes import Votes
 from .._validation.answers import UNKNOWN
 
 # Rows are taken in blocks of about this many probabilities, so that no temporary is large.
 BLOCK_CELLS = 2**18
 
 
-class Votes(NamedTuple):
-    """Labels given to rows, sorted by row. Every row has one at least."""
-
-    rows: np.ndarray
-    annotators: np.ndarray
-    labels: np.ndarray
-
-    @classmethod
-    def one_a_row(cls, labels: np.ndarray, annotators: np.ndarray | None = None) -> Votes:
-        annotators = np.zeros_like(labels) if annotators is None else annotators.astype(np.intp)
-        return cls(np.arange(len(labels)), annotators, labels)
-
-    def of(self, rows: slice) -> Votes:
-        """Return the votes on a block of rows, which are numbered anew."""
-        part = slice(*np.searchsorted(self.rows, [rows.start, rows.stop]))
-        return Votes(self.rows[part] - rows.start, self.annotators[part], self.labels[part])
-
-    def select(self, is_kept: np.ndarray) -> Votes:
-        kept, numbers = is_kept[self.rows], np.cumsum(is_kept) - 1
-        return Votes(numbers[self.rows[kept]], self.annotators[kept], self.labels[kept])
-
-    def sum_by_row(self, values: np.ndarray) -> np.ndarray:
-        if len(self.rows) == self.rows[-1] + 1:
-            return values
-        return np.add.reduceat(values, np.flatnonzero(np.diff(self.rows, prepend=-1)))
-
-
 class Observations(NamedTuple):
-    proba: Sequence[np.ndarray]  # each classifier's, out of fold
+    proba: Sequence[np.ndarray]  # each classifier's, out of fold, of shape (n_rows, n_classes)
     votes: Votes
-    weights: np.ndarray  # above 0
-    verified: np.ndarray  # a row's true class; negative if it is not known
+    weights: np.ndarray  # (n_rows,), above 0
+    verified: np.ndarray  # (n_rows,): the true class, or a negative number if it is not known
 
     @classmethod
     def of_labels(
@@ -75,4 +49,5 @@ def log_scores(proba: np.ndarray, n_classes: int) -> np.ndarray:
 
 
 def mean_proba(proba: Sequence[np.ndarray], rows: slice) -> np.ndarray:
+    """Average the classifiers over a block of rows, to the shape (n_rows, n_classes)."""
     return np.array([part[rows] for part in proba], np.float64).mean(axis=0)

@@ -34,24 +34,29 @@ class Segment(NamedTuple):
     low: float
     high: float
 
-    def holds(self, columns: np.ndarray) -> np.ndarray:
-        return (columns[:, self.column] > self.low) & (columns[:, self.column] <= self.high)
+    def holds(self, values: np.ndarray) -> np.ndarray:
+        return (values > self.low) & (values <= self.high)
 
 
 def find_careless_segment(
     columns: np.ndarray, proba: np.ndarray, labels: np.ndarray
 ) -> Segment | None:
-    """`proba` is a linear model's, out of fold."""
+    """Search `columns`, of shape (n_rows, n_columns), with a linear model's out-of-fold `proba`."""
     terms, is_wrong = _regression_terms(proba, labels), proba.argmax(axis=1) != labels
     found = [
         pair for j, values in enumerate(columns.T) for pair in _steepest(j, values, terms, is_wrong)
     ]
     steepest = (segment for _, segment in sorted(found, reverse=True)[:N_TESTED])
-    return next((s for s in steepest if fails_when_sure(s.holds(columns), proba, labels)), None)
+    failing = (s for s in steepest if fails_when_sure(s.holds(columns[:, s.column]), proba, labels))
+    return next(failing, None)
 
 
 def fails_when_sure(inside: np.ndarray, proba: np.ndarray, labels: np.ndarray) -> bool:
-    """Compare like classes, or a segment of one much confused class would pass for careless."""
+    """Return whether a model's surest rows in the mask `inside` are wrong far more than outside.
+
+    Rows are compared within each predicted class, or one much confused class would pass for a
+    careless segment.
+    """
     predicted, confidence = proba.argmax(axis=1), proba.max(axis=1)
     is_wrong = predicted != labels
 
@@ -64,7 +69,8 @@ def fails_when_sure(inside: np.ndarray, proba: np.ndarray, labels: np.ndarray) -
         if not others.any():
             expected += is_wrong[sure & (predicted == code)].sum()
         else:
-            expected += count * (is_wrong[surest(others)].sum() + 1) / (surest(others).sum() + 2)
+            outside = is_wrong[surest(others)]
+            expected += count * (outside.sum() + 1) / (len(outside) + 2)
     extra = is_wrong[sure].sum() - expected
     return extra > max(MIN_EXTRA_ERRORS * sure.sum(), MIN_SURPRISE * np.sqrt(expected))
 

@@ -18,25 +18,25 @@ class Shortlist(NamedTuple):
     log_counts: np.ndarray  # of the classes that each place stands for
 
 
-def shortlist(evidence: Observations) -> Shortlist:
-    n_rows, k = evidence.proba[0].shape
+def shortlist(observed: Observations) -> Shortlist:
+    n_rows, k = observed.proba[0].shape
     if k <= MAX_CLASSES:
         classes = np.broadcast_to(np.arange(k), (n_rows, k))
-        return Shortlist(classes, log_scores(np.array(evidence.proba), k), np.zeros(k))
-    width = min(k, KEPT_CLASSES + np.bincount(evidence.votes.rows).max())
-    classes = np.vstack([_likeliest(evidence, rows, width) for rows in blocks(n_rows, k)])
-    kept = np.array([np.take_along_axis(part, classes, 1) for part in evidence.proba], np.float64)
-    n_others, totals = k - width + 1, np.array([part.sum(axis=1) for part in evidence.proba])
+        return Shortlist(classes, log_scores(np.array(observed.proba), k), np.zeros(k))
+    width = min(k, KEPT_CLASSES + np.bincount(observed.votes.rows).max())
+    classes = np.vstack([_likeliest(observed, rows, width) for rows in blocks(n_rows, k)])
+    kept = np.array([np.take_along_axis(part, classes, 1) for part in observed.proba], np.float64)
+    n_others, totals = k - width + 1, np.array([part.sum(axis=1) for part in observed.proba])
     kept[:, :, -1] = np.maximum(totals - kept[:, :, :-1].sum(axis=2), 0) / n_others
     return Shortlist(classes, log_scores(kept, k), np.r_[np.zeros(width - 1), np.log(n_others)])
 
 
-def _likeliest(evidence: Observations, rows: slice, width: int) -> np.ndarray:
+def _likeliest(observed: Observations, rows: slice, width: int) -> np.ndarray:
     """Return the classes that were voted for or verified, and the most probable; the least last."""
     claim, votes, verified = (
-        mean_proba(evidence.proba, rows),
-        evidence.votes.of(rows),
-        evidence.verified[rows],
+        mean_proba(observed.proba, rows),
+        observed.votes.of(rows),
+        observed.verified[rows],
     )
     claim[votes.rows, votes.labels] = 2
     claim[verified >= 0, verified[verified >= 0]] = 2

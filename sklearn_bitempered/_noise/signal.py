@@ -6,7 +6,8 @@ import numpy as np
 from scipy.stats import chi2
 from scipy.stats import t as student
 
-from .observations import Observations, Votes, blocks, mean_proba
+from .._data.votes import Votes
+from .observations import Observations, blocks, mean_proba
 
 # The one-sided level. Out-of-fold rows are not independent, so chance passes more often than this.
 LEVEL = 0.01
@@ -18,16 +19,16 @@ FAINT = 1.0
 
 
 def has_signal(
-    evidence: Observations, groups: np.ndarray | None = None, covariates: np.ndarray | None = None
+    observed: Observations, groups: np.ndarray | None = None, covariates: np.ndarray | None = None
 ) -> bool:
     """Rows count once each, whatever their weight: a few heavy ones would hide the others."""
-    n_rows, k = evidence.proba[0].shape
-    votes, parts = evidence.votes, list(blocks(n_rows, k))
+    n_rows, k = observed.proba[0].shape
+    votes, parts = observed.votes, list(blocks(n_rows, k))
     shares = np.bincount(votes.labels, minlength=k) / len(votes.labels)
-    mean = sum(mean_proba(evidence.proba, rows).sum(axis=0) for rows in parts) / n_rows
+    mean = sum(mean_proba(observed.proba, rows).sum(axis=0) for rows in parts) / n_rows
     gains, variance = np.empty(n_rows), 1e-12
     for rows in parts:
-        lift = (mean_proba(evidence.proba, rows) - mean) / np.sqrt(shares + 1e-12)
+        lift = (mean_proba(observed.proba, rows) - mean) / np.sqrt(shares + 1e-12)
         lift -= (lift @ shares)[:, None]
         own = votes.of(rows)
         gains[rows] = np.bincount(own.rows, lift[own.rows, own.labels]) / np.bincount(own.rows)

@@ -10,8 +10,9 @@ from scipy.stats import rankdata
 from sklearn.exceptions import FitFailedWarning
 
 from .._data.dataset import Dataset
+from .._networks.fitted import NetworkFit
 from .._utils.warning_classes import warn, warn_once_each
-from .family import Candidate, Model
+from .candidates import Candidate
 
 
 class Trial(NamedTuple):
@@ -22,9 +23,11 @@ class Trial(NamedTuple):
     score: float
     error: str | None = None
     warning: Warning | None = None
-    model: Model | None = None
+    fit: NetworkFit | None = None
     brier: float = np.nan
-    is_right: np.ndarray | None = None  # for each test row
+    is_right: np.ndarray | None = None  # of shape (n_test_rows,)
+    # Some positions among the test rows, and their probabilities, of shape (n_kept, n_classes).
+    sample: tuple[np.ndarray, np.ndarray] | None = None
 
 
 def tabulate(candidates: Sequence[Candidate], trials: list[Trial], n_folds: int) -> dict[str, Any]:

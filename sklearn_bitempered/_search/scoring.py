@@ -11,12 +11,12 @@ import numpy as np
 from .._data.dataset import Dataset
 from .._utils.warning_classes import UnweightedScoreWarning
 from .._validation.routing import Metadata, take_rows
-from .family import Candidate
+from .candidates import Candidate
 
 
 @dataclass(frozen=True)
 class FoldScorer:
-    """`wrap` makes the estimator that `scorer` needs from a candidate and its model."""
+    """Score a fit on some rows. `wrap` makes it the estimator that `scorer` needs."""
 
     scorer: Callable[..., float]
     wrap: Callable[[Candidate, Any], Any]

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 from sklearn.utils import check_array
 
@@ -16,12 +17,10 @@ NUMBER_OBJECTS = ("integer", "floating", "mixed-integer-float", "decimal", "bool
 
 def as_table(X: Any) -> tuple[Any, list[Any] | None]:
     """Return the table, and its column labels if it has any. It may share memory with `X`."""
-    if _is_frame(X, "polars"):
-        import pandas as pd
-
+    if "polars" in sys.modules and isinstance(X, sys.modules["polars"].DataFrame):
         # polars' own to_pandas would need pyarrow.
         X = pd.DataFrame({c.name: _polars_cells(c) for c in X})
-    if _is_frame(X, "pandas"):
+    if isinstance(X, pd.DataFrame):
         if 0 in X.shape:
             raise ValueError(f"X has shape {X.shape}. Give at least one row and one column.")
         return X, list(X.columns)
@@ -30,8 +29,6 @@ def as_table(X: Any) -> tuple[Any, list[Any] | None]:
     X = check_array(X, accept_sparse=["csr", "csc"], dtype=None, ensure_all_finite=False)
     if X.dtype.kind in NUMBER_KINDS:
         return X, None
-    import pandas as pd
-
     return pd.DataFrame(X.astype(str) if X.dtype.kind == "S" else X), None
 
 
@@ -40,16 +37,10 @@ def _polars_cells(column: Any) -> Any:
     return column.to_list() if has_no_numpy_type else column.to_numpy()
 
 
-def _is_frame(X: Any, library: str) -> bool:
-    return library in sys.modules and isinstance(X, sys.modules[library].DataFrame)
-
-
 def typed_kinds(table: Any) -> dict[int, str]:
     """Return, by position, the kind of each column that need not be read as text."""
     if not hasattr(table, "iloc"):
         return dict.fromkeys(range(table.shape[1]), "number")
-    import pandas as pd
-
     kinds = {j: KINDS[dtype.kind] for j, dtype in enumerate(table.dtypes) if dtype.kind in KINDS}
     for j in range(table.shape[1]):
         if j not in kinds and pd.api.types.infer_dtype(table.iloc[:, j].dropna()) in NUMBER_OBJECTS:

@@ -27,8 +27,6 @@ def describe_split(
 ) -> str:
     """Describe the rows on one side of a threshold on a fitted column's output at `index`."""
     role, _ = list_outputs(column)[index]
-    if role in ("step", "text"):
-        raise ValueError(f"A {role} output has no phrase. Use a score, missing or category output.")
     if role == "category" and column["levels"][index]:
         return f"{name} {'=' if above else '!='} {column['levels'][index]!r}"
     if role != "score":

@@ -6,6 +6,7 @@ import warnings
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from .._utils.warning_classes import ColumnWarning, warn
 from .frames import sample_rows
@@ -24,8 +25,6 @@ Text = tuple[np.ndarray, np.ndarray]
 
 
 def _read_cells(column: Any) -> Text:
-    import pandas as pd
-
     column = pd.Series(column)
     if column.dtype == object or "[pyarrow]" in str(column.dtype):
         # Cells may be unhashable, and True would hash as 1.
@@ -39,7 +38,6 @@ def read_texts(columns: dict[int, Any]) -> dict[int, Text]:
     """Read columns as text. What skrub takes for a gap, such as "?", is one in any letter case."""
     if not columns:
         return {}
-    import pandas as pd
     from skrub import Cleaner
 
     texts = {position: _read_cells(column) for position, column in columns.items()}
@@ -55,7 +53,6 @@ def read_texts(columns: dict[int, Any]) -> dict[int, Text]:
 
 def detect_kind(cells: np.ndarray) -> tuple[str, str | None]:
     """Return "number", "date", "duration" or "category", and the format of the dates."""
-    import pandas as pd
     from skrub import ToDatetime, ToFloat
 
     text = pd.Series(cells[cells != ""], name="cells", dtype=object)
@@ -122,8 +119,6 @@ def parse_number(cell: str) -> float:
 
 
 def _read_seconds(column: Any, kind: str, date_format: str | None) -> np.ndarray:
-    import pandas as pd
-
     if column.dtype.kind == ("M" if kind == "date" else "m"):
         return _seconds(pd.to_datetime(column, utc=True) if kind == "date" else column)
     cells, codes = _read_cells(column)
@@ -139,8 +134,6 @@ def _read_seconds(column: Any, kind: str, date_format: str | None) -> np.ndarray
 
 
 def _parse_durations(text: Any) -> Any:
-    import pandas as pd
-
     with warnings.catch_warnings(action="ignore"):  # about spellings of units that pandas retires
         return pd.to_timedelta(text, errors="coerce")
 

@@ -4,6 +4,7 @@ from collections import Counter
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from .frames import sample_rows
 from .reading import Text, parse_number
@@ -51,7 +52,6 @@ def fit_words(text: Text) -> dict[str, Any]:
 
 
 def _fit_prose(texts: np.ndarray, min_rows: int) -> Any:
-    import pandas as pd
     from sklearn.feature_extraction.text import CountVectorizer
     from skrub import StringEncoder
 
@@ -76,8 +76,6 @@ def _fit_prose(texts: np.ndarray, min_rows: int) -> Any:
 
 def encode_words(text: Text, fitted: dict[str, Any]) -> np.ndarray:
     """Return one column for each level, and then the components of the prose."""
-    import pandas as pd
-
     cells, codes = text
     positions = {key: position for position, key in enumerate(_keys(fitted["levels"]))}
     level = np.array([positions.get(key, -1) for key in _keys(cells)])

@@ -37,4 +37,5 @@ class Upgradable:
 
     @staticmethod
     def _added_since_first_release(state: dict[str, Any]) -> dict[str, Any]:
-        raise NotImplementedError
+        """Return the values for names that `state` lacks. It may also change `state` itself."""
+        return {}

@@ -7,10 +7,12 @@ from pickle import dumps
 import numpy as np
 import pandas as pd
 import pytest
-from datasets import blobs, customers, flip, swap
+from datasets import blobs, customers, flip, scored_rows, swap
 from numpy.testing import assert_allclose
 from scipy import sparse
+from sklearn.base import clone
 from sklearn.ensemble import HistGradientBoostingClassifier
+from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import f1_score
 from sklearn.pipeline import make_pipeline
 
@@ -21,6 +23,8 @@ from sklearn_bitempered import (
     TableEncoder,
     audit_labels,
 )
+from sklearn_bitempered._data.votes import Votes
+from sklearn_bitempered._noise.model import NoiseModel
 from sklearn_bitempered._utils import progress
 from sklearn_bitempered.exceptions import ColumnWarning
 
@@ -74,7 +78,7 @@ def test_new_rows_may_hold_anything_and_stand_alone(model):
 def test_sparse_and_dense_numbers_get_the_same_members():
     X, y = blobs(120)
     dense, stored = (fit(form(X), flip(y, 0.1)) for form in (np.asarray, sparse.csr_array))
-    assert len(dense.estimators_) == len(stored.estimators_) == 4
+    assert len(dense.estimators_) == len(stored.estimators_) > 2
     assert_allclose(dense.predict_proba(X), stored.predict_proba(X), atol=1e-5)
 
 
@@ -122,5 +126,25 @@ def test_progress_is_shown_only_on_verbose(capsys, monkeypatch):
     monkeypatch.setattr(progress, "BAR_DELAY", 0)
     audit_labels(TABLE[:100], GIVEN[:100], cv=2, verbose=1)
     shown = capsys.readouterr()
-    assert "Boosting trees" in shown.out
+    assert "boosted trees" in shown.out
     assert "%|" in shown.err
+
+
+def test_each_model_can_be_cloned_and_fitted_to_other_rows(model):
+    for fitted in model.estimators_:
+        alone = clone(fitted).fit(TABLE[100:], GIVEN[100:])
+        assert alone.score(NEW_TABLE, NEW_TRUTH) > fitted.score(NEW_TABLE, NEW_TRUTH) - 0.05
+
+
+def test_the_model_keeps_the_noise_that_judged_the_rows():
+    proba, given, _ = scored_rows()
+    model = NoiseCalibratedClassifier(LogisticRegression(), random_state=0).fit(
+        np.log(proba), given
+    )
+    noise = NoiseModel(**model._noise)
+    assert all(type(part) is np.ndarray for part in noise)
+    assert_allclose(np.exp(noise.log_chances), 0.7 * np.eye(3) + 0.1, atol=0.03)
+    judged = noise.posterior(
+        [model.estimators_[0].predict_proba(np.log(proba))], Votes.one_a_row(given)
+    )
+    assert np.abs(judged - model.audit_.true_proba).mean() < 0.01

@@ -4,10 +4,10 @@ from numpy.testing import assert_allclose
 from scipy.optimize import approx_fprime
 from scipy.special import softmax
 
+from sklearn_bitempered._data.votes import Votes
 from sklearn_bitempered._noise.fit import fit_noise_model
 from sklearn_bitempered._noise.likelihood import Likelihood, Parameters
-from sklearn_bitempered._noise.observations import Observations, Votes
-from sklearn_bitempered._noise.posterior import posterior
+from sklearn_bitempered._noise.observations import Observations
 
 
 def draw(chances, rng):
@@ -25,14 +25,12 @@ def test_a_known_transition_is_recovered(transition):
     true_proba = softmax(2 * scores + [0.5, 0, 0], axis=1)
     labels = draw(true_proba @ transition, rng)
     observed = Observations.of_labels([softmax(scores, axis=1)], labels, np.ones(len(labels)))
-    model = fit_noise_model(observed)
-    assert_allclose(
-        np.exp(model.log_chances(Votes.one_a_row(np.arange(3)))).T, transition, atol=0.02
-    )
+    model = fit_noise_model(observed, [True])
+    assert_allclose(np.exp(model.log_chances).T, transition, atol=0.02)
     assert_allclose(model.sharpness, 2, rtol=0.1)
     joint = true_proba * np.transpose(transition)[labels]
     by_bayes = joint / joint.sum(axis=1, keepdims=True)
-    assert np.abs(posterior(model, observed) - by_bayes).mean() < 0.015
+    assert np.abs(model.posterior(observed.proba, observed.votes) - by_bayes).mean() < 0.015
 
 
 @pytest.mark.parametrize(("k", "n_annotators"), [(2, 1), (3, 3), (40, 2)])

@@ -14,7 +14,7 @@ from sklearn.preprocessing import StandardScaler
 
 from sklearn_bitempered import BiTemperedClassifier, BiTemperedClassifierCV
 from sklearn_bitempered._data.dataset import check_dataset
-from sklearn_bitempered._data.folds import make_folds, thin
+from sklearn_bitempered._data.folds import make_folds
 from sklearn_bitempered._networks import fit
 from sklearn_bitempered.exceptions import UnpredictedClassWarning, UnweightedScoreWarning
 
@@ -222,10 +222,3 @@ def test_grouped_folds_are_stratified(seed):
     groups = np.arange(500) // 10
     data = check_dataset(np.zeros((500, 1)), groups < 5, None)
     assert [data.codes[test].sum() for _, test in make_folds(5, data, groups, {}, seed)] == [10] * 5
-
-
-def test_thinned_folds_keep_every_class_and_its_share():
-    codes = np.r_[np.arange(40_000) % 4 // 3, 2]
-    training = thin(np.arange(8001, 40_001), codes, np.random.default_rng(0))
-    assert np.bincount(codes[training]).tolist() == [12_000, 4000, 1]
-    assert training.min() >= 8001

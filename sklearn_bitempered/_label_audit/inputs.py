@@ -1,16 +1,15 @@
-"""The labels that an audit is asked about, checked."""
+"""The arguments of an audit, checked."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from sklearn.utils import indexable
 
 from .._data.dataset import Dataset, check_dataset
-from .._noise.observations import Votes
-from .._validation.annotations import plurality, read_annotations
+from .._data.votes import Votes, read_annotations
 from .._validation.answers import read_answers
 from .._validation.index import Index, plain_index, refuse_other_order
 from .._validation.labels import check_groups, check_labels
@@ -19,30 +18,29 @@ from .._validation.weights import check_some_weight
 
 
 @dataclass(frozen=True, eq=False)
-class Case:
-    data: Dataset
-    given_label: np.ndarray
+class AuditInput:
+    data: Dataset  # the user's X and weights, with the given labels
+    given_label: np.ndarray  # (n_rows,), as the user wrote them
     votes: Votes
-    answers: np.ndarray
-    metadata: Metadata
+    answers: np.ndarray  # (n_rows,): the verified class, UNKNOWN or UNDECIDED
+    metadata: Metadata  # for the splitter and the user's estimator
     index: Index
-    agreement: np.ndarray | float = 1.0  # the given label's share of its row's votes
-    context: dict[str, Any] = field(default_factory=dict)  # what the audit keeps for its summary
+    annotator_names: list[Any] | None = None  # None unless the labels came as annotations
 
     @property
-    def is_one_voice(self) -> bool:
-        return not self.context
+    def groups(self) -> np.ndarray | None:
+        return np.ravel(self.metadata["groups"]) if "groups" in self.metadata else None
 
-    def training_data(self) -> Dataset:
+    @property
+    def corrected(self) -> Dataset:
+        """The rows to train on, with each verified label in place of the given one."""
         return replace(self.data, codes=np.where(self.answers < 0, self.data.codes, self.answers))
 
-    def trust(self, if_verified: float) -> np.ndarray:
-        return np.where(self.answers < 0, self.agreement, if_verified)
 
-
-def case_of_labels(
+def check_labelled(
     X: Any, y: Any, verified: Any, metadata: Metadata, classes: np.ndarray | None = None
-) -> Case:
+) -> AuditInput:
+    """Check rows with one label each. Unless given, the classes are those of the labels."""
     index, y = plain_index(X, y), check_labels(y)
     if not len(y):
         raise ValueError("y is empty. Pass a table with rows, and a label for each.")
@@ -55,20 +53,15 @@ def case_of_labels(
     if not hasattr(verified, "columns"):
         refuse_other_order(verified, index[0], "verified")
     answers = read_answers(verified, data.classes, y)
-    return Case(data, y.copy(), Votes.one_a_row(data.codes), answers, metadata, index)
+    return AuditInput(data, y.copy(), Votes.one_a_row(data.codes), answers, metadata, index)
 
 
-def case_of_annotations(
+def check_annotated(
     X: Any, annotations: Any, verified: Any, metadata: Metadata, seed: int
-) -> Case:
+) -> AuditInput:
+    """Check rows with several labels each, of which the commonest counts as the given one."""
     refuse_other_order(annotations, plain_index(X)[0], "annotations")
-    found = read_annotations(annotations)
-    codes, agreement = plurality(found, np.random.default_rng([seed, 3]))
-    votes = Votes(found.rows, found.annotators, found.labels)
-    return replace(
-        case_of_labels(X, found.classes[codes], verified, metadata, found.classes),
-        votes=votes,
-        index=plain_index(X, annotations),
-        agreement=agreement,
-        context={"votes": tuple(votes), "annotator_names": found.names},
-    )
+    votes, classes, names = read_annotations(annotations)
+    y = classes[votes.plurality(np.random.default_rng([seed, 3]))]
+    given = check_labelled(X, y, verified, metadata, classes)
+    return replace(given, votes=votes, index=plain_index(X, annotations), annotator_names=names)

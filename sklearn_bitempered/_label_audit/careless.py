@@ -1,0 +1,70 @@
+"""Look for a carelessly labelled segment of the table, with at most five fits."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from .._data.dataset import Dataset
+from .._data.folds import make_folds
+from .._encoder import describe_rows
+from .._noise.segments import fails_when_sure, find_careless_segment
+from .cross_fit import TrainingSet, cross_fit
+from .inputs import AuditInput
+from .members import forest, linear_model, own_settings
+from .table_checks import EncodedTable
+
+# Fewer rows cannot show a segment, and more columns or classes make the search slow and blind.
+MIN_ROWS, MAX_COLUMNS, MAX_CLASSES = 300, 400, 30
+# So many groups may be copies, which would make chance look like a segment, so each counts once.
+# Fewer are more likely branches or periods.
+MANY_GROUPS = 50
+N_FOLDS = 4
+
+
+class CarelessSegment(NamedTuple):
+    rows: np.ndarray  # a mask of shape (n_rows,)
+    description: str
+
+
+def find_segment(table: EncodedTable, given: AuditInput, seed: int) -> CarelessSegment | None:
+    """Return a range or a level of one column in which the labels follow no model, or None.
+
+    A linear model points it out. A forest must fail there too, or the segment may only follow a
+    rule of its own.
+    """
+    (rows, groups), readable = _independent_rows(table, given.groups), table.readable
+    classes, labels = given.data.classes, given.data.codes[rows]
+    if len(rows) < MIN_ROWS or len(readable) > MAX_COLUMNS or len(classes) > MAX_CLASSES:
+        return None
+    data = Dataset(table.X[rows], given.corrected.codes[rows], np.ones(len(rows)), classes)
+    columns = data.X[:, readable]
+    with own_settings(len(rows)):
+        folds = make_folds(N_FOLDS, data, groups, {}, seed)
+        proba, _ = cross_fit(linear_model(), TrainingSet(data, {}), folds)
+        found = find_careless_segment(columns, proba, labels)
+        if found is None:
+            return None
+        trees = forest(len(rows), len(readable), seed).set_params(bootstrap=True, oob_score=True)
+        trees.fit(columns, data.codes)
+    proba = np.zeros_like(proba)
+    proba[:, trees.classes_] = trees.oob_decision_function_
+    if not fails_when_sure(found.holds(columns[:, found.column]), proba, labels):
+        return None
+    output, bounds = readable[found.column], ((found.low, True), (found.high, False))
+    phrases = [describe_rows(table.encoder, output, *b) for b in bounds if np.isfinite(b[0])]
+    return CarelessSegment(found.holds(table.X[:, output]), ", and ".join(phrases))
+
+
+def _independent_rows(
+    table: EncodedTable, groups: np.ndarray | None
+) -> tuple[np.ndarray, np.ndarray | None]:
+    """Return the positions of the rows to search, and any groups that folds must keep whole."""
+    rows = table.sample
+    if groups is None:
+        return rows, None
+    firsts = np.unique(groups[rows], return_index=True)[1]
+    if len(firsts) >= MANY_GROUPS:
+        return rows[firsts], None
+    return rows, groups[rows] if len(firsts) >= N_FOLDS else None

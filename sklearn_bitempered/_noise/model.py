@@ -1,0 +1,57 @@
+"""A fitted model of the noise, and Bayes' rule on it."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import softmax
+
+from .._data.votes import Votes
+from .likelihood import Likelihood, Parameters, VoteChances
+from .observations import blocks, log_scores
+
+# No kind of error is taken to be rarer than it would be if this share of the labels were drawn at
+# random. The fitted chances of errors that hardly occur are arbitrary, and would spoil the ranking.
+MIN_NOISE = 0.025
+
+
+class NoiseModel(NamedTuple):
+    """Plain arrays, which a fitted NoiseCalibratedClassifier stores under these names."""
+
+    sharpness: np.ndarray  # (n_classifiers,): multiplies each one's log-probabilities
+    bias: np.ndarray  # (n_classes,): is added to their sum
+    vote_keys: np.ndarray  # (n_keys,): annotator * n_classes + label, sorted
+    log_chances: np.ndarray  # (n_keys, n_classes): of such a vote, under each true class
+
+    @classmethod
+    def at(cls, likelihood: Likelihood, parameters: Parameters, votes: Votes) -> NoiseModel:
+        """Tabulate the chances of the `votes`, and of any label from the first annotator."""
+        k = likelihood.k
+        keys = np.union1d(np.arange(k), votes.annotators * k + votes.labels)[:, None]
+        cells = likelihood.locate(keys // k, np.arange(k), keys % k)
+        log_chances = VoteChances(likelihood, parameters).log_chance(cells)
+        floor = np.log(MIN_NOISE / k)
+        return cls(parameters.sharpness, parameters.bias, keys[:, 0], log_chances.clip(min=floor))
+
+    def prior(self, proba: Sequence[np.ndarray]) -> np.ndarray:
+        """Return the chance of each true class, given each classifier's probabilities.
+
+        Those and the result have the shape (n_rows, n_classes).
+        """
+        return softmax(self._logits(proba), axis=1)
+
+    def posterior(self, proba: Sequence[np.ndarray], votes: Votes) -> np.ndarray:
+        """Return the same, given the rows' votes too."""
+        result = np.empty(proba[0].shape, np.result_type(*proba))
+        for rows in blocks(*result.shape):
+            own = votes.of(rows)
+            places = np.searchsorted(self.vote_keys, own.annotators * len(self.bias) + own.labels)
+            logits = self._logits([part[rows] for part in proba])
+            result[rows] = softmax(logits + own.sum_by_row(self.log_chances[places]), axis=1)
+        return result
+
+    def _logits(self, proba: Sequence[np.ndarray]) -> np.ndarray:
+        scores = log_scores(np.array(proba), len(self.bias))
+        return np.tensordot(self.sharpness, scores, 1) + self.bias

@@ -11,8 +11,8 @@ from sklearn.utils.metadata_routing import MetadataRouter
 from sklearn.utils.validation import check_is_fitted
 
 from ._label_audit.cross_fit import FittedModel, match_columns
+from ._label_audit.fit_member import predict_defaults
 from ._label_audit.inputs import check_labelled
-from ._label_audit.members import predict_members
 from ._label_audit.pipeline import run_audit
 from ._noise.model import NoiseModel
 from ._utils.state import Upgradable, all_or_nothing, store
@@ -71,8 +71,7 @@ class NoiseCalibratedClassifier(Upgradable, ClassifierMixin, BaseEstimator):
     classes_: np.ndarray
     estimators_: list[Any]
     # The private attributes are part of the stored format too.
-    _members: list[int]  # for each of estimators_, the member whose mean it is part of
-    _columns: list[np.ndarray]  # for each, its columns' positions in classes_
+    _columns: list[np.ndarray]  # for each of estimators_, its columns' positions in classes_
     _is_default: bool  # whether they are Pipelines that share their encoder
     _noise: dict[str, np.ndarray]  # the fields of NoiseModel
 
@@ -95,13 +94,12 @@ class NoiseCalibratedClassifier(Upgradable, ClassifierMixin, BaseEstimator):
     def _added_since_first_release(state: dict[str, Any]) -> dict[str, Any]:
         if "_sharpness" not in state:
             return {"verbose": 0}
-        # Up to 0.2.0 each member had one model, and the chances of the labels were not kept.
+        # Up to 0.2.0 the chances of the labels were not kept.
         models, classes = state["estimators_"], state["classes_"]
         no_votes = np.empty(0, np.intp), np.empty((0, len(classes)))
         noise = NoiseModel(np.atleast_1d(state.pop("_sharpness")), state.pop("_bias"), *no_votes)
         return {
             "verbose": 0,
-            "_members": list(range(len(models))),
             "_columns": [match_columns(model, classes) for model in models],
             "_is_default": len(models) > 1,
             "_noise": noise._asdict(),
@@ -150,18 +148,16 @@ class NoiseCalibratedClassifier(Upgradable, ClassifierMixin, BaseEstimator):
         with all_or_nothing(self):
             metadata = check_metadata(self, params, sample_weight=sample_weight, groups=groups)
             given, seed = check_labelled(X, y, verified, metadata), draw_seed(self.random_state)
-            audit, noise, members = run_audit(
+            audit, noise, models = run_audit(
                 given, self.estimator, self.cv, self.n_jobs, seed, self.verbose,
                 fit_final_models=True,
             )  # fmt: skip
-            models = [model for member in members for model in member]
             fitted = {
                 "classes_": audit.classes,
                 "audit_": audit,
                 "estimators_": [model.estimator for model in models],
                 "n_features_in_": getattr(models[0].estimator, "n_features_in_", None),
                 "feature_names_in_": getattr(models[0].estimator, "feature_names_in_", None),
-                "_members": [number for number, member in enumerate(members) for _ in member],
                 "_columns": [model.columns for model in models],
                 "_is_default": self.estimator is None,
                 "_noise": noise._asdict(),
@@ -195,12 +191,10 @@ class NoiseCalibratedClassifier(Upgradable, ClassifierMixin, BaseEstimator):
         check_is_fitted(self)
         models, k = list(map(FittedModel, self.estimators_, self._columns)), len(self.classes_)
         if self._is_default:
-            proba = np.array(predict_members(models, X, k))
+            proba = predict_defaults(models, X, k)
         else:
-            proba = np.array([model.predict_proba(X, k) for model in models])
-        members = np.array(self._members)
-        means = [proba[members == member].mean(axis=0) for member in np.unique(members)]
-        return NoiseModel(**self._noise).prior(means)
+            proba = [model.predict_proba(X, k) for model in models]
+        return NoiseModel(**self._noise).prior(proba)
 
     def predict(self, X: Any) -> np.ndarray:
         """Predict the most probable true class of each row.

@@ -202,7 +202,7 @@ class BiTemperedClassifier(Upgradable, ClassifierMixin, BaseEstimator):
             is_warm = bool(self.warm_start) and hasattr(self, "coefs_")
             X = check_features(self, X, reset=not is_warm)
             data = check_dataset(X, y, sample_weight, self.classes_ if is_warm else None)
-            start = self._network() if is_warm else None
+            start = network_of(self) if is_warm else None
             fit = fit_dataset(vars(self), data, draw_seed(self.random_state), start)
             store(self, fitted_attributes(fit, data.classes))
             warn_once_each(fit.diagnostics)
@@ -258,7 +258,7 @@ class BiTemperedClassifier(Upgradable, ClassifierMixin, BaseEstimator):
             For two classes, a positive score means ``classes_[1]``.
         """
         X = self._check_features(X)
-        scores = self._network().map_scores(X, lambda scores: scores)
+        scores = network_of(self).map_scores(X, lambda scores: scores)
         return scores[:, 0] if scores.shape[1] == 1 else scores
 
     def predict(self, X: Any) -> np.ndarray:
@@ -275,7 +275,7 @@ class BiTemperedClassifier(Upgradable, ClassifierMixin, BaseEstimator):
             Labels from `classes_`.
         """
         X = self._check_features(X)
-        return self._network().map_scores(X, lambda scores: self.classes_[winning_class(scores)])
+        return network_of(self).map_scores(X, lambda scores: self.classes_[winning_class(scores)])
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """Estimate the probability that each row is given each label.
@@ -291,7 +291,7 @@ class BiTemperedClassifier(Upgradable, ClassifierMixin, BaseEstimator):
             Columns follow `classes_`.
         """
         X = self._check_features(X)
-        return self._network().predict_proba(X)
+        return network_of(self).predict_proba(X)
 
     def predict_log_proba(self, X: Any) -> np.ndarray:
         """Compute the logarithm of `predict_proba`, exact even where that rounds to 0.
@@ -307,7 +307,7 @@ class BiTemperedClassifier(Upgradable, ClassifierMixin, BaseEstimator):
             Columns follow `classes_`.
         """
         X = self._check_features(X)
-        return self._network().predict_proba(X, log=True)
+        return network_of(self).predict_proba(X, log=True)
 
     @property
     def coef_(self) -> np.ndarray:
@@ -325,10 +325,6 @@ class BiTemperedClassifier(Upgradable, ClassifierMixin, BaseEstimator):
             raise AttributeError("An MLP has no coef_ or intercept_; see coefs_ and intercepts_.")
         return self.coefs_[0], self.intercepts_[0]
 
-    def _network(self) -> FittedNetwork:
-        layers = list(zip(self.coefs_, self.intercepts_, strict=True))
-        return FittedNetwork(layers, self._activation, self.t1_, self.t2_)
-
     def _check_features(self, X: Any) -> Any:
         check_is_fitted(self)
         return check_features(self, X)
@@ -339,7 +335,7 @@ class BiTemperedClassifier(Upgradable, ClassifierMixin, BaseEstimator):
 
     def _last_fit(self) -> NetworkFit:
         return NetworkFit(
-            self._network(),
+            network_of(self),
             self.alpha_,
             self.loss_curve_,
             self._weight_seen,
@@ -369,6 +365,12 @@ class BiTemperedClassifier(Upgradable, ClassifierMixin, BaseEstimator):
                 "For new classes, start from a clone of the estimator."
             )
         return self.classes_
+
+
+def network_of(model: BiTemperedClassifier) -> FittedNetwork:
+    """Return a fitted model's weights, which predict with no checks on X."""
+    layers = list(zip(model.coefs_, model.intercepts_, strict=True))
+    return FittedNetwork(layers, model._activation, model.t1_, model.t2_)  # noqa: SLF001
 
 
 def fitted_attributes(fit: NetworkFit, classes: np.ndarray) -> dict[str, Any]:

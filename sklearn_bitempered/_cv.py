@@ -15,7 +15,7 @@ from sklearn.utils.metadata_routing import MetadataRouter
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from ._classifier import BiTemperedClassifier, as_classifier
+from ._classifier import BiTemperedClassifier, as_classifier, network_of
 from ._data.dataset import Dataset, check_dataset
 from ._data.folds import make_folds
 from ._networks.fitted import NetworkFit
@@ -36,6 +36,8 @@ from ._validation.routing import (
 )
 
 N_AVERAGED_CANDIDATES = 3
+# An MLP waits for progress over about so many rows, within these numbers of epochs.
+PATIENCE_ROWS, PATIENCE = 300_000, (3, 15)
 
 
 def _is_linear(search: BiTemperedClassifierCV) -> bool:
@@ -220,6 +222,7 @@ class BiTemperedClassifierCV(Upgradable, ClassifierMixin, BaseEstimator):
             class_weight=None if is_auto(self.class_weight) else self.class_weight,
             max_iter=self.max_iter,
             tol=self.tol,
+            n_iter_no_change=int(np.clip(PATIENCE_ROWS // len(data.counted), *PATIENCE)),
             random_state=draw_seed(self.random_state),
         )
         return make_grid(shared.get_params(), self.temperatures, self.alphas, data)
@@ -259,7 +262,8 @@ class BiTemperedClassifierCV(Upgradable, ClassifierMixin, BaseEstimator):
             Columns follow `classes_`.
         """
         check_is_fitted(self)
-        proba = (model.predict_proba(X) for model in self.estimators_)
+        X = check_features(self, X)
+        proba = (network_of(model).predict_proba(X) for model in self.estimators_)
         return reduce(np.add, proba) / len(self.estimators_)
 
     def predict_log_proba(self, X: Any) -> np.ndarray:
@@ -276,7 +280,8 @@ class BiTemperedClassifierCV(Upgradable, ClassifierMixin, BaseEstimator):
             Columns follow `classes_`.
         """
         check_is_fitted(self)
-        logs = (model.predict_log_proba(X) for model in self.estimators_)
+        X = check_features(self, X)
+        logs = (network_of(model).predict_proba(X, log=True) for model in self.estimators_)
         return reduce(np.logaddexp, logs) - math.log(len(self.estimators_))
 
     def predict(self, X: Any) -> np.ndarray:

@@ -8,9 +8,12 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from ._tables import frames
-from ._tables.columns import encode_table, fit_table
-from ._tables.outputs import describe_split, list_outputs
+from ._tables.columns import fit_table
+from ._tables.encoding import encode_table
+from ._tables.outputs import count_outputs, describe_split, list_outputs
+from ._tables.words import level_key
 from ._utils.state import Upgradable
+from ._validation.parameters import check_choice
 
 
 class TableEncoder(Upgradable, TransformerMixin, BaseEstimator):
@@ -20,6 +23,13 @@ class TableEncoder(Upgradable, TransformerMixin, BaseEstimator):
     and a flag if it had gaps. A date becomes such a number, with its month, weekday and hour.
     A category becomes one-hot columns, and prose up to 30 components of its words. More than
     1,000 numeric columns are only scaled. The labels are never used.
+
+    Parameters
+    ----------
+    sparse_output : bool, default=False
+        If True, the output is a sparse array that keeps every level that repeats, and the tf-idf
+        of the words of prose. A column of categorical dtype is then a category even if it holds
+        numbers, and wide sparse input within ±1, such as tf-idf, is not rescaled.
 
     Attributes
     ----------
@@ -50,6 +60,17 @@ class TableEncoder(Upgradable, TransformerMixin, BaseEstimator):
     array([[0.53, 0.5 , 0.25, 0.  , 0.  , 1.  ]], dtype=float32)
     """
 
+    def __init__(self, *, sparse_output: bool = False) -> None:
+        self.sparse_output = sparse_output
+
+    @staticmethod
+    def _added_since_first_release(state: dict[str, Any]) -> dict[str, Any]:
+        for column in state.get("columns_", []):
+            if column["kind"] == "category" and "codes" not in column:
+                codes = {level_key(level): code for code, level in enumerate(column["levels"])}
+                column.update(codes=codes, vocabularies=[])
+        return {"sparse_output": False} | ({"_is_sparse": False} if "columns_" in state else {})
+
     def fit(self, X: Any, y: Any = None) -> Self:
         """Find each column's kind, and measure it.
 
@@ -67,8 +88,9 @@ class TableEncoder(Upgradable, TransformerMixin, BaseEstimator):
         """
         table, labels = frames.as_table(X)
         names = None if labels is None else frames.column_names(labels)
-        self.columns_, self.wide_ = fit_table(table, names)
-        self.n_features_in_, self.column_names_ = table.shape[1], names
+        is_sparse = bool(check_choice(self.sparse_output, "sparse_output", (True, False)))
+        self.columns_, self.wide_ = fit_table(table, names, is_sparse=is_sparse)
+        self.n_features_in_, self.column_names_, self._is_sparse = table.shape[1], names, is_sparse
         if _are_strings(labels):
             self.feature_names_in_ = np.array(labels, dtype=object)
         elif hasattr(self, "feature_names_in_"):
@@ -86,7 +108,8 @@ class TableEncoder(Upgradable, TransformerMixin, BaseEstimator):
         Returns
         -------
         encoded : ndarray or sparse matrix of shape (n_samples, n_features_out)
-            Finite float32 values. Sparse only for sparse `X` of more than 1,000 columns.
+            Finite float32 values. CSR with `sparse_output`, or for sparse `X` of more than 1,000
+            columns.
         """
         check_is_fitted(self)
         table, labels = frames.as_table(X)
@@ -99,7 +122,7 @@ class TableEncoder(Upgradable, TransformerMixin, BaseEstimator):
                 f"X has {table.shape[1]} features, but TableEncoder is expecting "
                 f"{self.n_features_in_} features as input. Give the columns that fit was given."
             )
-        return encode_table(table, self.columns_, self.wide_)
+        return encode_table(table, self.columns_, self.wide_, is_sparse=self._is_sparse)
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         """Return a unique name for each output column, such as ``amount_step2``.
@@ -136,10 +159,12 @@ class TableEncoder(Upgradable, TransformerMixin, BaseEstimator):
 
 
 def describe_outputs(encoder: TableEncoder) -> tuple[np.ndarray, np.ndarray]:
-    """Return each output's input column, and its role: score, step, missing, category or text."""
-    names, outputs = _input_names(encoder), _outputs(encoder)
-    sources = np.array([names[position] for position, _, _ in outputs], dtype=str)
-    return sources, np.array([role for _, role, _ in outputs], dtype=str)
+    """Return each output's input column by name, and its role; both of shape (n_outputs,).
+
+    A role is "score", "step", "missing", "category", "word", or "text" for a component of prose.
+    """
+    positions, roles, _ = zip(*_outputs(encoder), strict=True)
+    return np.array(_input_names(encoder), object)[list(positions)], np.array(roles)
 
 
 def describe_rows(encoder: TableEncoder, output: int, threshold: float, above: bool) -> str:
@@ -148,7 +173,7 @@ def describe_rows(encoder: TableEncoder, output: int, threshold: float, above: b
     The output is a score, a level or a flag of a table that is not wide.
     """
     for column in encoder.columns_:
-        if output < (n_outputs := len(list_outputs(column))):
+        if output < (n_outputs := count_outputs(column)):
             break
         output -= n_outputs
     name = _input_names(encoder)[column["position"]]

@@ -9,18 +9,19 @@ import numpy as np
 from .._data.dataset import Dataset
 from .._data.folds import make_folds
 from .._encoder import describe_rows
-from .._noise.segments import fails_when_sure, find_careless_segment
+from .._noise.segments import MIN_ROWS, fails_when_sure, find_careless_segment
 from .cross_fit import TrainingSet, cross_fit
+from .fit_member import own_settings
 from .inputs import AuditInput
-from .members import forest, linear_model, own_settings
-from .table_checks import EncodedTable
+from .members import forest, linear_model
+from .table_checks import EncodedTable, dense_if_faster
 
 # Fewer rows cannot show a segment, and more columns or classes make the search slow and blind.
-MIN_ROWS, MAX_COLUMNS, MAX_CLASSES = 300, 400, 30
+MIN_TABLE_ROWS, MAX_COLUMNS, MAX_CLASSES = 300, 400, 30
 # So many groups may be copies, which would make chance look like a segment, so each counts once.
 # Fewer are more likely branches or periods.
 MANY_GROUPS = 50
-N_FOLDS = 4
+N_FOLDS, N_TREES = 4, 100
 
 
 class CarelessSegment(NamedTuple):
@@ -35,26 +36,33 @@ def find_segment(table: EncodedTable, given: AuditInput, seed: int) -> CarelessS
     rule of its own.
     """
     (rows, groups), readable = _independent_rows(table, given.groups), table.readable
+    readable = readable[(table.roles[readable] == "score") | (table.counts[readable] >= MIN_ROWS)]
     classes, labels = given.data.classes, given.data.codes[rows]
-    if len(rows) < MIN_ROWS or len(readable) > MAX_COLUMNS or len(classes) > MAX_CLASSES:
+    is_narrow = 0 < len(readable) <= MAX_COLUMNS and len(classes) <= MAX_CLASSES
+    if len(rows) < MIN_TABLE_ROWS or not is_narrow:
         return None
-    data = Dataset(table.X[rows], given.corrected.codes[rows], np.ones(len(rows)), classes)
-    columns = data.X[:, readable]
+    X = table.X[rows]
+    columns, X = X[:, readable].toarray(), dense_if_faster(X)
+    data = Dataset(X, given.corrected.codes[rows], np.ones(len(rows)), classes)
     with own_settings(len(rows)):
         folds = make_folds(N_FOLDS, data, groups, {}, seed)
-        proba, _ = cross_fit(linear_model(), TrainingSet(data, {}), folds)
+        proba = cross_fit(linear_model(), TrainingSet(data, {}), folds)
         found = find_careless_segment(columns, proba, labels)
         if found is None:
             return None
-        trees = forest(len(rows), len(readable), seed).set_params(bootstrap=True, oob_score=True)
-        trees.fit(columns, data.codes)
+        # The linear model's opinion stands in for the words and the rare levels.
+        trees = forest(len(readable), len(classes), seed)
+        trees.set_params(n_estimators=N_TREES, bootstrap=True, oob_score=True)
+        trees.fit(np.hstack([columns, proba]), data.codes)
     proba = np.zeros_like(proba)
     proba[:, trees.classes_] = trees.oob_decision_function_
     if not fails_when_sure(found.holds(columns[:, found.column]), proba, labels):
         return None
     output, bounds = readable[found.column], ((found.low, True), (found.high, False))
     phrases = [describe_rows(table.encoder, output, *b) for b in bounds if np.isfinite(b[0])]
-    return CarelessSegment(found.holds(table.X[:, output]), ", and ".join(phrases))
+    return CarelessSegment(
+        found.holds(table.X[:, [output]].toarray()[:, 0]), ", and ".join(phrases)
+    )
 
 
 def _independent_rows(

@@ -44,26 +44,19 @@ def cross_fit(
     estimator: Any,
     training: TrainingSet,
     folds: list[Fold],
-    *,
-    keep_models: bool = False,
     n_jobs: int | None = None,
     progress: Progress = SILENT,
-) -> tuple[np.ndarray, list[FittedModel]]:
-    """Return out-of-fold probabilities of shape (n_rows, n_classes), and any models to keep."""
-    tasks = (delayed(_fit_fold)(estimator, training, fold, keep_models) for fold in folds)
-    results = list(progress.stage(Parallel(n_jobs, return_as="generator")(tasks), len(folds)))
-    tests, parts = [test for _, test in folds], [proba for proba, _ in results]
-    proba = mean_by_row(tests, parts, len(training.data.codes))
-    return proba, [model for _, model in results if model]
+) -> np.ndarray:
+    """Return out-of-fold probabilities, of shape (n_rows, n_classes)."""
+    tasks = (delayed(_predict_fold)(estimator, training, fold) for fold in folds)
+    parts = progress.stage(Parallel(n_jobs, return_as="generator")(tasks), len(folds))
+    return mean_by_row([test for _, test in folds], list(parts), len(training.data.codes))
 
 
-def _fit_fold(
-    estimator: Any, training: TrainingSet, fold: Fold, keep_model: bool
-) -> tuple[np.ndarray, FittedModel | None]:
+def _predict_fold(estimator: Any, training: TrainingSet, fold: Fold) -> np.ndarray:
     (rows, test), data = fold, training.data
     model = fit_model(estimator, training, rows)
-    proba = model.predict_proba(_select(estimator, data.X, test, rows), len(data.classes))
-    return proba, model if keep_model else None
+    return model.predict_proba(_select(estimator, data.X, test, rows), len(data.classes))
 
 
 def fit_model(estimator: Any, training: TrainingSet, rows: np.ndarray) -> FittedModel:

@@ -2,36 +2,44 @@
 
 from __future__ import annotations
 
-import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 import numpy as np
-from sklearn import config_context
-from sklearn.compose import ColumnTransformer
 from sklearn.ensemble import ExtraTreesClassifier, HistGradientBoostingClassifier
 from sklearn.frozen import FrozenEstimator
-from sklearn.pipeline import Pipeline, make_pipeline
+from sklearn.naive_bayes import ComplementNB
+from sklearn.pipeline import make_pipeline
 
 from .._classifier import BiTemperedClassifier
-from .._utils.threads import openmp_threads_for
-from .cross_fit import FittedModel
+from .._cv import BiTemperedClassifierCV
+from .._data.folds import Fold
+from . import views
+from .inputs import AuditInput
 from .table_checks import EncodedTable
 
-# Boosting grows a tree for each class, so it would take most of the time beyond these.
-MAX_BOOSTED_CLASSES, MAX_BOOSTED_WEIGHTS = 7, 700
-# Trees need rows to split, and a forest stores every class's share in every leaf.
-MIN_TREE_ROWS, MAX_FOREST_CLASSES = 50, 100
+# A table of so many rows gets a second hidden layer, and one penalty in place of a search.
+LARGE_ROWS = 10_000
+# Beyond so many columns the networks would swell the model, so only those of one penalty are kept.
+MANY_COLUMNS = 300
+# An MLP passes over at most so many rows in all its epochs, unless that leaves it fewer than these.
+MLP_ROWS, MIN_EPOCHS = 4_000_000, 4
+# Trees need rows to split.
+MIN_TREE_ROWS = 50
+# Boosting grows a tree for each class, so beyond these a forest takes its place.
+MAX_BOOSTED_CLASSES, MAX_BOOSTED_WEIGHTS = 7, 1000
+# A forest stores every class's share in every leaf, and takes no more classes or bytes than these.
+MAX_FOREST_CLASSES, FOREST_BYTES, FOREST_TREES = 100, 1_500_000, 30
 
 
 class Member(NamedTuple):
     name: str
-    estimator: Any  # unfitted; a default one is a Pipeline that starts with the table's encoder
+    estimator: Any  # unfitted
+    # For a default member, what the first step of its Pipeline makes of the table.
+    encoded: Any = None
     # Trees learn uneven noise as if it were the truth, so they only help to predict.
     measures_noise: bool = True
-    # Whether the folds' models predict new rows together, in place of one fitted to all rows.
-    is_bagged: bool = False
+    # A BiTemperedClassifierCV of MLPs is fitted once, with the audit's folds as its own.
+    shares_folds: bool = False
 
 
 def user_member(estimator: Any) -> Member:
@@ -51,26 +59,30 @@ def user_member(estimator: Any) -> Member:
     return Member(name, estimator)
 
 
-def default_members(table: EncodedTable, n_classes: int, seed: int) -> list[Member]:
-    """Choose the members by the table's shape. Over 1,000 numbers get only the linear model."""
-    members = [Member("a linear model", make_pipeline(table.encoder, linear_model()))]
-    if table.is_wide:
+def default_members(
+    table: EncodedTable, given: AuditInput, folds: list[Fold], seed: int
+) -> list[Member]:
+    """Choose the members by what the table holds, and their capacity by its rows."""
+    members = [Member("a linear model", make_pipeline(table.encoder, linear_model()), table.X)]
+    codes, n_classes = given.corrected.codes, len(given.data.classes)
+    if not np.ptp(codes[table.counted]):  # the answers have left a single class
         return members
-    mlp = linear_model().set_params(t2=1.5, hidden_layer_sizes=(100,), random_state=seed)
-    members.append(Member("an MLP", make_pipeline(table.encoder, mlp), is_bagged=True))
-    n_rows, kept = len(table.counted), np.flatnonzero(table.roles != "step")
-    if n_rows < MIN_TREE_ROWS:
-        return members
-    no_steps = ColumnTransformer([("kept", "passthrough", kept)]).set_output(transform="default")
-    trees = {}
-    if n_classes <= MAX_FOREST_CLASSES:
-        trees["a forest"] = forest(n_rows, len(kept), seed)
-    if n_classes <= MAX_BOOSTED_CLASSES and n_classes * len(kept) <= MAX_BOOSTED_WEIGHTS:
-        trees["boosted trees"] = boosting(seed)
-    for name, model in trees.items():
-        # Columns that are picked by position suit only this fit of the encoder.
-        pipeline = make_pipeline(FrozenEstimator(table.encoder), no_steps, model)
-        members.append(Member(name, pipeline, measures_noise=False))
+    # The other members pick outputs by position, which suits only this fit of the encoder.
+    encoder, n_rows = FrozenEstimator(table.encoder), len(table.counted)
+    if for_words := views.for_naive_bayes(table):
+        pipeline = make_pipeline(encoder, *for_words.steps, ComplementNB())
+        members.append(Member("naive Bayes", pipeline, table.X, measures_noise=False))
+    if for_mlp := views.for_mlp(table):
+        pipeline = make_pipeline(encoder, *for_mlp.steps, mlp(n_rows, for_mlp.width, seed))
+        members.append(Member("an MLP", pipeline, table.X, shares_folds=True))
+    for_trees = views.for_trees(table, seed)
+    if for_trees and n_rows >= MIN_TREE_ROWS and n_classes <= MAX_FOREST_CLASSES:
+        if n_classes <= MAX_BOOSTED_CLASSES and n_classes * for_trees.width <= MAX_BOOSTED_WEIGHTS:
+            name, trees = "boosted trees", boosting(n_rows, _can_hold_out(given, folds), seed)
+        else:
+            name, trees = "a forest", forest(for_trees.width, n_classes, seed)
+        pipeline = make_pipeline(encoder, *for_trees.steps, trees)
+        members.append(Member(name, pipeline, table.X, measures_noise=False))
     return members
 
 
@@ -78,44 +90,44 @@ def linear_model() -> BiTemperedClassifier:
     return BiTemperedClassifier(alpha="auto", random_state=0)
 
 
-def forest(n_rows: int, n_columns: int, seed: int) -> ExtraTreesClassifier:
-    """Leaves grow with the table, and a split tries at most 20 columns, which bounds the cost."""
-    return ExtraTreesClassifier(
-        min_samples_leaf=max(3, n_rows // 1000),
-        max_features=min(20, max(1, round(0.3 * n_columns))),
+def mlp(n_rows: int, n_columns: int, seed: int) -> BiTemperedClassifierCV:
+    """Probabilities, unlike accuracy, gain little from more than one pair of temperatures."""
+    model = BiTemperedClassifierCV(
+        temperatures=((0.5, 1.5),), hidden_layer_sizes=(100,), class_weight=None, random_state=seed
+    )
+    if n_rows < LARGE_ROWS:
+        return model.set_params(ensemble_size=10 if n_columns <= MANY_COLUMNS else 5)
+    n_epochs = max(MIN_EPOCHS, MLP_ROWS // n_rows)
+    return model.set_params(hidden_layer_sizes=(128, 64), alphas=(2.0,), max_iter=n_epochs)
+
+
+def boosting(n_rows: int, stops_early: bool, seed: int) -> HistGradientBoostingClassifier:
+    """Small trees on some of the columns are slow to learn wrong labels."""
+    return HistGradientBoostingClassifier(
+        learning_rate=0.12 if n_rows < LARGE_ROWS else 0.15,
+        max_iter=200 if stops_early else min(100, int(np.sqrt(n_rows))),
+        max_leaf_nodes=int(np.clip(np.sqrt(n_rows) / 6, 8, 64)),
+        max_features=0.6,
+        l2_regularization=5,
+        early_stopping=stops_early,
+        tol=1e-4,
         random_state=seed,
     )
 
 
-def boosting(seed: int) -> HistGradientBoostingClassifier:
-    """Small trees on half the columns are slow to learn wrong labels."""
-    return HistGradientBoostingClassifier(
-        max_leaf_nodes=8, max_features=0.5, l2_regularization=5, max_bins=63, random_state=seed
+def _can_hold_out(given: AuditInput, folds: list[Fold]) -> bool:
+    """Return whether boosting can stop on a tenth of each class, which ignores any groups."""
+    codes = given.corrected.codes
+    counts = [np.bincount(codes[rows]) for rows in (given.data.counted, *(a for a, _ in folds))]
+    return given.groups is None and all(1 not in n and n.sum() >= 10 * len(n) for n in counts)
+
+
+def forest(n_columns: int, n_classes: int, seed: int) -> ExtraTreesClassifier:
+    """A leaf comes with a split, and each of the two takes 64 bytes and 8 for each class."""
+    return ExtraTreesClassifier(
+        FOREST_TREES,
+        min_samples_leaf=2,
+        max_leaf_nodes=FOREST_BYTES // (FOREST_TREES * 2 * (64 + 8 * n_classes)),
+        max_features=min(20, max(1, round(0.3 * n_columns))),
+        random_state=seed,
     )
-
-
-def with_encoder(member: Member, model: FittedModel) -> FittedModel:
-    """Put a default member's first step before a model that was fitted to the encoded table."""
-    steps = getattr(model.estimator, "steps", [("one_class", model.estimator)])
-    return model._replace(estimator=Pipeline([member.estimator.steps[0], *steps]))
-
-
-def predict_members(models: list[FittedModel], X: Any, n_classes: int) -> list[np.ndarray]:
-    """Return each default Pipeline's probabilities, of shape (n_rows, n_classes).
-
-    The table is encoded once. In float32, a row's result would depend on its place in the batch.
-    """
-    X = models[0].estimator[0].transform(X).astype(np.float64)
-    with openmp_threads_for(X.shape[0]):
-        return [m._replace(estimator=m.estimator[1:]).predict_proba(X, n_classes) for m in models]
-
-
-@contextmanager
-def own_settings(n_rows: int) -> Iterator[None]:
-    """Fit our own models without the user's routing, and without advice on their parameters."""
-    with (
-        config_context(enable_metadata_routing=False),
-        warnings.catch_warnings(action="ignore", category=UserWarning),
-        openmp_threads_for(n_rows),
-    ):
-        yield

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from contextlib import nullcontext
-from dataclasses import replace
 from itertools import compress
 from typing import Any, NamedTuple
 
@@ -22,11 +20,12 @@ from .._utils.progress import Progress
 from .._utils.warning_classes import NoVerdictWarning, warn
 from .._validation.answers import UNKNOWN
 from .._validation.parameters import check_verbose
-from .._validation.routing import route, weights_unless_plain
+from .._validation.routing import route
 from .careless import CarelessSegment, find_segment
-from .cross_fit import FittedModel, TrainingSet, cross_fit, fit_model, is_pairwise
+from .cross_fit import FittedModel, is_pairwise
+from .fit_member import fit_member
 from .inputs import AuditInput
-from .members import default_members, own_settings, user_member, with_encoder
+from .members import default_members, user_member
 from .table_checks import EncodedTable, encode, encode_if_table, summarise_rows, warn_of_leaks
 
 # A row of a careless segment weighs this little, so that the models learn from the other rows.
@@ -49,45 +48,30 @@ def run_audit(
     verbose: int,
     *,
     fit_final_models: bool = False,
-) -> tuple[LabelAudit, NoiseModel, list[list[FittedModel]]]:
-    """Return the audit, the noise, and on request each member's models for new rows."""
-    data, is_default, verbose = given.corrected, estimator is None, check_verbose(verbose)
-    split_params = route(cv, "split", given.metadata, "groups")
-    folds = make_folds(cv, data, given.groups, split_params, seed)
+) -> tuple[LabelAudit, NoiseModel, list[FittedModel]]:
+    """Return the audit, the noise, and on request each member's model for new rows."""
+    data, verbose = given.corrected, check_verbose(verbose)
+    folds = make_folds(cv, data, given.groups, route(cv, "split", given.metadata, "groups"), seed)
     if len(np.unique(np.concatenate([test for _, test in folds]))) < len(data.counted):
         raise ValueError("cv must test every row, to audit it. Use a splitter such as KFold.")
     table: EncodedTable | None
-    if is_default:
+    if estimator is None:
         table = encode(data)
         warn_of_leaks(table, given.data.codes)
-        members = default_members(table, len(data.classes), seed)
+        members = default_members(table, given, folds, seed)
     else:
         members = [user_member(estimator)]
         table = None if is_pairwise(estimator) else encode_if_table(data)
     segment = find_segment(table, given, seed) if table and given.annotator_names is None else None
-    weights = _training_weights(given, segment)
-    if table and is_default:  # the members share the encoded table, and skip their first step
-        weights /= weights[data.counted].mean()
-        training = TrainingSet(replace(data, X=table.X), {}, weights_unless_plain(weights))
-    else:
-        is_unchanged = np.array_equal(weights, data.weights)
-        training = TrainingSet(data, given.metadata, None if is_unchanged else weights)
-
-    scores, models = [], []
-    settings = own_settings(len(weights)) if is_default else nullcontext()
-    with settings, Progress(verbose, len(members)) as progress:
+    weights, scores, models = _training_weights(given, segment), [], []
+    with Progress(verbose, len(members)) as progress:
         for member in members:
             progress.say(f"Fitting {member.name} to {len(folds)} folds")
-            steps = member.estimator[1:] if is_default else member.estimator
-            proba, fitted = cross_fit(
-                steps, training, folds, keep_models=fit_final_models and member.is_bagged,
-                n_jobs=n_jobs, progress=progress,
-            )  # fmt: skip
-            if fit_final_models and not member.is_bagged:
-                progress.say(f"Fitting {member.name} to all rows")
-                fitted = [fit_model(steps, training, data.counted)]
+            proba, model = fit_member(
+                member, given, weights, folds, fit_final_models, n_jobs, progress
+            )
             scores.append(MemberScores(proba, member.measures_noise))
-            models.append([with_encoder(member, m) for m in fitted] if is_default else fitted)
+            models += [model] if model else []
     audit, noise = fit_noise(given, scores, seed, summarise_rows(table) if table else None, segment)
     if fit_final_models and audit.is_verified.any():
         noise = recalibrate(noise, [s.proba for s in scores], audit.true_proba, data.weights)

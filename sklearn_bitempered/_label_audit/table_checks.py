@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import warnings
+from itertools import groupby
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.sparse import issparse
+from scipy.sparse import csr_array, issparse
 from sklearn.utils import _safe_indexing
 from sklearn.utils.extmath import randomized_svd
 
@@ -22,12 +23,16 @@ SAMPLE_ROWS = 30_000
 # A column repeats the label if it leaves less than this share of a blind guess's errors.
 LEAK_ERRORS = 0.02
 
+# With this share of its cells filled, a matrix is faster and hardly larger as a dense one.
+DENSE_SHARE = 0.1
+
 
 class EncodedTable(NamedTuple):
     encoder: TableEncoder
-    X: Any  # (n_rows, n_outputs), dense or CSR
+    X: Any  # CSR, of shape (n_rows, n_outputs)
     sources: np.ndarray  # (n_outputs,): the name of the input column
     roles: np.ndarray  # (n_outputs,): see describe_outputs
+    counts: np.ndarray  # (n_outputs,): the number of counted rows in which it is not 0
     counted: np.ndarray  # the positions of the rows whose weight is above 0
 
     @property
@@ -43,6 +48,11 @@ class EncodedTable(NamedTuple):
         """The positions of the outputs on which a threshold can be put into words."""
         return np.flatnonzero(np.isin(self.roles, ["score", "category", "missing"]))
 
+    def by_source(self, outputs: np.ndarray) -> dict[str, np.ndarray]:
+        """Group the sorted positions of some outputs by their input column."""
+        groups = groupby(outputs.tolist(), lambda output: str(self.sources[output]))
+        return {source: np.array(list(positions)) for source, positions in groups}
+
 
 def encode(data: Dataset) -> EncodedTable:
     if _is_one_text_a_row(data.X):
@@ -50,10 +60,12 @@ def encode(data: Dataset) -> EncodedTable:
             "The default estimator needs a table, but X has one text a row. Pass it as the column "
             "of a DataFrame, or pass as estimator a Pipeline that encodes it."
         )
-    encoder = TableEncoder().set_output(transform="default")
+    encoder = TableEncoder(sparse_output=True).set_output(transform="default")
     encoder.fit(data.X if data.weights.all() else _safe_indexing(data.X, data.counted))
-    X = encoder.transform(data.X)
-    return EncodedTable(encoder, X, *describe_outputs(encoder), data.counted)
+    X = csr_array(encoder.transform(data.X))
+    is_filled = csr_array((X.data != 0, X.indices, X.indptr), X.shape)
+    counts = (data.weights > 0).astype(np.int32) @ is_filled
+    return EncodedTable(encoder, X, *describe_outputs(encoder), counts, data.counted)
 
 
 def encode_if_table(data: Dataset) -> EncodedTable | None:
@@ -63,6 +75,14 @@ def encode_if_table(data: Dataset) -> EncodedTable | None:
             return encode(data)
     except (TypeError, ValueError):
         return None
+
+
+def is_mostly_zeros(X: Any) -> bool:
+    return issparse(X) and X.nnz < DENSE_SHARE * X.shape[0] * X.shape[1]
+
+
+def dense_if_faster(X: Any) -> Any:
+    return X.toarray() if issparse(X) and not is_mostly_zeros(X) else X
 
 
 def _is_one_text_a_row(X: Any) -> bool:
@@ -75,11 +95,11 @@ def _is_one_text_a_row(X: Any) -> bool:
 
 def summarise_rows(table: EncodedTable) -> np.ndarray:
     """Return the columns, or their main directions: (n_rows, n_covariates), of total variance 1."""
-    X = table.X if table.is_wide else table.X[:, table.roles != "step"]
-    if X.shape[1] > N_COVARIATES:
-        sample = X[table.sample]
-        sample = sample if table.is_wide else sample - sample.mean(axis=0)
-        X = X @ randomized_svd(sample, N_COVARIATES, n_iter=2, random_state=0)[2].T
+    is_kept = table.roles != "step"
+    X = table.X if is_kept.all() else table.X[:, is_kept]
+    if X.shape[1] > N_COVARIATES:  # the first direction may be the mean, as X is not centred
+        X = X @ randomized_svd(X[table.sample], N_COVARIATES, n_iter=2, random_state=0)[2].T
+    X = X.toarray() if issparse(X) else X
     centred = X - X[table.counted].mean(axis=0)
     return centred / (np.sqrt(centred[table.counted].var(axis=0).sum()) or 1)
 
@@ -88,11 +108,10 @@ def warn_of_leaks(table: EncodedTable, codes: np.ndarray) -> None:
     """Name each column whose few values give away the labels, `codes` of shape (n_rows,)."""
     if table.is_wide:
         return
-    X, readable = table.X[table.sample], table.readable
+    X = table.X[table.sample].tocsc()
     codes, k = codes[table.sample], codes.max() + 1
     blind_errors = len(codes) - np.bincount(codes).max()
-    for source in dict.fromkeys(table.sources[readable]):
-        own = readable[table.sources[readable] == source]
+    for source, own in table.by_source(table.readable).items():
         # A random projection gives each of the column's values a number of its own.
         mixed = X[:, own] @ np.random.default_rng(0).random(len(own))
         values, levels = np.unique(mixed, return_inverse=True)
@@ -102,7 +121,7 @@ def warn_of_leaks(table: EncodedTable, codes: np.ndarray) -> None:
         if len(codes) - counts.max(axis=1).sum() < LEAK_ERRORS * blind_errors:
             warn(
                 ColumnWarning(
-                    f"Column {str(source)!r} repeats the label, so the audit will find nothing "
+                    f"Column {source!r} repeats the label, so the audit will find nothing "
                     "wrong, and a model will learn nothing else. Drop it from X."
                 )
             )

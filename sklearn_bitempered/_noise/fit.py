@@ -1,4 +1,8 @@
-"""Fit the model of the noise, and choose how much of it the evidence supports."""
+"""Fit the model of the noise, and hedge between two explanations of the labels.
+
+Uniform noise sends errors to all other classes alike. Uneven noise has a rate for each pair of
+classes, and fits better even on right labels, if classes overlap or models are miscalibrated.
+"""
 
 from __future__ import annotations
 
@@ -21,13 +25,12 @@ STARTING_RATES = (0.02, 0.3)
 CONFIDENT_SHARPNESS = 3
 # Labels favour the true class, if barely; the other bounds only keep exponentials finite.
 MIN_ACCURACY, MAX_LOGIT, MAX_LOG_SHARPNESS = 0.05, 20, 5
-# In log-likelihood, what uneven noise must gain over uniform noise: a fixed amount, and for a third
-# and a fourth class, another and more with the extra noise that it claims. Classes that merely
-# overlap gained less on nearly all clean tables, however many they were.
-MIN_GAIN, GAIN_FOR_CLASS, GAIN_FOR_EXTRA_NOISE = 5.5, 5, 20
-# Overlap's small gain grows with the rows, so each extra error that is claimed must also gain this
-# much, or half of it between two classes.
-GAIN_FOR_ERROR = 0.045
+# In log-likelihood, what uneven noise gains over uniform noise on clean labels: a fixed amount, and
+# for a third and a fourth class, another and more with the extra noise that it claims.
+CHANCE_GAIN, GAIN_FOR_CLASS, GAIN_FOR_EXTRA_NOISE = 3, 3, 40
+# Errors show only on rows whose true class is clear. Uneven noise gets no weight while the mean
+# probability of the likeliest true class is below the first, and its whole weight above the second.
+CERTAINTY = (0.6, 0.8)
 # So many verified rows, or votes a row, show the confusions without the features' help.
 TELLING_ANSWERS, TELLING_VOTES = 30, 1.2
 # More rows than this would not move one annotator's few parameters.
@@ -44,25 +47,36 @@ class Optimum(NamedTuple):
 def fit_noise_model(
     observed: Observations, measures_noise: Sequence[bool], *, has_segment: bool = False
 ) -> NoiseModel:
-    """Return the most probable model, with uneven noise only if that is evident.
+    """Return a mixture of uniform and uneven noise, weighted by what the observations show.
 
     The noise is fitted to the classifiers that `measures_noise` marks, and then the sharpness to
     all. What models learn of a careless segment looks like one-way noise, which would move every
     boundary, so with `has_segment` only answers can show that noise is uneven.
     """
     votes, observed = observed.votes, _sample(observed)
-    with thread_map():  # BLAS's threads only slow such small products
-        everyone = Likelihood(observed)
-        likelihood = everyone.of_classifiers(np.array(measures_noise))
-        best = uniform = _fit_uniform(likelihood)
-        if _is_told(observed) or not has_segment:
-            uneven = _fit_uneven(likelihood, uniform)
-            if _is_told(observed) or _is_evident(likelihood, uneven, uniform):
-                best = uneven
+    everyone, is_told = Likelihood(observed), _is_told(observed)
+    likelihood = everyone.of_classifiers(np.array(measures_noise))
+
+    def as_model(parameters: Parameters) -> NoiseModel:
         if not all(measures_noise):
-            alike = np.full(len(observed.proba), best.parameters.log_sharpness.mean())
-            best = _minimise(everyone, best.parameters._replace(log_sharpness=alike), NOISE)
-    return NoiseModel.at(everyone, best.parameters, votes)
+            alike = np.full(len(measures_noise), parameters.log_sharpness.mean())
+            parameters = _minimise(everyone, parameters._replace(log_sharpness=alike), NOISE)[1]
+        return NoiseModel.at(everyone, parameters, votes)
+
+    with thread_map():  # BLAS's threads only slow such small products
+        uniform = _fit_uniform(likelihood)
+        if has_segment and not is_told:
+            return as_model(uniform.parameters)
+        uneven = _fit_uneven(likelihood, uniform)
+        if is_told:
+            return as_model(uneven.parameters)
+        simple, rich = as_model(uniform.parameters), as_model(uneven.parameters)
+    # A small asymmetry may be a classifier's miscalibrated tail, so it needs a larger gain.
+    asymmetry = np.abs(np.exp(rich.log_chances) - np.exp(simple.log_chances)).max()
+    evidence = np.clip(_gain_beyond_chance(likelihood, uneven, uniform) * asymmetry, 0, 1)
+    return simple.mixed_with(
+        rich, evidence * np.interp(rich.certainty(observed.proba), CERTAINTY, (0, 1))
+    )
 
 
 def debiasing_weights(
@@ -89,7 +103,10 @@ def debiasing_weights(
 
 
 def _sample(observed: Observations) -> Observations:
-    """Keep the verified rows, and a vote of the last annotator, which says how many there are."""
+    """Cut a large table of one label a row down to about MAX_ROWS, with all verified rows.
+
+    A row of the last annotator is kept too, so that the likelihood has room for them all.
+    """
     n_rows, votes = len(observed.weights), observed.votes
     if n_rows <= MAX_ROWS or len(votes.rows) > n_rows:
         return observed
@@ -114,7 +131,10 @@ def _fit_uneven(likelihood: Likelihood, uniform: Optimum) -> Optimum:
 
 
 def _confident_start(likelihood: Likelihood) -> Parameters:
-    """Read the noise off the more confident half of each class, or one-way noise may be missed."""
+    """Return the confusions among each class's more confident rows, to start a fit from.
+
+    From uniform noise alone, a fit may miss noise that goes one way.
+    """
     start, k, scores = likelihood.zeros(), likelihood.k, likelihood.scores.mean(axis=0)
     rows, place = np.arange(len(scores)), scores.argmax(axis=1)
     predicted, confidence = likelihood.classes[rows, place], scores[rows, place]
@@ -135,6 +155,7 @@ def _confident_start(likelihood: Likelihood) -> Parameters:
 
 
 def _is_told(observed: Observations) -> bool:
+    """Return whether answers or further votes show the confusions directly."""
     n_answers = int((observed.verified >= 0).sum())
     return n_answers >= TELLING_ANSWERS or has_several_votes(observed)
 
@@ -143,15 +164,14 @@ def has_several_votes(observed: Observations) -> bool:
     return len(observed.votes.rows) >= TELLING_VOTES * len(observed.weights)
 
 
-def _is_evident(likelihood: Likelihood, uneven: Optimum, uniform: Optimum) -> bool:
+def _gain_beyond_chance(likelihood: Likelihood, uneven: Optimum, uniform: Optimum) -> float:
     extra = likelihood.noise_rate(uneven.parameters) - likelihood.noise_rate(uniform.parameters)
-    for_class = GAIN_FOR_CLASS + GAIN_FOR_EXTRA_NOISE * max(0, extra)
-    for_errors = GAIN_FOR_ERROR * extra * likelihood.weights.sum() * min(likelihood.k - 1, 2) / 2
-    needed = max(MIN_GAIN + min(likelihood.k - 2, 2) * for_class, for_errors)
-    return uniform.cost - uneven.cost > needed
+    for_classes = min(likelihood.k - 2, 2) * (GAIN_FOR_CLASS + GAIN_FOR_EXTRA_NOISE * max(0, extra))
+    return uniform.cost - uneven.cost - CHANCE_GAIN - for_classes
 
 
 def _minimise(likelihood: Likelihood, start: Parameters, fixed: Iterable[str] = ()) -> Optimum:
+    """Minimise the cost over the fields of `Parameters` that are not `fixed`."""
     is_free = likelihood.is_seen()
     for name in fixed:
         getattr(is_free, name)[:] = False

@@ -35,6 +35,16 @@ class NoiseModel(NamedTuple):
         floor = np.log(MIN_NOISE / k)
         return cls(parameters.sharpness, parameters.bias, keys[:, 0], log_chances.clip(min=floor))
 
+    def mixed_with(self, other: NoiseModel, weight: float) -> NoiseModel:
+        """Return the model that lies `weight` of the way to another of the same votes."""
+        return self._replace(
+            sharpness=self.sharpness + weight * (other.sharpness - self.sharpness),
+            bias=self.bias + weight * (other.bias - self.bias),
+            log_chances=np.log(
+                (1 - weight) * np.exp(self.log_chances) + weight * np.exp(other.log_chances)
+            ),
+        )
+
     def prior(self, proba: Sequence[np.ndarray]) -> np.ndarray:
         """Return the chance of each true class, given each classifier's probabilities.
 
@@ -51,6 +61,11 @@ class NoiseModel(NamedTuple):
             logits = self._logits([part[rows] for part in proba])
             result[rows] = softmax(logits + own.sum_by_row(self.log_chances[places]), axis=1)
         return result
+
+    def certainty(self, proba: Sequence[np.ndarray]) -> float:
+        """Return the mean over the rows of the likeliest true class's chance."""
+        parts = (self.prior([part[rows] for part in proba]) for rows in blocks(*proba[0].shape))
+        return sum(part.max(axis=1).sum() for part in parts) / len(proba[0])
 
     def _logits(self, proba: Sequence[np.ndarray]) -> np.ndarray:
         scores = log_scores(np.array(proba), len(self.bias))

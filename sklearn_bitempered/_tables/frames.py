@@ -33,19 +33,29 @@ def as_table(X: Any) -> tuple[Any, list[Any] | None]:
 
 
 def _polars_cells(column: Any) -> Any:
+    if str(column.dtype).startswith(("Categorical", "Enum")):
+        return pd.Categorical(column.to_numpy())
     has_no_numpy_type = column.dtype.is_nested() or str(column.dtype).endswith("Int128")
     return column.to_list() if has_no_numpy_type else column.to_numpy()
 
 
-def typed_kinds(table: Any) -> dict[int, str]:
-    """Return, by position, the kind of each column that need not be read as text."""
+def typed_kinds(table: Any, *, keep_categorical: bool) -> dict[int, str]:
+    """Return, by position, the kind of each column whose dtype settles it."""
     if not hasattr(table, "iloc"):
         return dict.fromkeys(range(table.shape[1]), "number")
     kinds = {j: KINDS[dtype.kind] for j, dtype in enumerate(table.dtypes) if dtype.kind in KINDS}
-    for j in range(table.shape[1]):
-        if j not in kinds and pd.api.types.infer_dtype(table.iloc[:, j].dropna()) in NUMBER_OBJECTS:
+    for j, dtype in enumerate(table.dtypes):
+        if keep_categorical and _is_categorical(dtype):
+            kinds[j] = "category"
+        elif (
+            j not in kinds and pd.api.types.infer_dtype(table.iloc[:, j].dropna()) in NUMBER_OBJECTS
+        ):
             kinds[j] = "number"
     return kinds
+
+
+def _is_categorical(dtype: Any) -> bool:
+    return isinstance(dtype, pd.CategoricalDtype) or str(dtype).startswith("dictionary<")  # Arrow's
 
 
 def get_column(table: Any, position: int) -> Any:

@@ -1,6 +1,5 @@
 """Encode a number as a softly clipped score, steps between its quantiles, and a missing flag."""
 
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -64,8 +63,8 @@ def encode_number(values: np.ndarray, fitted: dict[str, Any]) -> np.ndarray:
             standard = (values - fitted["centre"]) / fitted["scale"]
         # z / sqrt(1 + (z / bound)²), in a form that takes an infinite z.
         outputs.append(SCORE_BOUND * np.sin(np.arctan(standard / SCORE_BOUND)))
-    for low, high in pairwise(edges):
-        outputs.append(STEP_HEIGHT * ((np.clip(values, low, high) - low) / (high - low)))
+    low, high = edges[:-1, None], edges[1:, None]
+    outputs.extend(STEP_HEIGHT * ((values.clip(low, high) - low) / (high - low)))
     if fitted["has_gaps"]:
         outputs.append(is_gap)
     return np.array(outputs, dtype=np.float32).T

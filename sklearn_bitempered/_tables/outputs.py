@@ -13,13 +13,27 @@ from .numbers import SECONDS_A_DAY, value_at
 def list_outputs(column: dict[str, Any]) -> list[tuple[str, str]]:
     """Return the role of each output of a fitted column, and what its name adds to the source's."""
     if column["kind"] == "category":
-        n_components = 0 if column["prose"] is None else column["prose"].n_components_
-        levels = [("category", f"={level}" if level else "_missing") for level in column["levels"]]
-        return levels + [("text", f"_text{i + 1}") for i in range(n_components)]
+        outputs = [("category", f"={level}" if level else "_missing") for level in column["levels"]]
+        for vocabulary in column["vocabularies"]:
+            sign = ":" if vocabulary["kind"] == "words" else "~"
+            outputs += [("word", sign + term) for term in vocabulary["columns"]]
+        return outputs + [("text", f"_text{i + 1}") for i in range(_n_components(column))]
     part = f"_{column['part']}" if column["part"] else ""
     score = [("score", part)] if column["scale"] else []
     steps = [("step", f"{part}_step{i}") for i in range(1, len(column["edges"]))]
     return score + steps + ([("missing", "_missing")] if column["has_gaps"] else [])
+
+
+def count_outputs(column: dict[str, Any]) -> int:
+    """Return the length of `list_outputs`, without naming thousands of levels and words."""
+    if column["kind"] != "category":
+        return bool(column["scale"]) + max(0, len(column["edges"]) - 1) + column["has_gaps"]
+    n_terms = sum(len(vocabulary["idf"]) for vocabulary in column["vocabularies"])
+    return len(column["levels"]) + n_terms + _n_components(column)
+
+
+def _n_components(column: dict[str, Any]) -> int:
+    return 0 if column["prose"] is None else column["prose"].n_components_
 
 
 def describe_split(

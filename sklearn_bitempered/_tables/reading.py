@@ -3,6 +3,7 @@
 import contextlib
 import re
 import warnings
+from collections.abc import Container
 from typing import Any
 
 import numpy as np
@@ -20,6 +21,15 @@ CHECKED_CELLS = 1000
 # What people write around an amount: separators, signs such as $ and %, and a unit after a space.
 TRIMMINGS = re.compile(r"[,%$£€¥]|\s[^\W\d]{1,4}$")
 
+# No number or date is longer, and a longer level is kept only as a digest.
+LONG_CELL = 100
+# The spellings of a missing value that pandas and skrub know. A fixed list keeps the output of a
+# stored encoder the same on any version of those.
+GAPS = frozenset([
+    "?", "...", "na", "n/a", "#na", "#n/a", "#n/a n/a", "<na>", "nan", "-nan", "none", "null",
+    "1.#ind", "-1.#ind", "1.#qnan", "-1.#qnan",
+])  # fmt: skip
+
 # A column's distinct cells as stripped text, with "" for a gap, and each row's index in them.
 Text = tuple[np.ndarray, np.ndarray]
 
@@ -34,21 +44,11 @@ def _read_cells(column: Any) -> Text:
     return cells, codes % len(cells)
 
 
-def read_texts(columns: dict[int, Any]) -> dict[int, Text]:
-    """Read columns as text. What skrub takes for a gap, such as "?", is one in any letter case."""
-    if not columns:
-        return {}
-    from skrub import Cleaner
-
-    texts = {position: _read_cells(column) for position, column in columns.items()}
-    distinct = {cell for cells, _ in texts.values() for cell in cells}
-    # One call serves all columns, as each takes 10 ms. "word" keeps it from parsing the cells.
-    spellings = pd.Series(["word", *distinct], dtype=object)
-    cases = pd.DataFrame({"lower": spellings.str.lower(), "upper": spellings.str.upper()})
-    gaps = set(spellings[Cleaner().fit_transform(cases).isna().any(axis=1)])
-    for cells, _ in texts.values():
-        cells[[cell in gaps for cell in cells]] = ""
-    return texts
+def read_text(column: Any, gaps: Container[str] = GAPS) -> Text:
+    """Read a column as text, with "" for each cell that is one of the `gaps` in any letter case."""
+    cells, codes = _read_cells(column)
+    cells[[cell.lower() in gaps for cell in cells]] = ""
+    return cells, codes
 
 
 def detect_kind(cells: np.ndarray) -> tuple[str, str | None]:
@@ -56,7 +56,7 @@ def detect_kind(cells: np.ndarray) -> tuple[str, str | None]:
     from skrub import ToDatetime, ToFloat
 
     text = pd.Series(cells[cells != ""], name="cells", dtype=object)
-    if text.empty:
+    if text.empty or max(map(len, cells)) > LONG_CELL:
         return "category", None
     # Each reader raises a ValueError for text that is not its kind.
     with contextlib.suppress(ValueError), np.errstate(over="ignore"):
@@ -126,11 +126,14 @@ def _read_seconds(column: Any, kind: str, date_format: str | None) -> np.ndarray
     text = pd.Series(np.where((cells == "now") | (cells == "today"), "", cells), dtype=object)
     if kind == "duration":
         return _seconds(_parse_durations(text))[codes]
-    as_fitted, as_iso = (
-        _seconds(pd.to_datetime(text, format=form, errors="coerce", utc=True))
-        for form in (date_format or "ISO8601", "ISO8601")
-    )
-    return np.where(np.isnan(as_fitted), as_iso, as_fitted)[codes]
+    seconds = _parse_dates(text, date_format or "ISO8601")
+    if (is_unread := np.isnan(seconds) & (cells != "")).any():
+        seconds[is_unread] = _parse_dates(text[is_unread], "ISO8601")
+    return seconds[codes]
+
+
+def _parse_dates(text: Any, date_format: str) -> np.ndarray:
+    return _seconds(pd.to_datetime(text, format=date_format, errors="coerce", utc=True))
 
 
 def _parse_durations(text: Any) -> Any:

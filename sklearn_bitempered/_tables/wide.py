@@ -57,8 +57,13 @@ def _sums(table: Any, origin: np.ndarray, power: int) -> tuple[np.ndarray, np.nd
     return total, n_known
 
 
-def fit_wide(table: Any, positions: np.ndarray) -> dict[str, np.ndarray]:
-    """Return each column's mean, which fills its gaps, and its factor, which is 0 if constant."""
+def fit_wide(
+    table: Any, positions: np.ndarray, *, keep_scaled: bool = False
+) -> dict[str, np.ndarray]:
+    """Return each column's mean, which fills its gaps, and its factor, which is 0 if constant.
+
+    With `keep_scaled`, a sparse table with no value beyond ±1, such as tf-idf, is left as it is.
+    """
     table = _select(table, positions)
     table = _as_csr(table) if sparse.issparse(table) else table
     total, n_known = _sums(table, np.zeros(len(positions)), 1)
@@ -66,7 +71,9 @@ def fit_wide(table: Any, positions: np.ndarray) -> dict[str, np.ndarray]:
     spreads = np.sqrt(_sums(table, means, 2)[0] / np.maximum(n_known, 1))
     varies = spreads * LARGEST_OUTPUT > np.abs(means)
     factors = np.zeros(len(positions))
-    if varies.any():
+    if keep_scaled and not (np.abs(table.data) > 1 + 1e-6).any():
+        factors[:] = 1
+    elif varies.any():
         factors[varies] = 1 / np.maximum(spreads[varies], np.median(spreads[varies]))
     return {"positions": positions, "means": means, "factors": factors}
 
@@ -85,10 +92,11 @@ def scale_sparse(table: Any, fitted: dict[str, np.ndarray]) -> Any:
     return table
 
 
-def scale_into(out: np.ndarray, table: Any, fitted: dict[str, np.ndarray]) -> None:
-    """Write the scaled columns to `out`."""
+def scale_dense(table: Any, fitted: dict[str, np.ndarray]) -> np.ndarray:
+    """Return the scaled columns as an array."""
     if sparse.issparse(table):
-        out[:] = scale_sparse(table, fitted).toarray()
-        return
+        return scale_sparse(table, fitted).toarray()
+    out = np.empty((table.shape[0], len(fitted["positions"])), np.float32)
     for rows, block in _dense_blocks(_select(table, fitted["positions"])):
         out[rows] = _scaled(block, fitted["means"], fitted["factors"])
+    return out

@@ -1,57 +1,86 @@
-"""Encode text: frequent values as categories, and prose by its words."""
+"""Encode a column of text: values that repeat as levels, and prose by its words."""
 
 from collections import Counter
+from hashlib import blake2b
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from .frames import sample_rows
-from .reading import Text, parse_number
+from .prose import fit_prose, is_phrase
+from .reading import CHECKED_CELLS, LONG_CELL, Text, parse_number
 
-# Room for the states of a country or the weeks of a year.
-MAX_LEVELS = 64
-# Fewer rows tell a model nothing about a level or a word. A tiny table gets by with two.
+# Dense output has room for the states of a country or the weeks of a year.
+MAX_LEVELS, MAX_SPARSE_LEVELS = 64, 50_000
+# A level is frequent with so many rows. A tiny table gets by with two.
 MIN_ROWS = 5
-# Where values outnumber MAX_LEVELS, chance alone repeats some, so a level needs this share too.
+# Where values outnumber MAX_LEVELS, chance alone repeats some, so it needs this share too.
 MIN_SHARE = 0.002
-# Words are read where the levels leave out this share of the cells, and those hold spaces.
+# Words are read where the frequent levels leave out this share of the cells, and those are phrases.
 MIN_PROSE_SHARE = 0.1
 # skrub's default. The sample and the vocabulary bound the time and the size of the model.
 PROSE_COMPONENTS, PROSE_ROWS, PROSE_WORDS = 30, 10_000, 10_000
-# skrub gives all components together the variance of one number, which a penalty would mute.
+# The length of a cell's vector of words. At a number's 1, the penalty would mute it.
 PROSE_SCALE = 2.0
 
 
-def _keys(cells: Any) -> list[str]:
-    """Give one spelling to "North" and "north", and to "01", "1" and "1.0"."""
-    numbers = map(parse_number, cells)
-    return [repr(n + 0) if n == n else c.casefold() for c, n in zip(cells, numbers, strict=True)]
+def level_key(cell: str) -> str:
+    """Give one short spelling to "North" and "north", and to "01", "1" and "1.0"."""
+    if len(cell) > LONG_CELL:
+        return blake2b(ascii(cell.casefold()).encode(), digest_size=16).hexdigest()
+    number = parse_number(cell)
+    if number != number or (cell.isdigit() and number >= 2**53):  # a float would merge long IDs
+        return cell.casefold()
+    return repr(number + 0)
 
 
-def fit_words(text: Text) -> dict[str, Any]:
-    """Return the levels, each in its most common spelling ("" is the gap), and a prose encoder."""
+def fit_words(text: Text, *, is_sparse: bool) -> dict[str, Any]:
+    """Return the fields of a fitted category.
+
+    "levels" holds each in its commonest spelling, with "" for the gap, and "codes" their positions
+    by `level_key`. Prose has skrub's encoder as "prose", or for sparse output "vocabularies".
+    """
     cells, codes = text
-    keys, cell_counts = _keys(cells), np.bincount(codes, minlength=len(cells))
+    keys, cell_counts = list(map(level_key, cells)), np.bincount(codes, minlength=len(cells))
     counts: Counter[str] = Counter()
     spellings: dict[str, str] = {}
     for index in np.argsort(-cell_counts, kind="stable"):
         counts[keys[index]] += int(cell_counts[index])
         spellings.setdefault(keys[index], cells[index])
+
+    def commonest(min_rows: float, n_levels: int) -> set[str]:
+        repeated = sorted(key for key, count in counts.items() if min_rows <= count < len(codes))
+        return set(sorted(repeated, key=lambda key: -counts[key])[:n_levels])
+
     min_rows = min(MIN_ROWS, 2 + len(codes) // 50)
-    needed = max(min_rows, MIN_SHARE * len(codes) if len(counts) > MAX_LEVELS else 0)
-    frequent = sorted(key for key, count in counts.items() if needed <= count < len(codes))
-    kept = set(sorted(frequent, key=lambda key: -counts[key])[:MAX_LEVELS])
-
-    is_phrase = [" " in cell and key not in kept for cell, key in zip(cells, keys, strict=True)]
-    prose = None
-    if cell_counts[is_phrase].sum() > MIN_PROSE_SHARE * (len(codes) - counts[""]):
+    share = MIN_SHARE if len(counts) > MAX_LEVELS else 0
+    frequent = commonest(max(min_rows, share * len(codes)), MAX_LEVELS)
+    is_rare = np.array([bool(key) and key not in frequent for key in keys])
+    kept = sorted(commonest(2, MAX_SPARSE_LEVELS) if is_sparse else frequent)
+    fitted: dict[str, Any] = {
+        "levels": [spellings[key][: LONG_CELL if is_sparse else None] for key in kept],
+        "codes": {key: position for position, key in enumerate(kept)},
+        "prose": None,
+        "vocabularies": [],
+    }
+    enough = MIN_PROSE_SHARE * (len(codes) - counts[""])
+    if is_sparse:
+        rare = cells[is_rare]
+        phrases = [is_phrase(cell) for cell in rare[sample_rows(len(rare), CHECKED_CELLS)]]
+        if phrases and np.mean(phrases) * len(rare) > min(enough, MAX_LEVELS):
+            # The more often the cells repeat, as titles do, the less their words add to the levels.
+            length = PROSE_SCALE * np.sqrt(len(rare) / cell_counts[is_rare].sum())
+            fitted["vocabularies"] = fit_prose(cells[cells != ""], float(length))
+    elif cell_counts[is_rare & [" " in cell for cell in cells]].sum() > enough:
         filled = codes[(cells != "")[codes]]
-        prose = _fit_prose(cells[filled[sample_rows(len(filled), PROSE_ROWS)]], min_rows)
-    return {"levels": [spellings[key] for key in sorted(kept)], "prose": prose}
+        fitted["prose"] = _fit_components(
+            cells[filled[sample_rows(len(filled), PROSE_ROWS)]], min_rows
+        )
+    return fitted
 
 
-def _fit_prose(texts: np.ndarray, min_rows: int) -> Any:
+def _fit_components(texts: np.ndarray, min_rows: int) -> Any:
     from sklearn.feature_extraction.text import CountVectorizer
     from skrub import StringEncoder
 
@@ -74,13 +103,12 @@ def _fit_prose(texts: np.ndarray, min_rows: int) -> Any:
     return encoder.fit(pd.Series(texts, name="text", dtype="string"))
 
 
-def encode_words(text: Text, fitted: dict[str, Any]) -> np.ndarray:
-    """Return one column for each level, and then the components of the prose."""
-    cells, codes = text
-    positions = {key: position for position, key in enumerate(_keys(fitted["levels"]))}
-    level = np.array([positions.get(key, -1) for key in _keys(cells)])
-    outputs = level[:, None] == np.arange(len(positions))
-    if fitted["prose"] is not None:
-        components = fitted["prose"].transform(pd.Series(cells, name="text", dtype="string"))
-        outputs = np.hstack([outputs, PROSE_SCALE * components.to_numpy(dtype=np.float32)])
-    return outputs[codes]
+def find_levels(cells: np.ndarray, fitted: dict[str, Any]) -> np.ndarray:
+    """Return each cell's position among the levels, or -1."""
+    return np.array([fitted["codes"].get(level_key(cell), -1) for cell in cells])
+
+
+def encode_components(cells: np.ndarray, encoder: Any) -> np.ndarray:
+    """Return the shape (n_cells, n_components)."""
+    components = encoder.transform(pd.Series(cells, name="text", dtype="string"))
+    return PROSE_SCALE * components.to_numpy(dtype=np.float32)

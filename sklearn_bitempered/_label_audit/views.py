@@ -1,0 +1,108 @@
+"""The steps that make each member's input from the encoder's sparse output.
+
+Users store them, so they are made of scikit-learn's classes alone. The first is always a product
+with a fixed matrix, which picks outputs or adds them up, and needs no fit.
+"""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import sklearn
+from scipy.sparse import csr_array
+from sklearn.compose import ColumnTransformer
+from sklearn.model_selection import KFold
+from sklearn.preprocessing import FunctionTransformer, TargetEncoder
+from sklearn.utils.extmath import safe_sparse_dot
+
+from .._tables.words import MAX_LEVELS, MIN_ROWS, MIN_SHARE
+from .table_checks import EncodedTable, is_mostly_zeros
+
+# A column whose levels cover less of the rows is prose or an ID, and is left to the linear model.
+MIN_COVERAGE = 0.25
+# Trees get a column for each of up to so many levels, and for more the labels' mean by level.
+MAX_ONE_HOT = 16
+# Scores this much smaller take under 255 values when they are rounded to two decimals. Boosting
+# then needs no quantiles, which with weighted rows take longer than all its trees.
+SCORE_SHRINKAGE = 0.4
+
+
+class View(NamedTuple):
+    steps: list[Any]
+    width: int  # the number of columns after the first step
+
+
+def for_naive_bayes(table: EncodedTable) -> View | None:
+    """Keep the words, or all of a wide table that looks like counts of words."""
+    is_word = table.roles == "word"
+    if table.is_wide and is_mostly_zeros(table.X) and table.X.min() >= 0:
+        is_word[:] = True
+    return _pick(table, np.flatnonzero(is_word), is_dense=False)
+
+
+def for_mlp(table: EncodedTable) -> View | None:
+    """Keep the numbers with their steps, and each category's frequent levels."""
+    is_kept = np.isin(table.roles, ["score", "step", "missing"])
+    min_rows = max(min(MIN_ROWS, len(table.counted) / 10), MIN_SHARE * len(table.counted))
+    for levels in _categories(table):
+        commonest = levels[np.argsort(-table.counts[levels], kind="stable")[:MAX_LEVELS]]
+        is_kept[commonest] = table.counts[commonest] >= min_rows
+    return None if table.is_wide else _pick(table, np.flatnonzero(is_kept), is_dense=True)
+
+
+def for_trees(table: EncodedTable, seed: int) -> View | None:
+    """Keep the numbers without their steps, and all levels, one-hot or target-encoded."""
+    few = [levels for levels in _categories(table) if len(levels) <= MAX_ONE_HOT]
+    many = [levels for levels in _categories(table) if len(levels) > MAX_ONE_HOT]
+    plain = np.concatenate([np.flatnonzero(np.isin(table.roles, ["score", "missing"])), *few])
+    width = len(plain) + len(many)
+    if table.is_wide or not width:
+        return None
+    # Each of `many` becomes one column that numbers its levels from 1, with 0 for any other value.
+    numbers = [np.arange(len(levels)) + 1 for levels in many]
+    factors = np.concatenate([np.full(len(plain), SCORE_SHRINKAGE), *numbers])
+    targets = np.repeat(np.arange(width), [1] * len(plain) + list(map(len, many)))
+    steps = [_product(table, np.concatenate([plain, *many]), targets, factors, is_dense=True)]
+    if many:
+        encode = "levels", _target_encoder(seed), slice(len(plain), None)
+        steps.append(ColumnTransformer([encode], remainder="passthrough"))
+    steps.append(FunctionTransformer(np.round, kw_args={"decimals": 2}))
+    return View([step.set_output(transform="default") for step in steps], width)
+
+
+def _categories(table: EncodedTable) -> list[np.ndarray]:
+    """Return the positions of each category's outputs."""
+    enough = MIN_COVERAGE * len(table.counted)
+    categories = table.by_source(np.flatnonzero(table.roles == "category")).values()
+    return [levels for levels in categories if table.counts[levels].sum() >= enough]
+
+
+def _pick(table: EncodedTable, outputs: np.ndarray, *, is_dense: bool) -> View | None:
+    if not (width := len(outputs)):
+        return None
+    return View(
+        [_product(table, outputs, np.arange(width), np.ones(width), is_dense=is_dense)], width
+    )
+
+
+def _product(
+    table: EncodedTable,
+    outputs: np.ndarray,
+    targets: np.ndarray,
+    factors: np.ndarray,
+    *,
+    is_dense: bool,
+) -> FunctionTransformer:
+    """Return a step that adds each of the `outputs`, times its factor, to its target column."""
+    places = outputs.astype(np.int32), targets.astype(np.int32)
+    matrix = csr_array((factors.astype(np.float32), places), (len(table.roles), targets.max() + 1))
+    step = FunctionTransformer(safe_sparse_dot, kw_args={"b": matrix, "dense_output": is_dense})
+    return step.set_output(transform="default")
+
+
+def _target_encoder(seed: int) -> TargetEncoder:
+    # scikit-learn 1.9 takes its seed through a splitter, which earlier versions refuse.
+    if tuple(map(int, sklearn.__version__.split(".")[:2])) < (1, 9):
+        return TargetEncoder(random_state=seed)
+    return TargetEncoder(cv=KFold(shuffle=True, random_state=seed))

@@ -167,6 +167,16 @@ def describe_outputs(encoder: TableEncoder) -> tuple[np.ndarray, np.ndarray]:
     return np.array(_input_names(encoder), object)[list(positions)], np.array(roles)
 
 
+def measured_scales(encoder: TableEncoder) -> np.ndarray:
+    """Return each output's input column's spread in its own units, or NaN for text.
+
+    The columns of a wide table are scaled as one, and all get 0.
+    """
+    wide = np.zeros(0 if encoder.wide_ is None else len(encoder.wide_["positions"]))
+    scales = [column.get("scale", np.nan) for column in encoder.columns_]
+    return np.append(wide, np.repeat(scales, list(map(count_outputs, encoder.columns_))))
+
+
 def describe_rows(encoder: TableEncoder, output: int, threshold: float, above: bool) -> str:
     """Describe the rows whose `output` is above `threshold`, or else at most that, in their units.
 

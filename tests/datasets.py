@@ -57,3 +57,13 @@ def scored_rows(n_rows=1500, n_classes=3, rate=0.2, seed=0):
     scores = 2.5 * (np.eye(n_classes)[truth] * 2.5 + rng.normal(size=(n_rows, n_classes)))
     proba = softmax(scores / (1 + 5 * rate), axis=1)  # noise flattens a model
     return proba, flip(truth, rate, seed), truth
+
+
+def reviews(n_rows=600, n_classes=2, seed=0):
+    """Return a table of one column of text, in which a few of many words tell the true class."""
+    rng = np.random.default_rng(seed)
+    letters = np.random.default_rng(0).choice(list("abcdefghijklmnopqrstuvwxyz"), (900, 5))
+    words, y = np.array(list(map("".join, letters))), rng.integers(n_classes, size=n_rows)
+    telling = words[y[:, None] * 10 + rng.integers(10, size=(n_rows, 3))]
+    texts = np.hstack([telling, rng.choice(words[10 * n_classes :], (n_rows, 6))])
+    return pd.DataFrame({"text": [" ".join(rng.permutation(row)) for row in texts]}), y

@@ -63,12 +63,14 @@ def default_members(
     table: EncodedTable, given: AuditInput, folds: list[Fold], seed: int
 ) -> list[Member]:
     """Choose the members by what the table holds, and their capacity by its rows."""
-    members = [Member("a linear model", make_pipeline(table.encoder, linear_model()), table.X)]
+    # Views pick outputs by position, which suits only this fit of the encoder.
+    encoder, n_rows = FrozenEstimator(table.encoder), len(table.counted)
+    for_linear = views.for_linear_model(table)
+    steps = [encoder, *for_linear.steps] if for_linear else [table.encoder]
+    members = [Member("a linear model", make_pipeline(*steps, linear_model()), table.X)]
     codes, n_classes = given.corrected.codes, len(given.data.classes)
     if not np.ptp(codes[table.counted]):  # the answers have left a single class
         return members
-    # The other members pick outputs by position, which suits only this fit of the encoder.
-    encoder, n_rows = FrozenEstimator(table.encoder), len(table.counted)
     if for_words := views.for_naive_bayes(table):
         pipeline = make_pipeline(encoder, *for_words.steps, ComplementNB())
         members.append(Member("naive Bayes", pipeline, table.X, measures_noise=False))

@@ -16,6 +16,7 @@ from sklearn.model_selection import KFold
 from sklearn.preprocessing import FunctionTransformer, TargetEncoder
 from sklearn.utils.extmath import safe_sparse_dot
 
+from .._encoder import measured_scales
 from .._tables.words import MAX_LEVELS, MIN_ROWS, MIN_SHARE
 from .table_checks import EncodedTable, is_mostly_zeros
 
@@ -26,6 +27,11 @@ MAX_ONE_HOT = 16
 # Scores this much smaller take under 255 values when they are rounded to two decimals. Boosting
 # then needs no quantiles, which with weighted rows take longer than all its trees.
 SCORE_SHRINKAGE = 0.4
+# So many numbers on one scale are taken for an embedding. A column stands apart from it if its
+# spread is this many times that of nine in ten.
+MIN_EMBEDDING, SPREAD_RATIO = 256, 3
+# Under one penalty they would drown the other columns, so together they count as this many.
+EMBEDDING_WORTH = 16
 
 
 class View(NamedTuple):
@@ -33,12 +39,19 @@ class View(NamedTuple):
     width: int  # the number of columns after the first step
 
 
+def for_linear_model(table: EncodedTable) -> View | None:
+    """Raise the other outputs beside an embedding. None means that all stay as they are."""
+    if (gains := _gains(table)).max() == 1:
+        return None
+    return _pick(table, np.arange(len(gains)), gains, is_dense=False)
+
+
 def for_naive_bayes(table: EncodedTable) -> View | None:
     """Keep the words, or all of a wide table that looks like counts of words."""
     is_word = table.roles == "word"
     if table.is_wide and is_mostly_zeros(table.X) and table.X.min() >= 0:
         is_word[:] = True
-    return _pick(table, np.flatnonzero(is_word), is_dense=False)
+    return _pick(table, np.flatnonzero(is_word), np.ones(len(is_word)), is_dense=False)
 
 
 def for_mlp(table: EncodedTable) -> View | None:
@@ -48,14 +61,20 @@ def for_mlp(table: EncodedTable) -> View | None:
     for levels in _categories(table):
         commonest = levels[np.argsort(-table.counts[levels], kind="stable")[:MAX_LEVELS]]
         is_kept[commonest] = table.counts[commonest] >= min_rows
-    return None if table.is_wide else _pick(table, np.flatnonzero(is_kept), is_dense=True)
+    if table.is_wide:
+        return None
+    return _pick(table, np.flatnonzero(is_kept), _gains(table), is_dense=True)
 
 
 def for_trees(table: EncodedTable, seed: int) -> View | None:
     """Keep the numbers without their steps, and all levels, one-hot or target-encoded."""
     few = [levels for levels in _categories(table) if len(levels) <= MAX_ONE_HOT]
     many = [levels for levels in _categories(table) if len(levels) > MAX_ONE_HOT]
-    plain = np.concatenate([np.flatnonzero(np.isin(table.roles, ["score", "missing"])), *few])
+    is_plain = np.isin(table.roles, ["score", "missing"])
+    # Trees make little of an embedding, and would hardly find the other columns among it.
+    if (is_apart := is_plain & ~_in_embedding(table)).any() or few or many:
+        is_plain = is_apart
+    plain = np.concatenate([np.flatnonzero(is_plain), *few])
     width = len(plain) + len(many)
     if table.is_wide or not width:
         return None
@@ -78,12 +97,28 @@ def _categories(table: EncodedTable) -> list[np.ndarray]:
     return [levels for levels in categories if table.counts[levels].sum() >= enough]
 
 
-def _pick(table: EncodedTable, outputs: np.ndarray, *, is_dense: bool) -> View | None:
+def _in_embedding(table: EncodedTable) -> np.ndarray:
+    """Return a mask of shape (n_outputs,)."""
+    scales, is_score = measured_scales(table.encoder), table.roles == "score"
+    if is_score.sum() < MIN_EMBEDDING:
+        return np.zeros(len(scales), bool)
+    return scales <= SPREAD_RATIO * np.quantile(scales[is_score], 0.9)
+
+
+def _gains(table: EncodedTable) -> np.ndarray:
+    """Return a factor for each output, which is above 1 only beside an embedding."""
+    in_embedding = _in_embedding(table)
+    return np.where(in_embedding, 1, np.sqrt(max(1, in_embedding.sum() / EMBEDDING_WORTH)))
+
+
+def _pick(
+    table: EncodedTable, outputs: np.ndarray, gains: np.ndarray, *, is_dense: bool
+) -> View | None:
+    """Keep the `outputs`, which are positions. `gains` has a factor for every output."""
     if not (width := len(outputs)):
         return None
-    return View(
-        [_product(table, outputs, np.arange(width), np.ones(width), is_dense=is_dense)], width
-    )
+    step = _product(table, outputs, np.arange(width), gains[outputs], is_dense=is_dense)
+    return View([step], width)
 
 
 def _product(

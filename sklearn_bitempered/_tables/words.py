@@ -30,9 +30,11 @@ def level_key(cell: str) -> str:
     if len(cell) > LONG_CELL:
         return blake2b(ascii(cell.casefold()).encode(), digest_size=16).hexdigest()
     number = parse_number(cell)
-    if number != number or (cell.isdigit() and number >= 2**53):  # a float would merge long IDs
-        return cell.casefold()
-    return repr(number + 0)
+    # A float would merge long IDs, and those that look like a vast exponent, such as "12e-0462".
+    is_id = (
+        number >= 2**53 if cell.isdigit() else abs(number) in (0, np.inf) and "e" in cell.lower()
+    )
+    return cell.casefold() if is_id or np.isnan(number) else repr(number + 0)
 
 
 def fit_words(text: Text, *, is_sparse: bool) -> dict[str, Any]:

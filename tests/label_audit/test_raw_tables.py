@@ -7,9 +7,10 @@ from pickle import dumps
 import numpy as np
 import pandas as pd
 import pytest
-from datasets import blobs, customers, flip, scored_rows, swap
+from datasets import blobs, customers, flip, reviews, scored_rows, swap
 from numpy.testing import assert_allclose
 from scipy import sparse
+from sklearn import config_context
 from sklearn.base import clone
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.linear_model import LogisticRegression
@@ -78,7 +79,7 @@ def test_new_rows_may_hold_anything_and_stand_alone(model):
 def test_sparse_and_dense_numbers_get_the_same_members():
     X, y = blobs(120)
     dense, stored = (fit(form(X), flip(y, 0.1)) for form in (np.asarray, sparse.csr_array))
-    assert len(dense.estimators_) == len(stored.estimators_) > 2
+    assert len(dense.estimators_) == len(stored.estimators_) == 3
     assert_allclose(dense.predict_proba(X), stored.predict_proba(X), atol=1e-5)
 
 
@@ -148,3 +149,53 @@ def test_the_model_keeps_the_noise_that_judged_the_rows():
         [model.estimators_[0].predict_proba(np.log(proba))], Votes.one_a_row(given)
     )
     assert np.abs(judged - model.audit_.true_proba).mean() < 0.01
+
+
+def final_steps(model):
+    return [type(pipeline[-1]).__name__ for pipeline in model.estimators_]
+
+
+def test_text_of_many_classes():
+    (table, truth), (new, new_truth) = reviews(1600, 40), reviews(400, 40, seed=1)
+    given = flip(truth, 0.2)
+    model = fit(table, given)
+    assert final_steps(model) == ["BiTemperedClassifier", "ComplementNB"]
+    assert model.score(new, new_truth) > 0.9
+    assert f1_score(given != truth, model.audit_.is_suspect) > 0.8
+
+
+@pytest.mark.parametrize("n_classes", [2, 4, 12])
+def test_one_category_of_many_levels_decides_the_class(n_classes):
+    rng = np.random.default_rng(0)
+    levels = rng.integers(150, size=2500)
+    table = pd.DataFrame({"shop": pd.Categorical(levels), "noise": rng.normal(size=2500)})
+    truth = rng.integers(n_classes, size=150)[levels]
+    model = fit(table[:2000], flip(truth[:2000], 0.1))
+    assert model.score(table[2000:], truth[2000:]) > 0.98
+    assert model.estimators_[-1].score(table[2000:], truth[2000:]) > 0.95  # the trees alone
+    assert len(dumps(model.estimators_)) < 3e6
+
+
+def test_text_beside_a_number_and_hundreds_of_embedding_columns():
+    table, by_text = reviews(1500)
+    rng = np.random.default_rng(1)
+    embeddings = pd.DataFrame(rng.normal(size=(1500, 384)) / 20).add_prefix("e")
+    table = pd.concat([table.assign(amount=rng.lognormal(size=1500)), embeddings], axis=1)
+    truth = 2 * by_text + (table.amount > 1).to_numpy()
+    assert fit(table[:1200], flip(truth[:1200], 0.1)).score(table[1200:], truth[1200:]) > 0.9
+
+
+@pytest.mark.parametrize("output", ["pandas", "polars"])
+def test_the_global_output_setting_changes_nothing(output):
+    pytest.importorskip(output)
+    table = TABLE[:200].assign(note=reviews(200)[0].text, shop=[f"s{i % 40}" for i in range(200)])
+    expected = fit(table, GIVEN[:200]).predict_proba(table)
+    with config_context(transform_output=output):
+        assert_allclose(fit(table, GIVEN[:200]).predict_proba(table), expected)
+
+
+def test_one_rows_date_is_parsed_once(model, monkeypatch):
+    calls, parse = [], pd.to_datetime
+    monkeypatch.setattr(pd, "to_datetime", lambda *a, **k: calls.append(1) or parse(*a, **k))
+    model.predict(NEW_TABLE[:1])
+    assert len(calls) == 1

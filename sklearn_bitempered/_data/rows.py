@@ -79,7 +79,7 @@ def block_slices(X: Any, n_rows: int, row_cost: int, result_size: int = 0) -> li
     worth its result of `result_size` values. The cut ignores the number of threads, so that sums
     come out the same on any machine.
     """
-    row_cost += 4 * X.nnz // X.shape[0] + 1 if issparse(X) else X.shape[1]
+    row_cost += X.nnz // X.shape[0] + 1 if issparse(X) else X.shape[1]
     n_blocks = -(-n_rows * row_cost // max(BLOCK_VALUES, 4 * result_size))
     n_blocks = max(1, min(n_rows, n_blocks + n_blocks % 2 if n_blocks > 1 else 1))
     unit = TILE if n_rows >= TILE * n_blocks else 1  # a part of a tile costs as much as a whole one

@@ -23,6 +23,8 @@ LARGE_ROWS = 10_000
 MANY_COLUMNS = 300
 # An MLP passes over at most so many rows in all its epochs, unless that leaves it fewer than these.
 MLP_ROWS, MIN_EPOCHS = 4_000_000, 4
+# On a large table the first layer has about so many weights, unless its classes need more units.
+MLP_WEIGHTS, UNITS_A_CLASS = 12_000, 16
 # Trees need rows to split.
 MIN_TREE_ROWS = 50
 # Boosting grows a tree for each class, so beyond these a forest takes its place.
@@ -75,7 +77,9 @@ def default_members(
         pipeline = make_pipeline(encoder, *for_words.steps, ComplementNB())
         members.append(Member("naive Bayes", pipeline, table.X, measures_noise=False))
     if for_mlp := views.for_mlp(table):
-        pipeline = make_pipeline(encoder, *for_mlp.steps, mlp(n_rows, for_mlp.width, seed))
+        pipeline = make_pipeline(
+            encoder, *for_mlp.steps, mlp(n_rows, for_mlp.width, n_classes, seed)
+        )
         members.append(Member("an MLP", pipeline, table.X, shares_folds=True))
     for_trees = views.for_trees(table, seed)
     if for_trees and n_rows >= MIN_TREE_ROWS and n_classes <= MAX_FOREST_CLASSES:
@@ -89,18 +93,25 @@ def default_members(
 
 
 def linear_model() -> BiTemperedClassifier:
-    return BiTemperedClassifier(alpha="auto", random_state=0)
+    """The last steps of a precise fit would take long, and hardly change the blend."""
+    return BiTemperedClassifier(alpha="auto", tol=1e-2, random_state=0)
 
 
-def mlp(n_rows: int, n_columns: int, seed: int) -> BiTemperedClassifierCV:
+def mlp(n_rows: int, n_columns: int, n_classes: int, seed: int) -> BiTemperedClassifierCV:
     """Probabilities, unlike accuracy, gain little from more than one pair of temperatures."""
     model = BiTemperedClassifierCV(
         temperatures=((0.5, 1.5),), hidden_layer_sizes=(100,), class_weight=None, random_state=seed
     )
     if n_rows < LARGE_ROWS:
         return model.set_params(ensemble_size=10 if n_columns <= MANY_COLUMNS else 5)
-    n_epochs = max(MIN_EPOCHS, MLP_ROWS // n_rows)
-    return model.set_params(hidden_layer_sizes=(128, 64), alphas=(2.0,), max_iter=n_epochs)
+    n_units = int(np.clip(max(MLP_WEIGHTS // n_columns, UNITS_A_CLASS * n_classes), 32, 128))
+    n_units -= n_units % 16  # whole vectors are faster
+    return model.set_params(
+        hidden_layer_sizes=(n_units, min(n_units, 64)),
+        alphas=(2.0,),
+        max_iter=max(MIN_EPOCHS, MLP_ROWS // n_rows),
+        tol=1e-3,
+    )
 
 
 def boosting(n_rows: int, stops_early: bool, seed: int) -> HistGradientBoostingClassifier:

@@ -14,8 +14,10 @@ from .._data.splits import deal, split_holdout
 from .._solvers.stopping import Result
 from .._validation.parameters import is_auto
 from .._validation.weights import check_some_weight
+from .columns import measure_columns
 from .diagnostics import diagnose
 from .fitted import FittedNetwork, NetworkFit
+from .outliers import Survey
 from .settings import Settings, resolve_settings
 from .span import Span, suits_span
 from .training import Problem, pose, survey, train
@@ -91,7 +93,10 @@ def fit_network(
         assert isinstance(rows, Rows)
         columns = surveyed.columns
         span = Span(rows, columns.centre)
-        fit = fit_network(settings, span.rows, classes, start=start and span.project(start))
+        # The coordinates form a triangle, whose diagonal must not be taken for wild cells.
+        inner = Survey(measure_columns(span.rows, span.rows.dtype, settings.fit_intercept), None)
+        problem = pose(settings, span.rows, inner, start and span.project(start), None, seed)
+        fit = _finish(settings, problem, train(settings, [problem])[0], classes)
         network = span.lift(fit.network, columns.centre.dtype)
         return replace(fit, network=network, stream=fit.stream | columns._asdict())
     problem = pose(settings, rows, surveyed, start, holdout, seed)

@@ -12,6 +12,7 @@ from scipy.sparse import issparse
 from scipy.special import expit
 
 from .._utils.jit import Matrix, OutMatrix, Real, Vector, kernel
+from .sparse_products import sparse_product, transposed_product
 
 ACTIVATIONS = ("relu", "tanh", "logistic", "identity")
 
@@ -89,7 +90,8 @@ class Network:
         """Return the input of each layer, followed by the output of the last."""
         values = [self.inputs(X)]
         for depth, (weights, intercepts) in enumerate(layers, start=1):
-            output = np.ascontiguousarray(product(values[-1], weights))
+            multiply = sparse_product if issparse(values[-1]) else product
+            output = np.ascontiguousarray(multiply(values[-1], weights))
             if self.shift is not None and issparse(values[-1]):
                 intercepts = intercepts - self.shift @ weights
             activation = self.activation if depth < len(layers) else "identity"
@@ -107,7 +109,7 @@ class Network:
             if self.fit_intercept:
                 np.dot(ones, delta, out=intercept_gradient)
             if not isinstance(below, np.ndarray):
-                weight_gradient[:] = below.T @ delta
+                transposed_product(below, delta, out=weight_gradient)
                 if self.shift is not None:
                     weight_gradient -= np.outer(self.shift, intercept_gradient)
             elif delta.shape[1] <= 16:  # BLAS is up to twice as fast with the narrow side first

@@ -66,10 +66,10 @@ def pose(
     loss, alpha, moments = build_loss(settings, columns, rows), settings.alpha, None
     parameters = starting_point(loss.network, columns, start, seed)
     if alpha is None:
-        evidence = automatic_alpha(settings, rows, surveyed)
-        alpha = evidence.alpha
+        choice = automatic_alpha(settings, rows, surveyed)
+        alpha = choice.alpha
         if settings.is_preconditioned and start is None and holdout is None:
-            parameters, moments = evidence.parameters, evidence.moments
+            parameters, moments = choice.parameters, choice.moments
     if fence is not None and not settings.is_preconditioned:
         # Steps of a fixed size cannot follow the cliff that a wild row makes of the loss.
         rows, holdout = rows.edited(fence.clip), holdout and holdout.edited(fence.clip)
@@ -80,10 +80,10 @@ def automatic_alpha(settings: Settings, rows: RowSource, surveyed: Survey) -> Al
     columns, fence = surveyed
     linear = replace(settings, hidden_layer_sizes=(), solver="lbfgs")
     tame = rows if fence is None else rows.edited(fence.drop)
-    evidence = choose_alpha(build_loss(linear, columns, rows).network, tame, settings.max_alpha)
+    choice = choose_alpha(build_loss(linear, columns, rows).network, tame, settings.max_alpha)
     if settings.hidden_layer_sizes:  # a function's size is then a product of two layers' weights
-        return evidence._replace(alpha=math.sqrt(evidence.alpha))
-    return evidence
+        return choice._replace(alpha=math.sqrt(choice.alpha))
+    return choice
 
 
 def starting_point(

@@ -1,0 +1,68 @@
+"""Products of a block of CSR rows with a dense matrix, which are most of a sparse fit's time.
+
+SciPy's own use no wide vectors, and build a new matrix for each transpose.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from .._utils.jit import Matrix, OutMatrix, Unsigned, Vector, kernel
+
+
+def sparse_product(X: Any, weights: np.ndarray) -> np.ndarray:
+    """Return X @ weights, of shape (n_rows, n_outputs). Both have the same dtype."""
+    out = np.zeros((X.shape[0], weights.shape[1]), weights.dtype)
+    _add_product(out, *_arrays(X), np.ascontiguousarray(weights))
+    return out
+
+
+def transposed_product(X: Any, delta: np.ndarray, out: np.ndarray) -> None:
+    """Fill `out`, of shape (n_features, n_outputs), with X.T @ delta."""
+    out[:] = 0
+    _add_transposed_product(out, *_arrays(X), delta)
+
+
+def _arrays(X: Any) -> tuple[np.ndarray, ...]:
+    """Unsigned positions spare each access a test for a negative one."""
+    positions = (np.ascontiguousarray(a, np.int32).view(np.uint32) for a in (X.indices, X.indptr))
+    return np.ascontiguousarray(X.data), *positions
+
+
+@kernel
+def _add_product(
+    out: OutMatrix, values: Vector, columns: Unsigned, starts: Unsigned, weights: Matrix
+) -> None:
+    n_outputs = out.shape[1]
+    for i in range(len(out)):
+        if n_outputs < 8:  # too few for a vector, so each sum stays in a register
+            for k in range(n_outputs):
+                total = out[i, k]
+                for at in range(starts[i], starts[i + 1]):
+                    total += values[at] * weights[columns[at], k]
+                out[i, k] = total
+        else:
+            for at in range(starts[i], starts[i + 1]):
+                value, column = values[at], columns[at]
+                for k in range(n_outputs):
+                    out[i, k] += value * weights[column, k]
+
+
+@kernel
+def _add_transposed_product(
+    out: OutMatrix, values: Vector, columns: Unsigned, starts: Unsigned, delta: Matrix
+) -> None:
+    n_outputs = out.shape[1]
+    for i in range(len(delta)):
+        if n_outputs < 8:
+            for k in range(n_outputs):
+                factor = delta[i, k]
+                for at in range(starts[i], starts[i + 1]):
+                    out[columns[at], k] += values[at] * factor
+        else:
+            for at in range(starts[i], starts[i + 1]):
+                value, column = values[at], columns[at]
+                for k in range(n_outputs):
+                    out[column, k] += value * delta[i, k]

@@ -99,9 +99,9 @@ def _categories(table: EncodedTable) -> list[np.ndarray]:
 
 def _in_embedding(table: EncodedTable) -> np.ndarray:
     """Return a mask of shape (n_outputs,)."""
-    scales, is_score = measured_scales(table.encoder), table.roles == "score"
-    if is_score.sum() < MIN_EMBEDDING:
-        return np.zeros(len(scales), bool)
+    if (is_score := table.roles == "score").sum() < MIN_EMBEDDING:
+        return np.zeros(len(is_score), bool)
+    scales = measured_scales(table.encoder)
     return scales <= SPREAD_RATIO * np.quantile(scales[is_score], 0.9)
 
 

@@ -26,11 +26,11 @@ CONFIDENT_SHARPNESS = 3
 # Labels favour the true class, if barely; the other bounds only keep exponentials finite.
 MIN_ACCURACY, MAX_LOGIT, MAX_LOG_SHARPNESS = 0.05, 20, 5
 # In log-likelihood, what uneven noise gains over uniform noise on clean labels: a fixed amount, and
-# for a third and a fourth class, another and more with the extra noise that it claims.
-CHANCE_GAIN, GAIN_FOR_CLASS, GAIN_FOR_EXTRA_NOISE = 3, 3, 40
+# for a third and a fourth class, another and more with the share of the rows in mutual confusions.
+CHANCE_GAIN, GAIN_FOR_CLASS, GAIN_FOR_MUTUAL = 3, 2, 130
 # Errors show only on rows whose true class is clear. Uneven noise gets no weight while the mean
 # probability of the likeliest true class is below the first, and its whole weight above the second.
-CERTAINTY = (0.6, 0.8)
+CERTAINTY = (0.6, 0.7)
 # So many verified rows, or votes a row, show the confusions without the features' help.
 TELLING_ANSWERS, TELLING_VOTES = 30, 1.2
 # More rows than this would not move one annotator's few parameters.
@@ -165,8 +165,13 @@ def has_several_votes(observed: Observations) -> bool:
 
 
 def _gain_beyond_chance(likelihood: Likelihood, uneven: Optimum, uniform: Optimum) -> float:
-    extra = likelihood.noise_rate(uneven.parameters) - likelihood.noise_rate(uniform.parameters)
-    for_classes = min(likelihood.k - 2, 2) * (GAIN_FOR_CLASS + GAIN_FOR_EXTRA_NOISE * max(0, extra))
+    """Return the log-likelihood that uneven noise gains, less what overlap alone would gain.
+
+    Two classes that overlap are each taken for the other, so errors that go one way cost nothing.
+    """
+    extra = (likelihood.errors(uneven.parameters) - likelihood.errors(uniform.parameters)).clip(0)
+    mutual = np.minimum(extra, extra.T).sum()
+    for_classes = min(likelihood.k - 2, 2) * (GAIN_FOR_CLASS + GAIN_FOR_MUTUAL * mutual)
     return uniform.cost - uneven.cost - CHANCE_GAIN - for_classes
 
 

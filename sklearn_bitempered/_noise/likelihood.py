@@ -125,9 +125,11 @@ class Likelihood:
         cost = self._add_prior(at, gradient) - self.weights @ log_likelihoods
         return float(cost), gradient
 
-    def noise_rate(self, at: Parameters) -> float:
+    def errors(self, at: Parameters) -> np.ndarray:
+        """Return the share of the votes that is wrong, by true class and label; shape (k, k)."""
         counts = self.count(self._infer(at, VoteChances(self, at))[1])
-        return float(np.average(~self.cells.is_right, weights=counts))
+        shares = counts * ~self.cells.is_right / counts.sum()
+        return np.bincount(self.cell_keys % self.k**2, shares, self.k**2).reshape(self.k, self.k)
 
     def _infer(self, at: Parameters, chances: VoteChances) -> tuple[np.ndarray, ...]:
         """Return the priors and posteriors, shaped as `classes`, and each row's log-likelihood."""

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from datasets import blobs
 from numpy.testing import assert_allclose
 from scipy.optimize import approx_fprime
 from scipy.special import softmax
@@ -74,3 +75,10 @@ def test_ordered_classes_that_overlap_are_not_taken_for_noise():
     audit = audit_labels(X, y, estimator=LogisticRegression(), random_state=0)
     assert 0.4 < LogisticRegression().fit(X, y).score(X, y) < 0.65
     assert audit.is_suspect.mean() < 0.05
+
+
+def test_errors_that_go_one_way_are_believed_on_few_rows():
+    X, truth = blobs(400, 4, separation=3)
+    labels = (truth + (np.random.default_rng(9).random(400) < 0.3)) % 4
+    audit = audit_labels(X, labels, estimator=LogisticRegression(), random_state=0)
+    assert abs(audit.noise_rate - np.mean(labels != truth)) < 0.12

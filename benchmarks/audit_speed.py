@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
+import pickle
 import resource
+import sys
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from pathlib import Path
+from typing import Any
 
+import lightgbm
 import numpy as np
 import pandas as pd
 from common import argument_parser, flip_labels, peak_bytes, print_table, seconds
@@ -24,42 +28,94 @@ Table = Iterator[tuple[object, ...]]
 
 
 def generate(n_rows: int) -> tuple[pd.DataFrame, np.ndarray]:
-    X, y = make_classification(n_rows, 12, n_informative=8, random_state=0)
-    table = pd.DataFrame(X[:, :8]).add_prefix("number")
-    for j in range(8, 12):
-        table[f"level{j}"] = np.array(list("abcdef"))[X[:, j].round().astype(int) % 6]
+    X, y = make_classification(n_rows, 20, n_informative=12, random_state=0)
+    table = pd.DataFrame(X[:, :14]).add_prefix("number")
+    for j in range(14, 20):
+        table[f"level{j}"] = np.array(list("abcdef"), object)[X[:, j].round().astype(int) % 6]
     return table, flip_labels(y, 0.2)
+
+
+def with_levels(n_levels: int) -> tuple[pd.DataFrame, np.ndarray]:
+    """Return 100,000 rows whose class follows one category."""
+    levels = np.random.default_rng(0).integers(n_levels, size=100_000)
+    return pd.DataFrame({"shop": [f"s{i}" for i in levels]}), flip_labels(levels % 2, 0.2)
+
+
+def with_words(n_words: int, n_rows: int = 5000) -> tuple[pd.DataFrame, np.ndarray]:
+    """Return texts of `n_words` each, whose class follows the first word."""
+    rng = np.random.default_rng(0)
+    words = np.array(list(map("".join, rng.choice(list("abcdefghijklmnop"), (50_000, 6)))))
+    drawn = rng.zipf(1.2, (n_rows, n_words)) % len(words)
+    texts = [" ".join(row) for row in words[drawn]]
+    return pd.DataFrame({"text": texts}), flip_labels(drawn[:, 0] % 2, 0.2)
+
+
+def with_long_cell(n_bytes: int) -> tuple[pd.DataFrame, np.ndarray]:
+    table, y = with_words(20)
+    table.loc[0, "text"] = with_words(n_bytes // 7, n_rows=10)[0].text[0]
+    return table, y
+
+
+def with_ids(n_rows: int) -> tuple[pd.DataFrame, np.ndarray]:
+    x = np.random.default_rng(0).normal(size=n_rows)
+    table = pd.DataFrame({"x": x, "id": [f"order {i:x}-{i * i % 977}" for i in range(n_rows)]})
+    return table, flip_labels((x > 0).astype(int), 0.2)
+
+
+def stored_megabytes(model: NoiseCalibratedClassifier) -> float:
+    del model.audit_
+    return len(pickle.dumps(model)) / 1e6
 
 
 def fit_seconds(X: object, y: np.ndarray) -> float:
     return seconds(partial(NoiseCalibratedClassifier(random_state=0).fit, X, y))
 
 
-def against_peers(data_dir: Path | None) -> Table:
+def against_catboost(data_dir: Path | None) -> Table:
     fit_seconds(*generate(200))  # so that compiling is not counted
     for task in load_raw_tasks(data_dir) if data_dir else ():
         if task.noise == "uniform 20%":
-            ours = fit_seconds(task.X, task.given)
-            peer = seconds(partial(fit_catboost, for_trees(task)[0], task.given))
-            yield task.name, "CatBoost", ours, peer / ours
+            ours, typed = fit_seconds(task.X, task.given), for_trees(task)[0]
+            peer = seconds(partial(fit_catboost, typed, task.given))
+            model = NoiseCalibratedClassifier(random_state=0).fit(task.X, task.given)
+            trees = lightgbm.LGBMClassifier(verbose=-1).fit(typed, task.given)
+            one_row = seconds(partial(model.predict_proba, task.X[:1]))
+            one_row /= seconds(partial(trees.predict_proba, typed[:1]))
+            yield task.name, ours, peer / ours, stored_megabytes(model), one_row
+
+
+def wide_table() -> Table:
     X, y = make_classification(200, 20_000, n_informative=200, random_state=0)
     ours, peer = fit_seconds(X, y), seconds(partial(LogisticRegressionCV().fit, X, y))
-    yield "200 x 20,000", "LogisticRegressionCV", ours, peer / ours
+    yield "200 x 20,000", ours, peer / ours
 
 
-def cost(n_rows: int) -> tuple[float, int]:
-    """Return the seconds, and the growth of this process's peak memory."""
+def cost(make: Callable[[int], Any], size: int) -> tuple[float, ...]:
+    """Return the seconds, this process's peak megabytes before and after, and the model's."""
+
+    def peak() -> float:
+        unit = 1e6 if sys.platform == "darwin" else 1e3
+        return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / unit
+
     fit_seconds(*generate(200))
-    data, before = generate(n_rows), resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    return fit_seconds(*data), resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before
+    model, data = NoiseCalibratedClassifier(random_state=0), make(size)
+    before = peak()
+    return seconds(partial(model.fit, *data), 0.1), before, peak(), stored_megabytes(model)
 
 
 def growth() -> Table:
-    sizes = 3000, 30_000, 300_000
+    cases = {
+        "rows of 20 columns": (generate, 100_000, 1_000_000),
+        "levels in 100,000 rows": (with_levels, 2000, 20_000),
+        "words in each of 5,000 rows": (with_words, 30, 300),
+        "bytes in one of 5,000 texts": (with_long_cell, 20_000, 200_000),
+        "rows with a distinct string each": (with_ids, 100_000, 1_000_000),
+    }
     with ProcessPoolExecutor(1, max_tasks_per_child=1) as fresh_processes:
-        costs = np.array(list(fresh_processes.map(cost, sizes)))
-    for n_rows, now, before in zip(sizes[1:], costs[1:], costs, strict=False):
-        yield f"{n_rows:,}", now[0], *(now / before)
+        for name, (make, *sizes) in cases.items():
+            small, large = fresh_processes.map(partial(cost, make), sizes)
+            memory_ratio = (large[2] - large[1]) / (small[2] - small[1])
+            yield f"{sizes[1]:,} {name}", large[0], *large[2:], large[0] / small[0], memory_ratio
 
 
 def many_classes() -> Table:
@@ -72,6 +128,9 @@ def many_classes() -> Table:
 if __name__ == "__main__":
     warnings.simplefilter("ignore")  # the wide table gets no verdict
     folder = argument_parser(__doc__).parse_args().data_dir
-    print_table(("Rows", "Seconds", "Time / a tenth of the rows", "Memory / the same"), growth(), 1)
-    print_table(("Table", "Peer", "Seconds", "Speed-up"), against_peers(folder), 1)
+    tenth = "Time / a tenth of the size", "Added memory / the same"
+    print_table(("Table", "Seconds", "Peak MB", "Model MB", *tenth), growth(), 1)
+    header = "Table", "Seconds", "Speed-up over CatBoost", "Model MB", "One row / LightGBM"
+    print_table(header, against_catboost(folder), 1)
+    print_table(("Table", "Seconds", "Speed-up over LogisticRegressionCV"), wide_table(), 1)
     print_table(("Probabilities", "Seconds", "Peak memory / their size"), many_classes(), 1)

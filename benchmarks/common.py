@@ -13,9 +13,13 @@ from sklearn.datasets import fetch_openml
 from threadpoolctl import threadpool_limits
 
 
-def argument_parser(description: str | None) -> argparse.ArgumentParser:
+def argument_parser(
+    description: str | None, *, needs_data: bool = False
+) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(description=description)
-    parser.add_argument("--data-dir", type=Path, help="more data; see benchmarks/README.md")
+    parser.add_argument(
+        "--data-dir", type=Path, required=needs_data, help="see benchmarks/README.md"
+    )
     return parser
 
 

@@ -18,11 +18,11 @@ from tasks import SEED, Task
 from sklearn_bitempered import NoiseCalibratedClassifier
 
 
-def for_trees(task: Task) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """Encode as skrub advises for trees, with categories left to the model."""
-    encoder = TableVectorizer(
-        low_cardinality=ToCategorical(), high_cardinality=StringEncoder(random_state=0)
-    ).fit(task.X)
+def for_trees(task: Task, *, keeps_levels: bool = False) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Encode as skrub advises for trees, or with `keeps_levels` leave all text to the model."""
+    many_levels = ToCategorical() if keeps_levels else StringEncoder(random_state=0)
+    encoder = TableVectorizer(low_cardinality=ToCategorical(), high_cardinality=many_levels)
+    encoder.fit(task.X)
     parts = (encoder.transform(X) for X in (task.X, task.X_test))
     return tuple(X.set_axis([f"x{j}" for j in range(X.shape[1])], axis=1) for X in parts)
 
@@ -43,7 +43,7 @@ def fit_catboost(X: pd.DataFrame, y: np.ndarray, n_held: int = 0, **options: Any
 
 
 def lightgbm_on_folds(
-    X: pd.DataFrame, y: np.ndarray, X_test: pd.DataFrame
+    X: pd.DataFrame, y: np.ndarray, X_test: pd.DataFrame, **options: Any
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return probabilities out of fold, and the mean of five early-stopped models on `X_test`."""
     out_of_fold, tests = np.empty((len(y), y.max() + 1)), []
@@ -51,7 +51,8 @@ def lightgbm_on_folds(
         model = lightgbm.LGBMClassifier(
             n_estimators=400, num_leaves=8, reg_lambda=5, colsample_bytree=0.5,
             early_stopping_round=30, n_jobs=1, verbose=-1,
-        ).fit(X.iloc[training], y[training], eval_set=[(X.iloc[held], y[held])])  # fmt: skip
+        ).set_params(**options)  # fmt: skip
+        model.fit(X.iloc[training], y[training], eval_set=[(X.iloc[held], y[held])])
         out_of_fold[held] = model.predict_proba(X.iloc[held])
         tests.append(model.predict_proba(X_test))
     return out_of_fold, np.mean(tests, axis=0)

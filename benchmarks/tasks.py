@@ -15,6 +15,7 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.preprocessing import LabelEncoder, StandardScaler
 
 SEED, MAX_TRAINING_ROWS, MAX_RAW_ROWS = 10, 2000, 3000
+MAX_TEXT_ROWS, MAX_LARGE_ROWS = 5000, 60_000
 
 
 class Task(NamedTuple):
@@ -68,21 +69,39 @@ def load_real_tasks(data_dir: Path) -> Iterator[Task]:
 def load_raw_tasks(data_dir: Path) -> Iterator[Task]:
     """Tables as `read_csv` gives them. Classes are numbered from the commonest."""
     for path in sorted(data_dir.glob("raw/*.csv.gz")):
-        table, name = (
-            pd.read_csv(path).sample(frac=1, random_state=SEED),
-            path.name.partition(".")[0],
-        )
-        labels, n = table.pop("label"), min(MAX_RAW_ROWS, int(0.7 * len(table)))
-        y = labels.map({label: code for code, label in enumerate(labels.value_counts().index)})
-        truth, y_test = y.to_numpy()[:n], y.to_numpy()[n:]
-        for noise, given in raw_noisy_versions(table[:n], truth).items():
-            yield Task(name, noise, table[:n], given, truth, table[n:], y_test)
+        clean = _clean_task(path, MAX_RAW_ROWS)
+        for noise, given in raw_noisy_versions(clean.X, clean.truth).items():
+            yield clean._replace(noise=noise, given=given)
     for path in sorted(data_dir.glob("raw_real/*.csv.gz")):
         table, name = pd.read_csv(path), path.name.partition(".")[0]
         fits, code = table.split == "train", LabelEncoder().fit(table.y_true).transform
         X, given = table.drop(columns=["split", "y_true", "y_noisy"]), code(table.y_noisy[fits])
         truth = code(table.y_true)
         yield Task(name, "real", X[fits], given, truth[fits], X[~fits], truth[~fits])
+
+
+def load_large_tasks(data_dir: Path) -> Iterator[Task]:
+    for path in sorted(data_dir.glob("large/*.csv.gz")):
+        yield (clean := _clean_task(path, MAX_LARGE_ROWS))
+        yield clean._replace(noise="uniform 20%", given=flip_labels(clean.truth, 0.2, SEED))
+
+
+def load_text_tasks(data_dir: Path) -> Iterator[Task]:
+    """Tables whose one column is raw text."""
+    for path in sorted([*data_dir.glob("real_noise/*.csv.gz"), *data_dir.glob("text/*.csv.gz")]):
+        table = pd.read_csv(path, dtype=str, keep_default_na=False)
+        fits, tests = table[table.split == "train"][:MAX_TEXT_ROWS], table[table.split == "test"]
+        code = LabelEncoder().fit(table.y_true).transform
+        given, truth, y_test = map(code, (fits.y_noisy, fits.y_true, tests.y_true))
+        name = path.name.partition(".")[0]
+        yield Task(name, "real", fits[["text"]], given, truth, tests[["text"]], y_test)
+
+
+def _clean_task(path: Path, max_rows: int) -> Task:
+    table = pd.read_csv(path).sample(frac=1, random_state=SEED)
+    labels, n = table.pop("label"), min(max_rows, int(0.7 * len(table)))
+    y = labels.value_counts().index.get_indexer(labels)
+    return Task(path.name.partition(".")[0], "clean", table[:n], y[:n], y[:n], table[n:], y[n:])
 
 
 def raw_noisy_versions(table: pd.DataFrame, y: np.ndarray) -> dict[str, np.ndarray]:

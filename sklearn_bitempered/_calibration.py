@@ -45,7 +45,8 @@ class NoiseCalibratedClassifier(Upgradable, ClassifierMixin, BaseEstimator):
         The audit of the training labels.
     estimators_ : list of classifiers
         The models that are corrected: a clone of `estimator` fitted on all rows, or the default
-        Pipelines, which share one :class:`TableEncoder`.
+        Pipelines, which share one :class:`TableEncoder`. Each can be cloned and fitted alone, to
+        a table of the same columns.
     classes_ : ndarray of shape (n_classes,)
         The sorted labels.
     n_features_in_ : int

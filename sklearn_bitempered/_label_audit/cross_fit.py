@@ -80,6 +80,7 @@ def fit_model(estimator: Any, training: TrainingSet, rows: np.ndarray) -> Fitted
 def _fit_clone(
     estimator: Any, X: Any, codes: np.ndarray, classes: np.ndarray, params: Metadata
 ) -> FittedModel:
+    """Fit to the labels `classes[codes]`, or to their numbers if the estimator refuses them."""
     seen, numbers = np.unique(codes, return_inverse=True)
     labels = classes[seen]
     try:

@@ -39,9 +39,9 @@ def audit_labels(
     y : array-like of shape (n_samples,)
         The labels to audit.
     estimator : classifier with predict_proba, default=None
-        It is cloned, never changed. By default :class:`TableEncoder` feeds a blend of a linear and
-        an MLP :class:`BiTemperedClassifierCV`, extra trees and boosted trees, as far as they suit
-        the table's shape.
+        It is cloned, never changed. If it takes weights, verified rows get more and a careless
+        segment less. By default :class:`TableEncoder` feeds a blend of a linear model, an MLP,
+        trees and naive Bayes on words, as far as they suit the table.
     groups : array-like of shape (n_samples,), default=None
         Rows of one group, such as duplicates or one patient's, stay in one fold.
     sample_weight : array-like of shape (n_samples,), default=None

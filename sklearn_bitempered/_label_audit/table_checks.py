@@ -55,6 +55,7 @@ class EncodedTable(NamedTuple):
 
 
 def encode(data: Dataset) -> EncodedTable:
+    """Fit a sparse TableEncoder to the counted rows, and encode all rows with it."""
     if _is_one_text_a_row(data.X):
         raise ValueError(
             "The default estimator needs a table, but X has one text a row. Pass it as the column "

@@ -142,6 +142,7 @@ class Likelihood:
         return prior, posterior, log_joint - log_total
 
     def _add_prior(self, at: Parameters, gradient: Parameters) -> float:
+        """Return minus the log-prior, and add its slopes to `gradient`."""
         # Noise flattens a calibrated classifier by about this factor, which the sharpness undoes.
         odds, rate = np.exp(at.accuracy[0]), expit(np.log(self.k - 1) - at.accuracy[0])
         flattening = (odds - 1) / (odds + self.k - 1)

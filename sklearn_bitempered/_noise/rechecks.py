@@ -13,7 +13,8 @@ from .intervals import Sample, interval
 from .observations import blocks
 from .regression import bounded_logit, regress
 
-# One row in so many is drawn at random, for the interval. It costs as much of the errors found.
+# One row in so many is drawn at random, for the interval. Random rows are rarely wrong, so a sheet
+# finds about a third fewer errors.
 RANDOM_EVERY = 3
 # Prior spreads, in log-odds, of what the answers may change: the level and the slope of the first
 # audit's beliefs, and the effect of a class.
@@ -30,17 +31,17 @@ MAX_CLASSES, MAX_INTERACTING = 30, 6
 class Ledger(NamedTuple):
     """All that an update needs. A stored audit holds it as a dict of arrays."""
 
-    first_proba: np.ndarray  # of each true class, before any answer
-    given: np.ndarray
-    label_proba: np.ndarray  # what the classifiers gave the given label
-    covariates: np.ndarray
-    weights: np.ndarray  # 0 for a row that is not audited
+    first_proba: np.ndarray  # (n_rows, n_classes): of each true class, before any answer
+    given: np.ndarray  # (n_rows,): the label's position in the classes
+    label_proba: np.ndarray  # (n_rows,): what the classifiers gave the given label
+    covariates: np.ndarray  # (n_rows, n_covariates)
+    weights: np.ndarray  # (n_rows,): 0 for a row that is not audited
     random_order: np.ndarray  # of the rows that had no answer at the start
-    answers: np.ndarray  # a true class, UNKNOWN or UNDECIDED
+    answers: np.ndarray  # (n_rows,): a true class, UNKNOWN or UNDECIDED
 
     @property
     def sample(self) -> Sample:
-        """The answered start of the random order is a simple random sample."""
+        """The rows that could be drawn, and the answered start of their random order."""
         n_answered = np.argmax(np.r_[self.answers[self.random_order] == UNKNOWN, True])
         is_undecided = (self.answers == UNDECIDED) & (self.weights > 0)
         population = np.union1d(self.random_order, np.flatnonzero(is_undecided))
@@ -51,13 +52,14 @@ class Ledger(NamedTuple):
 
 
 class Beliefs(NamedTuple):
-    true_proba: np.ndarray
-    error_proba: np.ndarray
+    true_proba: np.ndarray  # (n_rows, n_classes)
+    error_proba: np.ndarray  # (n_rows,)
     noise_rate: float
     noise_interval: tuple[float, float]
 
 
 def weigh_answers(ledger: Ledger) -> Beliefs:
+    """Return the first audit's probabilities and noise rate, corrected by the answers."""
     first_error, rival = rivals(ledger.first_proba, ledger.given)
     is_wrong = ledger.outcome(ledger.answers != ledger.given)
     guess, true_proba = first_error, ledger.first_proba

@@ -19,6 +19,7 @@ class Shortlist(NamedTuple):
 
 
 def shortlist(observed: Observations) -> Shortlist:
+    """Return each row's candidate classes, with the classifiers' log-probabilities for them."""
     n_rows, k = observed.proba[0].shape
     if k <= MAX_CLASSES:
         classes = np.broadcast_to(np.arange(k), (n_rows, k))

@@ -21,7 +21,11 @@ FAINT = 1.0
 def has_signal(
     observed: Observations, groups: np.ndarray | None = None, covariates: np.ndarray | None = None
 ) -> bool:
-    """Rows count once each, whatever their weight: a few heavy ones would hide the others."""
+    """Return whether the probabilities predict the votes better than chance.
+
+    `groups` has the shape (n_rows,), and `covariates` (n_rows, n_covariates). Rows count once each,
+    whatever their weight: a few heavy ones would hide the others.
+    """
     n_rows, k = observed.proba[0].shape
     votes, parts = observed.votes, list(blocks(n_rows, k))
     shares = np.bincount(votes.labels, minlength=k) / len(votes.labels)

@@ -46,6 +46,7 @@ def final_models(
 def _debiasing_class_weight(
     found: SearchResult, data: Dataset, folds: list[Fold]
 ) -> dict[Any, float] | None:
+    """Return class weights that undo any drift in the leaders' out-of-fold probabilities."""
     samples = [(t.fold, *t.sample) for trials in found.leaders.values() for t in trials if t.sample]
     tests = [folds[fold][1][kept] for fold, kept, _ in samples]
     rows = np.unique(np.concatenate(tests))

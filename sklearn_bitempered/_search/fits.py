@@ -39,6 +39,7 @@ def make_batches(grid: Grid, n_folds: int) -> list[Batch]:
 
 
 def fit_batch(grid: Grid, batch: Batch, data: Dataset, folds: list[Fold]) -> FoldFits:
+    """Yield the fit of each of the batch's candidates to each of its folds."""
     if not grid.is_mlp:
         yield from _fit_linear_path(grid, batch, data, folds)
         return

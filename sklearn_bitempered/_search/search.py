@@ -55,6 +55,7 @@ def search(
 def _try(
     grid: Grid, batch: Batch, data: Dataset, folds: list[Fold], scorer: FoldScorer | None
 ) -> list[Trial]:
+    """Fit a batch, and score each fit on its fold's test rows."""
     trials, tests = [], {fold: data.take(folds[fold][1]) for fold in batch.folds}
     for candidate, fold, fit in fit_batch(grid, batch, data, folds):
         if isinstance(fit, Exception):

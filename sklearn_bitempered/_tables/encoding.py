@@ -80,6 +80,7 @@ def _blocks(table: Any, columns: Columns, wide: Wide) -> Iterator[tuple[int, Any
 
 
 def _text_blocks(column: Any, fitted: dict[str, Any], start: int) -> Iterator[tuple[int, Any]]:
+    """Yield the blocks of a column of text: its levels, and then those of its prose."""
     # An encoder stored by 0.2.0 may have a level such as "None", where its skrub saw no gap.
     cells, codes = read_text(column, {gap for gap in GAPS if gap not in fitted["codes"]})
     levels = find_levels(cells, fitted)[codes]

@@ -83,6 +83,7 @@ def fit_words(text: Text, *, is_sparse: bool) -> dict[str, Any]:
 
 
 def _fit_components(texts: np.ndarray, min_rows: int) -> Any:
+    """Return skrub's StringEncoder fitted to the texts, or None if they share too few words."""
     from sklearn.feature_extraction.text import CountVectorizer
     from skrub import StringEncoder
 

@@ -52,8 +52,8 @@ class Network:
 
     @property
     def row_cost(self) -> int:
-        """A row's work beyond reading it. The loss costs about eight values for each class."""
-        return sum(self.sizes[1:-1]) + 8 * max(2, self.sizes[-1])
+        """The values that a row takes beyond its own: one for each unit, and two for each class."""
+        return sum(self.sizes[1:-1]) + 2 * max(2, self.sizes[-1])
 
     def layers(self, parameters: np.ndarray) -> Layers:
         """Return views of each layer's weights and intercepts."""

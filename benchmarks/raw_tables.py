@@ -31,15 +31,16 @@ def fit_catboost(X: pd.DataFrame, y: np.ndarray, n_held: int = 0, **options: Any
     """Return its predict_proba. With `n_held`, so many last rows stop it."""
     names = list(X.select_dtypes("category"))
 
-    def coded(rows: pd.DataFrame) -> pd.DataFrame:
-        return rows.assign(**{name: rows[name].cat.codes for name in names})
+    def as_text(rows: pd.DataFrame) -> pd.DataFrame:
+        # Not the categories' codes, which differ between the training and the test rows.
+        return rows.assign(**{name: rows[name].astype(str).fillna("") for name in names})
 
     model = CatBoostClassifier(
         cat_features=names, silent=True, allow_writing_files=False, **options
     )
     n = len(y) - n_held
-    model.fit(coded(X[:n]), y[:n], eval_set=(coded(X[n:]), y[n:]) if n_held else None)
-    return lambda rows: model.predict_proba(coded(rows))
+    model.fit(as_text(X[:n]), y[:n], eval_set=(as_text(X[n:]), y[n:]) if n_held else None)
+    return lambda rows: model.predict_proba(as_text(rows))
 
 
 def lightgbm_on_folds(

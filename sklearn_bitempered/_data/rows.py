@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from copy import copy
+from functools import partial
 from itertools import pairwise
 from typing import Any, NamedTuple, Protocol, Self
 
@@ -64,6 +65,15 @@ def add_up(results: Iterable[Terms]) -> Terms:
 
 def sum_of_weights(block: Block) -> Terms:
     return (float(block.weights.sum()),)
+
+
+def class_totals(rows: RowSource) -> np.ndarray:
+    """Return each class's weight, of shape (n_classes,)."""
+    return rows.total(partial(_class_weights, rows.n_classes))[0]
+
+
+def _class_weights(n_classes: int, block: Block) -> Terms:
+    return (np.bincount(block.labels, block.weights, n_classes),)
 
 
 def spread_evenly(n_drawn: int, n_rows: int) -> np.ndarray:

@@ -6,13 +6,12 @@ The rule is alpha = (number of weights that the data determine) / |W|^2, taken t
 from __future__ import annotations
 
 from collections import deque
-from functools import partial
 from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
 
-from .._data.rows import Block, Rows, RowSource, Terms
+from .._data.rows import Rows, RowSource, class_totals
 from .._loss.scaled import ScaledLoss
 from .._solvers.lbfgs import lbfgs
 from .curvature import Moments, measure_mass, measure_moments
@@ -39,9 +38,9 @@ class AlphaChoice(NamedTuple):
     moments: Moments
 
 
-def choose_alpha(network: Network, rows: RowSource, ceiling: float) -> AlphaChoice:
-    """`network` is linear."""
-    shares = rows.total(partial(_class_weights, rows.n_classes))[0] / rows.total_weight
+def choose_alpha(network: Network, rows: RowSource, ceiling: float, unit: float) -> AlphaChoice:
+    """`network` is linear. `ceiling` and the result count a weight of `unit` as one row."""
+    shares = class_totals(rows) / rows.total_weight
     for_rarest = int(ROWS_FOR_EACH_CLASS / shares[shares > 0].min())
     n_sampled = max(SAMPLE_ROWS, ROWS_FOR_EACH_COLUMN * rows.n_features, for_rarest)
     if rows.n_rows > 2 * n_sampled:
@@ -51,7 +50,7 @@ def choose_alpha(network: Network, rows: RowSource, ceiling: float) -> AlphaChoi
     with rows.parallel(), np.errstate(all="ignore"):
         moments = measure_moments(loss, rows, parameters)
         for _ in range(MAX_ROUNDS):
-            objective = Objective(loss, rows, alpha / rows.total_weight)
+            objective = Objective(loss, rows, alpha * unit / rows.total_weight)
             parameters = _fit_loosely(objective, parameters, moments)
             moments = moments.at_mass(measure_mass(loss, rows, parameters))
             weights = parameters[: network.n_weights]
@@ -78,7 +77,3 @@ def _n_determined(moments: Moments, penalty: float) -> float:
     if moments.covariance.ndim == 1:
         return float(moments.solver(penalty)(moments.covariance[:, None]).sum())
     return float(np.trace(moments.solver(penalty)(moments.covariance)))
-
-
-def _class_weights(n_classes: int, block: Block) -> Terms:
-    return (np.bincount(block.labels, block.weights, n_classes),)

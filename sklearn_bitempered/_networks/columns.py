@@ -45,6 +45,14 @@ class Columns(NamedTuple):
         typical = np.sqrt(np.mean(self.spread**2))
         return np.maximum(self.spread, min(1.0, typical) or 1.0)
 
+    @property
+    def total_variance(self) -> float:
+        """The sum over the columns, in which a few in large units do not outweigh the others."""
+        variances = self.spread[self.spread > 0] ** 2
+        if not len(variances):
+            return 1.0
+        return float(variances.clip(max=max(1, np.quantile(variances, 0.25, method="lower"))).sum())
+
     def pooled(self, other: Columns, share: float) -> Columns:
         """Return the columns of both sets of rows, where `other` has `share` of the weight."""
         gap = other.centre.astype(np.float64) - self.centre

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,8 @@ from scipy.sparse import issparse
 
 from .._data.rows import Block, Rows, Terms
 from .columns import Columns
-from .outliers import measure_tame_columns
+from .outliers import Fence, measure_tame_columns
+from .settings import Settings
 
 # A stream's first rows all count toward its columns' measure.
 ROWS_TO_MEASURE = 50
@@ -20,6 +22,12 @@ WINDOW_ROWS = 100
 FAR_SHARE, FAR = 0.15, 6
 # It has shrunk if its scale falls by this factor although most of its cells are filled.
 SHRUNK = 20
+# A change counts once it has lasted so many windows, and also this share of the stream or so many
+# rows. A shorter one is a fault in the feed.
+LASTING_WINDOWS, LASTING_SHARE, LASTING_ROWS = 3, 0.2, 3000
+# Cells are clipped this many scales from the centre. One beyond it can spoil Adam's moments for
+# thousands of steps.
+STREAM_FENCE = 50
 
 
 def follow_columns(
@@ -28,30 +36,45 @@ def follow_columns(
     rows: Rows,
     rows_seen: int,
     share: float,
-    fit_intercept: bool,
+    settings: Settings,
 ) -> Columns:
     """Return the columns for a batch that has `share` of the weight so far.
 
-    The current window is kept in `stream`.
+    The current window, and each column's run of odd windows and rows, are kept in `stream`.
     """
     try:
-        latest = measure_tame_columns(rows, columns.centre.dtype, fit_intercept)[0]
+        latest = measure_tame_columns(rows, columns.centre.dtype, settings.fit_intercept)[0]
     except ValueError:  # rows that overflow are no measure of anything
+        if settings.t1 == 1:  # and an unbounded loss cannot ignore them
+            raise
         return columns
     if rows_seen < ROWS_TO_MEASURE:
         return columns.pooled(latest, share)
     window = stream.pop("window", {"n_rows": 0, "counts": 0, **latest._asdict()})
     n_rows = window["n_rows"] + rows.n_rows
     recent = Columns(window["centre"], window["spread"]).pooled(latest, rows.n_rows / n_rows)
-    counts = window["counts"] + rows.total(lambda block: _count_cells(columns, block))[0]
+    counts = window["counts"] + rows.total(partial(_count_cells, columns))[0]
     n_far, n_filled = counts
     has_changed = (columns.spread == 0) & (n_far > 0)  # its scale was only ever a guess
     if n_rows < WINDOW_ROWS:
         stream["window"] = {"n_rows": n_rows, "counts": counts, **recent._asdict()}
     else:
         has_shrunk = (recent.spread > 0) & (SHRUNK * recent.step_scale < columns.step_scale)
-        has_changed |= (n_far > FAR_SHARE * n_rows) | (has_shrunk & (n_filled > n_rows / 2))
+        is_odd = (n_far > FAR_SHARE * n_rows) | (has_shrunk & (n_filled > n_rows / 2))
+        n_windows, n_odd = run = is_odd * (stream.get("odd_run", 0) + np.array([[1], [n_rows]]))
+        enough = min(LASTING_SHARE * rows_seen, LASTING_ROWS)
+        has_changed |= (n_windows >= LASTING_WINDOWS) & (n_odd >= enough)
+        stream["odd_run"] = run * ~has_changed
     return Columns(*(np.where(has_changed, *pair) for pair in zip(recent, columns, strict=True)))
+
+
+def clip_batch(rows: Rows, columns: Columns, *, is_bounded: bool) -> Rows:
+    """Clip a column that is far off in this batch, and under a bounded loss any wild cell."""
+    is_odd = rows.total(partial(_count_cells, columns))[0][0] > FAR_SHARE * rows.n_rows
+    if not (is_bounded or is_odd.any()):
+        return rows
+    bound = np.where(is_odd, FAR, STREAM_FENCE if is_bounded else np.inf) * columns.step_scale
+    return rows.edited(Fence(columns.centre - bound, columns.centre + bound).clip)
 
 
 def _count_cells(columns: Columns, block: Block) -> Terms:

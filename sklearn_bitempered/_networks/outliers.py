@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.sparse import issparse
 
-from .._data.rows import Block, RowSource, Terms
+from .._data.rows import Block, RowSource, Terms, class_totals
 from .columns import Columns, measure_columns
 
 # A column's reach is the size of its typical deviation, and 0.6 of a normal one's spread. Cells
@@ -23,7 +23,7 @@ INFLATED, WILD = 8, 25
 SAMPLE_CELLS, SAMPLE_ROWS = 2**16, (16, 1000)
 # Wilder cells hide milder ones in the same column, so the search is repeated.
 MAX_ROUNDS = 4
-# If less of the weight than this is left, the cells are the table's nature, and not a few.
+# If less of the weight than this is left, the cells are the nature of a table or of a class.
 MIN_TAME_SHARE = 0.4
 
 
@@ -32,6 +32,7 @@ class Fence(NamedTuple):
 
     low: np.ndarray
     high: np.ndarray
+    spared: tuple[int, ...] = ()  # the classes whose rows are never dropped
 
     def clip(self, block: Block) -> Block:
         return block._replace(X=self._clipped(block.X)[0])
@@ -40,7 +41,7 @@ class Fence(NamedTuple):
         """Give rows with a wild cell no weight. They are clipped too, so that nothing overflows."""
         X, wild_rows = self._clipped(block.X)
         weights = block.weights.copy()
-        weights[wild_rows] = 0
+        weights[wild_rows] *= np.isin(block.labels[wild_rows], self.spared)
         return Block(X, block.labels, weights)
 
     def _clipped(self, X: Any) -> tuple[Any, np.ndarray]:
@@ -53,7 +54,7 @@ class Fence(NamedTuple):
         fenced = np.flatnonzero(np.isfinite(self.high))
         cells, low, high = X[:, fenced], self.low[fenced], self.high[fenced]
         X[:, fenced] = cells.clip(low, high)
-        return X, ((cells < low) | (cells > high)).any(axis=1)
+        return X, np.flatnonzero(((cells < low) | (cells > high)).any(axis=1))
 
 
 class Survey(NamedTuple):
@@ -64,15 +65,19 @@ class Survey(NamedTuple):
 def measure_tame_columns(rows: RowSource, dtype: np.dtype, fit_intercept: bool) -> Survey:
     """Measure the columns without the rows that have wild cells, and say which cells those are."""
     columns, fence, tame = measure_columns(rows, dtype, fit_intercept), None, rows
+    tame_weight = class_totals(rows).sum()
     for _ in range(MAX_ROUNDS):
         found = _find_fence(tame, columns)
         if found is None:
             break
         if fence is not None:
             found = Fence(np.maximum(found.low, fence.low), np.minimum(found.high, fence.high))
+        kept, given = class_totals(rows.edited(found.drop)), class_totals(rows)
+        found = found._replace(spared=tuple(np.flatnonzero(kept < MIN_TAME_SHARE * given)))
         fewer = rows.edited(found.drop)
-        if not MIN_TAME_SHARE * rows.total_weight < fewer.total_weight < tame.total_weight:
+        if not MIN_TAME_SHARE * rows.total_weight < kept.sum() < tame_weight:
             break
+        tame_weight = kept.sum()
         columns, fence, tame = measure_columns(fewer, dtype, fit_intercept), found, fewer
     return Survey(columns, fence)
 

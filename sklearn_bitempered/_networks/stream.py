@@ -13,17 +13,14 @@ from .._solvers.minibatch import new_state
 from .._solvers.stopping import refuse_divergence, report_iteration
 from .._validation.parameters import draw_seed
 from .columns import Columns
-from .drift import ROWS_TO_MEASURE, follow_columns
+from .drift import ROWS_TO_MEASURE, clip_batch, follow_columns
 from .epochs import batch_threads, run_epoch
 from .fitted import FittedNetwork, NetworkFit
 from .objective import Objective
-from .outliers import Fence, measure_tame_columns
+from .outliers import measure_tame_columns
 from .settings import Settings
-from .training import automatic_alpha, build_loss, starting_point, survey
+from .training import automatic_alpha, build_loss, starting_point, survey, weight_of_a_row
 
-# Cells are clipped this many scales from the centre. One beyond it can spoil Adam's moments for
-# thousands of steps.
-STREAM_FENCE = 50
 # alpha="auto" waits for a batch of this many rows, and meanwhile uses the numeric default.
 ROWS_FOR_ALPHA, INTERIM_ALPHA = 20, 1.0
 
@@ -51,7 +48,7 @@ def continue_stream(
     parameters = starting_point(loss.network, columns, start, stream["seed"]).astype(dtype)
     if rows_seen:
         share = rows.total_weight / weight_seen
-        moved = follow_columns(stream, columns, rows, rows_seen, share, settings.fit_intercept)
+        moved = follow_columns(stream, columns, rows, rows_seen, share, settings)
         # The weights follow, or those that suited the old scale would swamp the other columns.
         factors = columns.step_scale / moved.step_scale
         if rows_seen >= ROWS_TO_MEASURE:  # a column may be quiet only for a while
@@ -63,9 +60,7 @@ def continue_stream(
         loss = build_loss(settings, columns, rows)
     alpha = _stream_alpha(settings, rows, stream, previous)
     rows_seen += rows.n_rows
-    if settings.t1 < 1:
-        bound = STREAM_FENCE * columns.step_scale
-        rows = rows.edited(Fence(columns.centre - bound, columns.centre + bound).clip)
+    rows = clip_batch(rows, columns, is_bounded=settings.t1 < 1)
     objective = Objective(loss, rows, alpha / weight_seen)
     with batch_threads(settings, loss.network), np.errstate(all="ignore"):
         value = run_epoch(
@@ -91,6 +86,6 @@ def _stream_alpha(
     if previous is not None and stream.get("is_alpha_chosen"):
         return previous.alpha
     if rows.n_rows < ROWS_FOR_ALPHA or np.ptp(rows.labels) == 0:
-        return INTERIM_ALPHA
+        return INTERIM_ALPHA * weight_of_a_row(rows.total_weight, rows.n_rows)
     stream["is_alpha_chosen"] = True
     return automatic_alpha(settings, rows, survey(settings, rows)).alpha

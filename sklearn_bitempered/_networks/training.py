@@ -79,11 +79,23 @@ def pose(
 def automatic_alpha(settings: Settings, rows: RowSource, surveyed: Survey) -> AlphaChoice:
     columns, fence = surveyed
     linear = replace(settings, hidden_layer_sizes=(), solver="lbfgs")
-    tame = rows if fence is None else rows.edited(fence.drop)
-    choice = choose_alpha(build_loss(linear, columns, rows).network, tame, settings.max_alpha)
-    if settings.hidden_layer_sizes:  # a function's size is then a product of two layers' weights
-        return choice._replace(alpha=math.sqrt(choice.alpha))
-    return choice
+    network, ceiling = build_loss(linear, columns, rows).network, settings.max_alpha
+    if settings.hidden_layer_sizes:
+        # It may learn what a line cannot, so its prior leaves room for activations of variance 1.
+        ceiling = min(ceiling, columns.total_variance)
+    # Wild cells may be typos, which hide what the columns say, or be all that they say.
+    views = [rows] if fence is None else [rows.edited(fence.drop), rows.edited(fence.clip)]
+    unit = weight_of_a_row(rows.total_weight, rows.n_rows)
+    choices = (choose_alpha(network, view, ceiling, unit) for view in views)
+    choice = min(choices, key=lambda choice: choice.alpha)
+    # In an MLP, a function's size is a product of two layers' weights.
+    alpha = math.sqrt(choice.alpha) if settings.hidden_layer_sizes else choice.alpha
+    return choice._replace(alpha=alpha * unit)
+
+
+def weight_of_a_row(total_weight: float, n_rows: int) -> float:
+    """Weights count rows, unless their mean is below 1: then they are only proportions."""
+    return min(1.0, total_weight / n_rows)
 
 
 def starting_point(

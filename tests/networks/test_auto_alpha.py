@@ -91,3 +91,41 @@ def test_their_shortcuts_reach_logistic_regressions_optimum(n_rows, n_columns, k
     ours = BiTemperedClassifier(t1=1, t2=1, alpha=10, tol=1e-8, fit_intercept=fit_intercept)
     peer = LogisticRegression(C=0.1, solver="newton-cg", tol=1e-10, fit_intercept=fit_intercept)
     assert_allclose(ours.fit(X, y).predict_proba(X), peer.fit(X, y).predict_proba(X), atol=1e-4)
+
+
+@pytest.mark.parametrize("hidden", [(), (20,)])
+@pytest.mark.parametrize("noise", [0, 0.04])
+@pytest.mark.parametrize("share", [0.02, 0.2])
+def test_a_class_of_huge_amounts_is_not_dropped_as_wild(share, noise, hidden):
+    rng = np.random.default_rng(0)
+    X, truth = rng.normal(size=(2000, 4)), rng.random(2000) < share
+    X[:, 0] = np.where(truth, rng.uniform(1e4, 1e5, 2000), rng.lognormal(3, 0.5, 2000))
+    model = BiTemperedClassifier(hidden_layer_sizes=hidden, alpha="auto", random_state=0)
+    predicted = model.fit(X, truth ^ (rng.random(2000) < noise)).predict(X)
+    assert predicted[truth].mean() > 0.9 > 0.01 > predicted[~truth].mean()
+
+
+@pytest.mark.parametrize("other_scale", [1, 1000])
+@pytest.mark.parametrize("rule", [lambda a, b: a * b > 0, lambda a, b: a**2 + b**2 > 1.4])
+def test_an_mlp_is_not_judged_by_the_failure_of_a_line(rule, other_scale):
+    X = np.random.default_rng(0).normal(size=(3000, 3)) * [1, 1, other_scale]
+    y = rule(X[:, 0], X[:, 1])
+    one, auto = (
+        BiTemperedClassifier(hidden_layer_sizes=50, alpha=alpha, random_state=0)
+        .fit(X[:1000], y[:1000])
+        .score(X[1000:], y[1000:])
+        for alpha in (1, "auto")
+    )
+    assert auto > one - 0.02
+
+
+@pytest.mark.parametrize("hidden", [(), (20,)])
+@pytest.mark.parametrize("method", ["fit", "partial_fit"])
+def test_small_weights_count_as_their_proportions(method, hidden):
+    X, y = blobs(600)
+    y, weights = flip(y, 0.2), np.random.default_rng(0).uniform(0.2, 1, 600)
+    extra, proba = {"classes": [0, 1, 2]} if method == "partial_fit" else {}, []
+    for scaled in weights / weights.mean(), weights / weights.sum():
+        model = BiTemperedClassifier(hidden_layer_sizes=hidden, alpha="auto", random_state=0)
+        proba.append(getattr(model, method)(X, y, sample_weight=scaled, **extra).predict_proba(X))
+    np.testing.assert_allclose(*proba, atol=1e-3)

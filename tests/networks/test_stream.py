@@ -105,3 +105,18 @@ def test_the_steps_follow_the_columns(change, batch, form, hidden):
             model.partial_fit(form(X[rows]), y[rows], classes=range(4))
         scores.append(model.score(X[-1000:], y[-1000:]))
     assert scores[1] > scores[0] - 0.04
+
+
+@pytest.mark.parametrize("hidden", KINDS)
+@pytest.mark.parametrize("batch", [40, 200])
+@pytest.mark.parametrize(("value", "n_rows"), [(-999, 60), (1e6, 200), (0, 200)])
+def test_a_passing_fault_does_not_rescale_a_column(value, n_rows, batch, hidden):
+    rng = np.random.default_rng(0)
+    y = rng.integers(2, size=6000)
+    X = np.c_[50 + 5 * (rng.normal(size=6000) + 3 * y), rng.normal(size=6000)]
+    faulty = X.copy()
+    faulty[5400 : 5400 + n_rows, 0] = value
+    model = BiTemperedClassifier(hidden_layer_sizes=hidden, random_state=0)
+    for rows in np.split(np.arange(6000), 6000 // batch):
+        model.partial_fit(faulty[rows], y[rows], classes=[0, 1])
+    assert model.score(X, y) > 0.91  # the best is 0.933

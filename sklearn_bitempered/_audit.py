@@ -13,15 +13,18 @@ from ._noise.rechecks import Ledger, next_rows, rivals, weigh_answers, weigh_pre
 from ._report.summary import as_html, as_text
 from ._utils.state import Upgradable
 from ._validation.answers import UNKNOWN, as_cells, match_labels, read_answers, write_answers
-from ._validation.index import refuse_other_order
+from ._validation.index import Level, as_column, pandas_index, refuse_other_order
 from ._validation.labels import name_some
 from ._validation.parameters import check_count
+from ._validation.slips import warn_of_unconfirmed
 
 # A recheck is cheap beside a wrong label, and real noise is more concentrated on hard rows than
 # the noise model allows, so a row is flagged well before its label is more likely wrong than not.
 SUSPECT_THRESHOLD = 0.25
 # So many answers give a verdict where the features alone could not.
 ANSWERS_FOR_VERDICT = 20
+# On a tiny table, so many rows may be predicted just as the ranking would move them, by chance.
+CHANCE_MOVES = 10
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -74,7 +77,7 @@ class LabelAudit(Upgradable):
     is_suspect: np.ndarray
     true_proba: np.ndarray
     # The input's index as plain arrays and their names, so that a pickle does not depend on pandas.
-    _index_levels: tuple[np.ndarray, ...] = ()
+    _index_levels: tuple[Level, ...] = ()
     _index_names: tuple[Any, ...] = ()
     noise_interval: tuple[float, float] = (np.nan, np.nan)
     _ledger: dict[str, np.ndarray] | None = None  # the fields of Ledger; 0.1.0 kept none
@@ -170,11 +173,10 @@ class LabelAudit(Upgradable):
         LabelAudit
             A new audit. This one is unchanged, and no model is refitted.
         """
-        ledger, new = self._open_ledger(), read_answers(verified, self.classes, self.given_label)
-        if not hasattr(verified, "columns"):
-            refuse_other_order(verified, self._index_levels or (np.arange(len(new)),), "verified")
+        ledger, index = self._open_ledger(), (self._index_levels, self._index_names)
+        new = read_answers(verified, self.classes, self.given_label, index)
+        warn_if_only_corrections(new, ledger)
         ledger = ledger._replace(answers=np.where(new == UNKNOWN, ledger.answers, new))
-        index = self._index_levels, self._index_names
         return build_audit(self.classes, self.given_label, ledger, self._context, *index)
 
     def estimate_accuracy(self, predictions: Any) -> tuple[float, float, float]:
@@ -199,13 +201,14 @@ class LabelAudit(Upgradable):
                 f"predictions must have one label for each of the {len(self.given_label):,} "
                 f"audited rows; got shape {cells.shape}."
             )
-        refuse_other_order(predictions, self._index_levels, "predictions")
+        refuse_other_order(predictions, (self._index_levels, self._index_names), "predictions")
         predicted = match_labels(cells, self.classes)
         if (predicted < 0).any():
             raise ValueError(
                 f"predictions hold {name_some(cells[predicted < 0])}, which are not among the "
                 f"classes {name_some(self.classes)}. Pass labels, as a model's predict gives them."
             )
+        self._refuse_ranked(predicted)
         if np.isnan(self.noise_rate):
             return np.nan, np.nan, np.nan
         return weigh_predictions(ledger, predicted)
@@ -232,14 +235,28 @@ class LabelAudit(Upgradable):
         return Ledger(**self._ledger)
 
     def _frame(self, rows: np.ndarray) -> Any:
-        index: Any = rows
-        if self._index_levels:
-            levels = [level[rows] for level in self._index_levels]
-            index = pd.MultiIndex.from_arrays(levels, names=self._index_names)
-            index = index.get_level_values(0) if index.nlevels == 1 else index
         names = "given_label", "suggested_label", "error_proba", "is_suspect"
-        columns = {name: getattr(self, name)[rows] for name in names}
+        columns = {name: as_column(getattr(self, name)[rows]) for name in names}
+        index = pandas_index((self._index_levels, self._index_names), rows)
         return pd.DataFrame(columns | {"position": rows}, index)
+
+    def _refuse_ranked(self, predicted: np.ndarray) -> None:
+        """Refuse a column of `to_frame()` that has lost its index. `predicted` are positions."""
+        order = np.argsort(-self.error_proba, kind="stable")
+        for labels in self.given_label, self.suggested_label:
+            is_ranked = np.array_equal(self.classes[predicted], labels[order])
+            if is_ranked and np.count_nonzero(labels != labels[order]) > CHANCE_MOVES:
+                raise ValueError(
+                    "predictions are a column of to_frame(), whose rows are in another order than "
+                    "those of X. Pass a model's predictions, in the order of X."
+                )
+
+
+def warn_if_only_corrections(answers: np.ndarray, ledger: Ledger) -> None:
+    """Warn of answers that hardly ever confirm a label, although the audit expects many to."""
+    rows = np.flatnonzero(answers >= 0)
+    n_expected = np.nansum(ledger.first_proba[rows, ledger.given[rows]])
+    warn_of_unconfirmed(answers, ledger.given, n_expected)
 
 
 def build_audit(
@@ -247,7 +264,7 @@ def build_audit(
     given_label: np.ndarray,
     ledger: Ledger,
     context: dict[str, Any],
-    index_levels: tuple[np.ndarray, ...],
+    index_levels: tuple[Level, ...],
     index_names: tuple[Any, ...],
 ) -> LabelAudit:
     """Weigh the ledger's answers, and flag the suspects."""

@@ -16,6 +16,7 @@ from ._label_audit.inputs import check_labelled
 from ._label_audit.pipeline import run_audit
 from ._noise.model import NoiseModel
 from ._utils.state import Upgradable, all_or_nothing, store
+from ._validation.features import is_dask_frame
 from ._validation.parameters import draw_seed
 from ._validation.routing import check_metadata, fit_router
 
@@ -194,6 +195,7 @@ class NoiseCalibratedClassifier(Upgradable, ClassifierMixin, BaseEstimator):
         if self._is_default:
             proba = predict_defaults(models, X, k)
         else:
+            X = X.compute() if is_dask_frame(X) else X  # or its columns would go by position
             proba = [model.predict_proba(X, k) for model in models]
         return NoiseModel(**self._noise).prior(proba)
 

@@ -27,6 +27,7 @@ from ._utils.progress import Progress
 from ._utils.state import Upgradable, all_or_nothing, store
 from ._utils.warning_classes import warn_once_each
 from ._validation.features import check_features
+from ._validation.labels import check_groups
 from ._validation.parameters import check_count, check_hidden_layer_sizes, draw_seed, is_auto
 from ._validation.routing import (
     check_metadata,
@@ -188,7 +189,7 @@ class BiTemperedClassifierCV(Upgradable, ClassifierMixin, BaseEstimator):
         """
         with all_or_nothing(self):
             data = check_dataset(check_features(self, X, reset=True), y, sample_weight)
-            weights = weights_unless_plain(data.weights)
+            weights, groups = weights_unless_plain(data.weights), check_groups(groups, data.codes)
             metadata = check_metadata(self, params, sample_weight=weights, groups=groups)
             grid = self._grid(data)
             split_params = route(self.cv, "split", metadata, "groups")

@@ -11,7 +11,7 @@ from ._tables import frames
 from ._tables.columns import fit_table
 from ._tables.encoding import encode_table
 from ._tables.outputs import count_outputs, describe_split, list_outputs
-from ._tables.words import level_key
+from ._tables.words import level_key, one_form
 from ._utils.state import Upgradable
 from ._validation.parameters import check_choice
 
@@ -67,8 +67,11 @@ class TableEncoder(Upgradable, TransformerMixin, BaseEstimator):
     def _added_since_first_release(state: dict[str, Any]) -> dict[str, Any]:
         for column in state.get("columns_", []):
             if column["kind"] == "category" and "codes" not in column:
-                codes = {level_key(level): code for code, level in enumerate(column["levels"])}
-                column.update(codes=codes, vocabularies=[])
+                levels = [*map(one_form, column["levels"]), *column["levels"]]
+                codes = {
+                    level_key(level): j % len(column["levels"]) for j, level in enumerate(levels)
+                }
+                column.update(codes=codes, vocabularies=[], is_closed=False)
         return {"sparse_output": False} | ({"_is_sparse": False} if "columns_" in state else {})
 
     def fit(self, X: Any, y: Any = None) -> Self:
@@ -77,7 +80,7 @@ class TableEncoder(Upgradable, TransformerMixin, BaseEstimator):
         Parameters
         ----------
         X : dataframe, array-like or sparse matrix of shape (n_samples, n_features)
-            A pandas or polars frame, or rows of numbers, text and dates.
+            A pandas, polars, Arrow or Dask frame, or rows of numbers, text and dates.
         y : None
             Ignored.
 
@@ -91,7 +94,7 @@ class TableEncoder(Upgradable, TransformerMixin, BaseEstimator):
         is_sparse = bool(check_choice(self.sparse_output, "sparse_output", (True, False)))
         self.columns_, self.wide_ = fit_table(table, names, is_sparse=is_sparse)
         self.n_features_in_, self.column_names_, self._is_sparse = table.shape[1], names, is_sparse
-        if _are_strings(labels):
+        if frames.are_strings(labels):
             self.feature_names_in_ = np.array(labels, dtype=object)
         elif hasattr(self, "feature_names_in_"):
             del self.feature_names_in_
@@ -113,16 +116,17 @@ class TableEncoder(Upgradable, TransformerMixin, BaseEstimator):
         """
         check_is_fitted(self)
         table, labels = frames.as_table(X)
-        # Names and integer labels cannot be matched with each other, so those go by position.
-        is_comparable = _are_strings(labels) == hasattr(self, "feature_names_in_")
-        if labels is not None and self.column_names_ is not None and is_comparable:
-            table = frames.select_named(table, frames.column_names(labels), self.column_names_)
+        if labels is not None and self.column_names_ is not None:
+            were_strings = hasattr(self, "feature_names_in_")
+            table = frames.select_named(table, labels, self.column_names_, were_strings)
         if table.shape[1] != self.n_features_in_:
             raise ValueError(
                 f"X has {table.shape[1]} features, but TableEncoder is expecting "
                 f"{self.n_features_in_} features as input. Give the columns that fit was given."
             )
-        return encode_table(table, self.columns_, self.wide_, is_sparse=self._is_sparse)
+        return encode_table(
+            table, self.column_names_, self.columns_, self.wide_, is_sparse=self._is_sparse
+        )
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         """Return a unique name for each output column, such as ``amount_step2``.
@@ -149,6 +153,8 @@ class TableEncoder(Upgradable, TransformerMixin, BaseEstimator):
                 )
             names = frames.column_names(given)
         outputs = [names[position] + suffix for position, _, suffix in _outputs(self)]
+        # Frames refuse names with surrogate escapes.
+        outputs = [name.encode(errors="backslashreplace").decode() for name in outputs]
         return np.array(frames.make_unique(outputs), dtype=object)
 
     def __sklearn_tags__(self) -> Tags:
@@ -172,9 +178,24 @@ def measured_scales(encoder: TableEncoder) -> np.ndarray:
 
     The columns of a wide table are scaled as one, and all get 0.
     """
-    wide = np.zeros(0 if encoder.wide_ is None else len(encoder.wide_["positions"]))
-    scales = [column.get("scale", np.nan) for column in encoder.columns_]
-    return np.append(wide, np.repeat(scales, list(map(count_outputs, encoder.columns_))))
+    return _field_by_output(encoder, "scale", np.nan, for_wide=0.0)
+
+
+def marks_serial_numbers(encoder: TableEncoder) -> np.ndarray:
+    """Return a mask over the outputs: those of columns that look like row numbers."""
+    return _field_by_output(encoder, "is_serial", False, for_wide=False).astype(bool)
+
+
+def marks_gaps(encoder: TableEncoder) -> np.ndarray:
+    """Return a mask over the outputs: those that are 1 where their column is empty."""
+    return np.array([suffix == "_missing" for *_, suffix in _outputs(encoder)])
+
+
+def _field_by_output(encoder: TableEncoder, name: str, default: Any, for_wide: Any) -> np.ndarray:
+    n_wide = 0 if encoder.wide_ is None else len(encoder.wide_["positions"])
+    values = [column.get(name, default) for column in encoder.columns_]
+    values = np.repeat(values, list(map(count_outputs, encoder.columns_))).tolist()
+    return np.array([for_wide] * n_wide + values or [default])
 
 
 def describe_rows(encoder: TableEncoder, output: int, threshold: float, above: bool) -> str:
@@ -188,10 +209,6 @@ def describe_rows(encoder: TableEncoder, output: int, threshold: float, above: b
         output -= n_outputs
     name = _input_names(encoder)[column["position"]]
     return describe_split(name, column, output, threshold, above)
-
-
-def _are_strings(labels: list[Any] | None) -> bool:
-    return labels is not None and all(isinstance(label, str) for label in labels)
 
 
 def _input_names(encoder: TableEncoder) -> list[str]:

@@ -94,6 +94,10 @@ class DaskBiTemperedClassifier(Upgradable, ClassifierMixin, BaseEstimator):
         self.random_state = random_state
         self.verbose = verbose
 
+    @staticmethod
+    def _added_since_first_release(state: dict[str, Any]) -> dict[str, Any]:
+        return {"_column_names": []} if "estimator_" in state else {}
+
     def __getattr__(self, name: str) -> Any:
         if name.endswith("_") and not name.startswith("_") and "estimator_" in vars(self):
             return getattr(self.estimator_, name)
@@ -128,6 +132,7 @@ class DaskBiTemperedClassifier(Upgradable, ClassifierMixin, BaseEstimator):
         fit = fit_network(settings_for(params, rows), rows, rows.classes, seed=seed)
         warn_once_each(fit.diagnostics)
         self.estimator_ = as_classifier(params, fit, rows.classes, names if has_names else None)
+        self._column_names = list(map(str, names))  # scikit-learn records only strings
         return self
 
     def predict(self, X: Any) -> Any:
@@ -159,10 +164,13 @@ class DaskBiTemperedClassifier(Upgradable, ClassifierMixin, BaseEstimator):
         check_is_fitted(self)
         model = copy(self.estimator_)
         expected = model.__dict__.pop("feature_names_in_", None)  # the chunks are bare arrays
-        if expected is not None and hasattr(X, "columns") and list(X.columns) != list(expected):
+        names = list(map(str, getattr(X, "columns", [])))
+        if expected is None and sorted(names) == sorted(self._column_names):
+            expected = self._column_names
+        if names and expected is not None and names != list(expected):
             raise ValueError(
-                f"X has the columns {list(X.columns)}, but the model was fitted on "
-                f"{list(expected)}. Select those, in that order."
+                f"X has the columns {names}, but the model was fitted on {list(expected)}. Select "
+                "those, in that order."
             )
         return model
 

@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn.model_selection import GridSearchCV
 
-from sklearn_bitempered import BiTemperedClassifier
+from sklearn_bitempered import BiTemperedClassifier, audit_labels
 
 distributed = pytest.importorskip("distributed")
 
@@ -116,3 +116,21 @@ def test_survives_the_loss_of_a_worker(client, monkeypatch):
     ours = DaskBiTemperedClassifier(verbose=1).fit(da.from_array(X, 100), da.from_array(Y, 100))
     assert lost[0] not in client.has_what()
     assert_allclose(ours.coef_, BiTemperedClassifier().fit(X, Y).coef_, atol=1e-8)
+
+
+@pytest.mark.parametrize("labels", [list("abcde"), ["a", "b", "c", 0, 1], list(range(5))])
+def test_columns_in_another_order_are_refused(labels):
+    X, y = blobs()
+    frame = dd.from_pandas(pd.DataFrame(X, columns=labels), npartitions=2)
+    models = [DaskBiTemperedClassifier(max_iter=50).fit(frame, y)]
+    if labels == list("abcde"):
+        models.append(BiTemperedClassifier().fit(frame, y))
+    for model in models:
+        with pytest.raises(ValueError, match="order"):
+            model.predict(frame[labels[::-1]])
+
+
+def test_an_audit_asks_for_the_table_in_memory():
+    X, y = blobs()
+    with pytest.raises(ValueError, match=r"compute\(\)"):
+        audit_labels(dd.from_pandas(pd.DataFrame(X), npartitions=2), y)

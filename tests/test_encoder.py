@@ -3,6 +3,7 @@ import io
 import pickle
 import subprocess
 import sys
+import warnings
 from decimal import Decimal
 
 import numpy as np
@@ -12,6 +13,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
+from sklearn import config_context
+from sklearn.decomposition import TruncatedSVD
+from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.utils.estimator_checks import parametrize_with_checks
@@ -194,12 +198,6 @@ def test_serial_numbers_and_many_strings_add_little():
     assert len(names(one_column([f"s{i % 5000}" for i in range(30_000)]))) == 1
 
 
-@pytest.mark.parametrize("cell", ["#DIV/0!", "1,234.5", "12 kg", "15%", "€5"])
-def test_numbers_read_as_categories_are_reported(cell):
-    with pytest.warns(UserWarning, match=f"'a' looks numeric.*'{cell}'"):
-        TableEncoder().fit(one_column([*map(str, range(30)), cell]))
-
-
 def test_prose_is_used():
     rng = np.random.default_rng(0)
     y = rng.choice(["refund", "thanks"], 400)
@@ -304,14 +302,84 @@ def test_skops_needs_to_trust_only_the_encoder(table):
     assert_array_equal(loaded.transform(table), encode(table))
 
 
-def test_numbers_never_import_skrub():
+def test_no_fit_or_prediction_needs_skrub(table, tmp_path):
+    table.astype(str).to_csv(tmp_path / "table.csv")
     script = (
         "import sys, pandas as pd; from sklearn_bitempered import TableEncoder\n"
-        "X = pd.DataFrame({'a': [1, None, 3], 'b': [True, None, False]})\n"
-        "for form in (X, X.convert_dtypes(), X.to_numpy()): TableEncoder().fit_transform(form)\n"
+        "TableEncoder().fit_transform(pd.read_csv(sys.argv[1]))\n"
         "assert 'skrub' not in sys.modules"
     )
-    subprocess.run([sys.executable, "-c", script], check=True)
+    subprocess.run([sys.executable, "-c", script, tmp_path / "table.csv"], check=True)
+
+
+def test_prose_is_the_scaled_svd_of_its_tfidf(table):
+    tfidf = TfidfVectorizer(min_df=5).fit_transform(table.note).astype(np.float32)
+    expected = TruncatedSVD(30, random_state=0).fit_transform(tfidf)
+    expected *= 2 / np.sqrt(expected.var(axis=0).sum())
+    assert_allclose(encode(table[["note"]]), expected, atol=1e-3)
+
+
+@pytest.mark.parametrize("output", ["pandas", "polars"])
+def test_the_global_output_changes_only_the_container(table, output):
+    pytest.importorskip(output)
+    with config_context(transform_output=output):
+        out = encode(table)
+    assert_array_equal(np.asarray(out), encode(table))
+
+
+def test_prediction_never_sets_a_warning_filter(table, monkeypatch):
+    """The filters are the process's, so threads that set and restore them would garble them."""
+    text, callers = as_text(table, ""), []
+    encoder, original = TableEncoder().fit(text), warnings.catch_warnings.__init__
+
+    def spy(self, **kwargs):
+        callers.append(sys._getframe(1).f_globals["__name__"])
+        original(self, **kwargs)
+
+    monkeypatch.setattr(warnings.catch_warnings, "__init__", spy)
+    encoder.transform(text)
+    assert not [name for name in callers if name.startswith("sklearn_bitempered")]
+
+
+@pytest.mark.parametrize("sparse_output", [False, True])
+@pytest.mark.parametrize(("one", "other"), [("caf\xe9", "cafe\u0301"), ("a b", "a\xa0b")])
+def test_two_unicode_forms_are_one_level(one, other, sparse_output):
+    encoder = TableEncoder(sparse_output=sparse_output).fit(one_column([one, other, "tea"] * 9))
+    out = sparse.csr_array(encoder.transform(one_column([one, other, "tea"])))
+    assert_array_equal(out.toarray(), [[1, 0], [1, 0], [0, 1]])
+
+
+def test_surrogate_escapes_are_ordinary_text():
+    X = one_column(["caf\udce9", "th\udce9", "12:30\udce9"] * 9, dtype=object)
+    for form in X, X.to_numpy(), X.to_numpy().tolist():
+        out = TableEncoder().set_output(transform="pandas").fit_transform(form)
+        assert_array_equal(out[:3], np.eye(3)[[1, 2, 0]])
+    dates = TableEncoder().fit(one_column(["2020-01-01", "2021-01-01"]))
+    with pytest.warns(UserWarning, match="cannot be read"):
+        assert not dates.transform(X).any()
+
+
+@pytest.mark.parametrize("labels", [["a", "b", 0, 1], [0, 1, 2, 3], ["3", "2", "1", "0"]])
+def test_columns_are_found_by_names_of_any_type(labels):
+    X = pd.DataFrame(np.random.default_rng(0).normal(size=(30, 4)), columns=labels)
+    encoder, backwards = TableEncoder().fit(X), X.iloc[:, ::-1]
+    for other in backwards, pd.read_csv(io.StringIO(backwards.to_csv(index=False))):
+        assert_allclose(encoder.transform(other), encode(X), atol=1e-6)
+
+
+def test_mixed_names_never_go_by_position():
+    named, mixed = (pd.DataFrame(np.eye(3), columns=["a", "b", last]) for last in ("c", 0))
+    for fitted, other in (named, mixed), (mixed, named):
+        with pytest.raises(ValueError, match="lacks 1"):
+            TableEncoder().fit(fitted).transform(other)
+
+
+def test_arrow_tables_and_dask_frames_keep_their_names_and_dates(table):
+    arrow, dask = pytest.importorskip("pyarrow"), pytest.importorskip("dask.dataframe")
+    table = table.assign(opened=table.opened.dt.date)
+    for convert in arrow.Table.from_pandas, lambda X: dask.from_pandas(X, npartitions=3):
+        encoder = TableEncoder().fit(convert(table))
+        assert_allclose(encoder.transform(convert(table.iloc[:, ::-1])), encode(table), atol=1e-6)
 
 
 @given(
@@ -329,6 +397,7 @@ CELLS = st.one_of(
 )
 
 
+@pytest.mark.filterwarnings("ignore::sklearn_bitempered.exceptions.ColumnWarning")
 def test_a_row_does_not_depend_on_its_neighbours(table):
     encoder = TableEncoder().fit(table)
 

@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 from sklearn.model_selection import StratifiedGroupKFold, check_cv
 
-from .._validation.labels import check_groups
 from .._validation.parameters import check_count
 from .dataset import Dataset
 from .splits import deal
@@ -24,7 +23,6 @@ def make_folds(
     `groups` shape the folds of an integer `cv`, and `split_params` go to a splitter.
     """
     X, y, weights = data.X, data.classes[data.codes], data.weights
-    check_groups(groups, y)
     kept = np.flatnonzero(weights)
     if cv is None or isinstance(cv, Integral):
         n_folds = check_count(5 if cv is None else cv, "cv", 2)
@@ -33,6 +31,11 @@ def make_folds(
             return [(np.setdiff1d(kept, test, assume_unique=True), test) for test in tests]
         # Groups are renumbered at random, as shuffle=True loses the strata in scikit-learn 1.7.
         names, numbers = np.unique(np.ravel(groups), return_inverse=True)
+        if len(names) < n_folds:
+            raise ValueError(
+                f"There are {len(names)} groups, too few for cv={n_folds} folds. Lower cv, or "
+                "pass smaller groups."
+            )
         split_params = {"groups": np.random.default_rng(seed).permutation(len(names))[numbers]}
         cv = StratifiedGroupKFold(n_folds)
     rows = np.arange(len(y))

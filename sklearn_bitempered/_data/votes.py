@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 
 from .._validation.answers import as_cells, is_blank
-from .._validation.labels import check_classes, check_labels, name_some
+from .._validation.index import name_rows, plain_name
+from .._validation.labels import check_classes, check_labels
 
 
 class Votes(NamedTuple):
@@ -71,18 +72,16 @@ def read_annotations(table: Any) -> tuple[Votes, np.ndarray, list[Any]]:
         cells.append(found[is_vote])
     annotators = np.repeat(np.arange(n_annotators), [len(part) for part in rows])
     voted = np.concatenate(rows)
-    unlabelled = np.flatnonzero(np.bincount(voted, minlength=n_rows) == 0)
-    if len(unlabelled):
-        named = f" (index {name_some(table.index[unlabelled])})" if hasattr(table, "iloc") else ""
+    if (is_unlabelled := np.bincount(voted, minlength=n_rows) == 0).any():
         raise ValueError(
-            f"The rows at the positions {name_some(unlabelled)}{named} have no label from any "
-            "annotator. Remove them from X and from annotations."
+            f"The rows at the {name_rows(table, is_unlabelled)} have no label from any annotator. "
+            "Remove them from X and from annotations."
         )
     labels = check_labels(np.concatenate(cells), "annotations")
     classes, codes = np.unique(labels, return_inverse=True)
     order, names = np.argsort(voted, kind="stable"), getattr(table, "columns", range(n_annotators))
     votes = Votes(voted[order], annotators[order], codes[order])
-    return votes, check_classes(classes, len(codes)), list(names)
+    return votes, check_classes(classes, len(codes)), list(map(plain_name, names))
 
 
 def _is_null(values: Any) -> Any:

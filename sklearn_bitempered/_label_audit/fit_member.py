@@ -42,10 +42,12 @@ def fit_member(
         X, n_shared = member.encoded, 1 + len(fixed)
         for step in fixed:
             X = step.transform(X)
+        # Copies would also meet across the folds by which these models stop and encode levels.
+        weights, is_used = given.merge_copies(weights), given.stand_ins == np.arange(len(weights))
+        data = replace(data, X=dense_if_faster(X), weights=data.weights * is_used)
+        folds = [(rows[is_used[rows]], test[is_used[test]]) for rows, test in folds]
         estimator, weights = estimator[n_shared:], weights / weights[data.counted].mean()
-        training = TrainingSet(
-            replace(data, X=dense_if_faster(X)), {}, weights_unless_plain(weights)
-        )
+        training = TrainingSet(data, {}, weights_unless_plain(weights))
     else:
         is_unchanged = np.array_equal(weights, data.weights)
         training = TrainingSet(data, given.metadata, None if is_unchanged else weights)
@@ -55,6 +57,7 @@ def fit_member(
             proba, model = _fit_search(estimator, training, folds, n_jobs, progress)
         else:
             proba, model = cross_fit(estimator, training, folds, n_jobs, progress), None
+        proba = proba[given.stand_ins] if is_ours else proba
         if not fit_final_model:
             return proba, None
         model = model or fit_model(estimator, training, data.counted)

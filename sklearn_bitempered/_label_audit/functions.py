@@ -8,7 +8,7 @@ import numpy as np
 
 from .._audit import LabelAudit
 from .._validation.answers import match_labels
-from .._validation.features import check_probabilities
+from .._validation.features import as_pandas, check_probabilities
 from .._validation.labels import check_classes, check_labels, name_some
 from .._validation.parameters import draw_seed
 from .inputs import check_annotated, check_labelled
@@ -117,6 +117,7 @@ def audit_probabilities(
     >>> audit_probabilities(proba, y, random_state=0).likely_label[:4].tolist()
     ['cat', 'cat', 'cat', 'cat']
     """
+    proba = as_pandas(proba)
     columns = _classes_of_columns(proba, check_labels(y), classes)
     values, order = check_probabilities(proba, "proba", len(columns)), np.argsort(columns)
     values = values if (np.diff(order) > 0).all() else values[:, order]

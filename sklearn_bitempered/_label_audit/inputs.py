@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from sklearn.utils import indexable
 from .._data.dataset import Dataset, check_dataset
 from .._data.votes import Votes, read_annotations
 from .._validation.answers import read_answers
+from .._validation.features import as_pandas, is_dask_frame
 from .._validation.index import Index, plain_index, refuse_other_order
 from .._validation.labels import check_groups, check_labels
 from .._validation.routing import Metadata, weights_unless_plain
@@ -26,6 +28,7 @@ class AuditInput:
     metadata: Metadata  # for the splitter and the user's estimator
     index: Index
     annotator_names: list[Any] | None = None  # None unless the labels came as annotations
+    originals: np.ndarray | None = None  # (n_rows,): the position of each row's first copy
 
     @property
     def groups(self) -> np.ndarray | None:
@@ -36,23 +39,40 @@ class AuditInput:
         """The rows to train on, with each verified label in place of the given one."""
         return replace(self.data, codes=np.where(self.answers < 0, self.data.codes, self.answers))
 
+    @cached_property
+    def stand_ins(self) -> np.ndarray:
+        """For each row, the first of its copies that has the same label and answer; (n_rows,)."""
+        rows = np.arange(len(self.answers))
+        if self.originals is None or np.array_equal(self.originals, rows):
+            return rows
+        keys = np.column_stack([self.originals, self.data.codes, self.answers])
+        _, firsts, kinds = np.unique(keys, axis=0, return_index=True, return_inverse=True)
+        return firsts[kinds.ravel()]
+
+    def merge_copies(self, weights: np.ndarray) -> np.ndarray:
+        """Move each row's weight to its stand-in. A copy is no further evidence."""
+        return np.bincount(self.stand_ins, weights, len(weights))
+
 
 def check_labelled(
     X: Any, y: Any, verified: Any, metadata: Metadata, classes: np.ndarray | None = None
 ) -> AuditInput:
     """Check rows with one label each. Unless given, the classes are those of the labels."""
+    if is_dask_frame(X):
+        raise ValueError(
+            "An audit needs its table in memory, but X is a Dask frame. Call compute() on the "
+            "frame that holds both the columns and the labels, so that their rows stay paired."
+        )
     index, y = plain_index(X, y), check_labels(y)
     if not len(y):
         raise ValueError("y is empty. Pass a table with rows, and a label for each.")
     data = check_dataset(indexable(X)[0], y, metadata.get("sample_weight"), classes)
     check_some_weight(data.weights.sum())
     data = replace(data, codes=np.searchsorted(data.classes, y).clip(max=len(data.classes) - 1))
-    check_groups(metadata.get("groups"), y)
-    metadata = metadata | {"sample_weight": weights_unless_plain(data.weights)}
+    groups = check_groups(metadata.get("groups"), y)
+    metadata = metadata | {"sample_weight": weights_unless_plain(data.weights), "groups": groups}
     metadata = {name: value for name, value in metadata.items() if value is not None}
-    if not hasattr(verified, "columns"):
-        refuse_other_order(verified, index[0], "verified")
-    answers = read_answers(verified, data.classes, y)
+    answers = read_answers(verified, data.classes, y, index)
     return AuditInput(data, y.copy(), Votes.one_a_row(data.codes), answers, metadata, index)
 
 
@@ -60,7 +80,9 @@ def check_annotated(
     X: Any, annotations: Any, verified: Any, metadata: Metadata, seed: int
 ) -> AuditInput:
     """Check rows with several labels each, of which the commonest counts as the given one."""
-    refuse_other_order(annotations, plain_index(X)[0], "annotations")
+    annotations, index = as_pandas(annotations), plain_index(X)
+    if index[0]:
+        refuse_other_order(annotations, index, "annotations")
     votes, classes, names = read_annotations(annotations)
     y = classes[votes.plurality(np.random.default_rng([seed, 3]))]
     given = check_labelled(X, y, verified, metadata, classes)

@@ -130,8 +130,8 @@ def boosting(n_rows: int, stops_early: bool, seed: int) -> HistGradientBoostingC
 
 def _can_hold_out(given: AuditInput, folds: list[Fold]) -> bool:
     """Return whether boosting can stop on a tenth of each class, which ignores any groups."""
-    codes = given.corrected.codes
-    counts = [np.bincount(codes[rows]) for rows in (given.data.counted, *(a for a, _ in folds))]
+    codes, parts = given.corrected.codes, (given.data.counted, *(rows for rows, _ in folds))
+    counts = [np.bincount(codes[np.unique(given.stand_ins[rows])]) for rows in parts]
     return given.groups is None and all(1 not in n and n.sum() >= 10 * len(n) for n in counts)
 
 

@@ -2,31 +2,34 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._audit import LabelAudit, build_audit
+from .._audit import LabelAudit, build_audit, warn_if_only_corrections
 from .._data.folds import make_folds
 from .._data.votes import Votes
 from .._noise.calibration import recalibrate
-from .._noise.fit import fit_noise_model, has_several_votes
+from .._noise.fit import fit_noise_model, has_several_votes, is_noise_shown
 from .._noise.model import NoiseModel
 from .._noise.observations import Observations
 from .._noise.rechecks import Ledger
-from .._noise.signal import has_signal
+from .._noise.signal import clarity, has_signal
 from .._utils.progress import Progress
 from .._utils.warning_classes import NoVerdictWarning, warn
 from .._validation.answers import UNKNOWN
 from .._validation.parameters import check_verbose
 from .._validation.routing import route
 from .careless import CarelessSegment, find_segment
+from .copies import find_originals, keep_together
 from .cross_fit import FittedModel, is_pairwise
 from .fit_member import fit_member
 from .inputs import AuditInput
+from .leaks import warn_of_leaks
 from .members import default_members, user_member
-from .table_checks import EncodedTable, encode, encode_if_table, summarise_rows, warn_of_leaks
+from .table_checks import encode, encode_if_table, summarise_rows
 
 # A row of a careless segment weighs this little, so that the models learn from the other rows.
 CARELESS_WEIGHT = 0.08
@@ -54,14 +57,16 @@ def run_audit(
     folds = make_folds(cv, data, given.groups, route(cv, "split", given.metadata, "groups"), seed)
     if len(np.unique(np.concatenate([test for _, test in folds]))) < len(data.counted):
         raise ValueError("cv must test every row, to audit it. Use a splitter such as KFold.")
-    table: EncodedTable | None
-    if estimator is None:
-        table = encode(data)
-        warn_of_leaks(table, given.data.codes)
-        members = default_members(table, given, folds, seed)
-    else:
-        members = [user_member(estimator)]
-        table = None if is_pairwise(estimator) else encode_if_table(data)
+    members = [] if estimator is None else [user_member(estimator)]
+    table = encode(data) if estimator is None else None
+    if members and not is_pairwise(estimator):
+        table = encode_if_table(data)
+    originals = find_originals(table, given.data)
+    given, folds = replace(given, originals=originals), keep_together(folds, originals)
+    if table:
+        table = table.counting(given.merge_copies(data.weights))
+        warn_of_leaks(table, given.data.codes, data.classes, given.groups)
+        members = members or default_members(table, given, folds, seed)
     segment = find_segment(table, given, seed) if table and given.annotator_names is None else None
     weights, scores, models = _training_weights(given, segment), [], []
     with Progress(verbose, len(members)) as progress:
@@ -72,9 +77,10 @@ def run_audit(
             )
             scores.append(MemberScores(proba, member.measures_noise))
             models += [model] if model else []
-    audit, noise = fit_noise(given, scores, seed, summarise_rows(table) if table else None, segment)
-    if fit_final_models and audit.is_verified.any():
-        noise = recalibrate(noise, [s.proba for s in scores], audit.true_proba, data.weights)
+    covariates = summarise_rows(table) if table else None
+    audit, noise = fit_noise(
+        given, scores, seed, covariates, segment, for_new_rows=fit_final_models
+    )
     return audit, noise, models
 
 
@@ -93,28 +99,29 @@ def fit_noise(
     seed: int,
     covariates: np.ndarray | None = None,
     segment: CarelessSegment | None = None,
+    *,
+    for_new_rows: bool = False,
 ) -> tuple[LabelAudit, NoiseModel]:
     """Fit the noise to the members' scores, and apply it to each row's labels.
 
     `covariates` has the shape (n_rows, n_covariates). Rechecks learn from it where errors lie.
+    With `for_new_rows`, the noise that comes back corrects predictions as far as it is known.
     """
     data, proba = given.data, [member.proba for member in scores]
-    rows, is_counted = np.arange(len(data.codes)), data.weights > 0
-    covariates = np.empty((len(rows), 0)) if covariates is None else covariates
+    covariates = np.empty((len(data.codes), 0)) if covariates is None else covariates
     # A careless segment counts as the work of a second annotator.
     votes = Votes.one_a_row(data.codes, segment.rows) if segment else given.votes
-    observed = Observations(proba, votes, data.weights, given.answers).select(is_counted)
+    every_row = Observations(proba, votes, data.weights, given.answers)
+    # Several annotators' votes differ between copies, and all count.
+    weights = data.weights if given.annotator_names else given.merge_copies(data.weights)
+    observed = every_row._replace(weights=weights).select(weights > 0)
     measures_noise = [member.measures_noise for member in scores]
     noise = fit_noise_model(observed, measures_noise, has_segment=segment is not None)
-    first_proba = noise.posterior(observed.proba, observed.votes)
-    if not is_counted.all():
-        first_proba = first_proba[np.cumsum(is_counted) - 1]
-        first_proba[~is_counted] = np.nan
 
     measuring = observed._replace(proba=list(compress(observed.proba, measures_noise)))
-    groups = None if given.groups is None else given.groups[is_counted]
+    groups = None if given.groups is None else given.groups[weights > 0]
     has_verdict = has_several_votes(observed) or has_signal(
-        measuring, groups, covariates[is_counted]
+        measuring, groups, covariates[weights > 0]
     )
     context: dict[str, Any] = {"has_verdict": has_verdict}
     if given.annotator_names is not None:
@@ -122,16 +129,8 @@ def fit_noise(
     if segment:
         context |= {"segment": segment.description, "in_segment": segment.rows}
         covariates = np.column_stack([covariates, segment.rows - segment.rows.mean()])
-    unanswered = rows[is_counted & (given.answers == UNKNOWN)]
-    ledger = Ledger(
-        first_proba=first_proba,
-        given=data.codes,
-        label_proba=np.mean([part[rows, data.codes] for part in proba], axis=0),
-        covariates=covariates.astype(np.float32),
-        weights=data.weights,
-        random_order=np.random.default_rng([seed, 2]).permutation(unanswered),
-        answers=given.answers,
-    )
+    ledger = _first_ledger(noise, every_row, data.codes, covariates, seed)
+    warn_if_only_corrections(given.answers, ledger)
     audit = build_audit(data.classes, given.given_label, ledger, context, *given.index)
     if np.isnan(audit.noise_rate):
         warn(
@@ -141,4 +140,30 @@ def fit_noise(
                 "rows, other features or another estimator, or recheck some rows."
             )
         )
+    if for_new_rows and audit.is_verified.any():
+        noise = recalibrate(noise, proba, audit.true_proba, data.weights)
+    if for_new_rows and not is_noise_shown(observed):
+        noise = noise.toned_down(clarity(measuring) if has_verdict else 0)
     return audit, noise
+
+
+def _first_ledger(
+    noise: NoiseModel, observed: Observations, codes: np.ndarray, covariates: np.ndarray, seed: int
+) -> Ledger:
+    """Apply the noise to all rows, whose labels are `codes`. Those of weight 0 get NaN."""
+    rows, is_counted = np.arange(len(codes)), observed.weights > 0
+    counted = observed.select(is_counted)
+    first_proba = noise.posterior(counted.proba, counted.votes)
+    if not is_counted.all():
+        first_proba = first_proba[np.cumsum(is_counted) - 1]
+        first_proba[~is_counted] = np.nan
+    unanswered = rows[is_counted & (observed.verified == UNKNOWN)]
+    return Ledger(
+        first_proba=first_proba,
+        given=codes,
+        label_proba=np.mean([part[rows, codes] for part in observed.proba], axis=0),
+        covariates=covariates.astype(np.float32),
+        weights=observed.weights,
+        random_order=np.random.default_rng([seed, 2]).permutation(unanswered),
+        answers=observed.verified,
+    )

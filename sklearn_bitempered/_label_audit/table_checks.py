@@ -1,4 +1,4 @@
-"""Encode an audit's table once, and see what the columns themselves show."""
+"""Encode an audit's table once, for its members and for the checks on its columns."""
 
 from __future__ import annotations
 
@@ -14,15 +14,12 @@ from sklearn.utils.extmath import randomized_svd
 from .._data.dataset import Dataset
 from .._data.rows import spread_evenly
 from .._encoder import TableEncoder, describe_outputs
-from .._utils.warning_classes import ColumnWarning, warn
+from .._utils.warning_classes import ColumnWarning
 
 # An audit keeps this many numbers a row, from which rechecks learn where the errors lie.
 N_COVARIATES = 32
 # Enough rows to find those directions, a leak or a careless segment.
 SAMPLE_ROWS = 30_000
-# A column repeats the label if it leaves less than this share of a blind guess's errors.
-LEAK_ERRORS = 0.02
-
 # With this share of its cells filled, a matrix is faster and hardly larger as a dense one.
 DENSE_SHARE = 0.1
 
@@ -48,6 +45,12 @@ class EncodedTable(NamedTuple):
         """The positions of the outputs on which a threshold can be put into words."""
         return np.flatnonzero(np.isin(self.roles, ["score", "category", "missing"]))
 
+    def counting(self, weights: np.ndarray) -> EncodedTable:
+        """Count only the rows whose weight is above 0, which are among those counted so far."""
+        if np.count_nonzero(weights) == len(self.counted):
+            return self
+        return self._replace(counts=_count_filled(self.X, weights), counted=np.flatnonzero(weights))
+
     def by_source(self, outputs: np.ndarray) -> dict[str, np.ndarray]:
         """Group the sorted positions of some outputs by their input column."""
         groups = groupby(outputs.tolist(), lambda output: str(self.sources[output]))
@@ -56,7 +59,7 @@ class EncodedTable(NamedTuple):
 
 def encode(data: Dataset) -> EncodedTable:
     """Fit a sparse TableEncoder to the counted rows, and encode all rows with it."""
-    if _is_one_text_a_row(data.X):
+    if is_one_text_a_row(data.X):
         raise ValueError(
             "The default estimator needs a table, but X has one text a row. Pass it as the column "
             "of a DataFrame, or pass as estimator a Pipeline that encodes it."
@@ -64,9 +67,12 @@ def encode(data: Dataset) -> EncodedTable:
     encoder = TableEncoder(sparse_output=True).set_output(transform="default")
     encoder.fit(data.X if data.weights.all() else _safe_indexing(data.X, data.counted))
     X = csr_array(encoder.transform(data.X))
-    is_filled = csr_array((X.data != 0, X.indices, X.indptr), X.shape)
-    counts = (data.weights > 0).astype(np.int32) @ is_filled
+    counts = _count_filled(X, data.weights)
     return EncodedTable(encoder, X, *describe_outputs(encoder), counts, data.counted)
+
+
+def _count_filled(X: Any, weights: np.ndarray) -> np.ndarray:
+    return (weights > 0).astype(np.int32) @ csr_array((X.data != 0, X.indices, X.indptr), X.shape)
 
 
 def encode_if_table(data: Dataset) -> EncodedTable | None:
@@ -86,7 +92,7 @@ def dense_if_faster(X: Any) -> Any:
     return X.toarray() if issparse(X) and not is_mostly_zeros(X) else X
 
 
-def _is_one_text_a_row(X: Any) -> bool:
+def is_one_text_a_row(X: Any) -> bool:
     return (
         not issparse(X)
         and not hasattr(X, "columns")
@@ -103,26 +109,3 @@ def summarise_rows(table: EncodedTable) -> np.ndarray:
     X = X.toarray() if issparse(X) else X
     centred = X - X[table.counted].mean(axis=0)
     return centred / (np.sqrt(centred[table.counted].var(axis=0).sum()) or 1)
-
-
-def warn_of_leaks(table: EncodedTable, codes: np.ndarray) -> None:
-    """Name each column whose few values give away the labels, `codes` of shape (n_rows,)."""
-    if table.is_wide:
-        return
-    X = table.X[table.sample].tocsc()
-    codes, k = codes[table.sample], codes.max() + 1
-    blind_errors = len(codes) - np.bincount(codes).max()
-    for source, own in table.by_source(table.readable).items():
-        # A random projection gives each of the column's values a number of its own.
-        mixed = X[:, own] @ np.random.default_rng(0).random(len(own))
-        values, levels = np.unique(mixed, return_inverse=True)
-        if len(values) > min(2 * k, len(codes) // 5):
-            continue
-        counts = np.bincount(levels * k + codes, minlength=len(values) * k).reshape(-1, k)
-        if len(codes) - counts.max(axis=1).sum() < LEAK_ERRORS * blind_errors:
-            warn(
-                ColumnWarning(
-                    f"Column {source!r} repeats the label, so the audit will find nothing "
-                    "wrong, and a model will learn nothing else. Drop it from X."
-                )
-            )

@@ -54,7 +54,7 @@ def fit_noise_model(
     boundary, so with `has_segment` only answers can show that noise is uneven.
     """
     votes, observed = observed.votes, _sample(observed)
-    everyone, is_told = Likelihood(observed), _is_told(observed)
+    everyone, is_told = Likelihood(observed), is_noise_shown(observed)
     likelihood = everyone.of_classifiers(np.array(measures_noise))
 
     def as_model(parameters: Parameters) -> NoiseModel:
@@ -154,7 +154,7 @@ def _confident_start(likelihood: Likelihood) -> Parameters:
     return start
 
 
-def _is_told(observed: Observations) -> bool:
+def is_noise_shown(observed: Observations) -> bool:
     """Return whether answers or further votes show the confusions directly."""
     n_answers = int((observed.verified >= 0).sum())
     return n_answers >= TELLING_ANSWERS or has_several_votes(observed)

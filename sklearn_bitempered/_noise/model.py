@@ -45,6 +45,12 @@ class NoiseModel(NamedTuple):
             ),
         )
 
+    def toned_down(self, weight: float) -> NoiseModel:
+        """Return a model whose `prior` makes `weight` of the correction. At 0 it only averages."""
+        plain = 1 / len(self.sharpness)
+        sharpness = plain + weight * (self.sharpness - plain)
+        return self._replace(sharpness=sharpness, bias=weight * self.bias)
+
     def prior(self, proba: Sequence[np.ndarray]) -> np.ndarray:
         """Return the chance of each true class, given each classifier's probabilities.
 

@@ -103,12 +103,16 @@ def _estimate(
 
 
 def next_rows(ledger: Ledger, error_proba: np.ndarray, n_rows: int) -> np.ndarray:
-    """Interleave suspects and random rows, so that any top part of a sheet serves as a sheet."""
+    """Interleave suspects and random rows, so that any top part of a sheet serves as a sheet.
+
+    The pattern goes on from the rows answered so far, so that short sheets have random rows too.
+    """
+    n_done = int((ledger.answers[ledger.random_order] != UNKNOWN).sum())
     is_open = (ledger.answers == UNKNOWN) & (ledger.weights > 0)
     orders = np.argsort(-error_proba, kind="stable"), ledger.random_order
     queues, rows = [iter(order) for order in orders], []
     for place in range(min(n_rows, int(is_open.sum()))):
-        is_random = (place + 1) % RANDOM_EVERY == 0
+        is_random = (n_done + place + 1) % RANDOM_EVERY == 0
         rows.append(next(row for row in queues[is_random] if is_open[row]))
         is_open[rows[-1]] = False
     return np.array(rows, np.intp)

@@ -16,6 +16,9 @@ MIN_FREEDOM = 4
 # On few rows and heavy noise, folds waste the little that there is. A gain of so many standard
 # errors will then do, if the columns themselves differ between the labels.
 FAINT = 1.0
+# In standard errors. A weak signal fits clean labels as well as heavy noise, and correcting for
+# that noise would make a model sure of what it does not know.
+CLEAR = (3, 6)
 
 
 def has_signal(
@@ -23,8 +26,31 @@ def has_signal(
 ) -> bool:
     """Return whether the probabilities predict the votes better than chance.
 
-    `groups` has the shape (n_rows,), and `covariates` (n_rows, n_covariates). Rows count once each,
-    whatever their weight: a few heavy ones would hide the others.
+    `groups` has the shape (n_rows,), and `covariates` (n_rows, n_covariates).
+    """
+    gains, error = _gains(observed)
+    if gains.sum() <= student.isf(LEVEL, len(gains) - 1) * error:
+        is_faint = gains.sum() > FAINT * error and groups is None
+        return is_faint and covariates is not None and _differ_by_label(covariates, observed.votes)
+    if groups is None:
+        return True
+    # Rows of one group may repeat each other, so it is the groups that must agree.
+    excess = np.bincount(np.unique(groups, return_inverse=True)[1], gains - gains.mean())
+    freedom = max(1, len(excess) - 1)
+    error = float(np.sqrt(excess @ excess * len(excess) / freedom))
+    return bool(gains.sum() > student.isf(LEVEL, max(freedom, MIN_FREEDOM)) * error)
+
+
+def clarity(observed: Observations) -> float:
+    """Return 0 for a signal that chance could give, rising to 1 for one that is beyond doubt."""
+    gains, error = _gains(observed)
+    return float(np.interp(gains.sum() / error, CLEAR, (0, 1)))
+
+
+def _gains(observed: Observations) -> tuple[np.ndarray, float]:
+    """Return how far each row's probabilities favour its votes, and the sum's standard error.
+
+    Rows count once each, whatever their weight: a few heavy ones would hide the others.
     """
     n_rows, k = observed.proba[0].shape
     votes, parts = observed.votes, list(blocks(n_rows, k))
@@ -37,16 +63,7 @@ def has_signal(
         own = votes.of(rows)
         gains[rows] = np.bincount(own.rows, lift[own.rows, own.labels]) / np.bincount(own.rows)
         variance += (lift**2 @ shares).sum()
-    if gains.sum() <= student.isf(LEVEL, n_rows - 1) * np.sqrt(variance):
-        is_faint = gains.sum() > FAINT * np.sqrt(variance) and groups is None
-        return is_faint and covariates is not None and _differ_by_label(covariates, votes)
-    if groups is None:
-        return True
-    # Rows of one group may repeat each other, so it is the groups that must agree.
-    excess = np.bincount(np.unique(groups, return_inverse=True)[1], gains - gains.mean())
-    freedom = max(1, len(excess) - 1)
-    error = np.sqrt(excess @ excess * len(excess) / freedom)
-    return bool(gains.sum() > student.isf(LEVEL, max(freedom, MIN_FREEDOM)) * error)
+    return gains, float(np.sqrt(variance))
 
 
 def _differ_by_label(covariates: np.ndarray, votes: Votes) -> bool:

@@ -49,6 +49,10 @@ def _as_plain(text: str) -> str:
     return escape(text).replace("\n", " ")
 
 
+def _printable(name: Any) -> str:
+    return str(name).encode(errors="backslashreplace").decode()  # surrogates would fail to print
+
+
 def _heading(audit: Any) -> str:
     return f"Label audit of {len(audit.given_label):,} rows in {len(audit.classes):,} classes"
 
@@ -79,8 +83,8 @@ def _findings(audit: Any, context: dict[str, Any]) -> list[str]:
         inside = context["in_segment"]
         within, beyond = (np.nanmean(audit.error_proba[rows]) for rows in (inside, ~inside))
         lines.append(
-            f"Careless segment: {context['segment']}. Of its {inside.sum():,} labels about "
-            f"{within:.0%} are wrong, against {beyond:.0%} elsewhere"
+            f"Careless segment: {_printable(context['segment'])}. Of its {inside.sum():,} labels "
+            f"about {within:.0%} are wrong, against {beyond:.0%} elsewhere"
         )
     return lines
 
@@ -107,7 +111,7 @@ def _top_rows(audit: Any) -> list[list[str]]:
         top.error_proba,
     )
     return [
-        [str(row), repr(given), repr(other), f"{min(p, 0.99):.0%}"]
+        [_printable(row), repr(given), repr(other), f"{min(p, 0.99):.0%}"]
         for row, given, other, p in zip(*columns, strict=True)
     ]
 
@@ -116,7 +120,9 @@ def _annotators(frame: Any) -> Section:
     if frame is None:
         return Section("", [])
     worst = frame.dropna().sort_values("accuracy", kind="stable")[:N_ANNOTATORS]
-    rows = [[str(name), f"{n:,}", f"{accuracy:.0%}"] for name, n, accuracy in worst.itertuples()]
+    rows = [
+        [_printable(name), f"{n:,}", f"{accuracy:.0%}"] for name, n, accuracy in worst.itertuples()
+    ]
     title = (
         "Annotators"
         if len(frame) <= N_ANNOTATORS

@@ -6,9 +6,12 @@ import numpy as np
 from scipy import sparse
 
 from . import numbers, words
-from .frames import get_column, sample_rows, take, typed_kinds
+from .components import PROSE_COMPONENTS
+from .frames import get_column, name_at, sample_rows, take, typed_kinds
+from .kinds import detect_kind
+from .lost_values import warn_if_lost
 from .outputs import count_outputs
-from .reading import detect_kind, read_text, read_values, warn_of_lost_numbers
+from .reading import read_text, read_values
 from .wide import fit_wide
 
 # More numbers than this are words or genes, whose zeros and relative sizes mean something.
@@ -27,7 +30,7 @@ def fit_table(table: Any, names: list[str] | None, *, is_sparse: bool) -> tuple[
     n_rows, n_columns = table.shape
     if sparse.issparse(table) and n_columns > MAX_NARROW_COLUMNS:
         return [], fit_wide(table, np.arange(n_columns), keep_scaled=is_sparse)
-    widest = n_columns * (words.MAX_LEVELS + words.PROSE_COMPONENTS)
+    widest = n_columns * (words.MAX_LEVELS + PROSE_COMPONENTS)
     if n_rows > PILOT_ROWS and 4 * n_rows * widest > MAX_OUTPUT_BYTES:
         pilot = _fit_columns(take(table, rows=sample_rows(n_rows, PILOT_ROWS)), names, is_sparse)
         check_size(n_rows, *pilot, is_sparse)
@@ -51,8 +54,7 @@ def _fit_columns(table: Any, names: list[str] | None, is_sparse: bool) -> tuple[
         source = {"position": position, "kind": kind}
         if kind == "category":
             if position not in typed:
-                name = names[position] if names else f"x{position}"
-                warn_of_lost_numbers(name, texts[position][0])
+                warn_if_lost(name_at(names, position), texts[position])
             columns.append(source | words.fit_words(texts[position], is_sparse=is_sparse))
         elif kind != "number" or wide is None:
             values = read_values(get_column(table, position), kind, date_format)

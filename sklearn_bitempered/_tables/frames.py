@@ -1,5 +1,6 @@
 """Bring any input to one of two forms: a numeric matrix, or a pandas frame."""
 
+import re
 import sys
 from collections.abc import Iterable
 from typing import Any
@@ -9,14 +10,19 @@ import pandas as pd
 from scipy import sparse
 from sklearn.utils import check_array
 
+from .._validation.features import as_pandas
+
 NUMBER_KINDS = "biuf"
 KINDS = dict.fromkeys(NUMBER_KINDS, "number") | {"M": "date", "m": "duration"}
 # What pandas calls an object column whose cells are all Python numbers.
 NUMBER_OBJECTS = ("integer", "floating", "mixed-integer-float", "decimal", "boolean")
 
+Names = list[str] | None  # of a frame's columns
+
 
 def as_table(X: Any) -> tuple[Any, list[Any] | None]:
     """Return the table, and its column labels if it has any. It may share memory with `X`."""
+    X = as_pandas(X)
     if "polars" in sys.modules and isinstance(X, sys.modules["polars"].DataFrame):
         # polars' own to_pandas would need pyarrow.
         X = pd.DataFrame({c.name: _polars_cells(c) for c in X})
@@ -29,7 +35,9 @@ def as_table(X: Any) -> tuple[Any, list[Any] | None]:
     X = check_array(X, accept_sparse=["csr", "csc"], dtype=None, ensure_all_finite=False)
     if X.dtype.kind in NUMBER_KINDS:
         return X, None
-    return pd.DataFrame(X.astype(str) if X.dtype.kind == "S" else X), None
+    X = np.char.decode(X, errors="surrogateescape") if X.dtype.kind == "S" else X
+    # pandas' own type for strings cannot hold surrogate escapes.
+    return pd.DataFrame(X, dtype=object if X.dtype.kind in "OUT" else None), None
 
 
 def _polars_cells(column: Any) -> Any:
@@ -92,14 +100,34 @@ def make_unique(names: Iterable[str]) -> list[str]:
     return list(copies)
 
 
-def select_named(table: Any, names: list[str], wanted: list[str]) -> Any:
-    """Return the `wanted` columns of a frame, in that order."""
+def name_at(names: Names, position: int) -> str:
+    return names[position] if names else f"x{position}"
+
+
+def are_strings(labels: list[Any] | None) -> bool:
+    return labels is not None and all(isinstance(label, str) for label in labels)
+
+
+def select_named(table: Any, labels: list[Any], wanted: list[str], were_strings: bool) -> Any:
+    """Return the `wanted` columns of a frame, in that order. `were_strings` is about the fit.
+
+    A CSV file turns the label 0 into "0", which still names the same column.
+    """
+    names = make_unique(map(str, labels)) if were_strings else column_names(labels)
     if names == wanted:
         return table
     positions = {name: position for position, name in enumerate(names)}
-    if missing := [name for name in wanted if name not in positions]:
-        raise ValueError(
-            f"X lacks {len(missing)} of the columns seen in fit: {str(missing[:20])[1:-1]}. "
-            "Add them, empty if their values are unknown, or fit again without them."
-        )
-    return take(table, columns=[positions[name] for name in wanted])
+    if not were_strings:
+        positions = {f"x{name}": j for name, j in positions.items() if name.isdigit()} | positions
+    missing = [name for name in wanted if name not in positions]
+    if not missing:
+        return take(table, columns=[positions[name] for name in wanted])
+    # Names cannot be matched with bare numbers, so those go by position.
+    if were_strings and not any(isinstance(label, str) for label in labels):
+        return table
+    if not were_strings and are_strings(labels) and all(re.fullmatch(r"x\d+", n) for n in wanted):
+        return table
+    raise ValueError(
+        f"X lacks {len(missing)} of the columns seen in fit: {str(missing[:20])[1:-1]}. "
+        "Add them, empty if their values are unknown, or fit again without them."
+    )

@@ -32,7 +32,8 @@ def fit_number(values: np.ndarray, n_steps: int, *, may_be_id: bool) -> dict[str
     standard = (tame - median) / usual
     fitted["centre"] = float(median + usual * standard.mean())
     fitted["scale"] = float(usual * standard.std())
-    if not (may_be_id and grain and _is_serial(known)):
+    fitted["is_serial"] = bool(may_be_id and grain and _is_serial(known))
+    if not fitted["is_serial"]:
         fitted["edges"] = _step_edges(tame, n_steps)
     return fitted
 

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from .components import count_components
 from .numbers import SECONDS_A_DAY, value_at
 
 
@@ -17,7 +18,9 @@ def list_outputs(column: dict[str, Any]) -> list[tuple[str, str]]:
         for vocabulary in column["vocabularies"]:
             sign = ":" if vocabulary["kind"] == "words" else "~"
             outputs += [("word", sign + term) for term in vocabulary["columns"]]
-        return outputs + [("text", f"_text{i + 1}") for i in range(_n_components(column))]
+        return outputs + [
+            ("text", f"_text{i + 1}") for i in range(count_components(column["prose"]))
+        ]
     part = f"_{column['part']}" if column["part"] else ""
     score = [("score", part)] if column["scale"] else []
     steps = [("step", f"{part}_step{i}") for i in range(1, len(column["edges"]))]
@@ -29,11 +32,7 @@ def count_outputs(column: dict[str, Any]) -> int:
     if column["kind"] != "category":
         return bool(column["scale"]) + max(0, len(column["edges"]) - 1) + column["has_gaps"]
     n_terms = sum(len(vocabulary["idf"]) for vocabulary in column["vocabularies"])
-    return len(column["levels"]) + n_terms + _n_components(column)
-
-
-def _n_components(column: dict[str, Any]) -> int:
-    return 0 if column["prose"] is None else column["prose"].n_components_
+    return len(column["levels"]) + n_terms + count_components(column["prose"])
 
 
 def describe_split(

@@ -13,6 +13,8 @@ from scipy import sparse
 
 from .frames import sample_rows
 
+# The length of a cell's vector of words. At a number's 1, the penalty would mute it.
+PROSE_SCALE = 2.0
 # Only the start of a long cell is read, and a longer run of letters is no word.
 MAX_CHARACTERS, MAX_WORD_LENGTH = 10_000, 40
 # A vocabulary comes from a sample of at most so many characters, and keeps the commonest terms.
@@ -69,13 +71,16 @@ def encode_prose(cells: np.ndarray, vocabulary: Vocabulary) -> Any:
 def _count_terms(texts: Iterable[str], kind: str, column_of: ColumnOf) -> Any:
     """Return each text's counts as a CSR array. A term whose column is None is skipped."""
     if kind == "words":
-        return _count(texts, _words_and_pairs, column_of)
+        return count_tokens(texts, _words_and_pairs, column_of)
     chunks: dict[str, int] = defaultdict(count().__next__)  # so that each is cut up only once
-    by_chunk = _count(texts, str.split, chunks.__getitem__)
-    return by_chunk @ _count(chunks or [""], _pieces, column_of)
+    by_chunk = count_tokens(texts, str.split, chunks.__getitem__)
+    return by_chunk @ count_tokens(chunks or [""], _pieces, column_of)
 
 
-def _count(texts: Iterable[str], split: Callable[[str], list[str]], column_of: ColumnOf) -> Any:
+def count_tokens(
+    texts: Iterable[str], split: Callable[[str], list[str]], column_of: ColumnOf
+) -> Any:
+    """Return CSR counts with a row for each text, up to the last column that any of them has."""
     columns: list[int] = []
     ends = [0]
     for text in texts:

@@ -1,14 +1,15 @@
 """Encode a column of text: values that repeat as levels, and prose by its words."""
 
+import unicodedata
 from collections import Counter
 from hashlib import blake2b
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
+from .components import PROSE_ROWS, fit_components
 from .frames import sample_rows
-from .prose import fit_prose, is_phrase
+from .prose import PROSE_SCALE, fit_prose, is_phrase
 from .reading import CHECKED_CELLS, LONG_CELL, Text, parse_number
 
 # Dense output has room for the states of a country or the weeks of a year.
@@ -19,10 +20,11 @@ MIN_ROWS = 5
 MIN_SHARE = 0.002
 # Words are read where the frequent levels leave out this share of the cells, and those are phrases.
 MIN_PROSE_SHARE = 0.1
-# skrub's default. The sample and the vocabulary bound the time and the size of the model.
-PROSE_COMPONENTS, PROSE_ROWS, PROSE_WORDS = 30, 10_000, 10_000
-# The length of a cell's vector of words. At a number's 1, the penalty would mute it.
-PROSE_SCALE = 2.0
+
+
+def one_form(cell: str) -> str:
+    """Give one Unicode form to letters that look the same, such as "é" as one character or two."""
+    return unicodedata.normalize("NFKC", cell)
 
 
 def level_key(cell: str) -> str:
@@ -41,10 +43,12 @@ def fit_words(text: Text, *, is_sparse: bool) -> dict[str, Any]:
     """Return the fields of a fitted category.
 
     "levels" holds each in its commonest spelling, with "" for the gap, and "codes" their positions
-    by `level_key`. Prose has skrub's encoder as "prose", or for sparse output "vocabularies".
+    by `level_key`. "is_closed" says that a few levels cover all rows. Prose has its components as
+    "prose", or for sparse output "vocabularies".
     """
     cells, codes = text
-    keys, cell_counts = list(map(level_key, cells)), np.bincount(codes, minlength=len(cells))
+    keys = [level_key(one_form(cell)) for cell in cells]
+    cell_counts = np.bincount(codes, minlength=len(cells))
     counts: Counter[str] = Counter()
     spellings: dict[str, str] = {}
     for index in np.argsort(-cell_counts, kind="stable"):
@@ -63,6 +67,7 @@ def fit_words(text: Text, *, is_sparse: bool) -> dict[str, Any]:
     fitted: dict[str, Any] = {
         "levels": [spellings[key][: LONG_CELL if is_sparse else None] for key in kept],
         "codes": {key: position for position, key in enumerate(kept)},
+        "is_closed": not cell_counts[is_rare].any(),
         "prose": None,
         "vocabularies": [],
     }
@@ -76,42 +81,18 @@ def fit_words(text: Text, *, is_sparse: bool) -> dict[str, Any]:
             fitted["vocabularies"] = fit_prose(cells[cells != ""], float(length))
     elif cell_counts[is_rare & [" " in cell for cell in cells]].sum() > enough:
         filled = codes[(cells != "")[codes]]
-        fitted["prose"] = _fit_components(
+        fitted["prose"] = fit_components(
             cells[filled[sample_rows(len(filled), PROSE_ROWS)]], min_rows
         )
     return fitted
 
 
-def _fit_components(texts: np.ndarray, min_rows: int) -> Any:
-    """Return skrub's StringEncoder fitted to the texts, or None if they share too few words."""
-    from sklearn.feature_extraction.text import CountVectorizer
-    from skrub import StringEncoder
-
-    # Only words that some texts share and others lack count, so "Order 10432" has none.
-    counter = CountVectorizer(min_df=min_rows, max_df=0.99, max_features=PROSE_WORDS)
-    distinct = sorted(set(texts))
-    try:
-        words = counter.fit(distinct).get_feature_names_out().tolist()
-    except ValueError:
-        return None
-    if len(words) < 2:
-        return None
-    encoder = StringEncoder(
-        n_components=min(PROSE_COMPONENTS, len(words), len(distinct) - 1),
-        analyzer="word",
-        ngram_range=(1, 1),
-        vocabulary=words,
-        random_state=0,
-    )
-    return encoder.fit(pd.Series(texts, name="text", dtype="string"))
-
-
 def find_levels(cells: np.ndarray, fitted: dict[str, Any]) -> np.ndarray:
     """Return each cell's position among the levels, or -1."""
-    return np.array([fitted["codes"].get(level_key(cell), -1) for cell in cells])
-
-
-def encode_components(cells: np.ndarray, encoder: Any) -> np.ndarray:
-    """Return the shape (n_cells, n_components)."""
-    components = encoder.transform(pd.Series(cells, name="text", dtype="string"))
-    return PROSE_SCALE * components.to_numpy(dtype=np.float32)
+    codes = fitted["codes"]
+    levels = np.array([codes.get(level_key(cell), -1) for cell in cells])
+    # The cell's own form comes first, as an encoder stored by 0.2.0 may have a level for each.
+    for unknown in np.flatnonzero(levels < 0):
+        if not cells[unknown].isascii():
+            levels[unknown] = codes.get(level_key(one_form(cells[unknown])), -1)
+    return levels

@@ -7,30 +7,40 @@ from typing import Any
 
 import numpy as np
 
+from .features import as_pandas
+from .index import Index, refuse_other_order
 from .labels import is_missing, meaning_of, name_some
+from .slips import check_lost_answers, refuse_unrelated, warn_of_unconfirmed
 
 UNKNOWN, UNDECIDED = -1, -2
 CANNOT_DECIDE = "?"
 # Spreadsheets and CSV readers turn booleans into numbers and back.
 BOOLEAN_NUMBERS = {"true": 1, "false": 0}
 NO_CLASS = -3
-# Labels that read_csv and read_excel turn into blanks.
-READ_AS_BLANK = ("NA", "N/A", "n/a", "<NA>", "NaN", "nan", "None", "NULL", "null")
 
 
-def read_answers(verified: Any, classes: np.ndarray, given: np.ndarray) -> np.ndarray:
+def read_answers(verified: Any, classes: np.ndarray, given: np.ndarray, index: Index) -> np.ndarray:
     """Return each row's true class, UNKNOWN or UNDECIDED, from a vector or a filled-in sheet."""
     if verified is None:
         return np.full(len(given), UNKNOWN)
     if hasattr(verified, "columns"):
-        return _read_sheet(verified, classes, given)
+        return _read_sheet(as_pandas(verified), classes, given)
     cells = as_cells(verified)
     if cells.shape != given.shape:
         raise ValueError(
             f"verified must have an entry for each of the {len(given):,} rows, with None or NaN "
             f"where there is no answer; got shape {cells.shape}. Or pass the sheet of to_recheck."
         )
-    return _encode_answers(cells, classes, np.arange(len(cells)))
+    refuse_other_order(verified, index, "verified")
+    answers = match_labels(cells, classes)
+    refuse_unrelated(cells, answers, _positions_in(classes, given), classes)
+    check_lost_answers(cells, classes, [])
+    return _complete_answers(answers, cells, classes, np.arange(len(cells)))
+
+
+def _positions_in(classes: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """The label of a row of weight 0 may be no class, and then gets any position."""
+    return np.searchsorted(classes, labels).clip(max=len(classes) - 1)
 
 
 def write_answers(answers: np.ndarray, classes: np.ndarray) -> np.ndarray:
@@ -75,8 +85,10 @@ def _meaning(label: Any) -> Any:
     return BOOLEAN_NUMBERS.get(meaning, meaning)
 
 
-def _encode_answers(cells: np.ndarray, classes: np.ndarray, rows: np.ndarray) -> np.ndarray:
-    answers = match_labels(cells, classes)
+def _complete_answers(
+    answers: np.ndarray, cells: np.ndarray, classes: np.ndarray, rows: np.ndarray
+) -> np.ndarray:
+    """Of the cells that `match_labels` left, mark the undecided ones, and refuse the others."""
     unmatched = np.flatnonzero(answers == NO_CLASS)
     answers[[i for i in unmatched if meaning_of(cells[i]) == CANNOT_DECIDE]] = UNDECIDED
     bad = answers == NO_CLASS
@@ -100,11 +112,18 @@ def _read_sheet(sheet: Any, classes: np.ndarray, given: np.ndarray) -> np.ndarra
     positions, cells = (as_cells(sheet[names[name]]) for name in ("position", "verified_label"))
     is_used = ~(np.vectorize(is_blank, [bool])(positions) & np.vectorize(is_blank, [bool])(cells))
     rows, cells = _read_positions(positions[is_used], len(given)), cells[is_used]
+    shown: list[tuple[Any, Any]] = []
+    if "suggested_label" in names:
+        shown += [(cell, None) for cell in as_cells(sheet[names["suggested_label"]])[is_used]]
     if "given_label" in names:
         labels = as_cells(sheet[names["given_label"]])[is_used]
         _refuse_foreign_sheet(labels, given, rows)
-        _refuse_lost_answers(labels, cells, given[rows])
-    codes, answers = _encode_answers(cells, classes, rows), np.full(len(given), UNKNOWN)
+        shown += zip(labels, given[rows].tolist(), strict=True)
+    check_lost_answers(cells, classes, shown)
+    codes = _complete_answers(match_labels(cells, classes), cells, classes, rows)
+    n_skipped = (np.trim_zeros(codes != UNKNOWN, "b") == 0).sum()
+    warn_of_unconfirmed(codes, _positions_in(classes, given[rows]), n_skipped)
+    answers = np.full(len(given), UNKNOWN)
     rows, codes, cells = (part[codes != UNKNOWN] for part in (rows, codes, cells))
     answers[rows] = codes
     clashes = np.isin(rows, rows[answers[rows] != codes])
@@ -135,14 +154,4 @@ def _refuse_foreign_sheet(cells: np.ndarray, given: np.ndarray, rows: np.ndarray
             f"The sheet gives the labels {name_some(cells[bad])} at the positions "
             f"{name_some(rows[bad])}, where this audit has {name_some(given[rows[bad]])}. Update "
             "the audit that made the sheet, and write answers only in verified_label."
-        )
-
-
-def _refuse_lost_answers(labels: np.ndarray, cells: np.ndarray, given: np.ndarray) -> None:
-    pairs = zip(labels, given.tolist(), strict=True)
-    lost = sorted({label for cell, label in pairs if is_blank(cell) and label in READ_AS_BLANK})
-    if lost and any(map(is_blank, cells)):
-        raise ValueError(
-            f"The labels {lost} were read as blanks, so such answers are lost. Read the sheet with "
-            "keep_default_na=False."
         )

@@ -6,8 +6,11 @@ import re
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from sklearn.utils import check_array
 from sklearn.utils.validation import validate_data
+
+from .index import name_rows
 
 # Probabilities that were stored in half precision, or to two decimals, still pass.
 SUM_SLACK = 0.05
@@ -17,12 +20,24 @@ ENCODE_IT = (
 )
 
 
+def as_pandas(X: Any) -> Any:
+    """Convert an Arrow table or a Dask frame, whose columns' names and types NumPy would lose."""
+    if hasattr(X, "column_names") and hasattr(X, "to_pandas"):
+        return X.to_pandas()
+    return X.compute() if is_dask_frame(X) else X
+
+
+def is_dask_frame(X: Any) -> bool:
+    return hasattr(type(X), "to_dask_array")
+
+
 def check_features(estimator: Any, X: Any, *, reset: bool = False) -> Any:
     """Return X as an array or CSR matrix. Its dtype is kept, so that a memory map is not copied.
 
     An `estimator`, unless None, has the columns compared with its own, or with `reset` recorded.
     """
     refuse_masked(X, "X")
+    X = as_pandas(X)
     try:
         if estimator is None:
             X = check_array(X, accept_sparse="csr", input_name="X")
@@ -37,10 +52,22 @@ def check_features(estimator: Any, X: Any, *, reset: bool = False) -> Any:
         )
         if not is_about_cells and (not is_frame_of_objects or "names" in str(error)):
             raise
-        raise ValueError(f"{str(error).splitlines()[0].rstrip('.')}. {ENCODE_IT}") from None
+        raise ValueError(f"{_name_bad_cells(X, error)}. {ENCODE_IT}") from None
     if X.dtype.kind not in "biuf":
         raise ValueError(f"X must hold numbers; got dtype {X.dtype}. {ENCODE_IT}")
     return X
+
+
+def _name_bad_cells(X: Any, error: Exception) -> str:
+    """Return the first line of scikit-learn's message, with the rows or the columns at fault."""
+    cause = str(error).splitlines()[0].rstrip(".")
+    if isinstance(X, pd.DataFrame):
+        others = [name for name, dtype in X.dtypes.items() if dtype.kind not in "biuf"]
+        if others and "NaN" not in cause:
+            return f"The columns {others[:8]} of X do not hold numbers: {cause.split('. ')[0]}"
+    if "NaN" in cause and isinstance(X, pd.DataFrame | np.ndarray) and X.ndim == 2:
+        return f"{cause} at the {name_rows(X, np.asarray(pd.isna(X).any(axis=1)))}"
+    return cause
 
 
 def check_finite_array(values: Any, name: str, *, non_negative: bool = False) -> np.ndarray:
@@ -55,7 +82,9 @@ def check_finite_array(values: Any, name: str, *, non_negative: bool = False) ->
     except (TypeError, ValueError) as error:
         raise ValueError(f"{name} must be a dense array of real numbers: {error}.") from None
     if not np.isfinite(array).all():
-        raise ValueError(f"{name} contains NaN or infinity; replace or remove those values.")
+        is_bad = ~np.isfinite(array).all(axis=tuple(range(1, array.ndim)))
+        where = f" at the {name_rows(values, np.asarray(is_bad))}" if array.ndim else ""
+        raise ValueError(f"{name} contains NaN or infinity{where}; replace or remove those values.")
     if non_negative and (array < 0).any():
         raise ValueError(f"{name} must not be negative; its lowest value is {array.min():g}.")
     return array

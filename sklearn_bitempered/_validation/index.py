@@ -1,4 +1,4 @@
-"""A pandas index as plain arrays."""
+"""A pandas index as plain arrays and strings, so that a stored audit does not depend on pandas."""
 
 from __future__ import annotations
 
@@ -6,28 +6,108 @@ from collections import Counter
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
-Index = tuple[tuple[np.ndarray, ...], tuple[Any, ...]]
+# An array of shape (n_rows,), or for zoned times, periods and intervals a dict that rebuilds one.
+Level = np.ndarray | dict[str, Any]
+Index = tuple[tuple[Level, ...], tuple[Any, ...]]  # the levels and their names
 
 
 def plain_index(*candidates: Any) -> Index:
     """Return the levels and names of the first pandas index."""
-    index = next((data.index for data in candidates if hasattr(data, "iloc")), None)
-    if index is None:
+    frames = (data for data in candidates if isinstance(data, pd.DataFrame | pd.Series))
+    if (index := next((frame.index for frame in frames), None)) is None:
         return (), ()
-    levels = tuple(np.array(index.get_level_values(i)) for i in range(index.nlevels))
-    return levels, tuple(index.names)
+    levels = tuple(_plain_level(index.get_level_values(i)) for i in range(index.nlevels))
+    return levels, tuple(map(plain_name, index.names))
 
 
-def refuse_other_order(values: Any, index_levels: tuple[np.ndarray, ...], name: str) -> None:
+def _plain_level(index: Any) -> Level:
+    if not isinstance(index.dtype, np.dtype):  # categorical and Arrow types hide what they hold
+        objects = np.array(index)
+        index = pd.Index(objects, objects.dtype, tupleize_cols=False).infer_objects()
+    if isinstance(index, pd.IntervalIndex):
+        ends = {"left": _plain_level(index.left), "right": _plain_level(index.right)}
+        return ends | {"closed": index.closed}
+    if isinstance(index, pd.PeriodIndex):
+        return {"ordinals": index.asi8.copy(), "frequency": index.freqstr}
+    if isinstance(index, pd.DatetimeIndex) and index.tz is not None:
+        return {"utc": np.array(index.tz_convert(None)), "zone": _zone_name(index.tz)}
+    values = np.array(index)
+    if values.dtype == object and pd.api.types.infer_dtype(values, skipna=False) != "string":
+        values = np.fromiter(map(plain_name, values), object, len(values))
+    return values
+
+
+def _zone_name(zone: Any) -> str:
+    try:
+        pd.DatetimeTZDtype(tz=str(zone))
+    except (TypeError, ValueError, KeyError):  # a zone without a name; the instants stay the same
+        return "UTC"
+    return str(zone)
+
+
+def plain_name(name: Any) -> Any:
+    """Return one of pandas' own objects as text, or as None if it is a gap, and others as given."""
+    if isinstance(name, tuple):
+        return tuple(map(plain_name, name))
+    if not type(name).__module__.startswith("pandas"):
+        return name
+    return None if pd.isna(name) else str(name)
+
+
+def pandas_index(index: Index, rows: np.ndarray) -> Any:
+    """Undo `plain_index` for the positions `rows`, which are the index if there was none."""
+    levels, names = [_pandas_level(level, rows) for level in index[0]], index[1]
+    if len(levels) > 1:
+        return pd.MultiIndex.from_arrays(levels, names=names)
+    return levels[0].set_names([names[0]]) if levels else pd.Index(rows)
+
+
+def _pandas_level(level: Level, rows: np.ndarray) -> Any:
+    if isinstance(level, np.ndarray):
+        return pd.Index(as_column(level[rows]), tupleize_cols=False)
+    if "closed" in level:
+        left, right = (_pandas_level(level[end], rows) for end in ("left", "right"))
+        return pd.IntervalIndex.from_arrays(left, right, level["closed"])
+    if "ordinals" in level:
+        return pd.PeriodIndex.from_ordinals(level["ordinals"][rows], freq=level["frequency"])
+    return pd.DatetimeIndex(level["utc"][rows], tz="UTC").tz_convert(level["zone"])
+
+
+def as_column(values: np.ndarray) -> Any:
+    """Return an Index of the type that pandas infers, unless that cannot hold the texts."""
+    try:
+        return pd.Index(values, tupleize_cols=False)
+    except UnicodeEncodeError:  # surrogate escapes
+        return pd.Index(values, object, tupleize_cols=False)
+
+
+def refuse_other_order(values: Any, index: Index, name: str) -> None:
     """Rows pair by position, so the same index in another order can only be a mistake."""
-    if not hasattr(values, "iloc") or not index_levels:
+    if not isinstance(values, pd.DataFrame | pd.Series):
         return
-    own, wanted = (
-        list(zip(*levels, strict=True)) for levels in (plain_index(values)[0], index_levels)
-    )
-    if own != wanted and Counter(own) == Counter(wanted):
+    rows = np.arange(len(values))
+    try:
+        own, wanted = (pandas_index(each, rows) for each in (plain_index(values), index))
+    except IndexError:  # the caller refuses too many rows
+        return
+    if not own.equals(wanted) and Counter(own.tolist()) == Counter(wanted.tolist()):
+        cure = "reindex(X.index)" if index[0] else "sort_index()"
         raise ValueError(
-            f"{name} has the index of the audited rows in another order. Pass "
-            f"{name}.reindex(X.index), or {name}.to_numpy() to pair the rows by position."
+            f"{name} has the index of the audited rows in another order. Pass {name}.{cure}, or "
+            f"{name}.to_numpy() to pair the rows by position."
         )
+
+
+def name_rows(values: Any, is_named: np.ndarray) -> str:
+    """Return a phrase such as "positions [3, 7] (index ['d', 'h'])" for a mask over the rows."""
+    rows = np.flatnonzero(is_named)
+    more = f" and {len(rows) - 8:,} more" if len(rows) > 8 else ""
+    positions = rows[:8].tolist()
+    labels = (
+        values.index[positions].tolist()
+        if isinstance(values, pd.DataFrame | pd.Series)
+        else positions
+    )
+    return f"positions {positions}" + (f" (index {labels})" if labels != positions else "") + more

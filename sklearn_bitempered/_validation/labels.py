@@ -11,12 +11,14 @@ from numbers import Real
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from scipy.sparse import issparse
 from sklearn.utils import check_consistent_length
 from sklearn.utils.validation import column_or_1d
 
 from .._utils.warning_classes import LabelWarning, warn
 from .features import refuse_masked
+from .index import name_rows
 
 # So few rows may well have a class each; scikit-learn draws the line here too.
 FEW_ROWS = 20
@@ -48,11 +50,11 @@ def check_labels(y: Any, name: str = "y") -> np.ndarray:
         labels = labels.astype(object)
     # NumPy turns a list such as ["a", nan] into strings, so look at the list itself.
     if labels.dtype.kind == "O" or (is_list and labels.dtype.kind in "USf"):
-        labels = _check_objects(np.array(y, object).ravel() if is_list else labels, labels, name)
+        labels = _check_objects(y, labels, name)
     if labels.dtype.kind == "c":
         raise ValueError(f"Complex data not supported in {name}. Pass strings or whole numbers.")
     if labels.dtype.kind == "f" and not np.isfinite(labels).all():
-        raise _missing_label_error(name)
+        raise _missing_label_error(name, y, ~np.isfinite(labels))
     if labels.dtype.kind not in "biufUSO" or (labels.dtype.kind == "f" and (labels % 1).any()):
         raise ValueError(
             f"Unknown label type: {name} is continuous or of dtype {labels.dtype}, and a "
@@ -61,14 +63,15 @@ def check_labels(y: Any, name: str = "y") -> np.ndarray:
     return labels
 
 
-def _check_objects(objects: np.ndarray, labels: np.ndarray, name: str) -> np.ndarray:
-    """Return `labels`, as numbers if they are, unless NumPy has changed the user's `objects`."""
+def _check_objects(y: Any, labels: np.ndarray, name: str) -> np.ndarray:
+    """Return `labels`, as numbers if they are, unless NumPy has changed the user's `y`."""
+    objects = np.array(y, object).ravel() if isinstance(y, list | tuple) else labels
     types = set(map(type, objects))
     if any(issubclass(kind, Collection) and not issubclass(kind, str | bytes) for kind in types):
         raise _several_labels_error(name)
     distinct = set(objects)
     if any(map(is_missing, distinct)):
-        raise _missing_label_error(name)
+        raise _missing_label_error(name, y, np.array(list(map(is_missing, objects))))
     if not any(all(issubclass(t, kind) for t in types) for kind in (str, bytes, Real | np.bool_)):
         raise ValueError(
             f"Unknown label type: {name} holds {' and '.join(sorted(t.__name__ for t in types))}. "
@@ -101,20 +104,41 @@ def _several_labels_error(name: str) -> ValueError:
 
 
 def is_missing(value: Any) -> bool:
-    # str() recognises pandas' missing values without importing it.
     return not isinstance(value, str) and str(value) in ("None", "nan", "<NA>", "NaT")
 
 
-def _missing_label_error(name: str) -> ValueError:
+def _missing_label_error(name: str, y: Any, is_gap: np.ndarray) -> ValueError:
     return ValueError(
-        f"Input {name} contains NaN, None or infinity: a missing label. Remove or label those rows."
+        f"Input {name} contains NaN, None or infinity: a missing label at the "
+        f"{name_rows(y, is_gap)}. Remove or label those rows; dropna(how='all') removes a "
+        "table's empty ones. If a class is named 'None' or 'NA', read the file with "
+        "keep_default_na=False."
     )
 
 
-def check_groups(groups: Any, y: np.ndarray) -> None:
+def check_groups(groups: Any, y: np.ndarray) -> Any:
+    """Return the groups, as text if their types are mixed, so that they can be sorted.
+
+    A large file may come with 12 in some rows and "12" in others, which is one group.
+    """
     check_consistent_length(y, groups)
-    if groups is not None and any(map(is_missing, np.asarray(groups, dtype=object).ravel())):
-        raise ValueError("groups has missing values. Give each such row a group of its own.")
+    if groups is None:
+        return None
+    cells = np.asarray(groups, dtype=object).ravel()
+    if len(cells) != len(y):
+        raise ValueError(
+            f"groups must have one value for each row; got shape {np.shape(groups)}. Combine "
+            "several columns with groupby(columns).ngroup()."
+        )
+    if (is_gap := pd.isna(cells)).any():
+        raise ValueError(
+            f"groups has missing values at the {name_rows(groups, is_gap)}. Give each such row a "
+            "group of its own."
+        )
+    if not pd.api.types.infer_dtype(cells).startswith("mixed"):
+        return groups
+    whole = (int(cell) if isinstance(cell, float) and cell % 1 == 0 else cell for cell in cells)
+    return np.array(list(map(str, whole)), dtype=object)
 
 
 def check_classes(classes: np.ndarray, n_rows: float = math.inf) -> np.ndarray:
@@ -140,12 +164,18 @@ def _warn_of_odd_spellings(classes: list[str]) -> None:
     spellings = defaultdict(list)
     for label in classes:
         spellings[meaning_of(label)].append(label)
-    lookalikes = [repr(labels) for labels in spellings.values() if len(labels) > 1]
+    # Escapes tell two Unicode forms apart, which would print alike.
+    lookalikes = [
+        repr(labels) if unicodedata.is_normalized("NFKC", "".join(labels)) else ascii(labels)
+        for labels in spellings.values()
+        if len(labels) > 1
+    ]
     if lookalikes:
         warn(
             LabelWarning(
-                "Some labels differ only in case, spaces or how a number is written, and count as "
-                f"different classes: {', '.join(lookalikes[:8])}. Merge any that are one."
+                "Some labels differ only in case, spaces, Unicode form or how a number is written, "
+                f"and count as different classes: {', '.join(lookalikes[:8])}. Merge any that are "
+                "one."
             )
         )
     gaps = [label for label in classes if label.strip() in SPELT_GAPS]

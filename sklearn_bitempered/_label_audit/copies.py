@@ -1,0 +1,80 @@
+"""Find rows that are copies of each other, as an export or a join leaves them.
+
+A copy in another fold would vouch for its twin's wrong label. But the rows of a few categories are
+alike by nature, and a model can learn about each only from the others.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from .._data.dataset import Dataset
+from .._data.folds import Fold
+from .._data.rows import block_slices, spread_evenly
+from .._encoder import marks_serial_numbers
+from .table_checks import EncodedTable, is_one_text_a_row
+
+# If the labels differ within a larger share of the sets of twins, each row was labelled by itself.
+MAX_DISAGREEMENT = 0.1
+# Rows that make up more than this share of a table are a kind of row, and would swamp a fold.
+MAX_SHARE = 0.02
+# Enough distinct rows to tell how many others their columns would allow.
+SAMPLE_ROWS = 2000
+
+
+def find_originals(table: EncodedTable | None, data: Dataset) -> np.ndarray:
+    """Return for each row the position of its first copy, or else its own; shape (n_rows,)."""
+    X, codes, counted = data.X, data.codes, data.counted
+    originals = np.arange(len(codes))
+    if table is not None:
+        # Row numbers differ even between copies.
+        is_compared = ~marks_serial_numbers(table.encoder) & (table.roles != "step")
+        keys = _fingerprints(table.X, is_compared)[counted]
+    elif is_one_text_a_row(X):
+        keys = np.asarray(X, object)[counted]
+    else:
+        return originals
+    _, firsts, kinds, sizes = np.unique(
+        keys, return_index=True, return_inverse=True, return_counts=True
+    )
+    twins, own = counted[firsts[kinds]], counted
+    is_copy = (twins != own) & (sizes[kinds] <= max(2, MAX_SHARE * len(counted)))
+    twins, own = twins[is_copy], own[is_copy]
+    n_sets, n_split = len(np.unique(twins)), len(np.unique(twins[codes[twins] != codes[own]]))
+    if not n_sets or n_split > MAX_DISAGREEMENT * n_sets:
+        return originals
+    if table is None or _twins_are_unlikely(table, is_compared, np.sort(counted[firsts])):
+        originals[own] = twins
+    return originals
+
+
+def _fingerprints(X: Any, is_compared: np.ndarray) -> np.ndarray:
+    """Return a number for each row that only equal rows share. Blocks bound the float64 copies."""
+    direction = np.random.default_rng(0).random(X.shape[1]) * is_compared
+    return np.concatenate([X[rows] @ direction for rows in block_slices(X, X.shape[0], 0, 2**18)])
+
+
+def _twins_are_unlikely(table: EncodedTable, is_compared: np.ndarray, distinct: np.ndarray) -> bool:
+    """Return whether the columns' values could combine to over twice the `distinct` rows.
+
+    That number is the exponential of the sum of the columns' entropies. A level that only one
+    distinct row has does not count: once its twins are held out, nothing can be learnt of it.
+    """
+    sample = distinct[spread_evenly(min(SAMPLE_ROWS, len(distinct)), len(distinct))]
+    cells = table.X[sample].tocoo()
+    counts = pd.DataFrame({"output": cells.col, "value": cells.data}).value_counts()
+    outputs, shares = counts.index.get_level_values("output"), counts.to_numpy() / len(sample)
+    is_lone_level = (table.roles[outputs] == "category") & (counts.to_numpy() == 1)
+    entropy = -(shares * np.log(shares))[is_compared[outputs] & ~is_lone_level].sum()
+    return bool(entropy > np.log(2 * len(distinct)))
+
+
+def keep_together(folds: list[Fold], originals: np.ndarray) -> list[Fold]:
+    """Move each copy to where its original is, in every fold."""
+    if np.array_equal(originals, np.arange(len(originals))):
+        return folds
+    moved = [[np.flatnonzero(np.isin(originals, part)) for part in fold] for fold in folds]
+    return [(training, test) for training, test in moved if len(training) and len(test)]

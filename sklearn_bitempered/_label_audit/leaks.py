@@ -1,0 +1,102 @@
+"""Name the columns that give the labels away, and would so hide every wrong one."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from .._encoder import marks_gaps
+from .._utils.warning_classes import ColumnWarning, warn
+from .table_checks import EncodedTable
+
+# A column gives labels away if it leaves less than this share of a blind guess's errors.
+LEAK_ERRORS = 0.02
+# With fewer errors to avoid than these, some column may avoid them all by chance.
+MIN_BLIND_ERRORS = 20
+# Gaps give a class away if they mark at least this share of its rows, and no others.
+MIN_CLASS_SHARE = 0.25
+
+ADVICE = (
+    "A model that reads it vouches for wrong labels, and may fail on new rows. Drop it from X if "
+    "it follows from the label or from the order of the rows. If it names a source of rows, such "
+    "as a patient, pass it as `groups`."
+)
+
+
+def warn_of_leaks(
+    table: EncodedTable, codes: np.ndarray, classes: np.ndarray, groups: np.ndarray | None
+) -> None:
+    """Warn of each such column. `codes` are positions in `classes`, of shape (n_rows,)."""
+    rows = np.random.default_rng(0).permutation(table.sample)  # so that ties lie in no order
+    if groups is not None:  # what a group's rows share does not reach another fold
+        rows = rows[np.sort(np.unique(groups[rows], return_index=True)[1])]
+    X, codes, is_gap = table.X[rows].tocsc(), codes[rows], marks_gaps(table.encoder)
+    blind_errors = _blind_errors(codes)
+    if blind_errors < MIN_BLIND_ERRORS:
+        return
+    # A wide table has many numbers that are too seldom filled to give the labels away.
+    is_rare = (table.roles == "score") & (np.diff(X.indptr) < blind_errors / 2)
+    is_telling = (table.roles != "step") & ~is_rare
+    for source, outputs in table.by_source(np.flatnonzero(is_telling)).items():
+        keys = _sort_keys(X[:, outputs], table.roles[outputs], codes)
+        gaps = [X[:, [output]].toarray()[:, 0] != 0 for output in outputs[is_gap[outputs]]]
+        if any(_count_loners(codes[np.argsort(key)]) < LEAK_ERRORS * blind_errors for key in keys):
+            warn(ColumnWarning(f"Column {source!r} repeats the label or gives it away. {ADVICE}"))
+        elif gaps and (marked := _class_marked_by(gaps[0], codes)):
+            state, label = marked[0], classes.tolist()[marked[1]]
+            warn(
+                ColumnWarning(
+                    f"Column {source!r} is {state} only for the class {label!r}. {ADVICE}"
+                )
+            )
+
+
+def _blind_errors(codes: np.ndarray) -> int:
+    return len(codes) - np.bincount(codes).max()
+
+
+def _sort_keys(X: Any, roles: np.ndarray, codes: np.ndarray) -> list[np.ndarray]:
+    """Return ways to sort the rows by one column's outputs `X`, each of shape (n_rows,)."""
+    keys = [X[:, [output]].toarray()[:, 0] for output in np.flatnonzero(roles == "score")]
+    # Each level, and each class's most telling word, moves its rows to a place of their own.
+    rng = np.random.default_rng(0)
+    for marks in X[:, roles == "category"], _telling_words(X[:, roles == "word"], codes):
+        if marks.shape[1]:
+            keys.append(marks @ rng.random(marks.shape[1]))
+    return keys
+
+
+def _telling_words(words: Any, codes: np.ndarray) -> Any:
+    """Return where each class's word of the best F1 occurs, of shape (n_rows, n_classes)."""
+    if not words.shape[1]:
+        return words
+    occurs, sizes = (words != 0).astype(np.float32), np.bincount(codes)
+    members = csr_array((np.ones(len(codes), np.float32), (codes, np.arange(len(codes)))))
+    hits = (members @ occurs).tocoo()
+    hits.data /= sizes[hits.row] + occurs.sum(axis=0)[hits.col]
+    return occurs[:, np.ravel(hits.tocsr().argmax(axis=1))]
+
+
+def _count_loners(codes: np.ndarray) -> int:
+    """Count the labels that differ from both neighbours, which no rule on this order can tell."""
+    differs = np.r_[True, codes[1:] != codes[:-1], True]
+    return int((differs[1:] & differs[:-1]).sum())
+
+
+def _class_marked_by(is_gap: np.ndarray, codes: np.ndarray) -> tuple[str, int] | None:
+    """Return "filled" or "empty", and the one class whose rows are so, if there is one."""
+    sizes = np.bincount(codes)
+    for state, marked in ("filled", codes[~is_gap]), ("empty", codes[is_gap]):
+        counts = np.bincount(marked, minlength=len(sizes))
+        code = int(counts.argmax())
+        by_chance = len(marked) * (1 - sizes[code] / len(codes))  # rows of other classes
+        is_pure = len(marked) - counts[code] < LEAK_ERRORS * by_chance
+        if (
+            is_pure
+            and by_chance >= MIN_BLIND_ERRORS
+            and counts[code] >= MIN_CLASS_SHARE * sizes[code]
+        ):
+            return state, code
+    return None

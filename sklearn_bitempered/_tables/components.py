@@ -1,0 +1,67 @@
+"""Encode prose for dense output, as the main components of the tf-idf of its words."""
+
+import re
+import unicodedata
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn import config_context
+from sklearn.decomposition import TruncatedSVD
+from sklearn.feature_extraction.text import CountVectorizer, TfidfVectorizer
+
+from .prose import PROSE_SCALE, count_tokens
+
+# The sample and the vocabulary bound the time and the size of the model.
+PROSE_COMPONENTS, PROSE_ROWS, PROSE_WORDS = 30, 10_000, 10_000
+
+
+def fit_components(texts: np.ndarray, min_rows: int) -> dict[str, Any] | None:
+    """Return plain arrays, or None if the texts share too few words.
+
+    They are each word's place in "columns", the "idf", and the "axes" of (n_words, n_components).
+    """
+    # Only words that some texts share and others lack count, so "Order 10432" has none.
+    counter = CountVectorizer(
+        analyzer=_words, min_df=min_rows, max_df=0.99, max_features=PROSE_WORDS
+    )
+    distinct = sorted(set(texts))
+    try:
+        words = counter.fit(distinct).get_feature_names_out().tolist()
+    except ValueError:
+        return None
+    if len(words) < 2:
+        return None
+    vectorizer = TfidfVectorizer(analyzer=_words, vocabulary=words)
+    tfidf = vectorizer.fit_transform(texts).astype(np.float32)
+    n_components = min(PROSE_COMPONENTS, len(distinct) - 1)
+    if len(words) > n_components:
+        svd = TruncatedSVD(n_components, random_state=0).set_output(transform="default")
+        axes = svd.fit(tfidf).components_.T
+    else:
+        axes = np.eye(len(words), dtype=np.float32)
+    spread = float(np.sqrt((tfidf @ axes).var(axis=0).sum())) or 1.0
+    columns = {word: column for column, word in enumerate(words)}
+    return {"columns": columns, "idf": vectorizer.idf_, "axes": axes * (PROSE_SCALE / spread)}
+
+
+def encode_components(cells: np.ndarray, fitted: Any) -> np.ndarray:
+    """Return the shape (n_cells, n_components)."""
+    if not isinstance(fitted, dict):  # 0.2.0 stored skrub's StringEncoder
+        with config_context(transform_output="default"):
+            components = fitted.transform(pd.Series(cells, name="text", dtype="string"))
+        return PROSE_SCALE * components.to_numpy(dtype=np.float32)
+    tfidf = count_tokens(cells, _words, fitted["columns"].get)
+    tfidf.data *= fitted["idf"][tfidf.indices]
+    lengths = np.sqrt((tfidf**2).sum(axis=1))
+    return tfidf @ fitted["axes"][: tfidf.shape[1]] / np.where(lengths, lengths, 1)[:, None]
+
+
+def count_components(fitted: Any) -> int:
+    if fitted is None:
+        return 0
+    return fitted["axes"].shape[1] if isinstance(fitted, dict) else fitted.n_components_
+
+
+def _words(text: str) -> list[str]:
+    return re.findall(r"\w\w+", unicodedata.normalize("NFC", text).lower())

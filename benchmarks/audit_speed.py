@@ -18,6 +18,7 @@ import pandas as pd
 from common import argument_parser, flip_labels, peak_bytes, print_table, seconds
 from raw_tables import fit_catboost, for_trees
 from scipy.special import softmax
+from sklearn.base import clone
 from sklearn.datasets import make_classification
 from sklearn.linear_model import LogisticRegressionCV
 from tasks import load_raw_tasks
@@ -81,7 +82,9 @@ def against_catboost(data_dir: Path | None) -> Table:
             trees = lightgbm.LGBMClassifier(verbose=-1).fit(typed, task.given)
             one_row = seconds(partial(model.predict_proba, task.X[:1]))
             one_row /= seconds(partial(trees.predict_proba, typed[:1]))
-            yield task.name, ours, peer / ours, stored_megabytes(model), one_row
+            verified = np.where(np.arange(len(task.given)) == 0, task.given, None)
+            weighted = seconds(partial(clone(model).fit, task.X, task.given, verified=verified))
+            yield task.name, ours, peer / ours, stored_megabytes(model), one_row, weighted / ours
 
 
 def wide_table() -> Table:
@@ -131,6 +134,7 @@ if __name__ == "__main__":
     tenth = "Time / a tenth of the size", "Added memory / the same"
     print_table(("Table", "Seconds", "Peak MB", "Model MB", *tenth), growth(), 1)
     header = "Table", "Seconds", "Speed-up over CatBoost", "Model MB", "One row / LightGBM"
+    header += ("Time with a verified row / without",)
     print_table(header, against_catboost(folder), 1)
     print_table(("Table", "Seconds", "Speed-up over LogisticRegressionCV"), wide_table(), 1)
     print_table(("Probabilities", "Seconds", "Peak memory / their size"), many_classes(), 1)

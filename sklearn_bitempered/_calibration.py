@@ -25,7 +25,8 @@ class NoiseCalibratedClassifier(Upgradable, ClassifierMixin, BaseEstimator):
     """A classifier whose probabilities are those of the true class, not of the noisy label.
 
     A model that is trained on 40% noise is only 60% sure of anything. This one audits the labels
-    as :func:`audit_labels` does, and takes the estimated noise out of its predictions.
+    as :func:`audit_labels` does, and takes the estimated noise out of its predictions. If the
+    features hardly predict the labels, it corrects nothing.
 
     Parameters
     ----------

@@ -213,7 +213,7 @@ class BiTemperedClassifier(Upgradable, ClassifierMixin, BaseEstimator):
         """Train for one epoch on these rows, going on from any earlier `fit` or `partial_fit`.
 
         The penalty is divided by the weight seen so far. The steps suit each column's scale, and
-        follow it if it changes.
+        follow it if it changes for good.
 
         Parameters
         ----------

@@ -43,7 +43,7 @@ def audit_labels(
         segment less. By default :class:`TableEncoder` feeds a blend of a linear model, an MLP,
         trees and naive Bayes on words, as far as they suit the table.
     groups : array-like of shape (n_samples,), default=None
-        Rows of one group, such as duplicates or one patient's, stay in one fold.
+        Rows of one group, such as one patient's, stay in one fold. Exact copies do so unasked.
     sample_weight : array-like of shape (n_samples,), default=None
         Weights for the models and the noise rate. A row of weight 0 is not audited.
     verified : array-like of shape (n_samples,), default=None

@@ -12,7 +12,7 @@ class ColumnScaleWarning(UserWarning):
 
 
 class ColumnWarning(UserWarning):
-    """A column may not be what was meant: it repeats the label, or holds numbers as text."""
+    """A column may not be what was meant: it gives the label away, or its cells cannot be read."""
 
 
 class UnpredictedClassWarning(UserWarning):
@@ -20,7 +20,7 @@ class UnpredictedClassWarning(UserWarning):
 
 
 class LabelWarning(UserWarning):
-    """The labels may not be what was meant, such as one class in two spellings."""
+    """The labels or answers may not be what was meant, such as one class in two spellings."""
 
 
 class UnweightedScoreWarning(UserWarning):

@@ -1,18 +1,14 @@
-"""What rechecks and several annotators buy on real mistakes. True labels play the rechecker."""
+"""What rechecks buy on real mistakes. True labels play the rechecker."""
 
 from __future__ import annotations
 
-from pathlib import Path
-
 import numpy as np
 import pandas as pd
-from cleanlab.multiannotator import get_label_quality_multiannotator
 from common import argument_parser, print_table
 from joblib import Parallel, delayed
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import average_precision_score
 from sklearn.model_selection import GridSearchCV, cross_val_predict
-from sklearn.preprocessing import scale
 from tasks import SEED, Task, load_real_tasks
 
 import sklearn_bitempered as bt
@@ -62,29 +58,9 @@ def rechecks(task: Task) -> dict[str, float]:
     }
 
 
-def annotators(path: Path) -> dict[str, float]:
-    file = np.load(path)
-    X, table = scale(file["X_train"].astype(float)), pd.DataFrame(file["annotations"])
-    table = table.where(table >= 0)
-    audit = bt.audit_annotations(X, table, random_state=SEED)
-    proba = peer_proba(X, audit.given_label.astype(int))
-    peer = get_label_quality_multiannotator(table, proba, verbose=False)["label_quality"]
-    labels = {
-        "Vote": audit.given_label,
-        "cleanlab": peer.consensus_label,
-        "Ours": audit.likely_label,
-    }
-    return {name: np.mean(found == file["y_true"]) for name, found in labels.items()}
-
-
 if __name__ == "__main__":
-    parser = argument_parser(__doc__)
-    folder = parser.parse_args().data_dir or parser.error("this needs --data-dir")
-    for measure, inputs in (
-        (rechecks, {task.name: task for task in load_real_tasks(folder)}),
-        (annotators, {path.stem: path for path in sorted(folder.glob("crowd/*.npz"))}),
-    ):
-        results = Parallel(n_jobs=-1)(map(delayed(measure), inputs.values()))
-        table = 100 * pd.DataFrame(results, list(inputs)).T
-        table["Mean"] = table.mean(axis=1)
-        print_table(["", *table], table.itertuples(), digits=1)
+    tasks = list(load_real_tasks(argument_parser(__doc__, needs_data=True).parse_args().data_dir))
+    results = Parallel(n_jobs=-1)(map(delayed(rechecks), tasks))
+    table = 100 * pd.DataFrame(results, [task.name for task in tasks]).T
+    table["Mean"] = table.mean(axis=1)
+    print_table(["", *table], table.itertuples(), digits=1)

@@ -49,11 +49,12 @@ class LabelAudit(Upgradable):
     transition_matrix : ndarray of shape (n_classes, n_classes)
         The chance that a row of a true class (row) is given a label (column).
     given_label : ndarray of shape (n_samples,)
-        The labels that were audited.
+        The labels that were audited. With several annotators it is their vote, and on a row with
+        no vote the likeliest class by the features.
     suggested_label : ndarray of shape (n_samples,)
         For a suspect, the most probable of the other classes; otherwise the given label.
     error_proba : ndarray of shape (n_samples,)
-        The chance that the given label is wrong.
+        The chance that the given label is wrong. NaN for a row with no vote or no weight.
     is_suspect : ndarray of shape (n_samples,)
         Whether that chance is above one in four. That includes the rows verified to be wrong.
     true_proba : ndarray of shape (n_samples, n_classes)
@@ -65,7 +66,8 @@ class LabelAudit(Upgradable):
     is_verified : ndarray of shape (n_samples,)
         Whether a person has rechecked the row, so that its `error_proba` is 0 or 1.
     annotators : pandas.DataFrame or None
-        After :func:`audit_annotations`, each one's `n_labels` and estimated `accuracy`.
+        After :func:`audit_annotations`, each one's `n_labels`, the estimated `accuracy` of those,
+        and its `coverage`, which is the share of the rows that it labelled.
     """
 
     classes: np.ndarray
@@ -80,7 +82,7 @@ class LabelAudit(Upgradable):
     _index_levels: tuple[Level, ...] = ()
     _index_names: tuple[Any, ...] = ()
     noise_interval: tuple[float, float] = (np.nan, np.nan)
-    _ledger: dict[str, np.ndarray] | None = None  # the fields of Ledger; 0.1.0 kept none
+    _ledger: dict[str, Any] | None = None  # the fields of Ledger; 0.1.0 kept none
     # "has_verdict"; with annotators, "votes" and "annotator_names"; with a careless segment,
     # "segment" (its description) and "in_segment" (its mask).
     _context: dict[str, Any] = field(default_factory=dict)
@@ -115,17 +117,23 @@ class LabelAudit(Upgradable):
 
     @property
     def annotators(self) -> Any:
-        """Each annotator's number of labels and estimated accuracy, or None."""
+        """Each annotator's number of labels, estimated accuracy and coverage, or None."""
         if "votes" not in self._context:
             return None
         (rows, annotators, labels), names = self._context["votes"], self._context["annotator_names"]
-        is_right, counts = (
-            self.true_proba[rows, labels],
-            np.bincount(annotators, minlength=len(names)),
-        )
+        counts = np.bincount(annotators, minlength=len(names))
+        is_right = self.true_proba[rows, labels]
+        annotators, is_right = annotators[~np.isnan(is_right)], is_right[~np.isnan(is_right)]
+        n_judged = np.bincount(annotators, minlength=len(names))
         # One typical label more keeps an annotator of a single row from looking perfect.
-        accuracy = (np.bincount(annotators, is_right, len(names)) + is_right.mean()) / (counts + 1)
-        columns = {"n_labels": counts, "accuracy": np.where(counts, accuracy, np.nan)}
+        accuracy = (np.bincount(annotators, is_right, len(names)) + is_right.mean()) / (
+            n_judged + 1
+        )
+        columns = {
+            "n_labels": counts,
+            "accuracy": np.where(n_judged, accuracy, np.nan),
+            "coverage": counts / len(self.given_label),
+        }
         return pd.DataFrame(columns, names)
 
     def to_frame(self) -> Any:

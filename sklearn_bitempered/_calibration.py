@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from ._label_audit.cross_fit import FittedModel, match_columns
 from ._label_audit.fit_member import predict_defaults
-from ._label_audit.inputs import check_labelled
+from ._label_audit.inputs import check_annotated, check_labelled
 from ._label_audit.pipeline import run_audit
 from ._noise.model import NoiseModel
 from ._utils.state import Upgradable, all_or_nothing, store
@@ -69,7 +69,9 @@ class NoiseCalibratedClassifier(Upgradable, ClassifierMixin, BaseEstimator):
     True
     """
 
-    __metadata_request__fit: ClassVar = {"sample_weight": True, "groups": True, "verified": True}
+    __metadata_request__fit: ClassVar = dict.fromkeys(
+        ["sample_weight", "groups", "verified", "annotations", "label_proba"], True
+    )
 
     classes_: np.ndarray
     estimators_: list[Any]
@@ -119,10 +121,12 @@ class NoiseCalibratedClassifier(Upgradable, ClassifierMixin, BaseEstimator):
     def fit(
         self,
         X: Any,
-        y: Any,
+        y: Any = None,
         sample_weight: Any = None,
         groups: Any = None,
         verified: Any = None,
+        annotations: Any = None,
+        label_proba: Any = None,
         **params: Any,
     ) -> Self:
         """Audit the labels and fit the model. If this raises, the estimator is left as it was.
@@ -131,8 +135,9 @@ class NoiseCalibratedClassifier(Upgradable, ClassifierMixin, BaseEstimator):
         ----------
         X : {array-like, sparse matrix} of shape (n_samples, n_features)
             A raw table, with any text, dates and gaps; or whatever `estimator` takes.
-        y : array-like of shape (n_samples,)
-            Their labels, of which some may be wrong.
+        y : array-like of shape (n_samples,), default=None
+            Their labels, of which some may be wrong. Beside `annotations` it may be left out, or
+            else counts as one more annotator, who may leave blanks.
         sample_weight : array-like of shape (n_samples,), default=None
             Weights for the model and the estimate of the noise. A row of weight 0 is not audited.
         groups : array-like of shape (n_samples,), default=None
@@ -140,6 +145,11 @@ class NoiseCalibratedClassifier(Upgradable, ClassifierMixin, BaseEstimator):
         verified : array-like of shape (n_samples,), default=None
             The right label where a row was rechecked, and None or NaN elsewhere, such as an
             audit's `verified_label`. Leave `y` as it was first given: the pair is the evidence.
+        annotations : dataframe or array-like of shape (n_samples, n_annotators), default=None
+            The labels of several people, rules or models, as in :func:`audit_annotations`. The
+            model then learns from the audit's `likely_label`.
+        label_proba : array-like of shape (n_samples, n_classes), default=None
+            The labeller's own confidence in each class, as in :func:`audit_labels`.
         **params : dict
             With metadata routing enabled, whatever else the splitter or the estimator asks for.
 
@@ -150,7 +160,11 @@ class NoiseCalibratedClassifier(Upgradable, ClassifierMixin, BaseEstimator):
         """
         with all_or_nothing(self):
             metadata = check_metadata(self, params, sample_weight=sample_weight, groups=groups)
-            given, seed = check_labelled(X, y, verified, metadata), draw_seed(self.random_state)
+            if annotations is None:
+                given = check_labelled(X, y, verified, metadata, label_proba=label_proba)
+            else:
+                given = check_annotated(X, annotations, verified, metadata, y, label_proba)
+            seed = draw_seed(self.random_state)
             audit, noise, models = run_audit(
                 given, self.estimator, self.cv, self.n_jobs, seed, self.verbose,
                 fit_final_models=True,

@@ -181,7 +181,7 @@ class BiTemperedClassifier(Upgradable, ClassifierMixin, BaseEstimator):
         tags.input_tags.sparse = True
         return tags
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, label_proba: Any = None) -> Self:
         """Fit the model. If this raises, the estimator is left as it was.
 
         Parameters
@@ -192,6 +192,10 @@ class BiTemperedClassifier(Upgradable, ClassifierMixin, BaseEstimator):
             Their labels, of which some may be wrong.
         sample_weight : array-like of shape (n_samples,), default=None
             A weight of 2 counts a row twice, and 0 removes it.
+        label_proba : array-like of shape (n_samples, n_classes), default=None
+            A distribution for each row, such as the shares of its raters, which replaces `y` in
+            the loss. Its columns are the sorted labels, or a dataframe's names, which may add
+            classes that `y` lacks.
 
         Returns
         -------
@@ -201,7 +205,9 @@ class BiTemperedClassifier(Upgradable, ClassifierMixin, BaseEstimator):
         with all_or_nothing(self):
             is_warm = bool(self.warm_start) and hasattr(self, "coefs_")
             X = check_features(self, X, reset=not is_warm)
-            data = check_dataset(X, y, sample_weight, self.classes_ if is_warm else None)
+            data = check_dataset(
+                X, y, sample_weight, self.classes_ if is_warm else None, label_proba
+            )
             start = network_of(self) if is_warm else None
             fit = fit_dataset(vars(self), data, draw_seed(self.random_state), start)
             store(self, fitted_attributes(fit, data.classes))
@@ -209,7 +215,14 @@ class BiTemperedClassifier(Upgradable, ClassifierMixin, BaseEstimator):
         return self
 
     @available_if(_has_minibatch_solver)
-    def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
+    def partial_fit(
+        self,
+        X: Any,
+        y: Any,
+        classes: Any = None,
+        sample_weight: Any = None,
+        label_proba: Any = None,
+    ) -> Self:
         """Train for one epoch on these rows, going on from any earlier `fit` or `partial_fit`.
 
         The penalty is divided by the weight seen so far. The steps suit each column's scale, and
@@ -225,6 +238,8 @@ class BiTemperedClassifier(Upgradable, ClassifierMixin, BaseEstimator):
             Every label that will ever come. Needed on the first call only.
         sample_weight : array-like of shape (n_samples,), default=None
             A weight of 2 counts a row twice, and 0 removes it.
+        label_proba : array-like of shape (n_samples, n_classes), default=None
+            As in `fit`, with a column for each of `classes`.
 
         Returns
         -------
@@ -235,7 +250,8 @@ class BiTemperedClassifier(Upgradable, ClassifierMixin, BaseEstimator):
             previous = self._last_fit() if hasattr(self, "coefs_") else None
             classes = self._check_streaming(classes, is_first=previous is None)
             X = check_features(self, X, reset=previous is None)
-            rows = check_dataset(X, y, sample_weight, classes).weighted_by(self.class_weight).rows()
+            data = check_dataset(X, y, sample_weight, classes, label_proba)
+            rows = data.weighted_by(self.class_weight).rows()
             settings = settings_for(vars(self), rows, streaming=True)
             if previous is None:
                 check_some_weight(rows.total_weight)

@@ -9,8 +9,9 @@ import numpy as np
 from sklearn.utils import check_consistent_length
 
 from .._validation.labels import check_classes, check_labels, encode_labels
+from .._validation.probabilities import check_label_proba
 from .._validation.weights import check_class_weight, check_sample_weight, check_some_weight
-from .rows import Rows
+from .rows import Rows, sum_by_class
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,37 +22,56 @@ class Dataset:
     codes: np.ndarray
     weights: np.ndarray
     classes: np.ndarray
+    label_proba: np.ndarray | None = None  # (n_rows, n_classes): replaces `codes` in the loss
 
     @property
     def counted(self) -> np.ndarray:
         return np.flatnonzero(self.weights)
 
+    @property
+    def targets(self) -> np.ndarray:
+        return self.codes if self.label_proba is None else self.label_proba
+
     def take(self, rows: np.ndarray) -> Dataset:
         """Copy some rows. The classes stay, so that a fold that lacks one still has its column."""
-        return Dataset(self.X[rows], self.codes[rows], self.weights[rows], self.classes)
+        proba = None if self.label_proba is None else self.label_proba[rows]
+        return Dataset(self.X[rows], self.codes[rows], self.weights[rows], self.classes, proba)
 
     def weighted_by(self, class_weight: Any) -> Dataset:
-        totals = np.bincount(self.codes, self.weights, len(self.classes))
+        """A class's weight applies to its share of a row, as if each share were a row itself."""
+        totals = sum_by_class(self.targets, self.weights, len(self.classes))
         factors = check_class_weight(class_weight, self.classes, totals)
-        return replace(self, weights=self.weights * factors[self.codes])
+        if self.label_proba is None:
+            return replace(self, weights=self.weights * factors[self.codes])
+        sums = self.label_proba @ factors
+        proba = self.label_proba * factors / np.where(sums, sums, 1)[:, None]
+        return replace(self, weights=self.weights * sums, label_proba=proba)
 
     def rows(self, subset: np.ndarray | None = None) -> Rows:
         """View the rows `subset`, or else all that count, with no copy of X."""
         if subset is None and not self.weights.all():
             subset = self.counted
-        return Rows(self.X, self.codes, self.weights, len(self.classes), subset)
+        return Rows(self.X, self.targets, self.weights, len(self.classes), subset)
 
 
-def check_dataset(X: Any, y: Any, sample_weight: Any, classes: np.ndarray | None = None) -> Dataset:
-    """Check the labels and weights of `X`. Unless given, the classes are those that count."""
-    y = check_labels(y)
-    check_consistent_length(X, y)
-    weights = check_sample_weight(sample_weight, len(y))
-    codes, is_counted = np.zeros(len(y), np.intp), weights > 0
+def check_dataset(
+    X: Any, y: Any, sample_weight: Any, classes: np.ndarray | None = None, label_proba: Any = None
+) -> Dataset:
+    """Check the labels and weights of `X`.
+
+    Unless given, the classes are those of the columns of `label_proba`, or of the rows that count.
+    """
+    labels = check_labels(y)
+    check_consistent_length(X, labels)
+    weights = check_sample_weight(sample_weight, len(labels))
+    codes, is_counted = np.zeros(len(labels), np.intp), weights > 0
+    if label_proba is not None:
+        label_proba, columns = check_label_proba(label_proba, y, labels, classes)
+        classes = check_classes(columns) if classes is None else classes
     if classes is None:
         check_some_weight(weights.sum())
-        classes = check_classes(np.unique(y[is_counted]), int(is_counted.sum()))
-        codes = np.searchsorted(classes, y).clip(max=len(classes) - 1)
+        classes = check_classes(np.unique(labels[is_counted]), int(is_counted.sum()))
+        codes = np.searchsorted(classes, labels).clip(max=len(classes) - 1)
     else:
-        codes[is_counted] = encode_labels(y[is_counted], classes)
-    return Dataset(X, codes, weights, classes)
+        codes[is_counted] = encode_labels(labels[is_counted], classes)
+    return Dataset(X, codes, weights, classes, label_proba)

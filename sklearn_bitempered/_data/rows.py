@@ -21,7 +21,7 @@ BLOCK_VALUES = 2**18
 
 class Block(NamedTuple):
     X: Any
-    labels: np.ndarray
+    labels: np.ndarray  # (n_rows,) positions in the classes, or (n_rows, n_classes) distributions
     weights: np.ndarray
 
 
@@ -73,7 +73,17 @@ def class_totals(rows: RowSource) -> np.ndarray:
 
 
 def _class_weights(n_classes: int, block: Block) -> Terms:
-    return (np.bincount(block.labels, block.weights, n_classes),)
+    return (sum_by_class(block.labels, block.weights, n_classes),)
+
+
+def sum_by_class(labels: np.ndarray, weights: np.ndarray, n_classes: int) -> np.ndarray:
+    """Return the shape (n_classes,). `labels` are positions or distributions, as in `Block`."""
+    return np.bincount(labels, weights, n_classes) if labels.ndim == 1 else weights @ labels
+
+
+def top_class(labels: np.ndarray) -> np.ndarray:
+    """Return positions in the classes, of shape (n_rows,), for either kind of `labels`."""
+    return labels if labels.ndim == 1 else labels.argmax(axis=1)
 
 
 def spread_evenly(n_drawn: int, n_rows: int) -> np.ndarray:

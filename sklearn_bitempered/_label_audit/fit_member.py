@@ -36,6 +36,9 @@ def fit_member(
 ) -> tuple[np.ndarray, FittedModel | None]:
     """Return out-of-fold probabilities of shape (n_rows, n_classes), and any model for new rows."""
     estimator, data, is_ours = member.estimator, given.corrected, member.encoded is not None
+    # Rows with no vote are in no fold, so every fold's model scores them.
+    unlabelled = np.flatnonzero(~given.has_vote & (data.weights == 0))
+    folds = [(rows, np.r_[test, unlabelled]) for rows, test in folds]
     if is_ours:
         # The encoder and the fixed functions after it run once on all rows, not on each fold.
         fixed = list(takewhile(lambda s: isinstance(s, FunctionTransformer), estimator[1:]))
@@ -77,7 +80,10 @@ def _fit_search(
 ) -> tuple[np.ndarray, FittedModel]:
     """Fit a Pipeline of one BiTemperedClassifierCV, whose networks each leave out a fold."""
     data, rows, (search,) = training.data, training.data.counted, pipeline
-    own_folds = [tuple(np.searchsorted(rows, part) for part in fold) for fold in folds]
+    own_folds = [
+        tuple(np.searchsorted(rows, part[data.weights[part] > 0]) for part in fold)
+        for fold in folds
+    ]
     model = fit_model(clone(search).set_params(cv=own_folds, n_jobs=n_jobs), training, rows)
     model.estimator.set_params(cv=search.cv, n_jobs=None)  # so that a clone makes its own folds
     networks, tests, parts = model.estimator.estimators_, [], []

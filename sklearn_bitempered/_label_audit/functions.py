@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from .._audit import LabelAudit
-from .._validation.answers import match_labels
 from .._validation.features import as_pandas, check_probabilities
-from .._validation.labels import check_classes, check_labels, name_some
+from .._validation.labels import check_classes, check_labels
 from .._validation.parameters import draw_seed
+from .._validation.probabilities import classes_of_columns
 from .inputs import check_annotated, check_labelled
 from .pipeline import MemberScores, fit_noise, run_audit
 
@@ -23,6 +23,7 @@ def audit_labels(
     groups: Any = None,
     sample_weight: Any = None,
     verified: Any = None,
+    label_proba: Any = None,
     cv: Any = 5,
     n_jobs: int | None = None,
     random_state: int | np.random.RandomState | None = None,
@@ -49,6 +50,9 @@ def audit_labels(
     verified : array-like of shape (n_samples,), default=None
         The right label where a row was rechecked, and None or NaN elsewhere, such as an earlier
         audit's `verified_label`. Leave `y` as it was first given: the pair is the evidence.
+    label_proba : array-like of shape (n_samples, n_classes), default=None
+        The labeller's own confidence in each class, which is trusted as far as the features and
+        the answers bear it out. Its columns are the sorted labels, or a dataframe's names.
     cv : int, splitter or iterable of splits, default=5
         It must test every row. An integer gives shuffled, stratified folds.
     n_jobs : int, default=None
@@ -75,7 +79,8 @@ def audit_labels(
     >>> audit.suggested_label[:4]
     array([0, 0, 0, 0])
     """
-    given = check_labelled(X, y, verified, {"sample_weight": sample_weight, "groups": groups})
+    metadata = {"sample_weight": sample_weight, "groups": groups}
+    given = check_labelled(X, y, verified, metadata, label_proba=label_proba)
     return run_audit(given, estimator, cv, n_jobs, draw_seed(random_state), verbose)[0]
 
 
@@ -118,39 +123,13 @@ def audit_probabilities(
     ['cat', 'cat', 'cat', 'cat']
     """
     proba = as_pandas(proba)
-    columns = _classes_of_columns(proba, check_labels(y), classes)
+    cure = "Pass each column's class as `classes`."
+    columns = classes_of_columns(proba, np.unique(check_labels(y)), classes, "proba", cure)
     values, order = check_probabilities(proba, "proba", len(columns)), np.argsort(columns)
     values = values if (np.diff(order) > 0).all() else values[:, order]
     metadata = {"sample_weight": sample_weight, "groups": groups}
     given = check_labelled(proba, y, verified, metadata, check_classes(columns[order], len(values)))
     return fit_noise(given, [MemberScores(values)], draw_seed(random_state))[0]
-
-
-def _classes_of_columns(proba: Any, y: np.ndarray, classes: Any) -> np.ndarray:
-    """Return each column's class, as `y` would spell it."""
-    seen = np.unique(y)
-    if classes is None:
-        classes = list(getattr(proba, "columns", seen))
-        if np.ndim(proba) == 2 and np.shape(proba)[1] > len(classes):
-            raise ValueError(
-                f"proba has {np.shape(proba)[1]} columns, but y has only {len(seen)} classes. Pass "
-                "each column's class as `classes`."
-            )
-        if classes == list(range(len(seen))) and not np.isin(seen, classes).all():
-            return seen  # a frame with no names
-    names = np.array(classes, dtype=object).ravel()
-    codes = match_labels(names, seen)
-    lacking = np.setdiff1d(np.arange(len(seen)), codes)
-    if len(lacking):
-        raise ValueError(
-            f"y has the labels {name_some(seen[lacking])}, which are not among the classes of "
-            f"proba's columns, {name_some(names)}. Pass each column's class as `classes`."
-        )
-    names[codes >= 0] = seen[codes[codes >= 0]].tolist()
-    columns = check_labels(names.tolist(), "classes")
-    if len(np.unique(columns)) < len(columns):
-        raise ValueError(f"proba has two columns for one class: {name_some(names)}. Add them up.")
-    return columns
 
 
 def audit_annotations(
@@ -165,7 +144,7 @@ def audit_annotations(
     random_state: int | np.random.RandomState | None = None,
     verbose: int = 0,
 ) -> LabelAudit:
-    """Audit labels from several annotators, weighing each by their record and by the features.
+    """Audit labels from several people, rules or models, weighing each by its record.
 
     Parameters
     ----------
@@ -173,7 +152,8 @@ def audit_annotations(
         A raw table, or whatever `estimator` takes.
     annotations : dataframe or array-like of shape (n_samples, n_annotators)
         Each annotator's label, and None, NaN or "" where there is none. Rows pair with those of
-        `X` by position, and each needs a label.
+        `X` by position. A row with no label gets its `likely_label` from its features, and is
+        not audited.
     estimator, groups, verified, cv, n_jobs, random_state, verbose
         As in :func:`audit_labels`.
 
@@ -191,11 +171,10 @@ def audit_annotations(
     >>> X, y = load_wine(return_X_y=True)
     >>> votes = pd.DataFrame({"first": y, "second": y, "idle": 0})
     >>> audit_annotations(X, votes, random_state=0).annotators.round(1)
-            n_labels  accuracy
-    first        178       1.0
-    second       178       1.0
-    idle         178       0.3
+            n_labels  accuracy  coverage
+    first        178       1.0       1.0
+    second       178       1.0       1.0
+    idle         178       0.3       1.0
     """
-    seed = draw_seed(random_state)
-    given = check_annotated(X, annotations, verified, {"groups": groups}, seed)
-    return run_audit(given, estimator, cv, n_jobs, seed, verbose)[0]
+    given = check_annotated(X, annotations, verified, {"groups": groups})
+    return run_audit(given, estimator, cv, n_jobs, draw_seed(random_state), verbose)[0]

@@ -29,6 +29,16 @@ class AuditInput:
     index: Index
     annotator_names: list[Any] | None = None  # None unless the labels came as annotations
     originals: np.ndarray | None = None  # (n_rows,): the position of each row's first copy
+    label_proba: np.ndarray | None = None  # (n_rows, n_classes): the labeller's own confidence
+
+    @cached_property
+    def has_vote(self) -> np.ndarray:
+        """A mask of shape (n_rows,). Other rows have any label, and no weight unless verified."""
+        return np.bincount(self.votes.rows, minlength=len(self.answers)) > 0
+
+    @property
+    def has_several_votes(self) -> bool:
+        return len(self.votes.rows) > self.has_vote.sum()
 
     @property
     def groups(self) -> np.ndarray | None:
@@ -49,13 +59,25 @@ class AuditInput:
         _, firsts, kinds = np.unique(keys, axis=0, return_index=True, return_inverse=True)
         return firsts[kinds.ravel()]
 
+    def relabelled(self, true_proba: np.ndarray) -> AuditInput:
+        """Label each row with its likeliest class, with `true_proba` as the confidence."""
+        proba = np.nan_to_num(true_proba)  # rows of weight 0
+        data = replace(self.data, codes=proba.argmax(axis=1))
+        votes = Votes.one_a_row(data.codes)
+        return replace(self, data=data, votes=votes, label_proba=proba)
+
     def merge_copies(self, weights: np.ndarray) -> np.ndarray:
         """Move each row's weight to its stand-in. A copy is no further evidence."""
         return np.bincount(self.stand_ins, weights, len(weights))
 
 
 def check_labelled(
-    X: Any, y: Any, verified: Any, metadata: Metadata, classes: np.ndarray | None = None
+    X: Any,
+    y: Any,
+    verified: Any,
+    metadata: Metadata,
+    classes: np.ndarray | None = None,
+    label_proba: Any = None,
 ) -> AuditInput:
     """Check rows with one label each. Unless given, the classes are those of the labels."""
     if is_dask_frame(X):
@@ -64,26 +86,41 @@ def check_labelled(
             "frame that holds both the columns and the labels, so that their rows stay paired."
         )
     index, y = plain_index(X, y), check_labels(y)
+    if index[0]:
+        refuse_other_order(label_proba, index, "label_proba")
     if not len(y):
         raise ValueError("y is empty. Pass a table with rows, and a label for each.")
-    data = check_dataset(indexable(X)[0], y, metadata.get("sample_weight"), classes)
+    data = check_dataset(indexable(X)[0], y, metadata.get("sample_weight"), classes, label_proba)
+    data, label_proba = replace(data, label_proba=None), data.label_proba
     check_some_weight(data.weights.sum())
     data = replace(data, codes=np.searchsorted(data.classes, y).clip(max=len(data.classes) - 1))
     groups = check_groups(metadata.get("groups"), y)
     metadata = metadata | {"sample_weight": weights_unless_plain(data.weights), "groups": groups}
     metadata = {name: value for name, value in metadata.items() if value is not None}
     answers = read_answers(verified, data.classes, y, index)
-    return AuditInput(data, y.copy(), Votes.one_a_row(data.codes), answers, metadata, index)
+    votes = Votes.one_a_row(data.codes)
+    return AuditInput(data, y.copy(), votes, answers, metadata, index, label_proba=label_proba)
 
 
 def check_annotated(
-    X: Any, annotations: Any, verified: Any, metadata: Metadata, seed: int
+    X: Any,
+    annotations: Any,
+    verified: Any,
+    metadata: Metadata,
+    y: Any = None,
+    label_proba: Any = None,
 ) -> AuditInput:
-    """Check rows with several labels each, of which the commonest counts as the given one."""
-    annotations, index = as_pandas(annotations), plain_index(X)
-    if index[0]:
+    """Check rows with any number of labels, of which the commonest counts as the given one."""
+    annotations = as_pandas(annotations)
+    if (index := plain_index(X, annotations))[0]:
         refuse_other_order(annotations, index, "annotations")
-    votes, classes, names = read_annotations(annotations)
-    y = classes[votes.plurality(np.random.default_rng([seed, 3]))]
-    given = check_labelled(X, y, verified, metadata, classes)
-    return replace(given, votes=votes, index=plain_index(X, annotations), annotator_names=names)
+        refuse_other_order(y, index, "y")
+    votes, classes, names, n_rows = read_annotations(annotations, y)
+    codes = np.full(n_rows, votes.labels[0])
+    codes[np.unique(votes.rows)] = votes.plurality()
+    given = check_labelled(X, classes[codes], verified, metadata, classes, label_proba)
+    given = replace(given, votes=votes, index=index, annotator_names=names)
+    weights = given.data.weights * (given.has_vote | (given.answers >= 0))
+    check_some_weight(weights @ given.has_vote)
+    codes = np.where(given.has_vote, codes, given.corrected.codes)
+    return replace(given, data=replace(given.data, codes=codes, weights=weights))

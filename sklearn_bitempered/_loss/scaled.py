@@ -39,7 +39,11 @@ class ScaledLoss:
     def evaluate(
         self, outputs: np.ndarray, labels: np.ndarray, weights: np.ndarray, total_weight: float
     ) -> float:
-        """Return these rows' share of the mean loss, and replace `outputs` with its gradient."""
+        """Return these rows' share of the mean loss, and replace `outputs` with its gradient.
+
+        `labels` are positions of shape (n_rows,), or distributions of shape (n_rows, n_classes).
+        """
+        labels = labels if labels.ndim == 1 else labels.astype(outputs.dtype, copy=False)
         shares = weights * (self.value_scale / total_weight)
         losses = kernels.loss_and_gradient(
             outputs, labels, self.t1, self.t2, self.label_smoothing,

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._data.rows import Rows, RowSource, class_totals
+from .._data.rows import Block, Rows, RowSource, Terms, class_totals
 from .._loss.scaled import ScaledLoss
 from .._solvers.lbfgs import lbfgs
 from .curvature import Moments, measure_mass, measure_moments
@@ -28,6 +28,8 @@ SAMPLE_ROWS, ROWS_FOR_EACH_COLUMN, ROWS_FOR_EACH_CLASS = 4000, 10, 50
 NEUTRAL_RIVALS = 3
 # A rare class is a fraction of a rival, which spares it the penalty that would erase it.
 MIN_RIVALS = 0.01
+# Distributions count as the shares of at most a hundred raters, however well a line fits them.
+MIN_DISPERSION = 0.01
 
 
 class AlphaChoice(NamedTuple):
@@ -55,10 +57,11 @@ def choose_alpha(network: Network, rows: RowSource, ceiling: float, unit: float)
             moments = moments.at_mass(measure_mass(loss, rows, parameters))
             weights = parameters[: network.n_weights]
             n_determined = (rows.n_classes - 1) * _n_determined(moments, objective.penalty)
-            proposal = n_determined / (weights @ weights)
+            dispersion = _dispersion(loss, rows, parameters, n_determined)
+            proposal = dispersion * n_determined / (weights @ weights)
             if not 0 < proposal < np.inf:  # the columns say nothing at all
                 break
-            alpha, before = min(float(proposal), ceiling), alpha
+            alpha, before = min(float(proposal), dispersion * ceiling), alpha
             if alpha == ceiling or 1 / SETTLED < alpha / before < SETTLED:
                 break
     n_rivals = max(1 / (shares @ shares) - 1, MIN_RIVALS)
@@ -70,6 +73,28 @@ def _fit_loosely(objective: Objective, start: np.ndarray, moments: Moments) -> n
     fixed, epsilon = moments.preconditioner(network, objective.penalty), np.finfo(network.dtype).eps
     iterates = lbfgs(objective, start, fixed, lambda _: fixed, np.inf, TOL, float(epsilon))
     return deque(islice(iterates, MAX_STEPS), maxlen=1)[0].parameters
+
+
+def _dispersion(
+    loss: NetworkLoss, rows: RowSource, parameters: np.ndarray, n_determined: float
+) -> float:
+    """Return the labels' noise, as a share of that of one label a row: 1 / m for m raters' shares.
+
+    It is the model's squared error on the distributions, over that on labels drawn from them.
+    """
+    if not isinstance(rows, Rows) or rows.labels.ndim == 1:
+        return 1.0
+    layers = loss.network.layers(parameters.astype(loss.network.dtype))
+
+    def squares(block: Block) -> Terms:
+        proba = np.exp(loss.scaled.log_proba(loss.network.forward(layers, block.X)[-1]))
+        terms = (block.labels - proba) ** 2, block.labels * (1 - block.labels)
+        return tuple(block.weights @ term.sum(axis=1) for term in terms)
+
+    error, of_drawing = rows.total(squares, loss.network.row_cost)
+    freedom = 1 - n_determined / (rows.n_rows * (rows.n_classes - 1))  # a fit flatters its own rows
+    error /= max(freedom, MIN_DISPERSION)
+    return max(MIN_DISPERSION, error / (error + of_drawing)) if of_drawing else 1.0
 
 
 def _n_determined(moments: Moments, penalty: float) -> float:

@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
-from .._data.rows import Block, Rows, Terms
+from .._data.rows import Block, Rows, Terms, top_class
 from .._solvers.stopping import Result
 from .._utils.warning_classes import ColumnScaleWarning, UnpredictedClassWarning
 from .._validation.labels import name_some
@@ -93,4 +93,4 @@ def _unpredicted_classes(
 def _count_classes(network: Network, parameters: np.ndarray, block: Block) -> Terms:
     scores = network.forward(network.layers(parameters), block.X)[-1]
     count = partial(np.bincount, weights=block.weights, minlength=max(2, scores.shape[1]))
-    return count(winning_class(scores)), count(block.labels)
+    return count(winning_class(scores)), count(top_class(block.labels))

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from .._data.dataset import Dataset
-from .._data.rows import Rows, RowSource
+from .._data.rows import Rows, RowSource, top_class
 from .._data.splits import deal, split_holdout
 from .._solvers.stopping import Result
 from .._validation.parameters import is_auto
@@ -65,7 +65,7 @@ def _needs_guides(settings: Settings, rows: Rows) -> bool:
 
 
 def _lenient_if_rare(settings: Settings, rows: Rows) -> Settings:
-    counts = np.bincount(rows.labels)
+    counts = np.bincount(top_class(rows.labels))
     if counts[counts > 0].min() >= min(RARE_SHARE * counts.max(), RARE_ROWS):
         return settings
     patience = RARE_PATIENCE * settings.n_iter_no_change

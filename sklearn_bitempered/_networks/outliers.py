@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.sparse import issparse
 
-from .._data.rows import Block, RowSource, Terms, class_totals
+from .._data.rows import Block, RowSource, Terms, class_totals, top_class
 from .columns import Columns, measure_columns
 
 # A column's reach is the size of its typical deviation, and 0.6 of a normal one's spread. Cells
@@ -41,7 +41,7 @@ class Fence(NamedTuple):
         """Give rows with a wild cell no weight. They are clipped too, so that nothing overflows."""
         X, wild_rows = self._clipped(block.X)
         weights = block.weights.copy()
-        weights[wild_rows] *= np.isin(block.labels[wild_rows], self.spared)
+        weights[wild_rows] *= np.isin(top_class(block.labels[wild_rows]), self.spared)
         return Block(X, block.labels, weights)
 
     def _clipped(self, X: Any) -> tuple[Any, np.ndarray]:

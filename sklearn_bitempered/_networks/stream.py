@@ -85,7 +85,7 @@ def _stream_alpha(
         return settings.alpha
     if previous is not None and stream.get("is_alpha_chosen"):
         return previous.alpha
-    if rows.n_rows < ROWS_FOR_ALPHA or np.ptp(rows.labels) == 0:
+    if rows.n_rows < ROWS_FOR_ALPHA or np.all(rows.labels == rows.labels[0]):
         return INTERIM_ALPHA * weight_of_a_row(rows.total_weight, rows.n_rows)
     stream["is_alpha_chosen"] = True
     return automatic_alpha(settings, rows, survey(settings, rows)).alpha

@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.optimize import Bounds, minimize
+from scipy.special import logit
 
 from .._data.rows import spread_evenly
 from .._utils.threads import thread_map
@@ -33,10 +34,10 @@ CHANCE_GAIN, GAIN_FOR_CLASS, GAIN_FOR_MUTUAL = 3, 2, 130
 CERTAINTY = (0.6, 0.7)
 # So many verified rows, or votes a row, show the confusions without the features' help.
 TELLING_ANSWERS, TELLING_VOTES = 30, 1.2
-# More rows than this would not move one annotator's few parameters.
-MAX_ROWS = 50_000
+# More votes than the larger of these, in all and for each annotator, would not move the parameters.
+MAX_VOTES, MAX_VOTES_EACH = 50_000, 2000
 UNEVEN = ("confusion", "habit")
-NOISE = ("accuracy", "skill", *UNEVEN)
+NOISE = ("accuracy", "skill", "firing", "misled", *UNEVEN)
 
 
 class Optimum(NamedTuple):
@@ -65,7 +66,7 @@ def fit_noise_model(
 
     with thread_map():  # BLAS's threads only slow such small products
         uniform = _fit_uniform(likelihood)
-        if has_segment and not is_told:
+        if (has_segment and not is_told) or not observed.voters.votes_a_row(votes)[0]:
             return as_model(uniform.parameters)
         uneven = _fit_uneven(likelihood, uniform)
         if is_told:
@@ -103,15 +104,13 @@ def debiasing_weights(
 
 
 def _sample(observed: Observations) -> Observations:
-    """Cut a large table of one label a row down to about MAX_ROWS, with all verified rows.
-
-    A row of the last annotator is kept too, so that the likelihood has room for them all.
-    """
-    n_rows, votes = len(observed.weights), observed.votes
-    if n_rows <= MAX_ROWS or len(votes.rows) > n_rows:
+    """Cut a large table down to evenly spread rows, and all verified ones."""
+    n_rows, n_annotators = len(observed.weights), len(observed.voters.weights)
+    share = max(MAX_VOTES, MAX_VOTES_EACH * n_annotators) / len(observed.votes.rows)
+    if share >= 1:
         return observed
     is_kept = observed.verified >= 0
-    is_kept[spread_evenly(MAX_ROWS, n_rows)] = is_kept[votes.annotators.argmax()] = True
+    is_kept[spread_evenly(round(share * n_rows), n_rows)] = True
     return observed.select(is_kept)
 
 
@@ -119,7 +118,7 @@ def _fit_uniform(likelihood: Likelihood) -> Optimum:
     def fit_from(rate: float) -> Optimum:
         start = likelihood.zeros()
         start.accuracy[:] = np.log((likelihood.k - 1) * (1 - rate) / rate)
-        start.log_sharpness[:] = np.log1p(5 * rate)
+        start.log_sharpness[:], start.misled[:] = np.log1p(5 * rate), logit(rate)
         return _minimise(likelihood, start, UNEVEN)
 
     return min(map(fit_from, STARTING_RATES), key=lambda found: found.cost)
@@ -150,18 +149,18 @@ def _confident_start(likelihood: Likelihood) -> Parameters:
     logits -= (np.bincount(true_class, logits * ~likelihood.is_right) / (k - 1))[true_class]
     start.accuracy[:] = max(logits[likelihood.is_right].mean(), MIN_ACCURACY)
     start.confusion[:] = (logits - start.accuracy * likelihood.is_right) * is_seen
-    start.log_sharpness[:] = np.log(CONFIDENT_SHARPNESS)
+    start.log_sharpness[:], start.misled[:] = np.log(CONFIDENT_SHARPNESS), logit(STARTING_RATES[0])
     return start
 
 
 def is_noise_shown(observed: Observations) -> bool:
     """Return whether answers or further votes show the confusions directly."""
     n_answers = int((observed.verified >= 0).sum())
-    return n_answers >= TELLING_ANSWERS or has_several_votes(observed)
+    return n_answers >= TELLING_ANSWERS or has_second_opinions(observed)
 
 
-def has_several_votes(observed: Observations) -> bool:
-    return len(observed.votes.rows) >= TELLING_VOTES * len(observed.weights)
+def has_second_opinions(observed: Observations) -> bool:
+    return sum(observed.voters.votes_a_row(observed.votes)) >= TELLING_VOTES
 
 
 def _gain_beyond_chance(likelihood: Likelihood, uneven: Optimum, uniform: Optimum) -> float:

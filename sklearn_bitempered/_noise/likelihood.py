@@ -6,7 +6,11 @@ gives a row of true class k the label l with a probability whose logit, over l, 
     [k = l] (accuracy + skill_a) + confusion_kl + habit_akl
 
 Every term but `accuracy` is shrunk toward 0, so an annotator with few votes is a typical one. A
-confusion or a habit that the data do not show has no parameter.
+confusion or a habit that the data do not show has no parameter. Rules have no habits, and a chance
+of firing in their place: see rules.py.
+
+Several annotators may all be misled. So on a share of the rows, `misled`, they see a class drawn at
+random in place of the true one. Only the features and the answers can show that share.
 """
 
 from __future__ import annotations
@@ -15,9 +19,11 @@ from copy import copy
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import expit
+from scipy.sparse import csr_array
+from scipy.special import expit, log_expit
 
 from .observations import Observations
+from .rules import RuleChances, Rules
 from .shortlist import MAX_CLASSES, shortlist
 
 # As if this many wrong labels had been seen, which keeps the rate off the flat ground at 0.
@@ -26,6 +32,8 @@ PRIOR_ERRORS = 1.5
 SEEN = 1.0
 # A label with less than this part of an even share is too rare to receive an even share of errors.
 RARE_LABEL = 0.1
+# As if so many rows had been seen on which the voters were not misled, beside PRIOR_ERRORS others.
+PRIOR_CLEAR_ROWS = 10
 
 
 class Parameters(NamedTuple):
@@ -35,6 +43,8 @@ class Parameters(NamedTuple):
     skill: np.ndarray
     confusion: np.ndarray
     habit: np.ndarray
+    firing: np.ndarray
+    misled: np.ndarray  # its log-odds, or empty unless choosers cast several votes a row
 
     @property
     def sharpness(self) -> np.ndarray:
@@ -43,7 +53,9 @@ class Parameters(NamedTuple):
 
 # Precisions of Gaussian priors. A classifier is nearly unbiased, but may be five times too sharp or
 # too flat; a confusion may as well be five times as common as others.
-PRECISIONS = Parameters(0.4, 7.0, 0.0, 0.5, 0.4, 1.0)  # type: ignore[arg-type]
+PRECISIONS = Parameters(0.4, 7.0, 0.0, 0.5, 0.4, 1.0, 0.01, 0.0)  # type: ignore[arg-type]
+# Classifiers learn a rule's words, and then vouch for it, so its skill is shrunk more.
+RULE_SKILL_PRECISION = 2.0
 
 
 class Cells(NamedTuple):
@@ -53,6 +65,17 @@ class Cells(NamedTuple):
     is_right: np.ndarray
     pair: np.ndarray  # the place in `confusion`
     habit: np.ndarray  # the place in `habit`
+    rule: np.ndarray  # the place in `firing`
+
+
+class Inference(NamedTuple):
+    """The first three are chances of each row's candidate classes, and the others (n_rows,)."""
+
+    prior: np.ndarray  # of the true class, by the features
+    posterior: np.ndarray  # by the votes too
+    apparent: np.ndarray  # of the class that the voters saw
+    misled: np.ndarray
+    log_likelihoods: np.ndarray
 
 
 class Likelihood:
@@ -65,7 +88,13 @@ class Likelihood:
     def __init__(self, observed: Observations) -> None:
         self.votes, self.k = votes, k = observed.votes, observed.n_classes
         self.classes, self.scores, self.log_counts = shortlist(observed)
-        self.n_annotators = votes.annotators.max() + 1
+        self.voters, self.rules = observed.voters, Rules.of(votes, observed.voters, k)
+        self.n_annotators = len(self.voters.weights)
+        self.precisions = PRECISIONS._replace(
+            # The more annotators made the labels that the classifiers learnt, the less their bias.
+            bias=PRECISIONS.bias * max(1, self.voters.votes_a_row(votes)[0]),
+            skill=np.where(self.voters.is_rule, RULE_SKILL_PRECISION, PRECISIONS.skill),
+        )
         weights = observed.weights / observed.weights.max()
         self.weights = weights * (weights.sum() / (weights @ weights))  # the priors count in rows
         verified = observed.verified[:, None]
@@ -74,7 +103,10 @@ class Likelihood:
         sources = votes.annotators[:, None] * k + self.classes[votes.rows]
         keys = sources * k + votes.labels[:, None]
         self.cell_keys, cell_of_vote = np.unique(keys, return_inverse=True)
-        self.cell_of_vote = cell_of_vote.reshape(keys.shape)
+        places = votes.rows[:, None] * keys.shape[1] + np.arange(keys.shape[1])
+        worth = np.repeat(self.voters.weights[votes.annotators], keys.shape[1])
+        # For each row and candidate class, the worth of its votes in each cell.
+        self.incidence = csr_array((worth, (places.ravel(), cell_of_vote.ravel())))
         self.pairs = np.union1d(self.cell_keys % k**2, np.arange(k) * (k + 1))
         self.cells = self.locate(*np.unravel_index(self.cell_keys, (self.n_annotators, k, k)))
         self.is_right = self.pairs // k == self.pairs % k
@@ -88,7 +120,10 @@ class Likelihood:
         sources = annotators * self.k + classes
         pair = _find(self.pairs, classes * self.k + labels)
         habit = _find(self.cell_keys, sources * self.k + labels)
-        return Cells(sources, classes == labels, pair, habit)
+        rule = _find(
+            self.rules.annotators * self.k + self.rules.labels, annotators * self.k + labels
+        )
+        return Cells(sources, classes == labels, pair, habit, rule)
 
     def of_classifiers(self, is_kept: np.ndarray) -> Likelihood:
         fewer = copy(self)
@@ -97,7 +132,9 @@ class Likelihood:
 
     def zeros(self) -> Parameters:
         sizes = len(self.scores), self.k, 1, self.n_annotators, len(self.pairs)
-        return Parameters(*map(np.zeros, (*sizes, len(self.cell_keys))))
+        n_choices = np.count_nonzero(~self.voters.is_rule[self.votes.annotators])
+        more = len(self.cell_keys), len(self.rules.labels), int(n_choices > len(self.weights))
+        return Parameters(*map(np.zeros, (*sizes, *more)))
 
     def is_seen(self) -> Parameters:
         """Mark the parameters that the data can tell anything about."""
@@ -107,39 +144,69 @@ class Likelihood:
             seen.confusion[:] = self.is_right | (self.sum_by_pair(counts) >= SEEN)
             seen.habit[:] = counts >= SEEN
         seen.skill[:] = self.n_annotators > 1
-        seen.habit[:] &= self.n_annotators > 1
+        seen.habit[:] &= (self.n_annotators > 1) & (self.cells.rule < 0)
         return seen
 
     def __call__(self, at: Parameters) -> tuple[float, Parameters]:
         """Return minus the log-posterior, and its gradient."""
-        chances = VoteChances(self, at)
-        prior, posterior, log_likelihoods = self._infer(at, chances)
-        by_logit = (prior - posterior) * self.weights[:, None]
-        by_accuracy, *by_others = chances.gradient(self.count(posterior))
+        chances, rules = VoteChances(self, at), self.rule_chances(at)
+        found = self._infer(at, chances, rules)
+        by_logit = (found.prior - found.posterior) * self.weights[:, None]
+        counts, is_fired = self.count(found.apparent), self.cells.rule >= 0
+        by_skill, by_confusion, by_habit = chances.gradient(counts * ~is_fired)
+        by_firing = at.firing
+        if len(at.firing):
+            fired = np.zeros_like(rules.logits)
+            places = self.cells.is_right[is_fired].astype(int), self.cells.rule[is_fired]
+            np.add.at(fired, places, counts[is_fired])
+            totals = self._sum_by_class(found.apparent * self.weights[:, None])
+            by_firing, by_rule = rules.gradient(fired, totals)
+            by_skill += np.bincount(self.rules.annotators, by_rule, self.n_annotators)
         gradient = Parameters(
             at.sharpness * np.tensordot(self.scores, by_logit, 2),
-            np.bincount(self.classes.ravel(), by_logit.ravel(), self.k),
-            by_accuracy,
-            *by_others,
+            self._sum_by_class(by_logit),
+            by_skill.sum(keepdims=True),
+            by_skill,
+            by_confusion,
+            by_habit,
+            by_firing,
+            expit(at.misled) * self.weights.sum() - self.weights @ found.misled,
         )
-        cost = self._add_prior(at, gradient) - self.weights @ log_likelihoods
+        cost = self._add_prior(at, gradient) - self.weights @ found.log_likelihoods
         return float(cost), gradient
+
+    def rule_chances(self, at: Parameters) -> RuleChances:
+        return RuleChances(self.rules, at.firing, at.accuracy + at.skill)
 
     def errors(self, at: Parameters) -> np.ndarray:
         """Return the share of the votes that is wrong, by true class and label; shape (k, k)."""
-        counts = self.count(self._infer(at, VoteChances(self, at))[1])
+        counts = self.count(self._infer(at, VoteChances(self, at), self.rule_chances(at)).apparent)
         shares = counts * ~self.cells.is_right / counts.sum()
         return np.bincount(self.cell_keys % self.k**2, shares, self.k**2).reshape(self.k, self.k)
 
-    def _infer(self, at: Parameters, chances: VoteChances) -> tuple[np.ndarray, ...]:
-        """Return the priors and posteriors, shaped as `classes`, and each row's log-likelihood."""
+    def _infer(self, at: Parameters, chances: VoteChances, rules: RuleChances) -> Inference:
         logits = (
             np.tensordot(at.sharpness, self.scores, 1) + at.bias[self.classes] + self.log_counts
         )
-        log_votes = self.votes.sum_by_row(chances.log_chance(self.cells)[self.cell_of_vote])
+        by_cell, is_fired = chances.log_chance(self.cells), self.cells.rule >= 0
+        by_cell[is_fired] = rules.logits[
+            self.cells.is_right[is_fired] * 1, self.cells.rule[is_fired]
+        ]
+        log_votes = (self.incidence @ by_cell).reshape(logits.shape)
+        if len(at.firing):
+            log_votes += rules.log_silence(self.k)[self.classes]
+        if len(at.misled):
+            if_misled, log_total = _normalise(log_votes + self.log_counts)
+            log_misled = (log_expit(at.misled) + log_total - np.log(self.k))[:, None]
+            log_votes = np.logaddexp(log_votes + log_expit(-at.misled), log_misled)
         prior, log_total = _normalise(logits)
         posterior, log_joint = _normalise(np.where(self.is_possible, logits + log_votes, -np.inf))
-        return prior, posterior, log_joint - log_total
+        apparent, misled = posterior, np.zeros(len(posterior))
+        if len(at.misled):
+            by_class = posterior * np.exp(log_misled - log_votes)
+            misled = by_class.sum(axis=1)
+            apparent = posterior - by_class + misled[:, None] * if_misled
+        return Inference(prior, posterior, apparent, misled, log_joint - log_total)
 
     def _add_prior(self, at: Parameters, gradient: Parameters) -> float:
         """Return minus the log-prior, and add its slopes to `gradient`."""
@@ -148,18 +215,22 @@ class Likelihood:
         flattening = (odds - 1) / (odds + self.k - 1)
         offsets = at._replace(log_sharpness=at.log_sharpness + np.log(flattening))
         cost = -PRIOR_ERRORS * np.log(rate)
-        for precision, values, slopes in zip(PRECISIONS, offsets, gradient, strict=True):
-            cost += precision / 2 * (values @ values)
+        for precision, values, slopes in zip(self.precisions, offsets, gradient, strict=True):
+            cost += (precision * values) @ values / 2
             slopes += precision * values
         by_flattening = PRECISIONS.log_sharpness * offsets.log_sharpness.sum()
         gradient.accuracy[:] += by_flattening * (odds / (odds - 1) - odds / (odds + self.k - 1))
         gradient.accuracy[:] += PRIOR_ERRORS * (1 - rate)
+        cost -= sum(PRIOR_ERRORS * log_expit(at.misled) + PRIOR_CLEAR_ROWS * log_expit(-at.misled))
+        gradient.misled[:] += (PRIOR_ERRORS + PRIOR_CLEAR_ROWS) * expit(at.misled) - PRIOR_ERRORS
         return cost
 
     def count(self, proba: np.ndarray) -> np.ndarray:
         """Return the expected weight of the votes in each cell; `proba` is shaped as `classes`."""
-        by_vote = (proba * self.weights[:, None])[self.votes.rows]
-        return np.bincount(self.cell_of_vote.ravel(), by_vote.ravel(), len(self.cell_keys))
+        return (proba * self.weights[:, None]).ravel() @ self.incidence
+
+    def _sum_by_class(self, values: np.ndarray) -> np.ndarray:
+        return np.bincount(self.classes.ravel(), values.ravel(), self.k)
 
     def sum_by_pair(self, by_cell: np.ndarray) -> np.ndarray:
         return np.bincount(self.cells.pair, by_cell, len(self.pairs))
@@ -191,7 +262,7 @@ class VoteChances:
         return cells.is_right * accuracy + self.confusion[cells.pair]
 
     def gradient(self, counts: np.ndarray) -> tuple[np.ndarray, ...]:
-        """Differentiate the cost of the cells' `counts` by the last four of `Parameters`."""
+        """Differentiate the cost of the cells' `counts` by the skills, confusions and habits."""
         layout, k, (source, is_right, *_) = self.layout, self.layout.k, self.layout.cells
         by_total = np.bincount(source, counts, len(self.totals)) / self.totals
         by_habit = by_total[source] * self.odds - counts
@@ -203,13 +274,13 @@ class VoteChances:
         by_confusion += layout.sum_by_pair(by_typical)
         by_skill = np.bincount(source // k, by_typical * is_right, len(by_right))
         by_skill += by_right.sum(axis=1)
-        return by_skill.sum(keepdims=True), by_skill, by_confusion, by_habit
+        return by_skill, by_confusion, by_habit
 
 
 def _find(sorted_keys: np.ndarray, keys: np.ndarray) -> np.ndarray:
     """Return each key's place, or -1."""
-    places = np.searchsorted(sorted_keys, keys).clip(max=len(sorted_keys) - 1)
-    return np.where(sorted_keys[places] == keys, places, -1)
+    places = np.searchsorted(sorted_keys, keys)
+    return np.where(np.append(sorted_keys, -1)[places] == keys, places, -1)
 
 
 def _normalise(logits: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import softmax
+from scipy.special import expit, log_softmax, softmax
 
 from .._data.votes import Votes
 from .likelihood import Likelihood, Parameters, VoteChances
@@ -15,6 +15,10 @@ from .observations import blocks, log_scores
 # No kind of error is taken to be rarer than it would be if this share of the labels were drawn at
 # random. The fitted chances of errors that hardly occur are arbitrary, and would spoil the ranking.
 MIN_NOISE = 0.025
+# Voters share more mistakes than any model of them shows, so with n votes a row the log-odds are
+# divided by n to this power. Classifiers also learn the words of rules, and the more of that they
+# do, the sharper they seem; with rules the log-odds are divided by the sharpness to this power.
+VOTES_POWER, SHARPNESS_POWER = 0.25, 0.5
 
 
 class NoiseModel(NamedTuple):
@@ -24,22 +28,48 @@ class NoiseModel(NamedTuple):
     bias: np.ndarray  # (n_classes,): is added to their sum
     vote_keys: np.ndarray  # (n_keys,): annotator * n_classes + label, sorted
     log_chances: np.ndarray  # (n_keys, n_classes): of such a vote, under each true class
+    log_silence: np.ndarray = np.array(0.0)  # (n_classes,): of no rule firing, under each class
+    misled: np.ndarray = np.array(0.0)  # the share of the rows on which all see a random class
+    temperature: np.ndarray = np.array(1.0)  # divides the posterior's log-odds
 
     @classmethod
     def at(cls, likelihood: Likelihood, parameters: Parameters, votes: Votes) -> NoiseModel:
         """Tabulate the chances of the `votes`, and of any label from the first annotator."""
-        k = likelihood.k
-        keys = np.union1d(np.arange(k), votes.annotators * k + votes.labels)[:, None]
-        cells = likelihood.locate(keys // k, np.arange(k), keys % k)
-        log_chances = VoteChances(likelihood, parameters).log_chance(cells)
-        floor = np.log(MIN_NOISE / k)
-        return cls(parameters.sharpness, parameters.bias, keys[:, 0], log_chances.clip(min=floor))
+        k, voters = likelihood.k, likelihood.voters
+        keys = np.union1d(np.arange(k), votes.annotators * k + votes.labels)
+        annotators = keys[:, None] // k
+        cells = likelihood.locate(annotators, np.arange(k), keys[:, None] % k)
+        accuracy = parameters.accuracy + parameters.skill[annotators]
+        log_chances = np.where(
+            voters.is_rule[annotators],
+            log_softmax(accuracy * cells.is_right, axis=1),  # only the ratios matter
+            VoteChances(likelihood, parameters).log_chance(cells),
+        )
+        of_choosers, of_rules = voters.votes_a_row(votes)
+        n_votes, sharpness = of_choosers + of_rules, max(1, parameters.sharpness.sum())
+        power = SHARPNESS_POWER * of_rules / n_votes
+        return cls(
+            parameters.sharpness,
+            parameters.bias,
+            keys,
+            voters.weights[annotators] * log_chances.clip(min=np.log(MIN_NOISE / k)),
+            likelihood.rule_chances(parameters).log_silence(k),
+            np.array(expit(parameters.misled).sum()),
+            np.array(max(1, n_votes) ** VOTES_POWER * sharpness**power),
+        )
+
+    @classmethod
+    def of_transition(cls, transition: np.ndarray, n_classifiers: int) -> NoiseModel:
+        """Average the classifiers. `transition` has a row of chances for each true class."""
+        k, sharpness = len(transition), np.full(n_classifiers, 1 / n_classifiers)
+        return cls(sharpness, np.zeros(k), np.arange(k), np.log(transition.T.clip(MIN_NOISE / k)))
 
     def mixed_with(self, other: NoiseModel, weight: float) -> NoiseModel:
         """Return the model that lies `weight` of the way to another of the same votes."""
         return self._replace(
             sharpness=self.sharpness + weight * (other.sharpness - self.sharpness),
             bias=self.bias + weight * (other.bias - self.bias),
+            log_silence=self.log_silence + weight * (other.log_silence - self.log_silence),
             log_chances=np.log(
                 (1 - weight) * np.exp(self.log_chances) + weight * np.exp(other.log_chances)
             ),
@@ -64,8 +94,12 @@ class NoiseModel(NamedTuple):
         for rows in blocks(*result.shape):
             own = votes.of(rows)
             places = np.searchsorted(self.vote_keys, own.annotators * len(self.bias) + own.labels)
-            logits = self._logits([part[rows] for part in proba])
-            result[rows] = softmax(logits + own.sum_by_row(self.log_chances[places]), axis=1)
+            log_votes = own.sum_by_row(self.log_chances[places]) + self.log_silence
+            if self.misled:
+                even = self.misled / len(self.bias)
+                log_votes = np.log((1 - self.misled) * softmax(log_votes, axis=1) + even)
+            logits = self._logits([part[rows] for part in proba]) + log_votes
+            result[rows] = softmax(logits / self.temperature, axis=1)
         return result
 
     def certainty(self, proba: Sequence[np.ndarray]) -> float:

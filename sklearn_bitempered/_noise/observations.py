@@ -9,6 +9,7 @@ import numpy as np
 
 from .._data.votes import Votes
 from .._validation.answers import UNKNOWN
+from .voters import Voters
 
 # Rows are taken in blocks of about this many probabilities, so that no temporary is large.
 BLOCK_CELLS = 2**18
@@ -19,12 +20,14 @@ class Observations(NamedTuple):
     votes: Votes
     weights: np.ndarray  # (n_rows,), above 0
     verified: np.ndarray  # (n_rows,): the true class, or a negative number if it is not known
+    voters: Voters
 
     @classmethod
     def of_labels(
         cls, proba: Sequence[np.ndarray], labels: np.ndarray, weights: np.ndarray
     ) -> Observations:
-        return cls(proba, Votes.one_a_row(labels), weights, np.full(len(labels), UNKNOWN))
+        verified = np.full(len(labels), UNKNOWN)
+        return cls(proba, Votes.one_a_row(labels), weights, verified, Voters.plain(1))
 
     @property
     def n_classes(self) -> int:
@@ -33,10 +36,9 @@ class Observations(NamedTuple):
     def select(self, is_kept: np.ndarray) -> Observations:
         if is_kept.all():
             return self
-        proba = [part[is_kept] for part in self.proba]
-        return Observations(
-            proba, self.votes.select(is_kept), self.weights[is_kept], self.verified[is_kept]
-        )
+        proba, votes = [part[is_kept] for part in self.proba], self.votes.select(is_kept)
+        weights, verified = self.weights[is_kept], self.verified[is_kept]
+        return Observations(proba, votes, weights, verified, self.voters)
 
 
 def blocks(n_rows: int, width: int) -> Iterator[slice]:

@@ -8,10 +8,12 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import expit
 
+from .._data.votes import Votes
 from .._validation.answers import UNDECIDED, UNKNOWN
 from .intervals import Sample, interval
 from .observations import blocks
 from .regression import bounded_logit, regress
+from .vote_rechecks import reweigh_votes
 
 # One row in so many is drawn at random, for the interval. Random rows are rarely wrong, so a sheet
 # finds about a third fewer errors.
@@ -38,6 +40,7 @@ class Ledger(NamedTuple):
     weights: np.ndarray  # (n_rows,): 0 for a row that is not audited
     random_order: np.ndarray  # of the rows that had no answer at the start
     answers: np.ndarray  # (n_rows,): a true class, UNKNOWN or UNDECIDED
+    votes: tuple[np.ndarray, ...] | None = None  # the fields of Votes, if rows have several
 
     @property
     def sample(self) -> Sample:
@@ -46,6 +49,11 @@ class Ledger(NamedTuple):
         is_undecided = (self.answers == UNDECIDED) & (self.weights > 0)
         population = np.union1d(self.random_order, np.flatnonzero(is_undecided))
         return Sample(population, self.random_order[:n_answered])
+
+    @property
+    def is_unlabelled(self) -> np.ndarray:
+        """Rows with no vote. They are not audited, but the features give them a class."""
+        return (self.weights == 0) & ~np.isnan(self.first_proba[:, 0])
 
     def outcome(self, happened: np.ndarray) -> np.ndarray:
         return np.where(self.answers >= 0, happened, np.nan)
@@ -60,26 +68,34 @@ class Beliefs(NamedTuple):
 
 def weigh_answers(ledger: Ledger) -> Beliefs:
     """Return the first audit's probabilities and noise rate, corrected by the answers."""
-    first_error, rival = rivals(ledger.first_proba, ledger.given)
+    true_proba, guess = _guess_classes(ledger)
     is_wrong = ledger.outcome(ledger.answers != ledger.given)
-    guess, true_proba = first_error, ledger.first_proba
-    verified = np.flatnonzero(ledger.answers >= 0)
-    if len(verified):
-        guess = _guess_errors(ledger, first_error, rival)
     error_proba, noise_rate, ends = _estimate(ledger, is_wrong, guess)
-    if len(verified):
-        true_proba = _spread_errors(ledger, error_proba)
+    if len(verified := np.flatnonzero(ledger.answers >= 0)):
+        true_proba[ledger.is_unlabelled] = ledger.first_proba[ledger.is_unlabelled]
         true_proba[verified] = 0
         true_proba[verified, ledger.answers[verified]] = 1
+    error_proba[ledger.is_unlabelled] = np.nan
     return Beliefs(true_proba, error_proba, noise_rate, ends)
+
+
+def _guess_classes(ledger: Ledger) -> tuple[np.ndarray, np.ndarray]:
+    """Return each row's chances of the true classes and of an error, by all answers but its own."""
+    error, rival = rivals(ledger.first_proba, ledger.given)
+    if not (ledger.answers >= 0).any():
+        return ledger.first_proba, error
+    answers = np.where(ledger.weights > 0, ledger.answers, UNKNOWN)
+    if ledger.votes is not None and (answers >= 0).any():
+        proba = reweigh_votes(ledger.first_proba, ledger.given, Votes(*ledger.votes), answers)
+        return proba, rivals(proba, ledger.given)[0]
+    error = _guess_errors(ledger, error, rival)
+    return _spread_errors(ledger, error), error
 
 
 def weigh_predictions(ledger: Ledger, predicted: np.ndarray) -> tuple[float, float, float]:
     """Return the share of `predicted` that is right, and its interval."""
-    error, rival = rivals(ledger.first_proba, ledger.given)
+    error = _guess_classes(ledger)[1]
     is_right, agrees = ledger.outcome(ledger.answers == predicted), predicted == ledger.given
-    if (ledger.answers >= 0).any():
-        error = _guess_errors(ledger, error, rival)
     # Where a label is wrong and the model disagrees with it, how often is the model right?
     share = _spread_errors(ledger, np.ones(len(error)))[np.arange(len(error)), predicted]
     offset, is_telling = bounded_logit(share), ~agrees & (ledger.answers != ledger.given)

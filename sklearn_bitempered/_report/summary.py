@@ -60,7 +60,7 @@ def _heading(audit: Any) -> str:
 def _findings(audit: Any, context: dict[str, Any]) -> list[str]:
     is_verified, (low, high), lines = audit.is_verified, audit.noise_interval, []
     if is_verified.any():
-        n_found = audit.error_proba[is_verified].sum()
+        n_found = np.nansum(audit.error_proba[is_verified])
         lines.append(f"Rechecked: {is_verified.sum():,} rows, of which {n_found:,.0f} were wrong")
     if np.isnan(audit.noise_rate):
         return [
@@ -77,8 +77,12 @@ def _findings(audit: Any, context: dict[str, Any]) -> list[str]:
     lines.append(f"Estimated noise rate: {audit.noise_rate:.1%} ({basis})")
     if is_verified.any():
         lines.append(f"Wrong labels left: about {audit.errors_left:,.0f}")
-    is_open = audit.is_suspect & ~is_verified
-    lines.append(f"Suspect rows: {is_open.sum():,} ({is_open.mean():.1%})")
+    n_open, is_audited = (audit.is_suspect & ~is_verified).sum(), ~np.isnan(audit.error_proba)
+    lines.append(f"Suspect rows: {n_open:,} ({n_open / is_audited.sum():.1%})")
+    if "votes" in context and (n_left := len(is_audited) - len(np.unique(context["votes"][0]))):
+        lines.append(
+            f"Rows with no vote: {n_left:,}, whose likely_label is from the features alone"
+        )
     if "segment" in context:
         inside = context["in_segment"]
         within, beyond = (np.nanmean(audit.error_proba[rows]) for rows in (inside, ~inside))
@@ -121,7 +125,8 @@ def _annotators(frame: Any) -> Section:
         return Section("", [])
     worst = frame.dropna().sort_values("accuracy", kind="stable")[:N_ANNOTATORS]
     rows = [
-        [_printable(name), f"{n:,}", f"{accuracy:.0%}"] for name, n, accuracy in worst.itertuples()
+        [_printable(name), f"{n:,}", f"{accuracy:.0%}"]
+        for name, n, accuracy, _ in worst.itertuples()
     ]
     title = (
         "Annotators"

@@ -11,7 +11,7 @@ from .._data.dataset import Dataset
 from .._data.folds import Fold
 from .._data.rows import spread_evenly
 from .._networks.fitted import NetworkFit
-from .._noise.fit import MAX_ROWS
+from .._noise.fit import MAX_VOTES
 from .._utils.progress import Progress
 from .candidates import Candidate, Grid
 from .fits import Batch, fit_batch, make_batches
@@ -61,7 +61,7 @@ def _try(
         if isinstance(fit, Exception):
             trials.append(Trial(candidate, fold, np.nan, str(fit)))
             continue
-        trial = _score_accuracy(candidate, fold, fit, tests[fold], MAX_ROWS // len(folds) + 1)
+        trial = _score_accuracy(candidate, fold, fit, tests[fold], MAX_VOTES // len(folds) + 1)
         if scorer is not None:
             try:
                 score, warning = scorer(candidate, fit, folds[fold][1])

@@ -137,13 +137,6 @@ def test_a_single_annotator_is_a_plain_audit():
     assert expected.annotators is None
 
 
-def test_a_row_with_no_label_is_named():
-    table = crowd().rename("r{}".format)
-    table.loc["r7"] = None
-    with pytest.raises(ValueError, match=r"\[7\].*r7"):
-        audit_crowd(table)
-
-
 def test_annotations_in_another_order_are_refused():
     with pytest.raises(ValueError, match=r"annotations\.reindex"):
         audit_crowd(crowd()[::-1], pd.DataFrame(X))

@@ -12,6 +12,7 @@ from sklearn_bitempered._data.votes import Votes
 from sklearn_bitempered._noise.fit import fit_noise_model
 from sklearn_bitempered._noise.likelihood import Likelihood, Parameters
 from sklearn_bitempered._noise.observations import Observations
+from sklearn_bitempered._noise.voters import Voters
 
 
 def draw(chances, rng):
@@ -37,14 +38,18 @@ def test_a_known_transition_is_recovered(transition):
     assert np.abs(model.posterior(observed.proba, observed.votes) - by_bayes).mean() < 0.015
 
 
-@pytest.mark.parametrize(("k", "n_annotators"), [(2, 1), (3, 3), (40, 2)])
-def test_the_gradient_matches_finite_differences(k, n_annotators):
+@pytest.mark.parametrize(
+    ("k", "n_annotators", "n_rules"), [(2, 1, 0), (3, 3, 0), (40, 2, 0), (3, 4, 2), (40, 3, 2)]
+)
+def test_the_gradient_matches_finite_differences(k, n_annotators, n_rules):
     rng, n_rows = np.random.default_rng(0), 30
-    rows, annotators = np.divmod(np.arange(n_rows * n_annotators), n_annotators)
+    is_cast = rng.random((n_rows, n_annotators)) < np.r_[1, [0.6] * (n_annotators - 1)]
+    rows, annotators = np.nonzero(is_cast)
     votes = Votes(rows, annotators, rng.integers(k, size=len(rows)))
+    voters = Voters(np.arange(n_annotators)[::-1] < n_rules, rng.uniform(0.3, 1, n_annotators))
     verified = np.where(np.arange(n_rows) < 5, rng.integers(k, size=n_rows), -1)
     proba = list(rng.dirichlet(np.ones(k), (2, n_rows)))
-    likelihood = Likelihood(Observations(proba, votes, rng.random(n_rows), verified))
+    likelihood = Likelihood(Observations(proba, votes, rng.random(n_rows), verified, voters))
     ends = np.cumsum([len(part) for part in likelihood.zeros()])
 
     def evaluate(values):

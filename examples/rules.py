@@ -33,10 +33,7 @@ texts = [[*rng.choice(WORDS[topic].split(), 3), *rng.choice(anything, 7)] for to
 table = pd.DataFrame({"text": [" ".join(rng.permutation(words)) for words in texts]})
 
 votes = pd.DataFrame(
-    {
-        word: np.where(table.text.str.contains(word), label, None)
-        for word, label in KEYWORDS.items()
-    }
+    {word: np.where(table.text.str.contains(word), label, None) for word, label in KEYWORDS.items()}
 )
 audit = NoiseCalibratedClassifier(random_state=0).fit(table, annotations=votes).audit_
 print(audit.annotators.round(2))

@@ -3,19 +3,25 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
+from os import PathLike
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy.sparse import csr_array
 
-from ._noise.rechecks import Ledger, next_rows, rivals, weigh_answers, weigh_predictions
+from ._noise.predictions import estimate_accuracy, estimate_report
+from ._noise.rechecks import Ledger, rivals, weigh_answers
+from ._noise.sheets import next_rows
+from ._report.reasons import Reasons, describe
+from ._report.sheet import apart_from_ours, join_columns, select_rows
 from ._report.summary import as_html, as_text
+from ._report.workbook import write_workbook
 from ._utils.state import Upgradable
-from ._validation.answers import UNKNOWN, as_cells, match_labels, read_answers, write_answers
-from ._validation.index import Level, as_column, pandas_index, refuse_other_order
-from ._validation.labels import name_some
+from ._validation.answers import UNKNOWN, read_answers, write_answers
+from ._validation.index import Index, Level, as_column, pandas_index
 from ._validation.parameters import check_count
+from ._validation.predictions import check_predictions
 from ._validation.slips import warn_of_unconfirmed
 
 # A recheck is cheap beside a wrong label, and real noise is more concentrated on hard rows than
@@ -23,8 +29,6 @@ from ._validation.slips import warn_of_unconfirmed
 SUSPECT_THRESHOLD = 0.25
 # So many answers give a verdict where the features alone could not.
 ANSWERS_FOR_VERDICT = 20
-# On a tiny table, so many rows may be predicted just as the ranking would move them, by chance.
-CHANCE_MOVES = 10
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -54,7 +58,8 @@ class LabelAudit(Upgradable):
     suggested_label : ndarray of shape (n_samples,)
         For a suspect, the most probable of the other classes; otherwise the given label.
     error_proba : ndarray of shape (n_samples,)
-        The chance that the given label is wrong. NaN for a row with no vote or no weight.
+        The chance that the given label is wrong. NaN for a row with no vote or no weight, or that
+        no fold tests.
     is_suspect : ndarray of shape (n_samples,)
         Whether that chance is above one in four. That includes the rows verified to be wrong.
     true_proba : ndarray of shape (n_samples, n_classes)
@@ -68,6 +73,8 @@ class LabelAudit(Upgradable):
     annotators : pandas.DataFrame or None
         After :func:`audit_annotations`, each one's `n_labels`, the estimated `accuracy` of those,
         and its `coverage`, which is the share of the rows that it labelled.
+    segment : str or None
+        In words, such as ``branch = 'east'``, any part of the table that was labelled carelessly.
     """
 
     classes: np.ndarray
@@ -84,7 +91,8 @@ class LabelAudit(Upgradable):
     noise_interval: tuple[float, float] = (np.nan, np.nan)
     _ledger: dict[str, Any] | None = None  # the fields of Ledger; 0.1.0 kept none
     # "has_verdict"; with annotators, "votes" and "annotator_names"; with a careless segment,
-    # "segment" (its description) and "in_segment" (its mask).
+    # "segment" (its description) and "in_segment" (its mask); with the default members,
+    # "reasons" (the fields of Reasons).
     _context: dict[str, Any] = field(default_factory=dict)
 
     @staticmethod
@@ -136,6 +144,11 @@ class LabelAudit(Upgradable):
         }
         return pd.DataFrame(columns, names)
 
+    @property
+    def segment(self) -> str | None:
+        """The careless segment in words, or None."""
+        return self._context.get("segment")
+
     def to_frame(self) -> Any:
         """List every row under the input's index, the most suspect first.
 
@@ -147,25 +160,58 @@ class LabelAudit(Upgradable):
         """
         return self._frame(np.argsort(-self.error_proba, kind="stable"))
 
-    def to_recheck(self, n: int) -> Any:
+    def to_recheck(self, n: int, X: Any = None) -> Any:
         """List the next rows for a person to recheck.
 
-        Two in three are the likeliest errors. The others are drawn at random, which makes
-        `noise_interval` honest, so answer the rows from the top and skip none.
+        Two in three are the likeliest errors, with some of each label. The others are drawn at
+        random, which makes `noise_interval` honest, so answer the rows from the top and skip none.
 
         Parameters
         ----------
         n : int
             The number of rows, if so many are left.
+        X : dataframe or array-like of shape (n_samples, n_columns), default=None
+            The audited table, or other columns of the same rows, to show beside the labels. A
+            column that is named like one of the sheet's gets " (table)" added to its name.
 
         Returns
         -------
         pandas.DataFrame
             Like :meth:`to_frame`, with an empty `verified_label` to fill in: the right label,
-            whether or not it is the given one, or ``?`` if nobody can decide.
+            whether or not it is the given one, or ``?`` if nobody can decide. With `X`, `reason`
+            names the cells or words that speak most for `suggested_label`. It is empty unless the
+            audit used the default models.
         """
-        rows = next_rows(self._open_ledger(), self.error_proba, check_count(n, "n", 0))
-        return self._frame(rows).assign(verified_label=np.full(len(rows), None))
+        ledger = self._open_ledger()
+        rows = next_rows(ledger, self.error_proba, check_count(n, "n", 0))
+        sheet = self._frame(rows).assign(verified_label=np.full(len(rows), None))
+        sheet.index.names = apart_from_ours(sheet.index.names)
+        if X is None:
+            return sheet
+        own, reasons = select_rows(X, rows, len(self.given_label), self._index), [""] * len(rows)
+        if "reasons" in self._context:
+            suggested = np.searchsorted(self.classes, self.suggested_label[rows])
+            stored = Reasons(**self._context["reasons"])
+            reasons = describe(stored, rows, ledger.given[rows], suggested, own)
+        return join_columns(sheet.assign(reason=as_column(np.array(reasons, object))), own)
+
+    def write_workbook(self, path: str | PathLike[str], n: int, X: Any = None) -> None:
+        """Write the sheet of :meth:`to_recheck` for Excel. It needs the extra ``excel``.
+
+        `verified_label` has a drop-down of the classes, and a second page has instructions. The
+        audit's suggestions are in hidden columns, since people copy what they are shown. Pass
+        ``pandas.read_excel(path)`` to :meth:`update` when it comes back.
+
+        Parameters
+        ----------
+        path : str or path-like
+            A name that ends in ``.xlsx``. Any file of that name is replaced.
+        n : int
+            The number of rows, if so many are left.
+        X : dataframe or array-like of shape (n_samples, n_columns), default=None
+            The columns to show, as in :meth:`to_recheck`.
+        """
+        write_workbook(path, self.to_recheck(n, X), self.classes)
 
     def update(self, verified: Any) -> LabelAudit:
         """Learn from the answers which kinds of row are wrong, and rank the others anew.
@@ -181,7 +227,7 @@ class LabelAudit(Upgradable):
         LabelAudit
             A new audit. This one is unchanged, and no model is refitted.
         """
-        ledger, index = self._open_ledger(), (self._index_levels, self._index_names)
+        ledger, index = self._open_ledger(), self._index
         new = read_answers(verified, self.classes, self.given_label, index)
         warn_if_only_corrections(new, ledger)
         ledger = ledger._replace(answers=np.where(new == UNKNOWN, ledger.answers, new))
@@ -203,29 +249,40 @@ class LabelAudit(Upgradable):
         estimate, low, high : float
             The ends of the 90% interval are NaN as long as those of `noise_interval` are.
         """
-        ledger, cells = self._open_ledger(), as_cells(predictions)
-        if cells.shape != self.given_label.shape:
-            raise ValueError(
-                f"predictions must have one label for each of the {len(self.given_label):,} "
-                f"audited rows; got shape {cells.shape}."
-            )
-        refuse_other_order(predictions, (self._index_levels, self._index_names), "predictions")
-        predicted = match_labels(cells, self.classes)
-        if (predicted < 0).any():
-            raise ValueError(
-                f"predictions hold {name_some(cells[predicted < 0])}, which are not among the "
-                f"classes {name_some(self.classes)}. Pass labels, as a model's predict gives them."
-            )
-        self._refuse_ranked(predicted)
+        ledger, predicted = self._open_ledger(), self._check_predictions(predictions)
         if np.isnan(self.noise_rate):
             return np.nan, np.nan, np.nan
-        return weigh_predictions(ledger, predicted)
+        return estimate_accuracy(ledger, predicted)
+
+    def estimate_report(self, predictions: Any) -> Any:
+        """Estimate a model's precision and recall on the audited rows' true classes.
+
+        Parameters
+        ----------
+        predictions : array-like of shape (n_samples,)
+            A label for each audited row, made as for :meth:`estimate_accuracy`.
+
+        Returns
+        -------
+        pandas.DataFrame
+            A row for each class, and the columns `precision`, `precision_low`, `precision_high`
+            and the same for `recall`. The ends of the 90% intervals are NaN as long as those of
+            `noise_interval` are. A class that is never predicted has no precision.
+        """
+        ledger, predicted = self._open_ledger(), self._check_predictions(predictions)
+        columns = [name + end for name in ("precision", "recall") for end in ("", "_low", "_high")]
+        figures = np.nan if np.isnan(self.noise_rate) else estimate_report(ledger, predicted)
+        return pd.DataFrame(figures, as_column(self.classes), columns)
 
     def __repr__(self) -> str:
-        return as_text(self, self._context, self._ledger is not None)
+        return as_text(self, self._context, self._open_ledger() if self._ledger else None)
 
     def _repr_html_(self) -> str:
-        return as_html(self, self._context, self._ledger is not None)
+        return as_html(self, self._context, self._open_ledger() if self._ledger else None)
+
+    @property
+    def _index(self) -> Index:
+        return self._index_levels, self._index_names
 
     def _answers(self) -> np.ndarray:
         return (
@@ -245,19 +302,12 @@ class LabelAudit(Upgradable):
     def _frame(self, rows: np.ndarray) -> Any:
         names = "given_label", "suggested_label", "error_proba", "is_suspect"
         columns = {name: as_column(getattr(self, name)[rows]) for name in names}
-        index = pandas_index((self._index_levels, self._index_names), rows)
-        return pd.DataFrame(columns | {"position": rows}, index)
+        return pd.DataFrame(columns | {"position": rows}, pandas_index(self._index, rows))
 
-    def _refuse_ranked(self, predicted: np.ndarray) -> None:
-        """Refuse a column of `to_frame()` that has lost its index. `predicted` are positions."""
+    def _check_predictions(self, predictions: Any) -> np.ndarray:
+        shown = self.given_label, self.suggested_label
         order = np.argsort(-self.error_proba, kind="stable")
-        for labels in self.given_label, self.suggested_label:
-            is_ranked = np.array_equal(self.classes[predicted], labels[order])
-            if is_ranked and np.count_nonzero(labels != labels[order]) > CHANCE_MOVES:
-                raise ValueError(
-                    "predictions are a column of to_frame(), whose rows are in another order than "
-                    "those of X. Pass a model's predictions, in the order of X."
-                )
+        return check_predictions(predictions, self.classes, self._index, shown, order)
 
 
 def warn_if_only_corrections(answers: np.ndarray, ledger: Ledger) -> None:

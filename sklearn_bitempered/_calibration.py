@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Self, cast
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
@@ -10,13 +10,14 @@ from sklearn.utils import Tags, get_tags
 from sklearn.utils.metadata_routing import MetadataRouter
 from sklearn.utils.validation import check_is_fitted
 
+from ._audit import LabelAudit
+from ._label_audit.batch import BatchSettings, audit_batch, check_batch
 from ._label_audit.cross_fit import FittedModel, match_columns
-from ._label_audit.fit_member import predict_defaults
+from ._label_audit.fit_member import predict_defaults, predict_users
 from ._label_audit.inputs import check_annotated, check_labelled
-from ._label_audit.pipeline import run_audit
+from ._label_audit.pipeline import ForNewRows, run_audit
 from ._noise.model import NoiseModel
 from ._utils.state import Upgradable, all_or_nothing, store
-from ._validation.features import is_dask_frame
 from ._validation.parameters import draw_seed
 from ._validation.routing import check_metadata, fit_router
 
@@ -32,8 +33,12 @@ class NoiseCalibratedClassifier(Upgradable, ClassifierMixin, BaseEstimator):
     ----------
     estimator : classifier with predict_proba, default=None
         The model to correct. The default takes raw tables; see :func:`audit_labels`.
+    trusted_classes : list of labels, default=None
+        Labels that are certain, such as a confirmed diagnosis. Their rows are never suspects and
+        never on a sheet.
     cv : int, splitter or iterable of splits, default=5
-        It must test every row. An integer gives shuffled, stratified folds.
+        An integer gives shuffled, stratified folds. Rows that no fold tests, such as the first
+        ones of a ``TimeSeriesSplit``, are trained on but not audited.
     n_jobs : int, default=None
         The number of joblib workers.
     random_state : int, RandomState or None, default=None
@@ -79,17 +84,20 @@ class NoiseCalibratedClassifier(Upgradable, ClassifierMixin, BaseEstimator):
     _columns: list[np.ndarray]  # for each of estimators_, its columns' positions in classes_
     _is_default: bool  # whether they are Pipelines that share their encoder
     _noise: dict[str, np.ndarray]  # the fields of NoiseModel
+    _batch: dict[str, Any]  # those of BatchSettings; up to 0.2.0 there were none
 
     def __init__(
         self,
         estimator: Any = None,
         *,
+        trusted_classes: Any = None,
         cv: Any = 5,
         n_jobs: int | None = None,
         random_state: int | np.random.RandomState | None = None,
         verbose: int = 0,
     ) -> None:
         self.estimator = estimator
+        self.trusted_classes = trusted_classes
         self.cv = cv
         self.n_jobs = n_jobs
         self.random_state = random_state
@@ -97,14 +105,15 @@ class NoiseCalibratedClassifier(Upgradable, ClassifierMixin, BaseEstimator):
 
     @staticmethod
     def _added_since_first_release(state: dict[str, Any]) -> dict[str, Any]:
+        parameters = {"verbose": 0, "trusted_classes": None}
         if "_sharpness" not in state:
-            return {"verbose": 0}
+            return parameters
         # Up to 0.2.0 the chances of the labels were not kept.
         models, classes = state["estimators_"], state["classes_"]
-        no_votes = np.empty(0, np.intp), np.empty((0, len(classes)))
-        noise = NoiseModel(np.atleast_1d(state.pop("_sharpness")), state.pop("_bias"), *no_votes)
-        return {
-            "verbose": 0,
+        noise = NoiseModel.averaging(len(models), len(classes))._replace(
+            sharpness=np.atleast_1d(state.pop("_sharpness")), bias=state.pop("_bias")
+        )
+        return parameters | {
             "_columns": [match_columns(model, classes) for model in models],
             "_is_default": len(models) > 1,
             "_noise": noise._asdict(),
@@ -164,11 +173,12 @@ class NoiseCalibratedClassifier(Upgradable, ClassifierMixin, BaseEstimator):
                 given = check_labelled(X, y, verified, metadata, label_proba=label_proba)
             else:
                 given = check_annotated(X, annotations, verified, metadata, y, label_proba)
-            seed = draw_seed(self.random_state)
-            audit, noise, models = run_audit(
+            given, seed = given.trusting(self.trusted_classes), draw_seed(self.random_state)
+            audit, for_new_rows = run_audit(
                 given, self.estimator, self.cv, self.n_jobs, seed, self.verbose,
                 fit_final_models=True,
             )  # fmt: skip
+            models, noise, settings = cast(ForNewRows, for_new_rows)
             fitted = {
                 "classes_": audit.classes,
                 "audit_": audit,
@@ -178,9 +188,41 @@ class NoiseCalibratedClassifier(Upgradable, ClassifierMixin, BaseEstimator):
                 "_columns": [model.columns for model in models],
                 "_is_default": self.estimator is None,
                 "_noise": noise._asdict(),
+                "_batch": settings._asdict(),
             }
             store(self, fitted)
         return self
+
+    def audit(self, X: Any, y: Any, *, verified: Any = None) -> LabelAudit:
+        """Audit newly labelled rows by the fitted model and its noise, with no refit.
+
+        A few rows are taken to be as noisy as the training rows. Hundreds show a rate of their own.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            Rows that the model was not fitted on. For those that it was, see `audit_`.
+        y : array-like of shape (n_samples,)
+            Their labels, from `classes_`.
+        verified : array-like of shape (n_samples,), default=None
+            The right label where a row was rechecked, and None or NaN elsewhere.
+
+        Returns
+        -------
+        LabelAudit
+            The findings on these rows. The model is unchanged.
+        """
+        check_is_fitted(self)
+        if not hasattr(self, "_batch"):
+            raise ValueError(
+                "This model was stored by an earlier release, which did not keep the noise of its "
+                "labels. It still predicts; fit it again to audit new rows."
+            )
+        given, noise = check_batch(X, y, verified, self.classes_), NoiseModel(**self._noise)
+        return audit_batch(given, self._models(), noise, BatchSettings(**self._batch))
+
+    def _models(self) -> list[FittedModel]:
+        return list(map(FittedModel, self.estimators_, self._columns))
 
     def get_metadata_routing(self) -> MetadataRouter:
         """Describe how `fit` routes metadata to the splitter and the estimator.
@@ -198,7 +240,7 @@ class NoiseCalibratedClassifier(Upgradable, ClassifierMixin, BaseEstimator):
         Parameters
         ----------
         X : {array-like, sparse matrix} of shape (n_samples, n_features)
-            The rows to classify.
+            The rows to classify. A list of dicts serves for a table with named columns.
 
         Returns
         -------
@@ -206,12 +248,11 @@ class NoiseCalibratedClassifier(Upgradable, ClassifierMixin, BaseEstimator):
             Columns follow `classes_`.
         """
         check_is_fitted(self)
-        models, k = list(map(FittedModel, self.estimators_, self._columns)), len(self.classes_)
+        models, k = self._models(), len(self.classes_)
         if self._is_default:
-            proba = predict_defaults(models, X, k)
+            proba = predict_defaults(models, self.estimators_[0][0].transform(X), k)
         else:
-            X = X.compute() if is_dask_frame(X) else X  # or its columns would go by position
-            proba = [model.predict_proba(X, k) for model in models]
+            proba = predict_users(models, X, k)
         return NoiseModel(**self._noise).prior(proba)
 
     def predict(self, X: Any) -> np.ndarray:
@@ -220,7 +261,7 @@ class NoiseCalibratedClassifier(Upgradable, ClassifierMixin, BaseEstimator):
         Parameters
         ----------
         X : {array-like, sparse matrix} of shape (n_samples, n_features)
-            The rows to classify.
+            The rows to classify. A list of dicts serves for a table with named columns.
 
         Returns
         -------

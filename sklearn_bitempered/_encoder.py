@@ -173,6 +173,12 @@ def describe_outputs(encoder: TableEncoder) -> tuple[np.ndarray, np.ndarray]:
     return np.array(_input_names(encoder), object)[list(positions)], np.array(roles)
 
 
+def list_words(encoder: TableEncoder) -> np.ndarray:
+    """Return each output's word or pair of words, and "" for any other; shape (n_outputs,)."""
+    words = [suffix[1:] * suffix.startswith(":") for *_, suffix in _outputs(encoder)]
+    return np.array(words, object)
+
+
 def measured_scales(encoder: TableEncoder) -> np.ndarray:
     """Return each output's input column's spread in its own units, or NaN for text.
 

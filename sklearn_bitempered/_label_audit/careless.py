@@ -9,7 +9,7 @@ import numpy as np
 from .._data.dataset import Dataset
 from .._data.folds import make_folds
 from .._encoder import describe_rows
-from .._noise.segments import MIN_ROWS, fails_when_sure, find_careless_segment
+from .._noise.segments import MIN_ROWS, Segment, fails_when_sure, find_careless_segment
 from .cross_fit import TrainingSet, cross_fit
 from .fit_member import own_settings
 from .inputs import AuditInput
@@ -27,6 +27,11 @@ N_FOLDS, N_TREES = 4, 100
 class CarelessSegment(NamedTuple):
     rows: np.ndarray  # a mask of shape (n_rows,)
     description: str
+    bounds: Segment  # on an output of the encoder
+
+    @classmethod
+    def in_table(cls, table: EncodedTable, bounds: Segment, description: str) -> CarelessSegment:
+        return cls(bounds.holds(table.X[:, [bounds.column]].toarray()[:, 0]), description, bounds)
 
 
 def find_segment(table: EncodedTable, given: AuditInput, seed: int) -> CarelessSegment | None:
@@ -46,7 +51,7 @@ def find_segment(table: EncodedTable, given: AuditInput, seed: int) -> CarelessS
     data = Dataset(X, given.corrected.codes[rows], np.ones(len(rows)), classes)
     with own_settings(len(rows)):
         folds = make_folds(N_FOLDS, data, groups, {}, seed)
-        proba = cross_fit(linear_model(), TrainingSet(data, {}), folds)
+        proba, _ = cross_fit(linear_model(), TrainingSet(data, {}), folds)
         found = find_careless_segment(columns, proba, labels)
         if found is None:
             return None
@@ -60,9 +65,7 @@ def find_segment(table: EncodedTable, given: AuditInput, seed: int) -> CarelessS
         return None
     output, bounds = readable[found.column], ((found.low, True), (found.high, False))
     phrases = [describe_rows(table.encoder, output, *b) for b in bounds if np.isfinite(b[0])]
-    return CarelessSegment(
-        found.holds(table.X[:, [output]].toarray()[:, 0]), ", and ".join(phrases)
-    )
+    return CarelessSegment.in_table(table, found._replace(column=output), ", and ".join(phrases))
 
 
 def _independent_rows(

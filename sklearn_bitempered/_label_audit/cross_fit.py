@@ -46,17 +46,24 @@ def cross_fit(
     folds: list[Fold],
     n_jobs: int | None = None,
     progress: Progress = SILENT,
-) -> np.ndarray:
-    """Return out-of-fold probabilities, of shape (n_rows, n_classes)."""
-    tasks = (delayed(_predict_fold)(estimator, training, fold) for fold in folds)
-    parts = progress.stage(Parallel(n_jobs, return_as="generator")(tasks), len(folds))
-    return mean_by_row([test for _, test in folds], list(parts), len(training.data.codes))
+    *,
+    keep_models: bool = False,
+) -> tuple[np.ndarray, list[FittedModel]]:
+    """Return out-of-fold probabilities of shape (n_rows, n_classes), and any kept fold models."""
+    tasks = (delayed(_fit_fold)(estimator, training, fold, keep_models) for fold in folds)
+    results = progress.stage(Parallel(n_jobs, return_as="generator")(tasks), len(folds))
+    parts, models = zip(*results, strict=True)
+    proba = mean_by_row([test for _, test in folds], list(parts), len(training.data.codes))
+    return proba, [model for model in models if model]
 
 
-def _predict_fold(estimator: Any, training: TrainingSet, fold: Fold) -> np.ndarray:
+def _fit_fold(
+    estimator: Any, training: TrainingSet, fold: Fold, keep_model: bool
+) -> tuple[np.ndarray, FittedModel | None]:
     (rows, test), data = fold, training.data
     model = fit_model(estimator, training, rows)
-    return model.predict_proba(_select(estimator, data.X, test, rows), len(data.classes))
+    proba = model.predict_proba(_select(estimator, data.X, test, rows), len(data.classes))
+    return proba, model if keep_model else None
 
 
 def fit_model(estimator: Any, training: TrainingSet, rows: np.ndarray) -> FittedModel:

@@ -1,13 +1,13 @@
-"""Fit one member of an audit to the folds and to all rows, and predict with the default ones."""
+"""Fit one member of an audit to the folds and to all rows, and predict with the members."""
 
 from __future__ import annotations
 
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from itertools import cycle, takewhile
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn import config_context
@@ -18,11 +18,19 @@ from sklearn.preprocessing import FunctionTransformer
 from .._data.folds import Fold, mean_by_row
 from .._utils.progress import Progress
 from .._utils.threads import openmp_threads_for
+from .._validation.features import from_records, is_dask_frame
 from .._validation.routing import weights_unless_plain
 from .cross_fit import FittedModel, TrainingSet, cross_fit, fit_model
 from .inputs import AuditInput
 from .members import Member
 from .table_checks import dense_if_faster
+
+
+class MemberScores(NamedTuple):
+    proba: np.ndarray  # out of fold, of shape (n_rows, n_classes)
+    measures_noise: bool = True  # as in Member
+    # If the member gives reasons, the positions of each fold's test rows, and its model.
+    linear_models: Sequence[tuple[np.ndarray, FittedModel]] = ()
 
 
 def fit_member(
@@ -33,9 +41,10 @@ def fit_member(
     fit_final_model: bool,
     n_jobs: int | None,
     progress: Progress,
-) -> tuple[np.ndarray, FittedModel | None]:
-    """Return out-of-fold probabilities of shape (n_rows, n_classes), and any model for new rows."""
+) -> tuple[MemberScores, FittedModel | None]:
+    """Return the member's scores, and on request its model for new rows."""
     estimator, data, is_ours = member.estimator, given.corrected, member.encoded is not None
+    tests = [test for _, test in folds]
     # Rows with no vote are in no fold, so every fold's model scores them.
     unlabelled = np.flatnonzero(~given.has_vote & (data.weights == 0))
     folds = [(rows, np.r_[test, unlabelled]) for rows, test in folds]
@@ -57,18 +66,21 @@ def fit_member(
 
     with own_settings(len(weights)) if is_ours else nullcontext():
         if member.shares_folds:
+            kept: list[FittedModel] = []
             proba, model = _fit_search(estimator, training, folds, n_jobs, progress)
         else:
-            proba, model = cross_fit(estimator, training, folds, n_jobs, progress), None
+            keep, model = member.gives_reasons, None
+            proba, kept = cross_fit(estimator, training, folds, n_jobs, progress, keep_models=keep)
         proba = proba[given.stand_ins] if is_ours else proba
+        scores = MemberScores(proba, member.measures_noise, list(zip(tests, kept, strict=False)))
         if not fit_final_model:
-            return proba, None
+            return scores, None
         model = model or fit_model(estimator, training, data.counted)
     if is_ours:
         name, fitted = estimator.steps[-1][0], model.estimator
         steps = fitted.steps if isinstance(fitted, Pipeline) else [(name, fitted)]
         model = model._replace(estimator=Pipeline(member.estimator.steps[:n_shared] + steps))
-    return proba, model
+    return scores, model
 
 
 def _fit_search(
@@ -95,9 +107,9 @@ def _fit_search(
     return mean_by_row(tests, parts, len(data.codes)), model
 
 
-def predict_defaults(models: list[FittedModel], X: Any, n_classes: int) -> list[np.ndarray]:
-    """Return each default Pipeline's probabilities, of shape (n_rows, n_classes), encoding once."""
-    encoded, proba = models[0].estimator[0].transform(X), []
+def predict_defaults(models: list[FittedModel], encoded: Any, n_classes: int) -> list[np.ndarray]:
+    """Return each default Pipeline's probabilities, (n_rows, n_classes), for encoded rows."""
+    proba = []
     with openmp_threads_for(encoded.shape[0]):
         for pipeline, columns in models:
             X = encoded
@@ -107,6 +119,12 @@ def predict_defaults(models: list[FittedModel], X: Any, n_classes: int) -> list[
             X = X.astype(np.float64)
             proba.append(FittedModel(pipeline[-1], columns).predict_proba(X, n_classes))
     return proba
+
+
+def predict_users(models: list[FittedModel], X: Any, n_classes: int) -> list[np.ndarray]:
+    """Return the same for a user's estimator, which may take any `X`."""
+    X = X.compute() if is_dask_frame(X) else X  # or its columns would go by position
+    return [model.predict_proba(from_records(X, model.estimator), n_classes) for model in models]
 
 
 @contextmanager

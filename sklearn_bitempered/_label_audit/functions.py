@@ -11,8 +11,9 @@ from .._validation.features import as_pandas, check_probabilities
 from .._validation.labels import check_classes, check_labels
 from .._validation.parameters import draw_seed
 from .._validation.probabilities import classes_of_columns
+from .fit_member import MemberScores
 from .inputs import check_annotated, check_labelled
-from .pipeline import MemberScores, fit_noise, run_audit
+from .pipeline import fit_noise, run_audit
 
 
 def audit_labels(
@@ -23,6 +24,7 @@ def audit_labels(
     groups: Any = None,
     sample_weight: Any = None,
     verified: Any = None,
+    trusted_classes: Any = None,
     label_proba: Any = None,
     cv: Any = 5,
     n_jobs: int | None = None,
@@ -50,11 +52,15 @@ def audit_labels(
     verified : array-like of shape (n_samples,), default=None
         The right label where a row was rechecked, and None or NaN elsewhere, such as an earlier
         audit's `verified_label`. Leave `y` as it was first given: the pair is the evidence.
+    trusted_classes : list of labels, default=None
+        Labels that are certain, such as a confirmed diagnosis. Their rows are never suspects and
+        never on a sheet.
     label_proba : array-like of shape (n_samples, n_classes), default=None
         The labeller's own confidence in each class, which is trusted as far as the features and
         the answers bear it out. Its columns are the sorted labels, or a dataframe's names.
     cv : int, splitter or iterable of splits, default=5
-        It must test every row. An integer gives shuffled, stratified folds.
+        An integer gives shuffled, stratified folds. Rows that no fold tests, such as the first
+        ones of a ``TimeSeriesSplit``, are trained on but not audited.
     n_jobs : int, default=None
         The number of joblib workers.
     random_state : int, RandomState or None, default=None
@@ -81,6 +87,7 @@ def audit_labels(
     """
     metadata = {"sample_weight": sample_weight, "groups": groups}
     given = check_labelled(X, y, verified, metadata, label_proba=label_proba)
+    given = given.trusting(trusted_classes)
     return run_audit(given, estimator, cv, n_jobs, draw_seed(random_state), verbose)[0]
 
 
@@ -92,6 +99,7 @@ def audit_probabilities(
     groups: Any = None,
     sample_weight: Any = None,
     verified: Any = None,
+    trusted_classes: Any = None,
     random_state: int | np.random.RandomState | None = None,
 ) -> LabelAudit:
     """Audit labels by the probabilities of any model. Nothing is trained.
@@ -106,7 +114,7 @@ def audit_probabilities(
         The class of each column. By default a dataframe's column names, or else the sorted labels.
     groups : array-like of shape (n_samples,), default=None
         Rows of one group are not taken for independent evidence that the model has any skill.
-    sample_weight, verified, random_state
+    sample_weight, verified, trusted_classes, random_state
         As in :func:`audit_labels`.
 
     Returns
@@ -129,6 +137,7 @@ def audit_probabilities(
     values = values if (np.diff(order) > 0).all() else values[:, order]
     metadata = {"sample_weight": sample_weight, "groups": groups}
     given = check_labelled(proba, y, verified, metadata, check_classes(columns[order], len(values)))
+    given = given.trusting(trusted_classes)
     return fit_noise(given, [MemberScores(values)], draw_seed(random_state))[0]
 
 

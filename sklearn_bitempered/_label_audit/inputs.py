@@ -11,7 +11,7 @@ from sklearn.utils import indexable
 
 from .._data.dataset import Dataset, check_dataset
 from .._data.votes import Votes, read_annotations
-from .._validation.answers import read_answers
+from .._validation.answers import as_cells, check_known_labels, read_answers
 from .._validation.features import as_pandas, is_dask_frame
 from .._validation.index import Index, plain_index, refuse_other_order
 from .._validation.labels import check_groups, check_labels
@@ -27,9 +27,11 @@ class AuditInput:
     answers: np.ndarray  # (n_rows,): the verified class, UNKNOWN or UNDECIDED
     metadata: Metadata  # for the splitter and the user's estimator
     index: Index
+    trusted: np.ndarray  # a mask of shape (n_classes,): the labels that are never wrong
     annotator_names: list[Any] | None = None  # None unless the labels came as annotations
     originals: np.ndarray | None = None  # (n_rows,): the position of each row's first copy
     label_proba: np.ndarray | None = None  # (n_rows, n_classes): the labeller's own confidence
+    is_tested: np.ndarray | bool = True  # (n_rows,): whether some fold holds the row out
 
     @cached_property
     def has_vote(self) -> np.ndarray:
@@ -39,6 +41,29 @@ class AuditInput:
     @property
     def has_several_votes(self) -> bool:
         return len(self.votes.rows) > self.has_vote.sum()
+
+    @property
+    def audited_weights(self) -> np.ndarray:
+        """The weights of shape (n_rows,), with 0 for a row that has no vote or is in no test."""
+        return self.data.weights * (self.has_vote & self.is_tested)
+
+    @property
+    def is_trusted(self) -> np.ndarray:
+        return self.trusted[self.data.codes] & self.has_vote
+
+    def trusting(self, trusted_classes: Any) -> AuditInput:
+        if trusted_classes is None:
+            return self
+        is_one = isinstance(trusted_classes, str | bytes) or not np.iterable(trusted_classes)
+        cells = as_cells([trusted_classes] if is_one else list(trusted_classes))
+        trusted = np.zeros_like(self.trusted)
+        trusted[check_known_labels(cells, self.data.classes, "trusted_classes")] = True
+        if trusted.all():
+            raise ValueError(
+                "trusted_classes names every class, which leaves nothing to audit. Name only those "
+                "whose labels are certain."
+            )
+        return replace(self, trusted=trusted)
 
     @property
     def groups(self) -> np.ndarray | None:
@@ -61,10 +86,9 @@ class AuditInput:
 
     def relabelled(self, true_proba: np.ndarray) -> AuditInput:
         """Label each row with its likeliest class, with `true_proba` as the confidence."""
-        proba = np.nan_to_num(true_proba)  # rows of weight 0
-        data = replace(self.data, codes=proba.argmax(axis=1))
+        data = replace(self.data, codes=true_proba.argmax(axis=1))
         votes = Votes.one_a_row(data.codes)
-        return replace(self, data=data, votes=votes, label_proba=proba)
+        return replace(self, data=data, votes=votes, label_proba=true_proba)
 
     def merge_copies(self, weights: np.ndarray) -> np.ndarray:
         """Move each row's weight to its stand-in. A copy is no further evidence."""
@@ -98,8 +122,10 @@ def check_labelled(
     metadata = metadata | {"sample_weight": weights_unless_plain(data.weights), "groups": groups}
     metadata = {name: value for name, value in metadata.items() if value is not None}
     answers = read_answers(verified, data.classes, y, index)
-    votes = Votes.one_a_row(data.codes)
-    return AuditInput(data, y.copy(), votes, answers, metadata, index, label_proba=label_proba)
+    votes, trusted = Votes.one_a_row(data.codes), np.zeros(len(data.classes), bool)
+    return AuditInput(
+        data, y.copy(), votes, answers, metadata, index, trusted, label_proba=label_proba
+    )
 
 
 def check_annotated(

@@ -42,6 +42,8 @@ class Member(NamedTuple):
     measures_noise: bool = True
     # A BiTemperedClassifierCV of MLPs is fitted once, with the audit's folds as its own.
     shares_folds: bool = False
+    # The weights of the first default member, which is linear, give the reasons on a sheet.
+    gives_reasons: bool = False
 
 
 def user_member(estimator: Any) -> Member:
@@ -69,7 +71,8 @@ def default_members(
     encoder, n_rows = FrozenEstimator(table.encoder), len(table.counted)
     for_linear = views.for_linear_model(table)
     steps = [encoder, *for_linear.steps] if for_linear else [table.encoder]
-    members = [Member("a linear model", make_pipeline(*steps, linear_model()), table.X)]
+    pipeline = make_pipeline(*steps, linear_model())
+    members = [Member("a linear model", pipeline, table.X, gives_reasons=True)]
     codes, n_classes = given.corrected.codes, len(given.data.classes)
     if not np.ptp(codes[table.counted]):  # the answers have left a single class
         return members

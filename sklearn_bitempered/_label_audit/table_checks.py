@@ -66,6 +66,10 @@ def encode(data: Dataset) -> EncodedTable:
         )
     encoder = TableEncoder(sparse_output=True).set_output(transform="default")
     encoder.fit(data.X if data.weights.all() else _safe_indexing(data.X, data.counted))
+    return encode_with(encoder, data)
+
+
+def encode_with(encoder: TableEncoder, data: Dataset) -> EncodedTable:
     X = csr_array(encoder.transform(data.X))
     counts = _count_filled(X, data.weights)
     return EncodedTable(encoder, X, *describe_outputs(encoder), counts, data.counted)

@@ -41,7 +41,7 @@ class View(NamedTuple):
 
 def for_linear_model(table: EncodedTable) -> View | None:
     """Raise the other outputs beside an embedding. None means that all stay as they are."""
-    if (gains := _gains(table)).max() == 1:
+    if (gains := output_gains(table)).max() == 1:
         return None
     return _pick(table, np.arange(len(gains)), gains, is_dense=False)
 
@@ -63,7 +63,7 @@ def for_mlp(table: EncodedTable) -> View | None:
         is_kept[commonest] = table.counts[commonest] >= min_rows
     if table.is_wide:
         return None
-    return _pick(table, np.flatnonzero(is_kept), _gains(table), is_dense=True)
+    return _pick(table, np.flatnonzero(is_kept), output_gains(table), is_dense=True)
 
 
 def for_trees(table: EncodedTable, seed: int) -> View | None:
@@ -105,7 +105,7 @@ def _in_embedding(table: EncodedTable) -> np.ndarray:
     return scales <= SPREAD_RATIO * np.quantile(scales[is_score], 0.9)
 
 
-def _gains(table: EncodedTable) -> np.ndarray:
+def output_gains(table: EncodedTable) -> np.ndarray:
     """Return a factor for each output, which is above 1 only beside an embedding."""
     in_embedding = _in_embedding(table)
     return np.where(in_embedding, 1, np.sqrt(max(1, in_embedding.sum() / EMBEDDING_WORTH)))

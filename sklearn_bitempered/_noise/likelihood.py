@@ -32,6 +32,8 @@ PRIOR_ERRORS = 1.5
 SEEN = 1.0
 # A label with less than this part of an even share is too rare to receive an even share of errors.
 RARE_LABEL = 0.1
+# The log-odds that an error goes to a trusted label.
+NEVER = -30.0
 # As if so many rows had been seen on which the voters were not misled, beside PRIOR_ERRORS others.
 PRIOR_CLEAR_ROWS = 10
 
@@ -111,9 +113,9 @@ class Likelihood:
         self.cells = self.locate(*np.unravel_index(self.cell_keys, (self.n_annotators, k, k)))
         self.is_right = self.pairs // k == self.pairs % k
         commonness = k * (np.bincount(votes.labels, minlength=k) + 1) / len(votes.labels)
-        self.rarity = (
-            np.log(np.minimum(commonness / RARE_LABEL, 1))[self.pairs % k] * ~self.is_right
-        )
+        by_label = np.log(np.minimum(commonness / RARE_LABEL, 1))
+        by_label[observed.trusted] = NEVER
+        self.rarity = by_label[self.pairs % k] * ~self.is_right
 
     def locate(self, annotators: np.ndarray, classes: np.ndarray, labels: np.ndarray) -> Cells:
         """Find the cells of these annotators, true classes and labels, which must broadcast."""

@@ -31,6 +31,7 @@ class NoiseModel(NamedTuple):
     log_silence: np.ndarray = np.array(0.0)  # (n_classes,): of no rule firing, under each class
     misled: np.ndarray = np.array(0.0)  # the share of the rows on which all see a random class
     temperature: np.ndarray = np.array(1.0)  # divides the posterior's log-odds
+    error_rates: np.ndarray = np.empty(0)  # (n_keys,): in training, for a model of new labels
 
     @classmethod
     def at(cls, likelihood: Likelihood, parameters: Parameters, votes: Votes) -> NoiseModel:
@@ -59,10 +60,10 @@ class NoiseModel(NamedTuple):
         )
 
     @classmethod
-    def of_transition(cls, transition: np.ndarray, n_classifiers: int) -> NoiseModel:
-        """Average the classifiers. `transition` has a row of chances for each true class."""
-        k, sharpness = len(transition), np.full(n_classifiers, 1 / n_classifiers)
-        return cls(sharpness, np.zeros(k), np.arange(k), np.log(transition.T.clip(MIN_NOISE / k)))
+    def averaging(cls, n_classifiers: int, n_classes: int) -> NoiseModel:
+        """Return a model that only averages the classifiers, and knows no labels."""
+        no_votes = np.empty(0, np.intp), np.empty((0, n_classes))
+        return cls(np.full(n_classifiers, 1 / n_classifiers), np.zeros(n_classes), *no_votes)
 
     def mixed_with(self, other: NoiseModel, weight: float) -> NoiseModel:
         """Return the model that lies `weight` of the way to another of the same votes."""

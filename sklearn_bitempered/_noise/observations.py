@@ -21,6 +21,7 @@ class Observations(NamedTuple):
     weights: np.ndarray  # (n_rows,), above 0
     verified: np.ndarray  # (n_rows,): the true class, or a negative number if it is not known
     voters: Voters
+    trusted: np.ndarray = np.empty(0, np.intp)  # the classes whose labels are never wrong
 
     @classmethod
     def of_labels(
@@ -38,7 +39,7 @@ class Observations(NamedTuple):
             return self
         proba, votes = [part[is_kept] for part in self.proba], self.votes.select(is_kept)
         weights, verified = self.weights[is_kept], self.verified[is_kept]
-        return Observations(proba, votes, weights, verified, self.voters)
+        return self._replace(proba=proba, votes=votes, weights=weights, verified=verified)
 
 
 def blocks(n_rows: int, width: int) -> Iterator[slice]:

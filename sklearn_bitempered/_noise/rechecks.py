@@ -1,4 +1,4 @@
-"""What rechecked rows say about the others, and which rows to recheck next."""
+"""What rechecked rows say about the others."""
 
 from __future__ import annotations
 
@@ -12,12 +12,9 @@ from .._data.votes import Votes
 from .._validation.answers import UNDECIDED, UNKNOWN
 from .intervals import Sample, interval
 from .observations import blocks
-from .regression import bounded_logit, regress
+from .regression import bounded_logit, regress, with_errors
 from .vote_rechecks import reweigh_votes
 
-# One row in so many is drawn at random, for the interval. Random rows are rarely wrong, so a sheet
-# finds about a third fewer errors.
-RANDOM_EVERY = 3
 # Prior spreads, in log-odds, of what the answers may change: the level and the slope of the first
 # audit's beliefs, and the effect of a class.
 LEVEL, SLOPE, CLASS_EFFECT = 1.5, 0.5, 0.5
@@ -28,6 +25,8 @@ KNOTS, KNOT_WIDTH, KNOT_EFFECT = np.arange(-9, 10, 3), 3, 1.5
 COVARIATE_EFFECTS = (0.3, 1.0, 2.5)
 # Only the commonest classes get effects of their own, and fewer still their own covariates'.
 MAX_CLASSES, MAX_INTERACTING = 30, 6
+# The prior spread of a last shift of all log-odds, which only the random rows decide.
+SAMPLE_EFFECT = 0.4
 
 
 class Ledger(NamedTuple):
@@ -41,12 +40,13 @@ class Ledger(NamedTuple):
     random_order: np.ndarray  # of the rows that had no answer at the start
     answers: np.ndarray  # (n_rows,): a true class, UNKNOWN or UNDECIDED
     votes: tuple[np.ndarray, ...] | None = None  # the fields of Votes, if rows have several
+    trusted: np.ndarray = np.empty(0, np.intp)  # the classes whose labels are never wrong
 
     @property
     def sample(self) -> Sample:
         """The rows that could be drawn, and the answered start of their random order."""
         n_answered = np.argmax(np.r_[self.answers[self.random_order] == UNKNOWN, True])
-        is_undecided = (self.answers == UNDECIDED) & (self.weights > 0)
+        is_undecided = (self.answers == UNDECIDED) & self.is_in_doubt
         population = np.union1d(self.random_order, np.flatnonzero(is_undecided))
         return Sample(population, self.random_order[:n_answered])
 
@@ -55,8 +55,20 @@ class Ledger(NamedTuple):
         """Rows with no vote. They are not audited, but the features give them a class."""
         return (self.weights == 0) & ~np.isnan(self.first_proba[:, 0])
 
+    @property
+    def is_in_doubt(self) -> np.ndarray:
+        """The audited rows whose label is not trusted. Only their answers teach anything."""
+        return (self.weights > 0) & ~np.isin(self.given, self.trusted)
+
+    @property
+    def truth(self) -> np.ndarray:
+        """Each row's true class by its answer or its trusted label, and negative if it is open."""
+        is_trusted = (self.weights > 0) & ~self.is_in_doubt
+        return np.where(is_trusted & (self.answers < 0), self.given, self.answers)
+
     def outcome(self, happened: np.ndarray) -> np.ndarray:
-        return np.where(self.answers >= 0, happened, np.nan)
+        """Return a mask about `truth` as 0 and 1, with NaN for the open rows."""
+        return np.where(self.truth >= 0, happened, np.nan)
 
 
 class Beliefs(NamedTuple):
@@ -68,70 +80,56 @@ class Beliefs(NamedTuple):
 
 def weigh_answers(ledger: Ledger) -> Beliefs:
     """Return the first audit's probabilities and noise rate, corrected by the answers."""
-    true_proba, guess = _guess_classes(ledger)
-    is_wrong = ledger.outcome(ledger.answers != ledger.given)
-    error_proba, noise_rate, ends = _estimate(ledger, is_wrong, guess)
-    if len(verified := np.flatnonzero(ledger.answers >= 0)):
+    (true_proba, guess), truth = guess_classes(ledger), ledger.truth
+    is_wrong = ledger.outcome(truth != ledger.given)
+    noise_rate, low, high = estimate(ledger, is_wrong, guess, ledger.sample)
+    if (ledger.answers >= 0).any():
         true_proba[ledger.is_unlabelled] = ledger.first_proba[ledger.is_unlabelled]
-        true_proba[verified] = 0
-        true_proba[verified, ledger.answers[verified]] = 1
+        true_proba[truth >= 0] = 0
+        true_proba[truth >= 0, truth[truth >= 0]] = 1
+    error_proba = np.where(truth >= 0, is_wrong, guess)
     error_proba[ledger.is_unlabelled] = np.nan
-    return Beliefs(true_proba, error_proba, noise_rate, ends)
+    return Beliefs(true_proba, error_proba, noise_rate, (low, high))
 
 
-def _guess_classes(ledger: Ledger) -> tuple[np.ndarray, np.ndarray]:
+def guess_classes(ledger: Ledger) -> tuple[np.ndarray, np.ndarray]:
     """Return each row's chances of the true classes and of an error, by all answers but its own."""
     error, rival = rivals(ledger.first_proba, ledger.given)
     if not (ledger.answers >= 0).any():
         return ledger.first_proba, error
-    answers = np.where(ledger.weights > 0, ledger.answers, UNKNOWN)
+    answers = np.where(ledger.is_in_doubt, ledger.answers, UNKNOWN)
+    is_wrong = ledger.outcome(ledger.truth != ledger.given)
     if ledger.votes is not None and (answers >= 0).any():
         proba = reweigh_votes(ledger.first_proba, ledger.given, Votes(*ledger.votes), answers)
-        return proba, rivals(proba, ledger.given)[0]
-    error = _guess_errors(ledger, error, rival)
+        error = match_sample(ledger, rivals(proba, ledger.given)[0], is_wrong)
+        return with_errors(proba, ledger.given, error), error
+    error = match_sample(ledger, _guess_errors(ledger, error, rival, is_wrong), is_wrong)
     return _spread_errors(ledger, error), error
 
 
-def weigh_predictions(ledger: Ledger, predicted: np.ndarray) -> tuple[float, float, float]:
-    """Return the share of `predicted` that is right, and its interval."""
-    error = _guess_classes(ledger)[1]
-    is_right, agrees = ledger.outcome(ledger.answers == predicted), predicted == ledger.given
-    # Where a label is wrong and the model disagrees with it, how often is the model right?
-    share = _spread_errors(ledger, np.ones(len(error)))[np.arange(len(error)), predicted]
-    offset, is_telling = bounded_logit(share), ~agrees & (ledger.answers != ledger.given)
-    if ledger.first_proba.shape[1] > 2:
-        features = np.column_stack([np.full(len(offset), LEVEL), SLOPE * offset])
-        share = _correct([features], offset, np.where(is_telling, is_right, np.nan), ledger.weights)
-    _, accuracy, ends = _estimate(ledger, is_right, np.where(agrees, 1 - error, error * share))
-    return accuracy, *ends
+def match_sample(ledger: Ledger, guess: np.ndarray, outcome: np.ndarray) -> np.ndarray:
+    """Shift all the guesses' log-odds toward the outcomes on the random rows; shapes (n_rows,).
+
+    Most answers are on suspects, so a regression on them all may miss errors that look right.
+    """
+    rows = ledger.sample.rows[~np.isnan(outcome[ledger.sample.rows])]
+    if not len(rows):
+        return guess
+    offset = bounded_logit(guess)
+    fit = regress(np.full((len(rows), 1), SAMPLE_EFFECT), offset[rows], outcome[rows])
+    return expit(offset + SAMPLE_EFFECT * fit.weights[0])
 
 
-def _estimate(
-    ledger: Ledger, outcome: np.ndarray, guess: np.ndarray
-) -> tuple[np.ndarray, float, tuple[float, float]]:
-    """Return each row's chance of an outcome, their mean, and an interval that holds it."""
+def estimate(
+    ledger: Ledger, outcome: np.ndarray, guess: np.ndarray, sample: Sample
+) -> tuple[float, float, float]:
+    """Return the mean of an outcome, with `guess` where it is NaN, and its interval."""
     chances, counted = np.where(np.isnan(outcome), guess, outcome), ledger.weights > 0
     mean = float(np.average(chances[counted], weights=ledger.weights[counted]))
     if not np.isnan(outcome[counted]).any():
-        return chances, mean, (mean, mean)
-    low, high = interval(outcome, guess, ledger.weights, ledger.sample)
-    return chances, mean, (float(np.minimum(low, mean)), float(np.maximum(high, mean)))
-
-
-def next_rows(ledger: Ledger, error_proba: np.ndarray, n_rows: int) -> np.ndarray:
-    """Interleave suspects and random rows, so that any top part of a sheet serves as a sheet.
-
-    The pattern goes on from the rows answered so far, so that short sheets have random rows too.
-    """
-    n_done = int((ledger.answers[ledger.random_order] != UNKNOWN).sum())
-    is_open = (ledger.answers == UNKNOWN) & (ledger.weights > 0)
-    orders = np.argsort(-error_proba, kind="stable"), ledger.random_order
-    queues, rows = [iter(order) for order in orders], []
-    for place in range(min(n_rows, int(is_open.sum()))):
-        is_random = (n_done + place + 1) % RANDOM_EVERY == 0
-        rows.append(next(row for row in queues[is_random] if is_open[row]))
-        is_open[rows[-1]] = False
-    return np.array(rows, np.intp)
+        return mean, mean, mean
+    low, high = interval(outcome, guess, ledger.weights, sample)
+    return mean, float(np.minimum(low, mean)), float(np.maximum(high, mean))
 
 
 def rivals(true_proba: np.ndarray, given: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -146,7 +144,9 @@ def rivals(true_proba: np.ndarray, given: np.ndarray) -> tuple[np.ndarray, np.nd
     return total, rival
 
 
-def _guess_errors(ledger: Ledger, first_error: np.ndarray, rival: np.ndarray) -> np.ndarray:
+def _guess_errors(
+    ledger: Ledger, first_error: np.ndarray, rival: np.ndarray, is_wrong: np.ndarray
+) -> np.ndarray:
     """Return each row's chance of being wrong, from all answers but its own."""
     offset, k = bounded_logit(first_error), ledger.first_proba.shape[1]
     commonest = np.argsort(-np.bincount(ledger.given, minlength=k), kind="stable")[:MAX_CLASSES]
@@ -162,14 +162,14 @@ def _guess_errors(ledger: Ledger, first_error: np.ndarray, rival: np.ndarray) ->
     specific = np.hstack([ledger.covariates, *within], dtype=np.float32)
     effects = COVARIATE_EFFECTS if specific.size else (0.0,)
     designs = (np.hstack([general, effect * specific]) for effect in effects)
-    return _correct(designs, offset, ledger.outcome(ledger.answers != ledger.given), ledger.weights)
+    return correct(designs, offset, is_wrong, ledger)
 
 
-def _correct(
-    designs: Iterable[np.ndarray], offset: np.ndarray, outcome: np.ndarray, weights: np.ndarray
+def correct(
+    designs: Iterable[np.ndarray], offset: np.ndarray, outcome: np.ndarray, ledger: Ledger
 ) -> np.ndarray:
     """Regress on whichever of the `designs` explains the outcomes best."""
-    rows, best = np.flatnonzero(~np.isnan(outcome) & (weights > 0)), -np.inf
+    rows, best = np.flatnonzero(~np.isnan(outcome) & ledger.is_in_doubt), -np.inf
     for features in designs:
         fit = regress(features[rows].astype(np.float64), offset[rows], outcome[rows])
         if fit.log_evidence > best:

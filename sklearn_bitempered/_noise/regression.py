@@ -25,6 +25,19 @@ def bounded_logit(proba: np.ndarray) -> np.ndarray:
     return np.log(proba + floor) - np.log(np.maximum(1 - proba, 0) + floor)
 
 
+def with_errors(proba: np.ndarray, given: np.ndarray, error_proba: np.ndarray) -> np.ndarray:
+    """Return `proba`, of shape (n_rows, n_classes), with these chances that `given` is wrong.
+
+    The other classes keep their proportions.
+    """
+    rows, others = np.arange(len(given)), proba + np.finfo(proba.dtype).tiny
+    others[rows, given] = 0
+    others /= others.sum(axis=1, keepdims=True)
+    others *= error_proba[:, None]
+    others[rows, given] = 1 - error_proba
+    return others
+
+
 def regress(features: np.ndarray, offset: np.ndarray, outcome: np.ndarray) -> Regression:
     """Each weight has a standard normal prior, so a feature's scale says how much it may matter."""
     signs, weights = 2.0 * outcome - 1, np.zeros(features.shape[1])

@@ -8,9 +8,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .._noise.rechecks import Ledger
+from .._validation.answers import UNKNOWN
+
 N_CONFUSIONS, N_TOP_ROWS, N_ANNOTATORS = 3, 5, 6
 # Rechecking is worth its time while at least this share of the next suspects are wrong.
 WORTH_RECHECKING, NEXT_SUSPECTS = 0.1, 50
+# Few wrong labels are left if their upper end is under this share of the rows, or of those found.
+FEW_OF_ROWS, FEW_OF_FOUND = 0.01, 0.25
+# A first rate below this would read as a clean table.
+LOW_RATE = 0.05
 
 
 class Section(NamedTuple):
@@ -18,21 +25,21 @@ class Section(NamedTuple):
     table: list[list[str]]  # the first row is the header
 
 
-def as_text(audit: Any, context: dict[str, Any], can_recheck: bool) -> str:
-    lines = [_heading(audit), *_findings(audit, context)]
+def as_text(audit: Any, context: dict[str, Any], ledger: Ledger | None) -> str:
+    lines = [_heading(audit), *_findings(audit, context, ledger)]
     for title, table in _sections(audit):
         widths = [max(map(len, column)) for column in zip(*table, strict=True)]
         lines.append(f"{title}:")
         lines += [("  " + "  ".join(map(str.ljust, row, widths))).rstrip() for row in table]
-    return "\n".join([*lines, _advice(audit, can_recheck)])
+    return "\n".join([*lines, _advice(audit, ledger)])
 
 
-def as_html(audit: Any, context: dict[str, Any], can_recheck: bool) -> str:
+def as_html(audit: Any, context: dict[str, Any], ledger: Ledger | None) -> str:
     def cells(tag: str, row: list[str]) -> str:
         style = "text-align: left; padding: 0.15em 1.2em 0.15em 0"
         return "".join(f'<{tag} style="{style}">{_as_plain(cell)}</{tag}>' for cell in row)
 
-    findings = "".join(f"<li>{_as_plain(line)}</li>" for line in _findings(audit, context))
+    findings = "".join(f"<li>{_as_plain(line)}</li>" for line in _findings(audit, context, ledger))
     parts = [f"<p><strong>{_heading(audit)}</strong></p><ul>{findings}</ul>"]
     for title, (header, *rows) in _sections(audit):
         body = "".join(f"<tr>{cells('td', row)}</tr>" for row in rows)
@@ -40,7 +47,7 @@ def as_html(audit: Any, context: dict[str, Any], can_recheck: bool) -> str:
             f"<p><strong>{title}</strong></p>"
             f"<table><thead><tr>{cells('th', header)}</tr></thead><tbody>{body}</tbody></table>"
         )
-    parts.append(f"<p>{_as_plain(_advice(audit, can_recheck))}</p>")
+    parts.append(f"<p>{_as_plain(_advice(audit, ledger))}</p>")
     # These classes keep a notebook from typesetting what lies between two dollar signs.
     return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(parts)}</div>'
 
@@ -49,7 +56,7 @@ def _as_plain(text: str) -> str:
     return escape(text).replace("\n", " ")
 
 
-def _printable(name: Any) -> str:
+def printable(name: Any) -> str:
     return str(name).encode(errors="backslashreplace").decode()  # surrogates would fail to print
 
 
@@ -57,10 +64,10 @@ def _heading(audit: Any) -> str:
     return f"Label audit of {len(audit.given_label):,} rows in {len(audit.classes):,} classes"
 
 
-def _findings(audit: Any, context: dict[str, Any]) -> list[str]:
+def _findings(audit: Any, context: dict[str, Any], ledger: Ledger | None) -> list[str]:
     is_verified, (low, high), lines = audit.is_verified, audit.noise_interval, []
     if is_verified.any():
-        n_found = np.nansum(audit.error_proba[is_verified])
+        n_found = _count_found(audit)
         lines.append(f"Rechecked: {is_verified.sum():,} rows, of which {n_found:,.0f} were wrong")
     if np.isnan(audit.noise_rate):
         return [
@@ -70,27 +77,53 @@ def _findings(audit: Any, context: dict[str, Any]) -> list[str]:
     basis = "a rough guess from the features"
     if not np.isnan(low):
         basis = "exact" if low == high else f"90% interval {low:.1%} to {high:.1%}"
+    elif ledger and _came_answered(ledger):
+        basis = (
+            "from the features and the answers; the audit that issued the sheets has its interval"
+        )
     elif is_verified.any():
         basis = "too few random rows are rechecked for an interval"
     elif "votes" in context:
         basis = "of the vote, and a rough guess from the features and the annotators"
     lines.append(f"Estimated noise rate: {audit.noise_rate:.1%} ({basis})")
     if is_verified.any():
-        lines.append(f"Wrong labels left: about {audit.errors_left:,.0f}")
+        at_most = f", and up to {_most_left(audit):,.0f}" if low < high else ""
+        lines.append(f"Wrong labels left: about {audit.errors_left:,.0f}{at_most}")
+    elif audit.noise_rate < LOW_RATE:
+        lines.append(
+            "That does not show a clean table: the features miss errors that look like right "
+            "labels, and only rechecks can count those"
+        )
     n_open, is_audited = (audit.is_suspect & ~is_verified).sum(), ~np.isnan(audit.error_proba)
     lines.append(f"Suspect rows: {n_open:,} ({n_open / is_audited.sum():.1%})")
     if "votes" in context and (n_left := len(is_audited) - len(np.unique(context["votes"][0]))):
         lines.append(
             f"Rows with no vote: {n_left:,}, whose likely_label is from the features alone"
         )
-    if "segment" in context:
-        inside = context["in_segment"]
+    inside = context.get("in_segment", is_audited)
+    if 0 < (inside & is_audited).sum() < is_audited.sum():  # a batch may lie all on one side
         within, beyond = (np.nanmean(audit.error_proba[rows]) for rows in (inside, ~inside))
         lines.append(
-            f"Careless segment: {_printable(context['segment'])}. Of its {inside.sum():,} labels "
+            f"Careless segment: {printable(context['segment'])}. Of its {inside.sum():,} labels "
             f"about {within:.0%} are wrong, against {beyond:.0%} elsewhere"
         )
     return lines
+
+
+def _count_found(audit: Any) -> float:
+    return np.nansum(audit.error_proba[audit.is_verified])
+
+
+def _most_left(audit: Any) -> float:
+    """Return the upper end of the interval in rows, less the errors found."""
+    n_wrong = audit.noise_interval[1] * np.count_nonzero(~np.isnan(audit.error_proba))
+    return max(n_wrong - _count_found(audit), audit.errors_left)  # weights may part the two
+
+
+def _came_answered(ledger: Ledger) -> bool:
+    """Return whether all answers came as `verified`, which does not tell which rows were random."""
+    is_unasked = ledger.answers[ledger.random_order] == UNKNOWN
+    return bool((ledger.answers >= 0).any() and is_unasked.all())
 
 
 def _sections(audit: Any) -> list[Section]:
@@ -115,7 +148,7 @@ def _top_rows(audit: Any) -> list[list[str]]:
         top.error_proba,
     )
     return [
-        [_printable(row), repr(given), repr(other), f"{min(p, 0.99):.0%}"]
+        [printable(row), repr(given), repr(other), f"{min(p, 0.99):.0%}"]
         for row, given, other, p in zip(*columns, strict=True)
     ]
 
@@ -125,7 +158,7 @@ def _annotators(frame: Any) -> Section:
         return Section("", [])
     worst = frame.dropna().sort_values("accuracy", kind="stable")[:N_ANNOTATORS]
     rows = [
-        [_printable(name), f"{n:,}", f"{accuracy:.0%}"]
+        [printable(name), f"{n:,}", f"{accuracy:.0%}"]
         for name, n, accuracy, _ in worst.itertuples()
     ]
     title = (
@@ -136,21 +169,25 @@ def _annotators(frame: Any) -> Section:
     return Section(title, [["annotator", "labels", "accuracy"], *rows])
 
 
-def _advice(audit: Any, can_recheck: bool) -> str:
-    if not can_recheck:
+def _advice(audit: Any, ledger: Ledger | None) -> str:
+    if ledger is None:
         return "Next: to_frame() ranks the rows to recheck. Audit again to learn from the answers."
-    chances = audit.error_proba[
-        np.array([a is None for a in audit.verified_label]) & ~np.isnan(audit.error_proba)
-    ]
+    chances = audit.error_proba[(ledger.answers == UNKNOWN) & ledger.is_in_doubt]
+    refit = "fit with verified=audit.verified_label."
     if not len(chances):
-        return "Next: no row is left to recheck. Fit with verified=audit.verified_label."
+        return f"Next: no row is left to recheck, so {refit}"
+    hits = np.sort(chances)[-NEXT_SUSPECTS:].mean()
+    outlook = f"Next: about {hits:.0%} of the next suspects are wrong."
+    if _came_answered(ledger) and not np.isnan(audit.noise_rate):
+        return f"{outlook} To recheck more, go on with to_recheck()."
     if np.isnan(audit.noise_interval[0]):
         return "Next: recheck the rows of to_recheck(100), and pass the answers to update()."
-    hits = np.sort(chances)[-NEXT_SUSPECTS:].mean()
-    step = (
-        "Go on with to_recheck()" if hits >= WORTH_RECHECKING else "More rechecks will find little"
-    )
+    n_rows, most = np.count_nonzero(ledger.weights), _most_left(audit)
+    if hits >= WORTH_RECHECKING:
+        return f"{outlook} Go on with to_recheck(); when you stop, {refit}"
+    if most <= max(FEW_OF_ROWS * n_rows, FEW_OF_FOUND * _count_found(audit)):
+        return f"{outlook} Few wrong labels can be left, so stop, and {refit}"
     return (
-        f"Next: about {hits:.0%} of the next suspects are wrong. {step}; when you stop, fit with "
-        "verified=audit.verified_label."
+        f"{outlook} Suspects no longer pay, but up to {most:,.0f} wrong labels may remain that "
+        "look like right ones. More sheets would narrow that down."
     )

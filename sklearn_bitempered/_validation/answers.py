@@ -6,6 +6,7 @@ from collections import defaultdict
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from .features import as_pandas
 from .index import Index, refuse_other_order
@@ -80,6 +81,17 @@ def match_labels(cells: np.ndarray, classes: np.ndarray) -> np.ndarray:
     )
 
 
+def check_known_labels(labels: np.ndarray, classes: np.ndarray, name: str) -> np.ndarray:
+    """Return each label's position in `classes`, or refuse those that name none of them."""
+    codes = match_labels(cells := as_cells(labels).ravel(), classes)
+    if (codes < 0).any():
+        raise ValueError(
+            f"{name} holds {name_some(pd.unique(cells[codes < 0]))}, which are not among the "
+            f"classes {name_some(classes)}. Correct the spelling, or leave those out."
+        )
+    return codes
+
+
 def _meaning(label: Any) -> Any:
     meaning: Any = meaning_of(label)
     return BOOLEAN_NUMBERS.get(meaning, meaning)
@@ -96,13 +108,15 @@ def _complete_answers(
         raise ValueError(
             f"The answers {name_some(cells[bad])} at the positions {name_some(rows[bad])} do not "
             f"each name one of the classes {name_some(classes)}. Correct them, leave them blank, "
-            f"or write {CANNOT_DECIDE} where nobody can decide."
+            f"or write {CANNOT_DECIDE} where nobody can decide. If the reader has changed them, "
+            "read the sheet with dtype=str."
         )
     return answers
 
 
 def _read_sheet(sheet: Any, classes: np.ndarray, given: np.ndarray) -> np.ndarray:
     names = {str(name).strip().casefold(): name for name in sheet.columns}
+    names |= {name: name for name in names if name in sheet.columns}  # ours, beside a "Position"
     lacking = [name for name in ("position", "verified_label") if name not in names]
     if lacking:
         raise ValueError(

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -21,10 +22,24 @@ ENCODE_IT = (
 
 
 def as_pandas(X: Any) -> Any:
-    """Convert an Arrow table or a Dask frame, whose columns' names and types NumPy would lose."""
+    """Convert an Arrow table, a Dask frame or a list of dicts, whose names NumPy would lose."""
+    if _are_records(X):
+        return pd.DataFrame(X)
     if hasattr(X, "column_names") and hasattr(X, "to_pandas"):
         return X.to_pandas()
     return X.compute() if is_dask_frame(X) else X
+
+
+def _are_records(X: Any) -> bool:
+    return isinstance(X, list | tuple) and bool(X) and all(isinstance(row, Mapping) for row in X)
+
+
+def from_records(X: Any, estimator: Any) -> Any:
+    """Turn a list of dicts into a frame of the named columns that the estimator was fitted on."""
+    if not _are_records(X) or (names := getattr(estimator, "feature_names_in_", None)) is None:
+        return X
+    frame = pd.DataFrame(X)
+    return frame[[name for name in names if name in frame]]  # it names the lacking ones itself
 
 
 def is_dask_frame(X: Any) -> bool:
@@ -37,7 +52,7 @@ def check_features(estimator: Any, X: Any, *, reset: bool = False) -> Any:
     An `estimator`, unless None, has the columns compared with its own, or with `reset` recorded.
     """
     refuse_masked(X, "X")
-    X = as_pandas(X)
+    X = as_pandas(X if reset else from_records(X, estimator))
     try:
         if estimator is None:
             X = check_array(X, accept_sparse="csr", input_name="X")

@@ -1,0 +1,101 @@
+"""Find the cells and words that move the linear member between a row's label and its rival."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy.sparse import csr_array, hstack
+from sklearn.pipeline import Pipeline
+
+from .._classifier import BiTemperedClassifier
+from .._encoder import list_words
+from .._noise.observations import blocks
+from .._report.reasons import Reasons
+from .cross_fit import FittedModel
+from .table_checks import EncodedTable
+from .views import output_gains
+
+# A row keeps so many reasons for each of the two classes, and none under this share of the first.
+N_REASONS, MIN_SHARE = 3, 0.3
+
+
+class Baseline(NamedTuple):
+    """What is needed of the training table; both have the shape (n_outputs,)."""
+
+    means: np.ndarray  # a cell counts by how it differs from these
+    gains: np.ndarray  # by which the linear member's view multiplies the outputs
+
+    @classmethod
+    def of(cls, table: EncodedTable) -> Baseline:
+        means = table.X[table.sample].mean(axis=0)
+        return cls(means.astype(np.float32), output_gains(table).astype(np.float32))
+
+
+def find_reasons(
+    table: EncodedTable,
+    baseline: Baseline,
+    models: Iterable[tuple[np.ndarray, FittedModel]],
+    labels: np.ndarray,
+    rivals: np.ndarray,
+) -> Reasons:
+    """`models` pairs the positions of some rows with a linear model that did not see them.
+
+    `labels` and `rivals` are positions in the classes, of shape (n_rows,).
+    """
+    features, by_feature = _group_outputs(table)
+    n_centred = 0 if table.is_wide else int((features.word == "").sum())
+    found = np.full((len(labels), 2, N_REASONS), -1, np.int32)
+    width = n_centred + table.X.nnz // len(labels) + 1
+    for tested, (model, columns) in models:
+        model = model[-1] if isinstance(model, Pipeline) else model
+        if not isinstance(model, BiTemperedClassifier):  # its rows had a single class
+            continue
+        own = model.coefs_[0]  # with two classes, only the second has weights
+        weights = np.zeros((len(own), 1 + max(labels.max(), rivals.max(), *columns)), np.float32)
+        weights[:, columns[-own.shape[1] :]] = own * baseline.gains[:, None]
+        usual = (by_feature.T @ (baseline.means[:, None] * weights))[:n_centred].T
+        for rows in (tested[block] for block in blocks(len(tested), width)):
+            X, label, rival = table.X[rows], labels[rows], rivals[rows]
+            of_cell = np.repeat(np.arange(len(rows)), np.diff(X.indptr))
+            X.data *= weights[X.indices, rival[of_cell]] - weights[X.indices, label[of_cell]]
+            pulls = X @ by_feature
+            centred = pulls[:, :n_centred].toarray() - (usual[rival] - usual[label])
+            pulls = hstack([csr_array(centred), pulls[:, n_centred:]], "csr")
+            found[rows] = np.stack([_strongest(-pulls), _strongest(pulls)], axis=1)
+    # Only the words that are some row's reason are stored.
+    used = np.flatnonzero(np.bincount(found[found >= 0], minlength=1))
+    numbers = np.full(len(features) + 1, -1, np.min_scalar_type(-len(used) - 1))
+    numbers[used] = np.arange(len(used))
+    names = (features[name].iloc[used].tolist() for name in ("column", "word"))
+    return Reasons(rivals.astype(np.int32), numbers[found], *names)
+
+
+def _group_outputs(table: EncodedTable) -> tuple[pd.DataFrame, csr_array]:
+    """Return each feature's `column` and `word`, and a 0/1 matrix of (n_outputs, n_features).
+
+    The whole cells come first. Prose counts by its words, as pieces of words tell a reader little.
+    """
+    words = list_words(table.encoder)
+    outputs = pd.DataFrame({"column": table.sources, "word": words}, dtype=object)
+    is_prose = outputs.column.isin(set(table.sources[words != ""])).to_numpy()
+    outputs = pd.concat([outputs[~is_prose], outputs[words != ""]])
+    is_first = ~outputs.duplicated().to_numpy()  # a column's outputs are adjacent
+    places = outputs.index.to_numpy(np.int32), np.cumsum(is_first, dtype=np.int32) - 1
+    ones = np.ones(len(outputs), np.float32)
+    return outputs[is_first], csr_array((ones, places), (len(words), is_first.sum()))
+
+
+def _strongest(pulls: csr_array) -> np.ndarray:
+    """Return the columns of each row's largest entries above 0, or -1; (n_rows, N_REASONS)."""
+    sizes, values = np.diff(pulls.indptr), np.append(pulls.data, 0)
+    rows, found = np.repeat(np.arange(len(sizes)), sizes), np.full((len(sizes), N_REASONS), -1)
+    least = MIN_SHARE * np.maximum.reduceat(values, pulls.indptr[:-1]).clip(0)
+    for column in found.T:
+        top = np.maximum.reduceat(values, pulls.indptr[:-1])
+        places = np.flatnonzero(values[:-1] == np.where(top > least, top, np.nan)[rows])
+        places = places[np.diff(rows[places], prepend=-1) > 0]  # the first of a tie
+        column[rows[places]], values[places] = pulls.indices[places], 0
+    return found

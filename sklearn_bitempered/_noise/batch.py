@@ -1,0 +1,73 @@
+"""Judge newly labelled rows by the noise of the training labels.
+
+A batch may be labelled better or worse than those were, so its odds of an error are multiplied by
+a factor of its own. That is fitted to the chance of the features given the label, so a batch with
+another mix of classes, or of a single label, does not pass for a noisy one.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.optimize import minimize
+from scipy.sparse import csr_array
+from scipy.special import expit, log_expit
+
+from .._data.votes import Votes
+from .model import MIN_NOISE, NoiseModel
+from .regression import bounded_logit, with_errors
+
+# Prior spreads of the factor's logarithm: for the whole batch, and beside that for each label.
+BATCH_EFFECT, LABEL_EFFECT = 1.0, 0.5
+
+
+def for_new_labels(
+    noise: NoiseModel,
+    proba: Sequence[np.ndarray],
+    labels: Votes,
+    beliefs: np.ndarray,
+    weights: np.ndarray,
+) -> NoiseModel:
+    """Return a model with the same `prior`, whose chances of the labels are those of an audit.
+
+    `labels` has one vote for each audited row, from annotator 1 in a careless segment. `beliefs`
+    and each of `proba` have the shape (n_rows, n_classes), and `weights` (n_rows,).
+    """
+    k, n_sources = beliefs.shape[1], labels.annotators.max() + 1
+    keys = labels.annotators * k + labels.labels
+    by_key = csr_array((weights / weights.mean(), (keys, labels.rows)), (n_sources * k, len(keys)))
+    counts = (by_key @ beliefs).reshape(n_sources, k, k)  # by source, label and true class
+    # One row more for each label, under uniform noise, fills in the confusions that are rare.
+    accuracy = (counts.trace(axis1=1, axis2=2) / counts.sum(axis=(1, 2)))[:, None, None]
+    counts += k * np.where(np.eye(k), accuracy, (1 - accuracy) / (k - 1))
+    chances = (counts / counts.sum(axis=1, keepdims=True)).reshape(-1, k).clip(MIN_NOISE / k)
+    noise = NoiseModel(noise.sharpness, noise.bias, np.arange(len(chances)), np.log(chances))
+    errors = 1 - noise.posterior(proba, labels)[labels.rows, labels.labels]
+    return noise._replace(error_rates=(by_key @ errors + errors.mean()) / (by_key.sum(axis=1) + 1))
+
+
+def judge_batch(
+    noise: NoiseModel, proba: Sequence[np.ndarray], labels: Votes, is_in_doubt: np.ndarray
+) -> np.ndarray:
+    """Return the chances of the true classes, shaped as each of `proba`: (n_rows, n_classes).
+
+    Only the rows of the mask `is_in_doubt` tell how noisy the batch is.
+    """
+    beliefs, n_keys = noise.posterior(proba, labels), len(noise.vote_keys)
+    odds = bounded_logit(1 - beliefs[labels.rows, labels.labels])
+    keys = labels.annotators * len(noise.bias) + labels.labels
+    usual, own, own_keys = bounded_logit(noise.error_rates), odds[is_in_doubt], keys[is_in_doubt]
+    sizes = np.bincount(own_keys, minlength=n_keys)
+
+    def shifts(at: np.ndarray) -> np.ndarray:
+        return BATCH_EFFECT * at[0] + LABEL_EFFECT * at[1:]
+
+    def cost_and_gradient(at: np.ndarray) -> tuple[float, np.ndarray]:
+        of_rows, of_keys = own + shifts(at)[own_keys], usual + shifts(at)
+        cost = at @ at / 2 + log_expit(-of_rows).sum() - sizes @ log_expit(-of_keys)
+        by_shift = sizes * expit(of_keys) - np.bincount(own_keys, expit(of_rows), n_keys)
+        return cost, at + np.r_[BATCH_EFFECT * by_shift.sum(), LABEL_EFFECT * by_shift]
+
+    found = minimize(cost_and_gradient, np.zeros(1 + n_keys), jac=True, method="L-BFGS-B").x
+    return with_errors(beliefs, labels.labels, expit(odds + shifts(found)[keys]))

@@ -1,0 +1,76 @@
+"""Say which of a row's cells or words speak for its suggested class."""
+
+from __future__ import annotations
+
+import re
+from collections import defaultdict
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from .._validation.answers import is_blank
+
+# A longer cell is cut short in a reason. The sheet has it whole.
+MAX_CELL_LENGTH = 40
+
+
+class Reasons(NamedTuple):
+    """A stored audit holds these as a dict. A feature is a column, or a word in a column."""
+
+    rival: np.ndarray  # (n_rows,): the likeliest class but the given one, before any update
+    # (n_rows, 2, n_reasons): the features that speak for the given class and for the rival, the
+    # strongest first, and -1 where there are no more
+    features: np.ndarray
+    columns: list[str]  # each feature's column
+    words: list[str]  # each feature's word, or "" for a whole cell
+
+
+def describe(
+    reasons: Reasons,
+    rows: np.ndarray,
+    given: np.ndarray,
+    suggested: np.ndarray,
+    cells: pd.DataFrame,
+) -> list[str]:
+    """Return a phrase for each of the `rows`, such as "supplier = Acme; note: 'hotel', 'taxi'".
+
+    `given` and `suggested` are their classes' positions, and `cells` has a row for each.
+    A row whose suggestion has since moved to a third class gets no reason.
+    """
+    features = reasons.features[rows, (suggested != given).astype(np.intp)]
+    features[(suggested != given) & (suggested != reasons.rival[rows])] = -1
+    phrases = []
+    for place, own in enumerate(features):
+        words = defaultdict(list)
+        for feature in own[own >= 0]:
+            words[reasons.columns[feature]].append(reasons.words[feature])
+        # The table on a sheet need not have every column that was audited.
+        parts = (
+            _phrase(name, found, cells[name].iloc[place])
+            if name in cells
+            else _bare_phrase(name, found)
+            for name, found in words.items()
+        )
+        phrases.append("; ".join(parts))
+    return phrases
+
+
+def _phrase(column: str, words: list[str], cell: Any) -> str:
+    if any(words):
+        return _bare_phrase(column, [_as_written(word, str(cell)) for word in words])
+    if is_blank(cell):
+        return f"{column} is empty"
+    text = f"{cell:.7g}" if isinstance(cell, float | np.floating) and cell % 1 else str(cell)
+    text = text.removesuffix(".0") if isinstance(cell, float | np.floating) else text
+    return f"{column} = {text[:MAX_CELL_LENGTH]}{'…' * (len(text) > MAX_CELL_LENGTH)}"
+
+
+def _bare_phrase(column: str, words: list[str]) -> str:
+    return f"{column}: {', '.join(map(repr, words))}" if any(words) else column
+
+
+def _as_written(word: str, text: str) -> str:
+    """The encoder folds the case of a word, and puts one space between the two of a pair."""
+    found = re.search(r"\s*".join(map(re.escape, word.split())), text, re.IGNORECASE)
+    return found[0] if found else word

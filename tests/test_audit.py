@@ -11,7 +11,7 @@ from sklearn.ensemble import RandomForestClassifier
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import f1_score
-from sklearn.model_selection import KFold, RepeatedKFold, ShuffleSplit, cross_val_score
+from sklearn.model_selection import KFold, RepeatedKFold, cross_val_score
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
@@ -153,8 +153,6 @@ def test_refusals():
     X, y = blobs()
     with pytest.raises(ValueError, match="predict_proba"):
         quick_audit(X, y, estimator=LinearSVC())
-    with pytest.raises(ValueError, match="must test every row"):
-        quick_audit(X, y, cv=ShuffleSplit(2))
     with pytest.raises(ValueError, match="takes no sample_weight"):
         NoiseCalibratedClassifier(KNeighborsClassifier()).fit(X, y, y + 1)
     with pytest.raises(ValueError, match="y is empty"):

@@ -73,12 +73,18 @@ def test_an_old_dask_model_predicts_and_refits():
     assert_allclose(clone(model).fit(X, stored["y"]).predict_proba(X), stored["proba"], atol=1e-3)
 
 
+def answer_the_stored_sheet(stored):
+    """A later release may choose other suspects, but it draws the same random rows."""
+    audit, rows = stored["audit"], np.asarray(stored["next sheet"])
+    sheet = audit.to_recheck(len(rows))
+    assert set(sheet.position[2::3]) <= set(rows)
+    sheet = audit.to_frame().set_index("position", drop=False).loc[rows].reset_index(drop=True)
+    return audit.update(sheet.assign(verified_label=stored["truth"][rows]))
+
+
 def test_a_stored_audit_goes_on_with_its_rechecks():
     stored = pickle.loads((FOLDER / "0.2.0.pkl").read_bytes())
-    audit, sheet = stored["audit"], stored["audit"].to_recheck(30)
-    assert sheet.position.tolist() == stored["next sheet"].tolist()
-    later = audit.update(sheet.assign(verified_label=stored["truth"][sheet.position]))
-    assert later.is_verified.sum() == 60
+    assert answer_the_stored_sheet(stored).is_verified.sum() == 60
     assert_allclose(stored["crowd"].annotators.accuracy, stored["accuracies"])
     encoded = stored["encoder"].transform(pd.DataFrame(stored["table"]))
     assert_allclose(encoded, stored["encoded"], atol=1e-6)
@@ -98,15 +104,29 @@ def test_a_default_model_of_a_raw_table():
 @pytest.mark.parametrize("name", ["between rounds", "annotators"])
 def test_an_audit_stored_between_two_rounds_goes_on_as_it_would_have(name):
     stored = pickle.loads((FOLDER / "0.2.0-audits.pickle").read_bytes())[name]
-    audit, sheet = stored["audit"], stored["audit"].to_recheck(45)
-    for line in stored["summary"].splitlines():
-        if line.startswith(("Rechecked", "Careless segment", "  rater")):
-            assert line in repr(audit)
-    assert sheet.position.tolist() == stored["next sheet"].tolist()
-    later = audit.update(sheet.assign(verified_label=stored["truth"][sheet.position]))
-    assert_allclose(later.true_proba, stored["true_proba after it"], atol=1e-5)
-    assert_allclose(later.noise_interval, stored["interval after it"], atol=1e-5)
+    audit, later = stored["audit"], answer_the_stored_sheet(stored)
+    assert repr(audit) == stored["summary"]
+    assert audit.segment == (None if name == "annotators" else "branch = 'east'")
+    # 0.2.0 did not shift its guesses toward the answers on the random rows.
+    assert_allclose(later.true_proba, stored["true_proba after it"], atol=0.02)
+    assert_allclose(later.noise_interval, stored["interval after it"], atol=0.002)
     accuracy = later.estimate_accuracy(audit.given_label)
-    assert_allclose(accuracy, stored["accuracy after it"], atol=1e-5)
+    assert_allclose(accuracy, stored["accuracy after it"], atol=0.002)
     if name == "annotators":
         assert_allclose(audit.annotators.accuracy, stored["accuracies"])
+
+
+@pytest.mark.parametrize("name", ["calibrated", "default calibrated"])
+def test_an_old_model_must_be_fitted_again_to_audit_a_batch(name):
+    stored = load("0.1.0-tuning")
+    model, X, y = stored["models"][name], stored["X"], stored["y"]
+    with pytest.raises(ValueError, match="fit it again"):
+        model.audit(X, y)
+    assert len(model.fit(X, y).audit(X[:5], y[:5]).error_proba) == 5
+
+
+def test_an_old_audit_gives_a_sheet_with_no_reasons():
+    audit = pickle.loads((FOLDER / "0.2.0-audits.pickle").read_bytes())["between rounds"]["audit"]
+    sheet = audit.to_recheck(9, np.arange(900)[:, None])
+    assert sheet.reason.tolist() == [""] * 9
+    assert sheet.x0.tolist() == sheet.position.tolist()

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn import config_context
 from sklearn.linear_model import LogisticRegression
-from sklearn.metrics import average_precision_score
+from sklearn.metrics import average_precision_score, precision_recall_fscore_support
 from sklearn.model_selection import cross_validate
 from sklearn.pipeline import make_pipeline
 
@@ -180,6 +180,35 @@ def test_every_row_verified_gives_exact_figures():
     assert "exact" in repr(audit)
 
 
+def test_the_report_is_exact_once_every_row_is_verified():
+    predictions = np.where(PROBA[:, 0] > 0.3, "Cat", "Dog")
+    report = AUDIT.update(TRUTH).estimate_report(predictions)
+    exact = precision_recall_fscore_support(TRUTH, predictions, zero_division=np.nan)
+    assert report.index.tolist() == NAMES.tolist()
+    for end in "", "_low", "_high":
+        assert_allclose(report[["precision" + end, "recall" + end]].T, exact[:2])
+
+
+def test_the_report_is_nearer_the_truth_than_the_labels_are_and_its_intervals_hold():
+    predictions, held, errors = NAMES[PROBA.argmax(axis=1)], [], []
+    exact, plain = (precision_recall_fscore_support(y, predictions)[:2] for y in (TRUTH, GIVEN))
+    assert AUDIT.estimate_report(predictions).filter(like="_").isna().all(axis=None)
+    for seed in range(15):
+        audit = audit_probabilities(PROBA, GIVEN, random_state=seed)
+        report = audit.update(filled(audit, 300)).estimate_report(predictions)
+        guess, low, high = report.to_numpy().T.reshape(2, 3, 3).swapaxes(0, 1)
+        held.append((low <= exact) & (exact <= high))
+        errors.append(np.abs(guess - exact))
+    assert np.mean(held) >= 0.85
+    assert np.mean(errors) < np.abs(np.subtract(plain, exact)).mean() / 4
+
+
+def test_the_first_sheet_probes_every_label():
+    labels = np.where(TRUE_CODES == 0, CODES, TRUE_CODES)  # no row labelled Cat is wrong
+    sheet = audit_probabilities(PROBA, NAMES[labels], random_state=0).to_recheck(30)
+    assert sheet[np.arange(30) % 3 < 2].given_label.value_counts()["Cat"] >= 3
+
+
 def test_bad_predictions_are_named():
     with pytest.raises(ValueError, match="one label for each"):
         AUDIT.estimate_accuracy(PROBA)
@@ -196,14 +225,3 @@ def test_verified_is_cut_to_each_fold(is_routing):
             params={"verified": verified}, cv=3, return_estimator=True,
         )  # fmt: skip
     assert sum(model.audit_.is_verified.sum() for model in folds["estimator"]) == 2 * 90
-
-
-def test_the_summary_advises_a_recheck_and_keeps_users_text_as_text():
-    assert "rough guess" in repr(AUDIT)
-    assert "to_recheck" in repr(AUDIT)
-    assert "90% interval" in repr(AUDIT.update(filled(AUDIT, 100)))
-    names = np.array(["<b>&", "<img src=x>", "<script>"])
-    labels = pd.Series(names[CODES], [f"<i>{row}" for row in range(len(CODES))])
-    page = audit_probabilities(PROBA, labels)._repr_html_()
-    assert "&lt;script&gt;" in page
-    assert not any(tag in page for tag in ("<b>", "<img", "<script", "<i>"))

@@ -22,6 +22,17 @@ def test_a_model_predicts_without_its_audit(model, tmp_path):
     loaded = joblib.load(tmp_path / "model.joblib")
     del loaded.audit_
     assert_array_equal(loaded.predict_proba(TABLE), model.predict_proba(TABLE))
+    assert_array_equal(*(each.audit(TABLE, TRUTH).error_proba for each in (loaded, model)))
+
+
+def test_a_service_may_pass_a_list_of_dicts(model):
+    rows = [dict(reversed(row.items())) for row in TABLE[:5].to_dict("records")]
+    assert_array_equal(model.predict_proba(rows), model.predict_proba(TABLE[:5]))
+    del rows[0]["amount"]  # as JSON leaves out a null
+    with_gap = TABLE[:5].assign(amount=TABLE.amount.mask(TABLE.index == 0))
+    assert_array_equal(model.predict_proba(rows), model.predict_proba(with_gap))
+    with pytest.raises(ValueError, match="amount"):
+        model.predict_proba(rows[:1])
 
 
 def test_skops(model):
@@ -31,3 +42,4 @@ def test_skops(model):
     loaded = skops.loads(stored, trusted=types)
     assert_array_equal(loaded.predict_proba(TABLE), model.predict_proba(TABLE))
     assert loaded.audit_.update(TRUTH).noise_rate == pytest.approx(0.1)
+    assert_array_equal(*(each.audit(TABLE, TRUTH).error_proba for each in (loaded, model)))

@@ -68,13 +68,17 @@ def test_precise_rules_outweigh_loose_ones():
 
 
 def test_rules_stay_near_the_vote_where_the_features_say_nothing():
-    X, truth = blobs(1200, separation=0)
-    votes = rules(truth, np.r_[0, 0, 0, 0, 1, 1, 2], 0.4, 0.03)
-    counts = (votes[:, :, None] == np.arange(3)).sum(axis=1)
-    is_top = counts == counts.max(axis=1, keepdims=True)
-    vote = is_top[np.arange(1200), truth] / is_top.sum(axis=1)  # a tie earns its share
-    is_right = audit_annotations(X, votes, **QUICK).likely_label == truth
-    assert np.mean((is_right - vote)[~no_vote(votes)]) > -0.01
+    leads = []
+    for seed in range(6):  # which way the ties fall moves one draw by about a point
+        X, truth = blobs(1200, separation=0, seed=seed)
+        votes = rules(truth, np.r_[0, 0, 0, 0, 1, 1, 2], 0.4, 0.03, seed)
+        counts = (votes[:, :, None] == np.arange(3)).sum(axis=1)
+        is_top = counts == counts.max(axis=1, keepdims=True)
+        vote = is_top[np.arange(1200), truth] / is_top.sum(axis=1)  # a tie earns its share
+        is_right = audit_annotations(X, votes, **QUICK).likely_label == truth
+        leads.append(np.mean((is_right - vote)[~no_vote(votes)]))
+    assert np.mean(leads) > -0.005
+    assert min(leads) > -0.025
 
 
 def test_a_rule_that_names_two_classes_of_six():

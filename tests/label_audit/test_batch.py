@@ -1,0 +1,107 @@
+"""NoiseCalibratedClassifier.audit, on rows that came after the fit."""
+
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+from datasets import blobs, customers, flip, swap
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.exceptions import NotFittedError
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import roc_auc_score
+
+from sklearn_bitempered import NoiseCalibratedClassifier
+from sklearn_bitempered.exceptions import NoVerdictWarning
+
+TABLE, TRUTH = customers(2000)
+OLD, NEW = TABLE[:1000], TABLE[1000:]
+
+
+def spoil(truth, rate, seed=1):
+    return swap(truth, np.random.default_rng(seed).random(len(truth)) < rate)
+
+
+@pytest.fixture(scope="module")
+def model():
+    return NoiseCalibratedClassifier(random_state=0).fit(OLD, spoil(TRUTH[:1000], 0.15, seed=2))
+
+
+@pytest.mark.parametrize("rate", [0.02, 0.15, 0.35])
+def test_a_batch_shows_its_own_rate_and_its_errors(model, rate):
+    labels, before = spoil(TRUTH[1000:], rate), pickle.dumps(model)
+    audit, is_wrong = model.audit(NEW, labels), labels != TRUTH[1000:]
+    assert audit.noise_rate == pytest.approx(is_wrong.mean(), abs=0.04)
+    assert roc_auc_score(is_wrong, audit.error_proba) > 0.95
+    assert sorted(audit.to_frame().index) == NEW.index.tolist()
+    assert pickle.dumps(model) == before
+
+
+def test_one_row_and_one_label(model):
+    row = NEW[NEW.amount > 300][:1]
+    wrong, right = (model.audit(row, [label]) for label in ("stayed", "left"))
+    assert wrong.suggested_label.tolist() == right.suggested_label.tolist() == ["left"]
+    assert wrong.error_proba[0] > 0.9 > 0.1 > right.error_proba[0]
+    assert "amount" in wrong.to_recheck(5, row).reason.item()
+    assert "1 row" in repr(wrong)
+    labels = spoil(TRUTH[1000:], 0.15)
+    rows = labels == "left"
+    expected = np.mean(TRUTH[1000:][rows] != "left")
+    assert model.audit(NEW[rows], labels[rows]).noise_rate == pytest.approx(expected, abs=0.04)
+
+
+def test_the_loop_works_on_a_batch(model):
+    labels, truth = spoil(TRUTH[1000:], 0.15), TRUTH[1000:]
+    audit = model.audit(NEW, labels)
+    sheet = audit.to_recheck(150, NEW)
+    audit = audit.update(sheet.assign(verified_label=truth[sheet.position]))
+    assert audit.noise_interval[0] < np.mean(labels != truth) < audit.noise_interval[1]
+    again = model.audit(NEW, labels, verified=audit.verified_label)
+    assert_array_equal(again.is_verified, audit.is_verified)
+
+
+def test_the_order_of_the_rows_changes_nothing(model):
+    labels, order = spoil(TRUTH[1000:], 0.15), np.random.default_rng(0).permutation(1000)
+    shuffled = model.audit(NEW.iloc[order], labels[order])
+    assert_allclose(shuffled.error_proba, model.audit(NEW, labels).error_proba[order], atol=1e-4)
+
+
+def test_bad_batches_are_named(model):
+    with pytest.raises(ValueError, match="paused"):
+        model.audit(NEW[:2], ["left", "paused"])
+    with pytest.raises(ValueError, match="amount"):
+        model.audit(NEW[:2].drop(columns="amount"), ["left", "left"])
+    with pytest.raises(ValueError, match=r"2.*3|3.*2"):
+        model.audit(NEW[:2], ["left"] * 3)
+    with pytest.raises(NotFittedError):
+        NoiseCalibratedClassifier().audit(NEW, TRUTH[1000:])
+
+
+def test_a_careless_segment_stays_careless():
+    is_hit = (TABLE.branch == "east") & (np.random.default_rng(0).random(2000) < 0.5)
+    labels = swap(TRUTH, is_hit)
+    model = NoiseCalibratedClassifier(random_state=0).fit(OLD, labels[:1000])
+    audit, is_east = model.audit(NEW, labels[1000:]), (NEW.branch == "east").to_numpy()
+    assert model.audit_.segment == audit.segment == "branch = 'east'"
+    assert audit.error_proba[is_east].mean() == pytest.approx(0.5, abs=0.1)
+    assert audit.error_proba[~is_east].mean() < 0.03
+    assert "Careless" not in repr(model.audit(NEW[is_east], labels[1000:][is_east]))
+
+
+@pytest.mark.parametrize("has_votes", [False, True])
+def test_a_users_estimator_and_a_fit_on_votes(has_votes):
+    X, truth = blobs(1600, separation=2.5)
+    labels, votes = flip(truth, 0.2), pd.DataFrame({s: flip(truth, 0.3, s) for s in range(3)})
+    given = {"annotations": votes[:1000]} if has_votes else {"y": labels[:1000]}
+    model = NoiseCalibratedClassifier(LogisticRegression(), random_state=0).fit(X[:1000], **given)
+    audit = model.audit(X[1000:], labels[1000:])
+    assert audit.noise_rate == pytest.approx(np.mean((labels != truth)[1000:]), abs=0.04)
+    assert set(audit.to_recheck(10, X[1000:]).reason) == {""}
+
+
+def test_a_model_with_no_verdict_gives_none_on_a_batch():
+    X, y = blobs(400, separation=0)
+    with pytest.warns(NoVerdictWarning):
+        model = NoiseCalibratedClassifier(LogisticRegression()).fit(X[:300], y[:300])
+    with pytest.warns(NoVerdictWarning):
+        assert not model.audit(X[300:], y[300:]).is_suspect.any()

@@ -1,0 +1,67 @@
+"""Rows that are trained on but never in doubt: of a trusted class, or tested by no fold."""
+
+import numpy as np
+import pytest
+from datasets import blobs, flip
+from numpy.testing import assert_array_equal
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import roc_auc_score
+from sklearn.model_selection import ShuffleSplit, TimeSeriesSplit, cross_val_predict
+
+from sklearn_bitempered import NoiseCalibratedClassifier, audit_labels, audit_probabilities
+
+X, CODES = blobs(1200, 2, separation=1.2)
+TRUTH = np.array(["healthy", "ill"])[CODES]
+GIVEN = np.where(np.random.default_rng(1).random(1200) < 0.3, "healthy", TRUTH)
+IS_ILL, TRUSTED = GIVEN == "ill", {"trusted_classes": ["ill"], "random_state": 0}
+
+
+@pytest.fixture(params=["labels", "probabilities", "batch"])
+def audit(request):
+    if request.param == "labels":
+        return audit_labels(X, GIVEN, **TRUSTED)
+    if request.param == "probabilities":
+        proba = cross_val_predict(LogisticRegression(), X, GIVEN, method="predict_proba")
+        return audit_probabilities(proba, GIVEN, **TRUSTED)
+    model = NoiseCalibratedClassifier(LogisticRegression(), **TRUSTED)
+    return model.fit(X[:600], GIVEN[:600]).audit(X, GIVEN)
+
+
+def test_a_trusted_label_is_never_in_doubt(audit):
+    sheet = audit.to_recheck(150)
+    later = audit.update(sheet.assign(verified_label=TRUTH[sheet.position]))
+    for each in audit, later:
+        assert not each.error_proba[IS_ILL].any()
+        assert set(each.likely_label[IS_ILL]) == {"ill"}
+        assert set(each.to_recheck(2000).given_label) == {"healthy"}
+        assert each.transition_matrix[0, 1] < 1e-9
+        assert roc_auc_score((GIVEN != TRUTH)[~IS_ILL], each.error_proba[~IS_ILL]) > 0.9
+    assert later.noise_interval[0] < np.mean(GIVEN != TRUTH) < later.noise_interval[1]
+
+
+def test_an_answer_overrules_trust(audit):
+    row = IS_ILL.argmax()
+    later = audit.update(np.where(np.arange(1200) == row, "healthy", None))
+    assert (later.error_proba[row], later.likely_label[row]) == (1, "healthy")
+
+
+def test_a_class_that_does_not_exist_cannot_be_trusted():
+    with pytest.raises(ValueError, match=r"trusted_classes.*sick"):
+        audit_labels(X, GIVEN, trusted_classes=["sick"])
+
+
+@pytest.mark.parametrize("estimator", [None, LogisticRegression()])
+@pytest.mark.parametrize("cv", [TimeSeriesSplit(3), ShuffleSplit(2, test_size=0.3, random_state=0)])
+def test_rows_that_no_fold_tests_are_not_audited(estimator, cv):
+    labels = flip(CODES, 0.2)
+    model = NoiseCalibratedClassifier(estimator, cv=cv, random_state=0).fit(X, labels)
+    audit, tested = model.audit_, np.unique([test for _, test in cv.split(X)])
+    assert_array_equal(np.flatnonzero(~np.isnan(audit.error_proba)), tested)
+    assert_array_equal(np.sort(audit.to_recheck(2000).position), tested)
+    assert audit.noise_rate == pytest.approx(np.mean((labels != CODES)[tested]), abs=0.05)
+    assert_array_equal(np.delete(audit.likely_label, tested), np.delete(labels, tested))
+
+
+def test_rows_that_no_fold_tests_are_trained_on():
+    model = NoiseCalibratedClassifier(LogisticRegression(), cv=TimeSeriesSplit(3)).fit(X, CODES)
+    assert_array_equal(model.estimators_[0].coef_, LogisticRegression().fit(X, CODES).coef_)

@@ -1,0 +1,57 @@
+"""What an audit's summary says, and what it advises."""
+
+import re
+
+import numpy as np
+import pandas as pd
+from datasets import scored_rows
+
+from sklearn_bitempered import audit_probabilities
+
+PROBA, GIVEN, TRUTH = scored_rows()
+
+
+def recheck(audit, truth, n_rounds):
+    for _ in range(n_rounds):
+        sheet = audit.to_recheck(100)
+        audit = audit.update(sheet.assign(verified_label=truth[sheet.position]))
+    return audit
+
+
+def test_the_errors_left_come_with_their_upper_end():
+    first = audit_probabilities(PROBA, GIVEN, random_state=0)
+    assert re.search(r"rough guess.*to_recheck", repr(first), re.DOTALL)
+    assert "clean table" not in repr(first)
+    audit = recheck(first, TRUTH, 1)
+    most = audit.noise_interval[1] * len(GIVEN) - np.sum((GIVEN != TRUTH) & audit.is_verified)
+    assert f"about {audit.errors_left:.0f}, and up to {most:.0f}" in repr(audit)
+    assert "Go on" in repr(audit)
+    assert "so stop" in repr(recheck(audit, TRUTH, 7))
+
+
+def test_errors_that_look_right_are_no_reason_to_stop():
+    proba, labels, _ = scored_rows(4000, rate=0)
+    truth = np.where(np.random.default_rng(5).random(4000) < 0.04, (labels + 1) % 3, labels)
+    audit = audit_probabilities(proba, labels, random_state=0)
+    assert audit.noise_rate < 0.01
+    assert "does not show a clean table" in repr(audit)
+    for _ in range(5):
+        audit = recheck(audit, truth, 1)
+        assert "so stop" not in repr(audit)
+    most = re.search(r"Suspects no longer pay, but up to (\d+)", repr(audit))[1]
+    assert int(most) > np.sum((labels != truth) & ~audit.is_verified)
+
+
+def test_answers_that_came_as_verified_are_not_called_too_few():
+    answers = recheck(audit_probabilities(PROBA, GIVEN, random_state=0), TRUTH, 3).verified_label
+    summary = repr(audit_probabilities(PROBA, GIVEN, verified=answers, random_state=0))
+    assert "Rechecked: 300 rows" in summary
+    assert "too few" not in summary
+
+
+def test_users_text_stays_text():
+    names = np.array(["<b>&", "<img src=x>", "<script>"])
+    labels = pd.Series(names[GIVEN], [f"<i>{row}" for row in range(len(GIVEN))])
+    page = audit_probabilities(PROBA, labels)._repr_html_()
+    assert "&lt;script&gt;" in page
+    assert not any(tag in page for tag in ("<b>", "<img", "<script", "<i>"))

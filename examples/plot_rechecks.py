@@ -34,7 +34,12 @@ audit = first = audit_labels(table, labels, random_state=0)
 print(audit)
 
 # %%
-# In practice each sheet goes out through ``to_csv``, and comes back through ``read_csv``.
+# A sheet has the rows' own cells, and the reason for each suggestion.
+
+print(audit.to_recheck(3, table)[["given_label", "suggested_label", "reason"]].to_string())
+
+# %%
+# In practice it goes out through ``write_workbook``, and comes back through ``read_excel``.
 
 is_wrong, rounds = labels != truth, []
 for _ in range(10):
@@ -52,6 +57,12 @@ for verified in None, audit.verified_label[:2000]:
         table[:2000], labels[:2000], verified=verified
     )
     print(f"True accuracy on the last 1,000 rows: {model.score(table[2000:], truth[2000:]):.1%}")
+
+# %%
+# The fitted model audits new rows without a refit.
+
+batch = model.audit(table[2000:], labels[2000:])
+print(f"Wrong among them: about {batch.noise_rate:.1%}, and truly {is_wrong[2000:].mean():.1%}")
 
 # %%
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from io import BytesIO
 from os import PathLike
 from pathlib import Path
+from textwrap import wrap
 from typing import Any
 
 import numpy as np
@@ -20,6 +21,8 @@ from .summary import printable
 MAX_ROWS, MAX_COLUMNS, MAX_CHARACTERS, MAX_NUMBER = 2**20, 2**14, 32_767, 1e11
 # In characters. Longer text wraps.
 MIN_WIDTH, MAX_WIDTH = 9, 60
+# In points: a line of text, and the tallest row that Excel allows.
+LINE_HEIGHT, MAX_HEIGHT = 15, 409
 INSTRUCTIONS = (
     "How to recheck",
     "1. On the page Recheck, read each row and choose its right label under verified_label.",
@@ -66,6 +69,10 @@ def write_workbook(path: str | PathLike[str], sheet: pd.DataFrame, classes: np.n
             page.set_column(j, j, float(width), None, {"hidden": name in OPINIONS})
             _write_column(page, 0, j, [name], bold)
             _write_column(page, 1, j, cells, to_fill if is_answer else plain)
+        in_view = (cells for name, cells in columns.items() if name not in OPINIONS)
+        for row, record in enumerate(zip(*in_view, strict=True), 1):
+            # LibreOffice does not fit a row to its wrapped text on opening.
+            page.set_row(row, min(LINE_HEIGHT * max(map(_count_lines, record)), MAX_HEIGHT))
         guide.set_column(0, 0, max(map(len, INSTRUCTIONS)))
         for row, line in enumerate(INSTRUCTIONS):
             guide.write_string(row, 0, line, None if line.endswith(".") else bold)
@@ -102,6 +109,11 @@ def _as_cells(column: Any) -> list[Any]:
             for cell, text in zip(column, column.astype(str), strict=True)
         ]
     return column.tolist()
+
+
+def _count_lines(cell: Any) -> int:
+    lines = str(cell)[:MAX_CHARACTERS].split("\n")
+    return sum(len(wrap(line, MAX_WIDTH)) if len(line) > MAX_WIDTH else 1 for line in lines)
 
 
 def _write_column(page: Any, start: int, column: int, cells: list[Any], style: Any) -> None:

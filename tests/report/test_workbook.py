@@ -98,6 +98,11 @@ def test_the_index_is_shown_and_an_empty_sheet_changes_nothing(path):
     assert not audit.update(pd.read_excel(path)).is_verified.any()
 
 
+def test_a_row_is_as_tall_as_its_text(path):
+    AUDIT.write_workbook(path, 1, ["word " * 30 + "\nlast line"] * 200)
+    assert load_workbook(path).active.row_dimensions[2].height == 4 * 15
+
+
 def test_refusals(path, monkeypatch):
     with pytest.raises(ValueError, match=r"\.xlsx"):
         AUDIT.write_workbook(path.with_suffix(".csv"), 5)

@@ -154,6 +154,7 @@ class NoiseCalibratedClassifier(Upgradable, ClassifierMixin, BaseEstimator):
         verified : array-like of shape (n_samples,), default=None
             The right label where a row was rechecked, and None or NaN elsewhere, such as an
             audit's `verified_label`. Leave `y` as it was first given: the pair is the evidence.
+            From 30 answers, the default models learn from the audit's `likely_label`.
         annotations : dataframe or array-like of shape (n_samples, n_annotators), default=None
             The labels of several people, rules or models, as in :func:`audit_annotations`. The
             model then learns from the audit's `likely_label`.

@@ -74,6 +74,20 @@ def test_answers_show_errors_that_the_features_hide():
     assert audit.noise_rate == pytest.approx(is_wrong.mean(), abs=0.04)
 
 
+def test_a_refit_learns_from_the_errors_that_the_answers_only_point_to():
+    table, truth = customers(3500)
+    rows, labels = table[:1500], swap(truth, (table.branch == "east") & (truth == "left"))[:1500]
+    audit = audit_labels(rows, labels, random_state=0)
+    for _ in range(3):
+        audit = audit.update(filled(audit, 40, truth))
+    model, mended = NoiseCalibratedClassifier(random_state=0), audit.is_verified
+    plain = model.fit(rows, np.where(mended, truth[:1500], labels)).score(
+        table[1500:], truth[1500:]
+    )
+    model.fit(rows, labels, verified=audit.verified_label)
+    assert model.score(table[1500:], truth[1500:]) > max(0.97, plain + 0.03)
+
+
 @pytest.mark.parametrize("rate", [0.01, 0.25])
 def test_intervals_hold_the_truth(rate):
     proba, labels, truth = scored_rows(rate=rate)

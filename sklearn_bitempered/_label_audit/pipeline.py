@@ -14,7 +14,7 @@ from .._data.votes import Votes
 from .._noise.batch import for_new_labels
 from .._noise.calibration import recalibrate
 from .._noise.confidence import weigh_confidence
-from .._noise.fit import fit_noise_model, has_second_opinions, is_noise_shown
+from .._noise.fit import TELLING_ANSWERS, fit_noise_model, has_second_opinions, is_noise_shown
 from .._noise.model import NoiseModel
 from .._noise.observations import Observations
 from .._noise.rechecks import rivals
@@ -83,20 +83,23 @@ def run_audit(
                 models += [model] if model else []
         return scores, models
 
-    scores, models = fit_members(given, fit_final_models and not given.has_several_votes)
+    # Several votes, or enough answers, let the audit mend labels that the models would get wrong.
+    n_answers = (given.answers >= 0).sum()
+    relabels = given.has_several_votes or (not own and n_answers >= TELLING_ANSWERS)
+    scores, models = fit_members(given, fit_final_models and not relabels)
     audit, noise = fit_noise(given, scores, seed, table, segment, for_new_rows=bool(models))
     if not fit_final_models:
         return audit, None
     beliefs, weights = audit.true_proba, given.audited_weights
-    if not models:
-        # The first models learnt the plain vote. With a verdict, the audit's labels are better.
+    if relabels:
         is_judged = ~np.isnan(beliefs[:, :1] + audit.noise_rate)
         beliefs = np.where(is_judged, beliefs, np.eye(len(data.classes))[data.codes])
         scores, models = fit_members(given.relabelled(beliefs), is_final=True)
         noise = NoiseModel.averaging(len(scores), len(data.classes))
         noise = recalibrate(noise, [member.proba for member in scores], beliefs, weights)
     rows = weights > 0
-    labels = Votes.one_a_row(data.codes, segment.rows if segment else None).select(rows)
+    # New labels will be as noisy as these were before any recheck.
+    labels = Votes.one_a_row(given.data.codes, segment.rows if segment else None).select(rows)
     proba = [member.proba[rows] for member in scores]
     settings = BatchSettings(
         has_verdict=not np.isnan(audit.noise_rate),

@@ -10,6 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.exceptions import NotFittedError
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
+from sklearn.utils import gen_batches
 
 from sklearn_bitempered import NoiseCalibratedClassifier
 from sklearn_bitempered.exceptions import NoVerdictWarning
@@ -105,3 +106,17 @@ def test_a_model_with_no_verdict_gives_none_on_a_batch():
         model = NoiseCalibratedClassifier(LogisticRegression()).fit(X[:300], y[:300])
     with pytest.warns(NoVerdictWarning):
         assert not model.audit(X[300:], y[300:]).is_suspect.any()
+
+
+@pytest.mark.parametrize("estimator", [None, LogisticRegression()])
+@pytest.mark.parametrize("n_answers", [300, 1000])
+def test_rechecks_of_the_training_rows_do_not_make_new_labels_look_clean(estimator, n_answers):
+    X, truth = blobs(1400, separation=0.8)  # where classes overlap, the prior noise decides
+    labels = flip(truth, 0.25)
+    model = NoiseCalibratedClassifier(estimator, random_state=0).fit(X[:1000], labels[:1000])
+    sheet = model.audit_.to_recheck(n_answers)
+    answers = model.audit_.update(sheet.assign(verified_label=truth[sheet.position]))
+    model.fit(X[:1000], labels[:1000], verified=answers.verified_label)
+    batches = [model.audit(X[1000:][rows], labels[1000:][rows]) for rows in gen_batches(400, 10)]
+    expected = np.mean((labels != truth)[1000:])
+    assert np.mean([batch.noise_rate for batch in batches]) == pytest.approx(expected, abs=0.04)

@@ -238,6 +238,7 @@ class LabelAudit(Upgradable):
 
         The predictions must be made without these rows' labels or answers: on a test set, or out
         of fold. Do not drop the suspects from a test set either. Both flatter a model.
+        Rows whose `error_proba` is NaN, such as those with no vote, are left out.
 
         Parameters
         ----------

@@ -47,6 +47,21 @@ def make_folds(
     return folds
 
 
+def rows_tested(folds: list[Fold], data: Dataset) -> np.ndarray:
+    """Return a mask of shape (n_rows,): whether some fold's model can judge the row.
+
+    It cannot judge a class that it never saw, as when the class came late in time. A class of fewer
+    rows than there are folds is judged all the same, since it may be a slip.
+    """
+    k, (is_held, is_tested) = len(data.classes), np.zeros((2, len(data.codes)), bool)
+    is_stray = np.bincount(data.codes[data.counted], minlength=k) < len(folds)
+    for rows, test in folds:
+        is_seen = np.bincount(data.codes[rows], minlength=k) > 0
+        is_held[test] = True
+        is_tested[test] |= (is_seen | is_stray)[data.codes[test]]
+    return is_tested if is_tested.any() else is_held  # on which an audit finds no signal
+
+
 def mean_by_row(tests: list[np.ndarray], parts: list[np.ndarray], n_rows: int) -> np.ndarray:
     """Average `parts`, each of shape (n_test_rows, n_classes), to the shape (n_rows, n_classes).
 

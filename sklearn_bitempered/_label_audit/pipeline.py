@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._audit import LabelAudit
-from .._data.folds import make_folds
+from .._data.folds import make_folds, rows_tested
 from .._data.votes import Votes
 from .._noise.batch import for_new_labels
 from .._noise.calibration import recalibrate
@@ -64,9 +64,8 @@ def run_audit(
     own = [] if estimator is None else [user_member(estimator)]
     table = None if is_pairwise(estimator) else encode_if_table(data) if own else encode(data)
     originals = find_originals(table, given.data)
-    folds, is_tested = keep_together(folds, originals), np.zeros(len(originals), bool)
-    is_tested[np.concatenate([test for _, test in folds])] = True
-    given = replace(given, originals=originals, is_tested=is_tested)
+    folds = keep_together(folds, originals)
+    given = replace(given, originals=originals, is_tested=rows_tested(folds, data))
     if table:
         table = table.counting(given.merge_copies(data.weights))
         warn_of_leaks(table, given.data.codes, data.classes, given.groups)

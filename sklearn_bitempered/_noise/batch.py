@@ -42,9 +42,13 @@ def for_new_labels(
     accuracy = (counts.trace(axis1=1, axis2=2) / counts.sum(axis=(1, 2)))[:, None, None]
     counts += k * np.where(np.eye(k), accuracy, (1 - accuracy) / (k - 1))
     chances = (counts / counts.sum(axis=1, keepdims=True)).reshape(-1, k).clip(MIN_NOISE / k)
-    noise = NoiseModel(noise.sharpness, noise.bias, np.arange(len(chances)), np.log(chances))
-    errors = 1 - noise.posterior(proba, labels)[labels.rows, labels.labels]
-    return noise._replace(error_rates=(by_key @ errors + errors.mean()) / (by_key.sum(axis=1) + 1))
+    # The rates are those that these chances imply. Those of clean training labels would be far
+    # lower, and make right labels look as likely to be wrong as any.
+    sizes = (by_key @ noise.prior(proba)).reshape(n_sources, k, k).sum(axis=1, keepdims=True)
+    joint = chances.reshape(n_sources, k, k) * (sizes + 1)
+    rates = 1 - joint.diagonal(axis1=1, axis2=2) / joint.sum(axis=2)
+    keys = np.arange(len(chances))
+    return NoiseModel(noise.sharpness, noise.bias, keys, np.log(chances), error_rates=rates.ravel())
 
 
 def judge_batch(

@@ -31,7 +31,7 @@ class NoiseModel(NamedTuple):
     log_silence: np.ndarray = np.array(0.0)  # (n_classes,): of no rule firing, under each class
     misled: np.ndarray = np.array(0.0)  # the share of the rows on which all see a random class
     temperature: np.ndarray = np.array(1.0)  # divides the posterior's log-odds
-    error_rates: np.ndarray = np.empty(0)  # (n_keys,): in training, for a model of new labels
+    error_rates: np.ndarray = np.empty(0)  # (n_keys,): of such a vote, in a model of new labels
 
     @classmethod
     def at(cls, likelihood: Likelihood, parameters: Parameters, votes: Votes) -> NoiseModel:

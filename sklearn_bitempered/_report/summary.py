@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._noise.rechecks import Ledger
+from .._noise.rechecks import Ledger, weigh_answers
 from .._validation.answers import UNKNOWN
 
 N_CONFUSIONS, N_TOP_ROWS, N_ANNOTATORS = 3, 5, 6
@@ -85,9 +85,10 @@ def _findings(audit: Any, context: dict[str, Any], ledger: Ledger | None) -> lis
         basis = "too few random rows are rechecked for an interval"
     elif "votes" in context:
         basis = "of the vote, and a rough guess from the features and the annotators"
-    lines.append(f"Estimated noise rate: {audit.noise_rate:.1%} ({basis})")
+    unit = " of the weight" if ledger and _is_weighted(ledger) else ""
+    lines.append(f"Estimated noise rate: {audit.noise_rate:.1%}{unit} ({basis})")
     if is_verified.any():
-        at_most = f", and up to {_most_left(audit):,.0f}" if low < high else ""
+        at_most = f", and up to {_most_left(audit, ledger):,.0f}" if ledger and low < high else ""
         lines.append(f"Wrong labels left: about {audit.errors_left:,.0f}{at_most}")
     elif audit.noise_rate < LOW_RATE:
         lines.append(
@@ -114,10 +115,16 @@ def _count_found(audit: Any) -> float:
     return np.nansum(audit.error_proba[audit.is_verified])
 
 
-def _most_left(audit: Any) -> float:
+def _most_left(audit: Any, ledger: Ledger) -> float:
     """Return the upper end of the interval in rows, less the errors found."""
-    n_wrong = audit.noise_interval[1] * np.count_nonzero(~np.isnan(audit.error_proba))
-    return max(n_wrong - _count_found(audit), audit.errors_left)  # weights may part the two
+    is_audited, high = ledger.weights > 0, audit.noise_interval[1]
+    if _is_weighted(ledger):  # the interval is one of weight, and this counts rows
+        high = weigh_answers(ledger._replace(weights=is_audited.astype(float))).noise_interval[1]
+    return high * is_audited.sum() - _count_found(audit)
+
+
+def _is_weighted(ledger: Ledger) -> bool:
+    return bool(np.ptp(ledger.weights[ledger.weights > 0]))
 
 
 def _came_answered(ledger: Ledger) -> bool:
@@ -182,7 +189,7 @@ def _advice(audit: Any, ledger: Ledger | None) -> str:
         return f"{outlook} To recheck more, go on with to_recheck()."
     if np.isnan(audit.noise_interval[0]):
         return "Next: recheck the rows of to_recheck(100), and pass the answers to update()."
-    n_rows, most = np.count_nonzero(ledger.weights), _most_left(audit)
+    n_rows, most = np.count_nonzero(ledger.weights), _most_left(audit, ledger)
     if hits >= WORTH_RECHECKING:
         return f"{outlook} Go on with to_recheck(); when you stop, {refit}"
     if most <= max(FEW_OF_ROWS * n_rows, FEW_OF_FOUND * _count_found(audit)):

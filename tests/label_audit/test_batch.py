@@ -120,3 +120,15 @@ def test_rechecks_of_the_training_rows_do_not_make_new_labels_look_clean(estimat
     batches = [model.audit(X[1000:][rows], labels[1000:][rows]) for rows in gen_batches(400, 10)]
     expected = np.mean((labels != truth)[1000:])
     assert np.mean([batch.noise_rate for batch in batches]) == pytest.approx(expected, abs=0.04)
+
+
+@pytest.mark.parametrize("rate", [0, 0.05, 0.3])
+@pytest.mark.parametrize("source", ["gold", "rules"])
+def test_a_model_of_clean_labels_finds_a_batchs_errors_and_no_others(source, rate):
+    X, truth = blobs(1600, separation=4)
+    rules = pd.DataFrame({k: np.where(truth[:800] == k, k, np.nan) for k in range(3)})
+    given = {"y": truth[:800]} if source == "gold" else {"annotations": rules}
+    model, labels = NoiseCalibratedClassifier(random_state=0), flip(truth[800:], rate)
+    audit = model.fit(X[:800], **given).audit(X[800:], labels)
+    assert audit.noise_rate == pytest.approx(np.mean(labels != truth[800:]), abs=0.01)
+    assert np.mean(audit.is_suspect == (labels != truth[800:])) > 0.99

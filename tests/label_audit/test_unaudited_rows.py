@@ -9,6 +9,7 @@ from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import ShuffleSplit, TimeSeriesSplit, cross_val_predict
 
 from sklearn_bitempered import NoiseCalibratedClassifier, audit_labels, audit_probabilities
+from sklearn_bitempered.exceptions import NoVerdictWarning
 
 X, CODES = blobs(1200, 2, separation=1.2)
 TRUTH = np.array(["healthy", "ill"])[CODES]
@@ -65,3 +66,24 @@ def test_rows_that_no_fold_tests_are_not_audited(estimator, cv):
 def test_rows_that_no_fold_tests_are_trained_on():
     model = NoiseCalibratedClassifier(LogisticRegression(), cv=TimeSeriesSplit(3)).fit(X, CODES)
     assert_array_equal(model.estimators_[0].coef_, LogisticRegression().fit(X, CODES).coef_)
+
+
+def test_a_class_that_comes_late_is_not_suspected_by_models_that_never_saw_it():
+    X, truth = blobs(1200, separation=2.5)
+    rows = np.flatnonzero((truth < 2) | (np.arange(1200) >= 900))
+    audit = audit_labels(X[rows], truth[rows], cv=TimeSeriesSplit(2), random_state=0)
+    assert np.isnan(audit.error_proba[truth[rows] == 2]).all()
+    assert audit.noise_rate < 0.02
+
+
+def test_a_stray_class_is_audited_although_its_fold_never_saw_it():
+    labels = np.where(np.arange(1200) == 7, "ill?", TRUTH)
+    assert (
+        audit_labels(X, labels, estimator=LogisticRegression(), random_state=0).error_proba[7] > 0
+    )
+
+
+def test_folds_that_each_hold_out_a_whole_class_give_no_verdict():
+    with pytest.warns(NoVerdictWarning):
+        audit = audit_labels(X, TRUTH, groups=CODES, cv=2, estimator=LogisticRegression())
+    assert not audit.is_suspect.any()

@@ -4,6 +4,7 @@ import re
 
 import numpy as np
 import pandas as pd
+import pytest
 from datasets import scored_rows
 
 from sklearn_bitempered import audit_probabilities
@@ -55,3 +56,15 @@ def test_users_text_stays_text():
     page = audit_probabilities(PROBA, labels)._repr_html_()
     assert "&lt;script&gt;" in page
     assert not any(tag in page for tag in ("<b>", "<img", "<script", "<i>"))
+
+
+@pytest.mark.parametrize("heavy_rows_are_clean", [True, False])
+def test_the_errors_left_count_rows_whatever_their_weights(heavy_rows_are_clean):
+    is_clean = np.arange(len(GIVEN)) % 2 == 0
+    labels, weights = np.where(is_clean, TRUTH, GIVEN), 1 + 9 * (is_clean == heavy_rows_are_clean)
+    first = audit_probabilities(PROBA, labels, sample_weight=weights, random_state=0)
+    audit = recheck(first, TRUTH, 1)
+    most = int(re.search(r"of the weight.*and up to (\d+)", repr(audit), re.DOTALL)[1])
+    n_left = np.sum((labels != TRUTH) & ~audit.is_verified)
+    assert audit.errors_left + 10 < most
+    assert n_left < most < n_left + 0.06 * len(GIVEN)

@@ -71,7 +71,9 @@ def run_audit(
         warn_of_leaks(table, given.data.codes, data.classes, given.groups)
     segment = find_segment(table, given, seed) if table and given.annotator_names is None else None
 
-    def fit_members(given: AuditInput, is_final: bool) -> tuple[list[MemberScores], list[Any]]:
+    def fit_members(
+        given: AuditInput, segment: CarelessSegment | None, is_final: bool
+    ) -> tuple[list[MemberScores], list[Any]]:
         members = default_members(table, given, folds, seed) if table and not own else own
         weights, scores, models = _training_weights(given, segment), [], []
         with Progress(verbose, len(members)) as progress:
@@ -85,7 +87,7 @@ def run_audit(
     # Several votes, or enough answers, let the audit mend labels that the models would get wrong.
     n_answers = (given.answers >= 0).sum()
     relabels = given.has_several_votes or (not own and n_answers >= TELLING_ANSWERS)
-    scores, models = fit_members(given, fit_final_models and not relabels)
+    scores, models = fit_members(given, segment, fit_final_models and not relabels)
     audit, noise = fit_noise(given, scores, seed, table, segment, for_new_rows=bool(models))
     if not fit_final_models:
         return audit, None
@@ -93,7 +95,8 @@ def run_audit(
     if relabels:
         is_judged = ~np.isnan(beliefs[:, :1] + audit.noise_rate)
         beliefs = np.where(is_judged, beliefs, np.eye(len(data.classes))[data.codes])
-        scores, models = fit_members(given.relabelled(beliefs), is_final=True)
+        # The beliefs already doubt a careless segment's labels, so its rows get no other penalty.
+        scores, models = fit_members(given.relabelled(beliefs), None, is_final=True)
         noise = NoiseModel.averaging(len(scores), len(data.classes))
         noise = recalibrate(noise, [member.proba for member in scores], beliefs, weights)
     rows = weights > 0

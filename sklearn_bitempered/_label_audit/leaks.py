@@ -40,8 +40,8 @@ def warn_of_leaks(
     is_rare = (table.roles == "score") & (np.diff(X.indptr) < blind_errors / 2)
     is_telling = (table.roles != "step") & ~is_rare
     for source, outputs in table.by_source(np.flatnonzero(is_telling)).items():
-        keys = _sort_keys(X[:, outputs], table.roles[outputs], codes)
-        gaps = [X[:, [output]].toarray()[:, 0] != 0 for output in outputs[is_gap[outputs]]]
+        keys = _sort_keys(X, outputs, table.roles[outputs], codes)
+        gaps = [_dense_column(X, output) != 0 for output in outputs[is_gap[outputs]]]
         if any(_count_loners(codes[np.argsort(key)]) < LEAK_ERRORS * blind_errors for key in keys):
             warn(ColumnWarning(f"Column {source!r} repeats the label or gives it away. {ADVICE}"))
         elif gaps and (marked := _class_marked_by(gaps[0], codes)):
@@ -57,21 +57,26 @@ def _blind_errors(codes: np.ndarray) -> int:
     return len(codes) - np.bincount(codes).max()
 
 
-def _sort_keys(X: Any, roles: np.ndarray, codes: np.ndarray) -> list[np.ndarray]:
-    """Return ways to sort the rows by one column's outputs `X`, each of shape (n_rows,)."""
-    keys = [X[:, [output]].toarray()[:, 0] for output in np.flatnonzero(roles == "score")]
+def _dense_column(X: Any, output: int) -> np.ndarray:
+    """Return a CSC matrix's column, (n_rows,). Indexing each of a wide table's would take long."""
+    cells = slice(*X.indptr[output : output + 2])
+    return np.bincount(X.indices[cells], X.data[cells], X.shape[0])
+
+
+def _sort_keys(
+    X: Any, outputs: np.ndarray, roles: np.ndarray, codes: np.ndarray
+) -> list[np.ndarray]:
+    """Return ways to sort the rows of `X` by one column's `outputs`, each of shape (n_rows,)."""
+    keys = [_dense_column(X, output) for output in outputs[roles == "score"]]
+    levels, words = outputs[roles == "category"], outputs[roles == "word"]
+    marks = [X[:, levels]] if len(levels) else []
+    marks += [_telling_words(X[:, words], codes)] if len(words) else []
     # Each level, and each class's most telling word, moves its rows to a place of their own.
-    rng = np.random.default_rng(0)
-    for marks in X[:, roles == "category"], _telling_words(X[:, roles == "word"], codes):
-        if marks.shape[1]:
-            keys.append(marks @ rng.random(marks.shape[1]))
-    return keys
+    return keys + [part @ np.random.default_rng(0).random(part.shape[1]) for part in marks]
 
 
 def _telling_words(words: Any, codes: np.ndarray) -> Any:
     """Return where each class's word of the best F1 occurs, of shape (n_rows, n_classes)."""
-    if not words.shape[1]:
-        return words
     occurs, sizes = (words != 0).astype(np.float32), np.bincount(codes)
     members = csr_array((np.ones(len(codes), np.float32), (codes, np.arange(len(codes)))))
     hits = (members @ occurs).tocoo()
@@ -81,7 +86,7 @@ def _telling_words(words: Any, codes: np.ndarray) -> Any:
 
 def _count_loners(codes: np.ndarray) -> int:
     """Count the labels that differ from both neighbours, which no rule on this order can tell."""
-    differs = np.r_[True, codes[1:] != codes[:-1], True]
+    differs = np.concatenate([[True], codes[1:] != codes[:-1], [True]])
     return int((differs[1:] & differs[:-1]).sum())
 
 

@@ -72,8 +72,11 @@ def _blocks(table: Any, names: Names, columns: Columns, wide: Wide) -> Iterator[
         yield start, scale_dense(table, wide)
         _warn_of_unread_wide(table, names, wide["positions"])
         start += len(wide["positions"])
+    # A frame yields all its columns in a third of the time that indexing each would take.
+    listed = [cells for _, cells in table.items()] if hasattr(table, "iloc") and not wide else []
     for position, group in groupby(columns, lambda column: column["position"]):
-        parts, cells = list(group), get_column(table, position)  # a date has several parts
+        parts = list(group)  # a date has several
+        cells = listed[position] if listed else get_column(table, position)
         if parts[0]["kind"] == "category":
             yield from _text_blocks(name_at(names, position), cells, parts[0], start)
             start += count_outputs(parts[0])

@@ -52,8 +52,8 @@ def read_values(column: Any, kind: str = "number", date_format: str | None = Non
         return _read_seconds(column, kind, date_format)
     if isinstance(column, np.ndarray):
         return without_infinities(column)
-    if column.dtype.kind in "biuf":
-        return without_infinities(column.to_numpy(dtype=np.float64, na_value=np.nan))
+    if column.dtype.kind in "biuf":  # the Series' own method is slow on one row of integers
+        return without_infinities(column.array.to_numpy(dtype=np.float64, na_value=np.nan))
     cells, codes = _read_cells(column)
     booleans = {"true": "1", "false": "0"}
     values = [parse_number(booleans.get(cell.lower(), cell)) for cell in cells]

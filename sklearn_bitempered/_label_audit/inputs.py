@@ -31,7 +31,7 @@ class AuditInput:
     annotator_names: list[Any] | None = None  # None unless the labels came as annotations
     originals: np.ndarray | None = None  # (n_rows,): the position of each row's first copy
     label_proba: np.ndarray | None = None  # (n_rows, n_classes): the labeller's own confidence
-    is_tested: np.ndarray | bool = True  # (n_rows,): whether some fold holds the row out
+    is_tested: np.ndarray | bool = True  # (n_rows,): whether some fold can judge the row
 
     @cached_property
     def has_vote(self) -> np.ndarray:

@@ -8,6 +8,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from .._encoder import marks_gaps
+from .._tables.frames import get_column
 from .._utils.warning_classes import ColumnWarning, warn
 from .table_checks import EncodedTable
 
@@ -41,7 +42,7 @@ def warn_of_leaks(
     is_telling = (table.roles != "step") & ~is_rare
     for source, outputs in table.by_source(np.flatnonzero(is_telling)).items():
         keys = _sort_keys(X, outputs, table.roles[outputs], codes)
-        gaps = [_dense_column(X, output) != 0 for output in outputs[is_gap[outputs]]]
+        gaps = [get_column(X, output) != 0 for output in outputs[is_gap[outputs]]]
         if any(_count_loners(codes[np.argsort(key)]) < LEAK_ERRORS * blind_errors for key in keys):
             warn(ColumnWarning(f"Column {source!r} repeats the label or gives it away. {ADVICE}"))
         elif gaps and (marked := _class_marked_by(gaps[0], codes)):
@@ -57,17 +58,11 @@ def _blind_errors(codes: np.ndarray) -> int:
     return len(codes) - np.bincount(codes).max()
 
 
-def _dense_column(X: Any, output: int) -> np.ndarray:
-    """Return a CSC matrix's column, (n_rows,). Indexing each of a wide table's would take long."""
-    cells = slice(*X.indptr[output : output + 2])
-    return np.bincount(X.indices[cells], X.data[cells], X.shape[0])
-
-
 def _sort_keys(
     X: Any, outputs: np.ndarray, roles: np.ndarray, codes: np.ndarray
 ) -> list[np.ndarray]:
     """Return ways to sort the rows of `X` by one column's `outputs`, each of shape (n_rows,)."""
-    keys = [_dense_column(X, output) for output in outputs[roles == "score"]]
+    keys = [get_column(X, output) for output in outputs[roles == "score"]]
     levels, words = outputs[roles == "category"], outputs[roles == "word"]
     marks = [X[:, levels]] if len(levels) else []
     marks += [_telling_words(X[:, words], codes)] if len(words) else []

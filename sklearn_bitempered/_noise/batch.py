@@ -47,8 +47,8 @@ def for_new_labels(
     sizes = (by_key @ noise.prior(proba)).reshape(n_sources, k, k).sum(axis=1, keepdims=True)
     joint = chances.reshape(n_sources, k, k) * (sizes + 1)
     rates = 1 - joint.diagonal(axis1=1, axis2=2) / joint.sum(axis=2)
-    keys = np.arange(len(chances))
-    return NoiseModel(noise.sharpness, noise.bias, keys, np.log(chances), error_rates=rates.ravel())
+    model = NoiseModel(noise.sharpness, noise.bias, np.arange(len(chances)), np.log(chances))
+    return model._replace(error_rates=rates.ravel())
 
 
 def judge_batch(

@@ -26,12 +26,13 @@ class Section(NamedTuple):
 
 
 def as_text(audit: Any, context: dict[str, Any], ledger: Ledger | None) -> str:
-    lines = [_heading(audit), *_findings(audit, context, ledger)]
+    most_left = _most_left(audit, ledger)
+    lines = [_heading(audit), *_findings(audit, context, ledger, most_left)]
     for title, table in _sections(audit):
         widths = [max(map(len, column)) for column in zip(*table, strict=True)]
         lines.append(f"{title}:")
         lines += [("  " + "  ".join(map(str.ljust, row, widths))).rstrip() for row in table]
-    return "\n".join([*lines, _advice(audit, ledger)])
+    return "\n".join([*lines, _advice(audit, ledger, most_left)])
 
 
 def as_html(audit: Any, context: dict[str, Any], ledger: Ledger | None) -> str:
@@ -39,7 +40,9 @@ def as_html(audit: Any, context: dict[str, Any], ledger: Ledger | None) -> str:
         style = "text-align: left; padding: 0.15em 1.2em 0.15em 0"
         return "".join(f'<{tag} style="{style}">{_as_plain(cell)}</{tag}>' for cell in row)
 
-    findings = "".join(f"<li>{_as_plain(line)}</li>" for line in _findings(audit, context, ledger))
+    most_left = _most_left(audit, ledger)
+    lines = _findings(audit, context, ledger, most_left)
+    findings = "".join(f"<li>{_as_plain(line)}</li>" for line in lines)
     parts = [f"<p><strong>{_heading(audit)}</strong></p><ul>{findings}</ul>"]
     for title, (header, *rows) in _sections(audit):
         body = "".join(f"<tr>{cells('td', row)}</tr>" for row in rows)
@@ -47,7 +50,7 @@ def as_html(audit: Any, context: dict[str, Any], ledger: Ledger | None) -> str:
             f"<p><strong>{title}</strong></p>"
             f"<table><thead><tr>{cells('th', header)}</tr></thead><tbody>{body}</tbody></table>"
         )
-    parts.append(f"<p>{_as_plain(_advice(audit, ledger))}</p>")
+    parts.append(f"<p>{_as_plain(_advice(audit, ledger, most_left))}</p>")
     # These classes keep a notebook from typesetting what lies between two dollar signs.
     return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(parts)}</div>'
 
@@ -64,7 +67,9 @@ def _heading(audit: Any) -> str:
     return f"Label audit of {len(audit.given_label):,} rows in {len(audit.classes):,} classes"
 
 
-def _findings(audit: Any, context: dict[str, Any], ledger: Ledger | None) -> list[str]:
+def _findings(
+    audit: Any, context: dict[str, Any], ledger: Ledger | None, most_left: float
+) -> list[str]:
     is_verified, (low, high), lines = audit.is_verified, audit.noise_interval, []
     if is_verified.any():
         n_found = _count_found(audit)
@@ -88,7 +93,7 @@ def _findings(audit: Any, context: dict[str, Any], ledger: Ledger | None) -> lis
     unit = " of the weight" if ledger and _is_weighted(ledger) else ""
     lines.append(f"Estimated noise rate: {audit.noise_rate:.1%}{unit} ({basis})")
     if is_verified.any():
-        at_most = f", and up to {_most_left(audit, ledger):,.0f}" if ledger and low < high else ""
+        at_most = f", and up to {most_left:,.0f}" if low < high else ""
         lines.append(f"Wrong labels left: about {audit.errors_left:,.0f}{at_most}")
     elif audit.noise_rate < LOW_RATE:
         lines.append(
@@ -115,8 +120,10 @@ def _count_found(audit: Any) -> float:
     return np.nansum(audit.error_proba[audit.is_verified])
 
 
-def _most_left(audit: Any, ledger: Ledger) -> float:
-    """Return the upper end of the interval in rows, less the errors found."""
+def _most_left(audit: Any, ledger: Ledger | None) -> float:
+    """Return the upper end of the interval in rows, less the errors found; NaN if there is none."""
+    if ledger is None or np.isnan(audit.noise_interval[1]):
+        return np.nan
     is_audited, high = ledger.weights > 0, audit.noise_interval[1]
     if _is_weighted(ledger):  # the interval is one of weight, and this counts rows
         high = weigh_answers(ledger._replace(weights=is_audited.astype(float))).noise_interval[1]
@@ -176,7 +183,7 @@ def _annotators(frame: Any) -> Section:
     return Section(title, [["annotator", "labels", "accuracy"], *rows])
 
 
-def _advice(audit: Any, ledger: Ledger | None) -> str:
+def _advice(audit: Any, ledger: Ledger | None, most_left: float) -> str:
     if ledger is None:
         return "Next: to_frame() ranks the rows to recheck. Audit again to learn from the answers."
     chances = audit.error_proba[(ledger.answers == UNKNOWN) & ledger.is_in_doubt]
@@ -189,12 +196,12 @@ def _advice(audit: Any, ledger: Ledger | None) -> str:
         return f"{outlook} To recheck more, go on with to_recheck()."
     if np.isnan(audit.noise_interval[0]):
         return "Next: recheck the rows of to_recheck(100), and pass the answers to update()."
-    n_rows, most = np.count_nonzero(ledger.weights), _most_left(audit, ledger)
+    n_rows = np.count_nonzero(ledger.weights)
     if hits >= WORTH_RECHECKING:
         return f"{outlook} Go on with to_recheck(); when you stop, {refit}"
-    if most <= max(FEW_OF_ROWS * n_rows, FEW_OF_FOUND * _count_found(audit)):
+    if most_left <= max(FEW_OF_ROWS * n_rows, FEW_OF_FOUND * _count_found(audit)):
         return f"{outlook} Few wrong labels can be left, so stop, and {refit}"
     return (
-        f"{outlook} Suspects no longer pay, but up to {most:,.0f} wrong labels may remain that "
-        "look like right ones. More sheets would narrow that down."
+        f"{outlook} Suspects no longer pay, but up to {most_left:,.0f} wrong labels may remain "
+        "that look like right ones. More sheets would narrow that down."
     )

@@ -67,10 +67,16 @@ def _is_categorical(dtype: Any) -> bool:
 
 
 def get_column(table: Any, position: int) -> Any:
-    """Return a pandas Series, or a vector of numbers."""
+    """Return a pandas Series, or a vector of numbers. A sparse table should be CSC, for speed."""
     if hasattr(table, "iloc"):
         return table.iloc[:, position]
-    return table[:, [position]].toarray().ravel() if sparse.issparse(table) else table[:, position]
+    if not sparse.issparse(table):
+        return table[:, position]
+    # SciPy's indexing would take long over all the columns of a wide table.
+    table, column = table.tocsc(), np.zeros(table.shape[0], table.dtype)
+    cells = slice(*table.indptr[position : position + 2])
+    np.add.at(column, table.indices[cells], table.data[cells])
+    return column
 
 
 def take(table: Any, rows: Any = slice(None), columns: Any = slice(None)) -> Any:

@@ -6,12 +6,13 @@ from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
 import numpy as np
+from scipy.sparse import csr_matrix, issparse
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from ._data.dataset import check_dataset
+from ._data.dataset import Dataset, check_dataset, check_tagged_dataset
 from ._networks.fit import fit_dataset, settings_for
 from ._networks.fitted import FittedNetwork, NetworkFit, winning_class
 from ._networks.stream import continue_stream
@@ -20,6 +21,7 @@ from ._utils.warning_classes import warn_once_each
 from ._validation.features import check_features
 from ._validation.labels import check_classes, check_labels, name_some
 from ._validation.parameters import draw_seed
+from ._validation.tags import is_tag_matrix, warn_if_one_hot
 from ._validation.weights import check_some_weight
 
 
@@ -132,6 +134,7 @@ class BiTemperedClassifier(Upgradable, ClassifierMixin, BaseEstimator):
     _weight_seen: float
     _rows_seen: int
     _stream: dict[str, Any]
+    _tag_format: str | None = None  # "dense" or "sparse" after a fit to tags
 
     def __init__(
         self,
@@ -178,7 +181,7 @@ class BiTemperedClassifier(Upgradable, ClassifierMixin, BaseEstimator):
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = True
+        tags.input_tags.sparse = tags.classifier_tags.multi_label = True
         return tags
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, label_proba: Any = None) -> Self:
@@ -205,12 +208,12 @@ class BiTemperedClassifier(Upgradable, ClassifierMixin, BaseEstimator):
         with all_or_nothing(self):
             is_warm = bool(self.warm_start) and hasattr(self, "coefs_")
             X = check_features(self, X, reset=not is_warm)
-            data = check_dataset(
-                X, y, sample_weight, self.classes_ if is_warm else None, label_proba
-            )
-            start = network_of(self) if is_warm else None
+            start, classes = (network_of(self), self.classes_) if is_warm else (None, None)
+            data = _check_training_data(X, y, sample_weight, label_proba, classes, start)
+            if data.tags is not None:
+                warn_if_one_hot(data.tags)
             fit = fit_dataset(vars(self), data, draw_seed(self.random_state), start)
-            store(self, fitted_attributes(fit, data.classes))
+            store(self, fitted_attributes(fit, data.classes) | _tag_format(y))
             warn_once_each(fit.diagnostics)
         return self
 
@@ -248,16 +251,18 @@ class BiTemperedClassifier(Upgradable, ClassifierMixin, BaseEstimator):
         """
         with all_or_nothing(self):
             previous = self._last_fit() if hasattr(self, "coefs_") else None
+            if classes is None and previous is None and is_tag_matrix(y):
+                classes = np.arange(np.shape(y)[1])
             classes = self._check_streaming(classes, is_first=previous is None)
-            X = check_features(self, X, reset=previous is None)
-            data = check_dataset(X, y, sample_weight, classes, label_proba)
+            X, start = check_features(self, X, reset=previous is None), previous and previous.network
+            data = _check_training_data(X, y, sample_weight, label_proba, classes, start)
             rows = data.weighted_by(self.class_weight).rows()
             settings = settings_for(vars(self), rows, streaming=True)
             if previous is None:
                 check_some_weight(rows.total_weight)
             if rows.n_rows:
                 fit = continue_stream(settings, rows, previous, self.random_state)
-                store(self, fitted_attributes(fit, classes))
+                store(self, fitted_attributes(fit, data.classes) | _tag_format(y))
         return self
 
     def decision_function(self, X: Any) -> np.ndarray:
@@ -290,8 +295,11 @@ class BiTemperedClassifier(Upgradable, ClassifierMixin, BaseEstimator):
         ndarray of shape (n_samples,)
             Labels from `classes_`.
         """
-        X = self._check_features(X)
-        return network_of(self).map_scores(X, lambda scores: self.classes_[winning_class(scores)])
+        X, network = self._check_features(X), network_of(self)
+        if not network.has_tags:
+            return network.map_scores(X, lambda scores: self.classes_[winning_class(scores)])
+        tags = network.map_scores(X, lambda scores: (scores > 0).astype(int))
+        return csr_matrix(tags) if self._tag_format == "sparse" else tags
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """Estimate the probability that each row is given each label.
@@ -386,7 +394,41 @@ class BiTemperedClassifier(Upgradable, ClassifierMixin, BaseEstimator):
 def network_of(model: BiTemperedClassifier) -> FittedNetwork:
     """Return a fitted model's weights, which predict with no checks on X."""
     layers = list(zip(model.coefs_, model.intercepts_, strict=True))
-    return FittedNetwork(layers, model._activation, model.t1_, model.t2_)  # noqa: SLF001
+    activation, has_tags = model._activation, bool(model._tag_format)  # noqa: SLF001
+    return FittedNetwork(layers, activation, model.t1_, model.t2_, has_tags)
+
+
+def _tag_format(y: Any) -> dict[str, Any]:
+    """As in MLPClassifier, predicted tags are sparse if the given ones were."""
+    return {"_tag_format": ("sparse" if issparse(y) else "dense") if is_tag_matrix(y) else None}
+
+
+def _check_training_data(
+    X: Any,
+    y: Any,
+    sample_weight: Any,
+    label_proba: Any,
+    classes: np.ndarray | None,
+    start: FittedNetwork | None,
+) -> Dataset:
+    """Check labels or tags, which must suit the `classes` and the network that a fit goes on from."""
+    if start is not None and start.has_tags != is_tag_matrix(y):
+        was = "a matrix of tags" if start.has_tags else "one label a row"
+        raise ValueError(
+            f"The model was fitted to {was}, and can only go on with the same. For another kind "
+            "of y, start from a clone of the estimator."
+        )
+    if not is_tag_matrix(y):
+        return check_dataset(X, y, sample_weight, classes, label_proba)
+    if label_proba is not None:
+        raise ValueError("label_proba is for one label a row, but y is a matrix of tags. Omit it.")
+    data = check_tagged_dataset(X, y, sample_weight)
+    if classes is not None and len(classes) != len(data.classes):
+        raise ValueError(
+            f"y has {len(data.classes)} tags, but the classes are {name_some(classes)}. Give y a "
+            "column for each class, in the same order every time."
+        )
+    return data
 
 
 def fitted_attributes(fit: NetworkFit, classes: np.ndarray) -> dict[str, Any]:

@@ -10,6 +10,7 @@ from sklearn.utils import check_consistent_length
 
 from .._validation.labels import check_classes, check_labels, encode_labels
 from .._validation.probabilities import check_label_proba
+from .._validation.tags import check_tags
 from .._validation.weights import check_class_weight, check_sample_weight, check_some_weight
 from .rows import Rows, sum_by_class
 
@@ -23,6 +24,8 @@ class Dataset:
     weights: np.ndarray
     classes: np.ndarray
     label_proba: np.ndarray | None = None  # (n_rows, n_classes): replaces `codes` in the loss
+    # A mask of shape (n_rows, n_tags). `classes` then number the tags, and `codes` serve for splits.
+    tags: np.ndarray | None = None
 
     @property
     def counted(self) -> np.ndarray:
@@ -30,15 +33,17 @@ class Dataset:
 
     @property
     def targets(self) -> np.ndarray:
-        return self.codes if self.label_proba is None else self.label_proba
+        return next(each for each in (self.tags, self.label_proba, self.codes) if each is not None)
 
     def take(self, rows: np.ndarray) -> Dataset:
         """Copy some rows. The classes stay, so that a fold that lacks one still has its column."""
-        proba = None if self.label_proba is None else self.label_proba[rows]
-        return Dataset(self.X[rows], self.codes[rows], self.weights[rows], self.classes, proba)
+        others = (None if each is None else each[rows] for each in (self.label_proba, self.tags))
+        return Dataset(self.X[rows], self.codes[rows], self.weights[rows], self.classes, *others)
 
     def weighted_by(self, class_weight: Any) -> Dataset:
         """A class's weight applies to its share of a row, as if each share were a row itself."""
+        if self.tags is not None:  # a row has no one class, so the loss weights each cell
+            return self
         totals = sum_by_class(self.targets, self.weights, len(self.classes))
         factors = check_class_weight(class_weight, self.classes, totals)
         if self.label_proba is None:
@@ -51,7 +56,8 @@ class Dataset:
         """View the rows `subset`, or else all that count, with no copy of X."""
         if subset is None and not self.weights.all():
             subset = self.counted
-        return Rows(self.X, self.targets, self.weights, len(self.classes), subset)
+        n_classes = len(self.classes) if self.tags is None else 2
+        return Rows(self.X, self.targets, self.weights, n_classes, subset)
 
 
 def check_dataset(
@@ -75,3 +81,13 @@ def check_dataset(
     else:
         codes[is_counted] = encode_labels(labels[is_counted], classes)
     return Dataset(X, codes, weights, classes, label_proba)
+
+
+def check_tagged_dataset(X: Any, y: Any, sample_weight: Any, name: str = "y") -> Dataset:
+    """Check a matrix of tags. Splits go by each row's rarest tag, so that all parts get some."""
+    tags = check_tags(y, name)
+    check_consistent_length(X, tags)
+    weights = check_sample_weight(sample_weight, len(tags))
+    rarest_first = np.argsort(weights @ tags, kind="stable")
+    codes = np.where(tags.any(axis=1), tags[:, rarest_first].argmax(axis=1), tags.shape[1])
+    return Dataset(X, codes, weights, np.arange(tags.shape[1]), tags=tags)

@@ -21,7 +21,9 @@ BLOCK_VALUES = 2**18
 
 class Block(NamedTuple):
     X: Any
-    labels: np.ndarray  # (n_rows,) positions in the classes, or (n_rows, n_classes) distributions
+    # (n_rows,) positions in the classes, (n_rows, n_classes) distributions, or a mask of shape
+    # (n_rows, n_tags), in which each tag is a label of two classes
+    labels: np.ndarray
     weights: np.ndarray
 
 
@@ -36,6 +38,7 @@ class RowSource(Protocol):
     n_rows: int
     n_features: int
     n_classes: int
+    n_tags: int  # 0 unless the labels are tags
     dtype: np.dtype
     total_weight: float
     is_sparse: bool
@@ -68,7 +71,7 @@ def sum_of_weights(block: Block) -> Terms:
 
 
 def class_totals(rows: RowSource) -> np.ndarray:
-    """Return each class's weight, of shape (n_classes,)."""
+    """Return each class's weight, of shape (n_classes,), or each tag's."""
     return rows.total(partial(_class_weights, rows.n_classes))[0]
 
 
@@ -77,13 +80,19 @@ def _class_weights(n_classes: int, block: Block) -> Terms:
 
 
 def sum_by_class(labels: np.ndarray, weights: np.ndarray, n_classes: int) -> np.ndarray:
-    """Return the shape (n_classes,). `labels` are positions or distributions, as in `Block`."""
+    """Return the shape (n_classes,), or (n_tags,). `labels` are as in `Block`."""
     return np.bincount(labels, weights, n_classes) if labels.ndim == 1 else weights @ labels
 
 
-def top_class(labels: np.ndarray) -> np.ndarray:
-    """Return positions in the classes, of shape (n_rows,), for either kind of `labels`."""
-    return labels if labels.ndim == 1 else labels.argmax(axis=1)
+def hard_labels(labels: np.ndarray) -> np.ndarray:
+    """Replace distributions by their likeliest classes, and return other `labels` as they are."""
+    return labels.argmax(axis=1) if labels.dtype.kind == "f" else labels
+
+
+def is_labelled_with(labels: np.ndarray, classes: tuple[int, ...]) -> np.ndarray:
+    """Return a mask of shape (n_rows,): whether the row has one of these classes or tags."""
+    labels = hard_labels(labels)
+    return np.isin(labels, classes) if labels.ndim == 1 else labels[:, list(classes)].any(axis=1)
 
 
 def spread_evenly(n_drawn: int, n_rows: int) -> np.ndarray:
@@ -122,6 +131,7 @@ class Rows:
         self.labels = labels if subset is None else labels[subset]
         self.weights = weights if subset is None else weights[subset]
         self.n_rows, self.n_features = len(self.labels), X.shape[1]
+        self.n_tags = labels.shape[1] if labels.dtype == bool else 0
         self.total_weight = float(self.weights.sum())
         self.is_sparse = issparse(X)
         self._is_contiguous = not self.is_sparse and X.flags.c_contiguous and X.flags.aligned

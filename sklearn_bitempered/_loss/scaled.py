@@ -14,12 +14,14 @@ from scipy.special import boxcox
 from . import kernels
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class ScaledLoss:
     n_classes: int
     t1: float
     t2: float
     label_smoothing: float = 0.0
+    # For tags, the shape (2, n_tags): the weights of the cells that lack each tag, and that have it
+    tag_weights: np.ndarray | None = None
 
     @property
     def output_scale(self) -> float:
@@ -31,20 +33,24 @@ class ScaledLoss:
 
     @property
     def at_chance(self) -> float:
-        """The loss of any row, without smoothing, when all outputs are 0."""
+        """The most that a row can lose, without smoothing, when all outputs are 0."""
         power = 2 - self.t1
         log_t1 = boxcox(1 / self.n_classes, 1 - self.t1)
-        return self.value_scale * float((self.n_classes ** (1 - power) - 1) / power - log_t1)
+        loss = self.value_scale * float((self.n_classes ** (1 - power) - 1) / power - log_t1)
+        return loss if self.tag_weights is None else loss * self.tag_weights.max(axis=0).sum()
 
     def evaluate(
         self, outputs: np.ndarray, labels: np.ndarray, weights: np.ndarray, total_weight: float
     ) -> float:
         """Return these rows' share of the mean loss, and replace `outputs` with its gradient.
 
-        `labels` are positions of shape (n_rows,), or distributions of shape (n_rows, n_classes).
+        `labels` are as in `Block`. A row's loss is the sum over its tags, if it has such.
         """
-        labels = labels if labels.ndim == 1 else labels.astype(outputs.dtype, copy=False)
         shares = weights * (self.value_scale / total_weight)
+        if self.tag_weights is not None:
+            shares = (shares[:, None] * self.cell_weights(labels)).ravel()
+            outputs, labels = outputs.reshape(-1, 1), labels.ravel().astype(np.intp)
+        labels = labels if labels.ndim == 1 else labels.astype(outputs.dtype, copy=False)
         losses = kernels.loss_and_gradient(
             outputs, labels, self.t1, self.t2, self.label_smoothing,
             gradient_scale=(shares * self.output_scale).astype(outputs.dtype),
@@ -52,6 +58,11 @@ class ScaledLoss:
             activation_scale=self.output_scale,
         )  # fmt: skip
         return float(shares @ losses)
+
+    def cell_weights(self, tags: np.ndarray) -> np.ndarray:
+        assert self.tag_weights is not None
+        without, with_tag = self.tag_weights
+        return without + tags * (with_tag - without)
 
     def log_proba(self, outputs: np.ndarray) -> np.ndarray:
         return kernels.softmax(outputs * self.output_scale, self.t2, log=True)

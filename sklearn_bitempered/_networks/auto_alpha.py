@@ -6,16 +6,15 @@ The rule is alpha = (number of weights that the data determine) / |W|^2, taken t
 from __future__ import annotations
 
 from collections import deque
+from dataclasses import replace
 from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
 
 from .._data.rows import Block, Rows, RowSource, Terms, class_totals
-from .._loss.scaled import ScaledLoss
 from .._solvers.lbfgs import lbfgs
 from .curvature import Moments, measure_mass, measure_moments
-from .model import Network
 from .objective import NetworkLoss, Objective
 
 FIRST_ALPHA = 10.0
@@ -40,23 +39,23 @@ class AlphaChoice(NamedTuple):
     moments: Moments
 
 
-def choose_alpha(network: Network, rows: RowSource, ceiling: float, unit: float) -> AlphaChoice:
-    """`network` is linear. `ceiling` and the result count a weight of `unit` as one row."""
-    shares = class_totals(rows) / rows.total_weight
-    for_rarest = int(ROWS_FOR_EACH_CLASS / shares[shares > 0].min())
+def choose_alpha(linear: NetworkLoss, rows: RowSource, ceiling: float, unit: float) -> AlphaChoice:
+    """`ceiling` and the result count a weight of `unit` as one row."""
+    network, shares = linear.network, class_totals(rows) / rows.total_weight
+    for_rarest = int(ROWS_FOR_EACH_CLASS / shares[shares > 0].min(initial=1))
     n_sampled = max(SAMPLE_ROWS, ROWS_FOR_EACH_COLUMN * rows.n_features, for_rarest)
     if rows.n_rows > 2 * n_sampled:
         rows = Rows(*rows.sample(n_sampled), rows.n_classes)
-    loss = NetworkLoss(network, ScaledLoss(rows.n_classes, 1, 1))
+    loss = NetworkLoss(network, replace(linear.scaled, t1=1, t2=1, label_smoothing=0))
     alpha, parameters = FIRST_ALPHA, np.zeros(network.n_parameters)
     with rows.parallel(), np.errstate(all="ignore"):
         moments = measure_moments(loss, rows, parameters)
         for _ in range(MAX_ROUNDS):
             objective = Objective(loss, rows, alpha * unit / rows.total_weight)
             parameters = _fit_loosely(objective, parameters, moments)
-            moments = moments.at_mass(measure_mass(loss, rows, parameters))
+            moments = moments._replace(mass=measure_mass(loss, rows, parameters))
             weights = parameters[: network.n_weights]
-            n_determined = (rows.n_classes - 1) * _n_determined(moments, objective.penalty)
+            n_determined = (rows.n_classes - 1) * moments.n_determined(objective.penalty)
             dispersion = _dispersion(loss, rows, parameters, n_determined)
             proposal = dispersion * n_determined / (weights @ weights)
             if not 0 < proposal < np.inf:  # the columns say nothing at all
@@ -64,6 +63,8 @@ def choose_alpha(network: Network, rows: RowSource, ceiling: float, unit: float)
             alpha, before = min(float(proposal), dispersion * ceiling), alpha
             if alpha == ceiling or 1 / SETTLED < alpha / before < SETTLED:
                 break
+    if rows.n_tags:
+        shares = np.array([1 - shares.mean(), shares.mean()])
     n_rivals = max(1 / (shares @ shares) - 1, MIN_RIVALS)
     return AlphaChoice(alpha * float(np.cbrt(n_rivals / NEUTRAL_RIVALS)), parameters, moments)
 
@@ -82,7 +83,7 @@ def _dispersion(
 
     It is the model's squared error on the distributions, over that on labels drawn from them.
     """
-    if not isinstance(rows, Rows) or rows.labels.ndim == 1:
+    if not isinstance(rows, Rows) or rows.labels.dtype.kind != "f":
         return 1.0
     layers = loss.network.layers(parameters.astype(loss.network.dtype))
 
@@ -95,10 +96,3 @@ def _dispersion(
     freedom = 1 - n_determined / (rows.n_rows * (rows.n_classes - 1))  # a fit flatters its own rows
     error /= max(freedom, MIN_DISPERSION)
     return max(MIN_DISPERSION, error / (error + of_drawing)) if of_drawing else 1.0
-
-
-def _n_determined(moments: Moments, penalty: float) -> float:
-    """Return the sum of e / (e + penalty) over the covariance's eigenvalues e."""
-    if moments.covariance.ndim == 1:
-        return float(moments.solver(penalty)(moments.covariance[:, None]).sum())
-    return float(np.trace(moments.solver(penalty)(moments.covariance)))

@@ -3,14 +3,14 @@
 The shared one is a single matrix for all classes: the columns' covariance, with each row weighted
 by its Gauss-Newton curvature. That removes scales, offsets and correlations from the problem. A
 narrow table can afford such a matrix for each class, and a small model the coupled one, which also
-knows which classes meet where.
+knows which classes meet where. Tags do not interact, and use the shared one at their own scales.
 """
 
 from __future__ import annotations
 
 from collections.abc import Callable
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.linalg import LinAlgError, cho_factor, cho_solve
@@ -32,6 +32,8 @@ MAX_COUPLED_CLASSES = 12
 MIN_CURVATURE = 1e-6
 # Powers of probabilities are cut off at this logarithm, well within float32's range.
 MIN_LOG_POWER = -60
+# Tags whose curvatures lie within this factor share one factorisation.
+TAG_BAND = 4
 
 
 def rebuilds(
@@ -39,14 +41,14 @@ def rebuilds(
 ) -> tuple[Callable[[np.ndarray], Preconditioner], float]:
     """Return how to rebuild the preconditioner, and after how many steps that first pays."""
     network = objective.loss.network
-    n_features, n_outputs = network.sizes
+    (n_features, n_outputs), n_classes = network.sizes, objective.rows.n_classes
     # Costs count passes over the rows: a few to gather the curvature, and the matrix product
     # against a pass's work for each class and each column, as they were timed.
     cost = 3 + network.n_parameters**2 / (700 * n_outputs + 20 * n_features)
-    if 1 < n_outputs <= MAX_COUPLED_CLASSES and cost <= MAX_COST:
+    if 2 < n_classes <= MAX_COUPLED_CLASSES and cost <= MAX_COST:
         return partial(_coupled_preconditioner, objective, columns.centre), cost
     cost = 2 + (n_features + 1) ** 2 * (16 + n_outputs) / (200 * n_outputs + 20 * n_features)
-    if n_outputs > 1 and cost <= MAX_COST:
+    if n_classes > 2 and cost <= MAX_COST:
         return partial(_classwise_preconditioner, objective, columns.centre), cost
     cost = 2 + (n_features <= MAX_FULL_COLUMNS) * n_features / (4 * n_outputs + 20)
     return partial(shared_preconditioner, objective), 2 * cost
@@ -55,32 +57,46 @@ def rebuilds(
 class Moments(NamedTuple):
     """The columns' moments, with each row weighted by its curvature, which sums to `mass`."""
 
-    mass: float
-    mean: np.ndarray
-    covariance: np.ndarray  # or only its diagonal
+    mass: np.ndarray  # (n_tags,), or (1,) for all the classes
+    mean: np.ndarray  # (n_features, len(mass))
+    covariance: np.ndarray  # for a mass of 1; or only its diagonal
     rounding: np.ndarray  # outweighs that of the sums, even where columns are constant or repeated
 
-    def at_mass(self, mass: float) -> Moments:
-        factor = mass / self.mass
-        return Moments(mass, self.mean, factor * self.covariance, factor * self.rounding)
-
-    def solver(self, penalty: float) -> Preconditioner:
-        """Return what multiplies by the inverse of the covariance plus the penalty."""
-        ridge = self.rounding + penalty
-        ridge[ridge <= 0] = self.mass
-        if self.covariance.ndim == 2:
-            return _cholesky_solver(self.covariance, ridge)
-        return partial(np.multiply, 1 / (self.covariance + ridge)[:, None])
-
     def preconditioner(self, network: Network, penalty: float) -> Preconditioner:
-        solve, mass, mean = self.solver(penalty), self.mass, self.mean
+        solvers = [(outputs, self._solver(mass, penalty)) for outputs, mass in self._bands()]
 
         def precondition(gradient: np.ndarray) -> np.ndarray:
             ((weights, intercepts),) = network.layers(gradient)
-            weight_step = solve(weights - np.dot(mean[:, None], intercepts[None]))
-            return np.concatenate([weight_step.ravel(), intercepts / mass - mean @ weight_step])
+            step = weights - self.mean * intercepts
+            for outputs, solve in solvers:
+                step[:, outputs] = solve(step[:, outputs])
+            carried = np.einsum("ij,ij->j", self.mean, step)
+            return np.concatenate([step.ravel(), intercepts / self.mass - carried])
 
         return precondition
+
+    def n_determined(self, penalty: float) -> float:
+        """Sum e / (e + penalty) over the Hessian's eigenvalues e: of all tags, or of one class."""
+        total = 0.0
+        for outputs, mass in self._bands():
+            solve, covariance = self._solver(mass, penalty), mass * self.covariance
+            terms = solve(covariance).diagonal() if covariance.ndim == 2 else solve(covariance[:, None])
+            total += len(self.mass[outputs]) * terms.sum()
+        return total
+
+    def _bands(self) -> list[tuple[slice | np.ndarray, float]]:
+        """Group the outputs by their mass, and return each group with its mean."""
+        bands = np.log(self.mass.max() / self.mass) // np.log(TAG_BAND)
+        groups = [bands == band for band in np.unique(bands)] if bands.any() else [slice(None)]
+        return [(outputs, self.mass[outputs].mean()) for outputs in groups]
+
+    def _solver(self, mass: float, penalty: float) -> Preconditioner:
+        """Return what multiplies by the inverse of the Hessian, at this mass and penalty."""
+        ridge = mass * self.rounding + penalty
+        ridge[ridge <= 0] = mass
+        if self.covariance.ndim == 2:
+            return _cholesky_solver(mass * self.covariance, ridge)
+        return partial(np.multiply, 1 / (mass * self.covariance + ridge)[:, None])
 
 
 def measure_moments(loss: NetworkLoss, rows: RowSource, parameters: np.ndarray) -> Moments:
@@ -88,20 +104,16 @@ def measure_moments(loss: NetworkLoss, rows: RowSource, parameters: np.ndarray) 
     terms = partial(_terms, loss, parameters.astype(network.dtype), rows.total_weight, is_full)
     size = rows.n_features**2 if is_full else network.n_parameters
     mass, first, second = rows.total(terms, network.row_cost, size)
-    mean = first / mass * network.fit_intercept
+    mean, shares, second = first / mass * network.fit_intercept, mass / mass.sum(), second / mass.sum()
     rounding = ROUNDING * np.finfo(np.float64 if rows.is_sparse else network.dtype).eps
     if is_full:
-        return Moments(
-            mass, mean, second - mass * np.outer(mean, mean), rounding * second.diagonal()
-        )
-    return Moments(mass, mean, np.maximum(second - mass * mean**2, 0), rounding * second)
+        return Moments(mass, mean, second - (shares * mean) @ mean.T, rounding * second.diagonal())
+    return Moments(mass, mean, np.maximum(second - mean**2 @ shares, 0), rounding * second)
 
 
-def measure_mass(loss: NetworkLoss, rows: RowSource, parameters: np.ndarray) -> float:
-    terms = partial(_mass_terms, loss, parameters.astype(loss.network.dtype))
-    return (
-        rows.total(terms, loss.network.row_cost, loss.network.n_parameters)[0] / rows.total_weight
-    )
+def measure_mass(loss: NetworkLoss, rows: RowSource, parameters: np.ndarray) -> np.ndarray:
+    terms = partial(_mass_terms, loss, parameters.astype(loss.network.dtype), rows.total_weight)
+    return rows.total(terms, loss.network.row_cost, loss.network.n_parameters)[0]
 
 
 def shared_preconditioner(objective: Objective, parameters: np.ndarray) -> Preconditioner:
@@ -186,17 +198,12 @@ def _cholesky_solver(covariance: np.ndarray, ridge: np.ndarray) -> Preconditione
 def _terms(
     loss: NetworkLoss, parameters: np.ndarray, total_weight: float, is_full: bool, block: Block
 ) -> Terms:
-    network, curvature = loss.network, block.weights / total_weight
-    if parameters.any():
-        X, outputs = network.forward(network.layers(parameters), block.X)
-        curvature *= _row_curvature(loss, outputs)
-    else:
-        X = network.inputs(block.X)
-        curvature /= 4 if loss.scaled.n_classes == 2 else loss.scaled.n_classes
-    mass = curvature.sum()
+    X, by_output = _weighted_curvature(loss, parameters, total_weight, block)
+    mass = by_output.sum(axis=0)
     if issparse(X):  # it cannot be centred beforehand, so its sums need the digits
         X = X.astype(np.float64, copy=False)
-    curvature = curvature.astype(X.dtype)
+    first = product(by_output.T.astype(X.dtype), X).T
+    curvature = by_output.sum(axis=1).astype(X.dtype)
     if not is_full:
         second = weighted_squares(X, curvature)
     elif issparse(X):
@@ -204,12 +211,26 @@ def _terms(
     else:
         scaled = X * np.sqrt(curvature)[:, None]
         second = scaled.T @ scaled
-    return mass, product(curvature, X).astype(np.float64), second.astype(np.float64, copy=False)
+    return mass, first.astype(np.float64), second.astype(np.float64, copy=False)
 
 
-def _mass_terms(loss: NetworkLoss, parameters: np.ndarray, block: Block) -> Terms:
-    outputs = loss.network.forward(loss.network.layers(parameters), block.X)[-1]
-    return (float(block.weights @ _row_curvature(loss, outputs)),)
+def _mass_terms(
+    loss: NetworkLoss, parameters: np.ndarray, total_weight: float, block: Block
+) -> Terms:
+    return (_weighted_curvature(loss, parameters, total_weight, block)[1].sum(axis=0),)
+
+
+def _weighted_curvature(
+    loss: NetworkLoss, parameters: np.ndarray, total_weight: float, block: Block
+) -> tuple[Any, np.ndarray]:
+    """Return the network's input, and the curvatures of shape (n_rows, n_tags) or (n_rows, 1)."""
+    network, scaled, shares = loss.network, loss.scaled, block.weights[:, None] / total_weight
+    if scaled.tag_weights is not None:
+        shares = shares * scaled.cell_weights(block.labels)
+    if not parameters.any():
+        return network.inputs(block.X), shares / (4 if scaled.n_classes == 2 else scaled.n_classes)
+    X, outputs = network.forward(network.layers(parameters), block.X)
+    return X, shares * _row_curvature(loss, outputs.reshape(shares.size, -1)).reshape(shares.shape)
 
 
 def _classwise_terms(

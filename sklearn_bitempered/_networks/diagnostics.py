@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
-from .._data.rows import Block, Rows, Terms, top_class
+from .._data.rows import Block, Rows, Terms, hard_labels, sum_by_class
 from .._solvers.stopping import Result
 from .._utils.warning_classes import ColumnScaleWarning, UnpredictedClassWarning
 from .._validation.labels import name_some
@@ -84,13 +84,14 @@ def _unpredicted_classes(
     if not len(lost):
         return None
     return UnpredictedClassWarning(
-        f"The model never predicts the classes {name_some(lost)} on its training rows; a rare "
-        "class can pass for noise. Try class_weight='balanced', temperatures nearer 1, a lower "
-        "alpha, or scaling X."
+        f"The model never predicts the {'tags' if rows.n_tags else 'classes'} {name_some(lost)} on "
+        "its training rows; a rare class can pass for noise. Try class_weight='balanced', "
+        "temperatures nearer 1, a lower alpha, or scaling X."
     )
 
 
 def _count_classes(network: Network, parameters: np.ndarray, block: Block) -> Terms:
     scores = network.forward(network.layers(parameters), block.X)[-1]
-    count = partial(np.bincount, weights=block.weights, minlength=max(2, scores.shape[1]))
-    return count(winning_class(scores)), count(top_class(block.labels))
+    predicted = scores > 0 if block.labels.dtype == bool else winning_class(scores)
+    count = partial(sum_by_class, weights=block.weights, n_classes=max(2, scores.shape[1]))
+    return count(predicted), count(hard_labels(block.labels))

@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 
 from .._data.dataset import Dataset
-from .._data.rows import Rows, RowSource, top_class
+from .._data.rows import Rows, RowSource, class_totals, hard_labels, sum_by_class
 from .._data.splits import deal, split_holdout
 from .._solvers.stopping import Result
 from .._validation.parameters import is_auto
-from .._validation.weights import check_some_weight
+from .._validation.weights import check_some_weight, check_tag_weight
 from .columns import measure_columns
 from .diagnostics import diagnose
 from .fitted import FittedNetwork, NetworkFit
@@ -65,8 +65,8 @@ def _needs_guides(settings: Settings, rows: Rows) -> bool:
 
 
 def _lenient_if_rare(settings: Settings, rows: Rows) -> Settings:
-    counts = np.bincount(top_class(rows.labels))
-    if counts[counts > 0].min() >= min(RARE_SHARE * counts.max(), RARE_ROWS):
+    counts = sum_by_class(hard_labels(rows.labels), np.ones(rows.n_rows), rows.n_classes)
+    if counts[counts > 0].min(initial=np.inf) >= min(RARE_SHARE * counts.max(), RARE_ROWS):
         return settings
     patience = RARE_PATIENCE * settings.n_iter_no_change
     return replace(settings, n_iter_no_change=patience, holdout_tie=RARE_TIE)
@@ -76,7 +76,11 @@ def settings_for(
     params: Mapping[str, Any], rows: RowSource, *, streaming: bool = False
 ) -> Settings:
     shape = {"n_rows": rows.n_rows, "n_features": rows.n_features, "n_classes": rows.n_classes}
-    return resolve_settings(params, **shape, streaming=streaming)
+    settings = resolve_settings(params, **shape, streaming=streaming)
+    if not rows.n_tags:
+        return settings
+    factors = check_tag_weight(params["class_weight"], class_totals(rows), rows.total_weight)
+    return replace(settings, tag_weights=factors)
 
 
 def fit_network(

@@ -29,13 +29,15 @@ class FittedNetwork:
     activation: str
     t1: float
     t2: float
+    has_tags: bool = False  # each output then has two classes of its own
 
     @classmethod
     def publish(cls, loss: NetworkLoss, parameters: np.ndarray) -> FittedNetwork:
         with np.errstate(over="ignore"):
             layers = loss.network.publish(parameters, loss.scaled.output_scale)
         refuse_divergence(layers[-1][0], 0.0)
-        return cls(layers, loss.network.activation, loss.scaled.t1, loss.scaled.t2)
+        has_tags = loss.scaled.tag_weights is not None
+        return cls(layers, loss.network.activation, loss.scaled.t1, loss.scaled.t2, has_tags)
 
     @property
     def sizes(self) -> tuple[int, ...]:
@@ -43,7 +45,7 @@ class FittedNetwork:
 
     @property
     def n_classes(self) -> int:
-        return max(2, self.sizes[-1])
+        return 2 if self.has_tags else max(2, self.sizes[-1])
 
     def parameters_for(self, network: Network) -> np.ndarray:
         """Undo `publish`, so that training can go on."""
@@ -55,7 +57,15 @@ class FittedNetwork:
         return network.adopt(self.layers, ScaledLoss(self.n_classes, self.t1, self.t2).output_scale)
 
     def predict_proba(self, X: Any, *, log: bool = False) -> np.ndarray:
-        return self.map_scores(X, lambda scores: kernels.softmax(scores, self.t2, log=log))
+        """Return the shape (n_rows, n_classes), or (n_rows, n_tags)."""
+
+        def softmax(scores: np.ndarray) -> np.ndarray:
+            if not self.has_tags:
+                return kernels.softmax(scores, self.t2, log=log)
+            by_cell = kernels.softmax(scores.reshape(-1, 1), self.t2, log=log)
+            return by_cell[:, 1].reshape(scores.shape)
+
+        return self.map_scores(X, softmax)
 
     def map_scores(self, X: Any, finish: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
         """Apply `finish` to the activations of each block of rows, and join the results."""

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.sparse import issparse
 
-from .._data.rows import Block, RowSource, Terms, class_totals, top_class
+from .._data.rows import Block, RowSource, Terms, class_totals, is_labelled_with, sum_of_weights
 from .columns import Columns, measure_columns
 
 # A column's reach is the size of its typical deviation, and 0.6 of a normal one's spread. Cells
@@ -32,7 +32,7 @@ class Fence(NamedTuple):
 
     low: np.ndarray
     high: np.ndarray
-    spared: tuple[int, ...] = ()  # the classes whose rows are never dropped
+    spared: tuple[int, ...] = ()  # the classes or tags whose rows are never dropped
 
     def clip(self, block: Block) -> Block:
         return block._replace(X=self._clipped(block.X)[0])
@@ -41,7 +41,7 @@ class Fence(NamedTuple):
         """Give rows with a wild cell no weight. They are clipped too, so that nothing overflows."""
         X, wild_rows = self._clipped(block.X)
         weights = block.weights.copy()
-        weights[wild_rows] *= np.isin(top_class(block.labels[wild_rows]), self.spared)
+        weights[wild_rows] *= is_labelled_with(block.labels[wild_rows], self.spared)
         return Block(X, block.labels, weights)
 
     def _clipped(self, X: Any) -> tuple[Any, np.ndarray]:
@@ -65,19 +65,20 @@ class Survey(NamedTuple):
 def measure_tame_columns(rows: RowSource, dtype: np.dtype, fit_intercept: bool) -> Survey:
     """Measure the columns without the rows that have wild cells, and say which cells those are."""
     columns, fence, tame = measure_columns(rows, dtype, fit_intercept), None, rows
-    tame_weight = class_totals(rows).sum()
+    tame_weight = rows.total(sum_of_weights)[0]
     for _ in range(MAX_ROUNDS):
         found = _find_fence(tame, columns)
         if found is None:
             break
         if fence is not None:
             found = Fence(np.maximum(found.low, fence.low), np.minimum(found.high, fence.high))
-        kept, given = class_totals(rows.edited(found.drop)), class_totals(rows)
-        found = found._replace(spared=tuple(np.flatnonzero(kept < MIN_TAME_SHARE * given)))
+        kept = rows.edited(found.drop)
+        is_spared = class_totals(kept) < MIN_TAME_SHARE * class_totals(rows)
+        found = found._replace(spared=tuple(np.flatnonzero(is_spared)))
         fewer = rows.edited(found.drop)
-        if not MIN_TAME_SHARE * rows.total_weight < kept.sum() < tame_weight:
+        if not MIN_TAME_SHARE * rows.total_weight < kept.total_weight < tame_weight:
             break
-        tame_weight = kept.sum()
+        tame_weight = kept.total_weight
         columns, fence, tame = measure_columns(fewer, dtype, fit_intercept), found, fewer
     return Survey(columns, fence)
 

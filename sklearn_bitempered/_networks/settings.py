@@ -7,6 +7,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from .._loss.scaled import ScaledLoss
 from .._validation.parameters import (
     check_choice,
@@ -58,6 +60,7 @@ class Settings:
     validation_fraction: float
     n_iter_no_change: int
     verbose: int
+    tag_weights: np.ndarray | None = None  # as in ScaledLoss
 
     @property
     def is_preconditioned(self) -> bool:

@@ -45,7 +45,7 @@ def continue_stream(
     if stream.get("solver") != settings.solver or stream["velocity"].dtype != dtype:
         stream |= new_state(loss.network.n_parameters, dtype, draw_seed(random_state))
         stream["solver"] = settings.solver
-    parameters = starting_point(loss.network, columns, start, stream["seed"]).astype(dtype)
+    parameters = starting_point(loss, rows, columns, start, stream["seed"]).astype(dtype)
     if rows_seen:
         share = rows.total_weight / weight_seen
         moved = follow_columns(stream, columns, rows, rows_seen, share, settings)

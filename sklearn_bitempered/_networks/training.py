@@ -9,8 +9,9 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import boxcox
 
-from .._data.rows import Rows, RowSource
+from .._data.rows import Rows, RowSource, class_totals
 from .._loss.kernels import working_dtype
 from .._loss.scaled import ScaledLoss
 from .._solvers.lbfgs import lbfgs
@@ -64,7 +65,7 @@ def pose(
 ) -> Problem:
     columns, fence = surveyed
     loss, alpha, moments = build_loss(settings, columns, rows), settings.alpha, None
-    parameters = starting_point(loss.network, columns, start, seed)
+    parameters = starting_point(loss, rows, columns, start, seed)
     if alpha is None:
         choice = automatic_alpha(settings, rows, surveyed)
         alpha = choice.alpha
@@ -79,14 +80,14 @@ def pose(
 def automatic_alpha(settings: Settings, rows: RowSource, surveyed: Survey) -> AlphaChoice:
     columns, fence = surveyed
     linear = replace(settings, hidden_layer_sizes=(), solver="lbfgs")
-    network, ceiling = build_loss(linear, columns, rows).network, settings.max_alpha
+    loss, ceiling = build_loss(linear, columns, rows), settings.max_alpha
     if settings.hidden_layer_sizes:
         # It may learn what a line cannot, so its prior leaves room for activations of variance 1.
         ceiling = min(ceiling, columns.total_variance)
     # Wild cells may be typos, which hide what the columns say, or be all that they say.
     views = [rows] if fence is None else [rows.edited(fence.drop), rows.edited(fence.clip)]
     unit = weight_of_a_row(rows.total_weight, rows.n_rows)
-    choices = (choose_alpha(network, view, ceiling, unit) for view in views)
+    choices = (choose_alpha(loss, view, ceiling, unit) for view in views)
     choice = min(choices, key=lambda choice: choice.alpha)
     # In an MLP, a function's size is a product of two layers' weights.
     alpha = math.sqrt(choice.alpha) if settings.hidden_layer_sizes else choice.alpha
@@ -99,16 +100,32 @@ def weight_of_a_row(total_weight: float, n_rows: int) -> float:
 
 
 def starting_point(
-    network: Network, columns: Columns, start: FittedNetwork | None, seed: int
+    loss: NetworkLoss, rows: RowSource, columns: Columns, start: FittedNetwork | None, seed: int
 ) -> np.ndarray:
+    network = loss.network
     if start is not None:
         return start.parameters_for(network)
-    return network.initial_parameters(columns.step_scale, np.random.default_rng([seed, 1]))
+    parameters = network.initial_parameters(columns.step_scale, np.random.default_rng([seed, 1]))
+    if rows.n_tags and network.fit_intercept and not network.is_linear:
+        parameters[-rows.n_tags :] = _tag_intercepts(loss.scaled, rows)
+    return parameters
+
+
+def _tag_intercepts(loss: ScaledLoss, rows: RowSource) -> np.ndarray:
+    """Start each tag at its odds against the commonest one; shape (n_tags,).
+
+    From 0, the hidden units would be spent on learning that a tag is rare, and its few rows would
+    pass for noise.
+    """
+    totals = loss.cell_weights(np.ones(rows.n_tags, bool)) * class_totals(rows)
+    totals = np.minimum(totals, rows.total_weight / 2) + rows.total_weight / rows.n_rows
+    proba, t2 = totals / (totals + totals.max()), min(loss.t2, 1)  # a heavy tail is out of reach
+    return (boxcox(proba, 1 - t2) - boxcox(1 - proba, 1 - t2)) / 2 ** (t2 - 1)
 
 
 def build_loss(settings: Settings, columns: Columns, rows: RowSource) -> NetworkLoss:
     k = rows.n_classes
-    sizes = rows.n_features, *settings.hidden_layer_sizes, k if k > 2 else 1
+    sizes = rows.n_features, *settings.hidden_layer_sizes, rows.n_tags or (k if k > 2 else 1)
     # Subtracting the centre slows every pass, and the linear preconditioner centres by algebra.
     is_shifted = not columns.is_centred
     if settings.is_preconditioned:
@@ -117,7 +134,8 @@ def build_loss(settings: Settings, columns: Columns, rows: RowSource) -> Network
     network = Network(
         sizes, settings.activation, columns.centre.dtype, settings.fit_intercept, shift
     )
-    return NetworkLoss(network, ScaledLoss(k, settings.t1, settings.t2, settings.label_smoothing))
+    scaled = ScaledLoss(k, settings.t1, settings.t2, settings.label_smoothing, settings.tag_weights)
+    return NetworkLoss(network, scaled)
 
 
 def train(settings: Settings, problems: list[Problem]) -> list[Result]:

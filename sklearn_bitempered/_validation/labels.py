@@ -24,12 +24,15 @@ from .index import name_rows
 FEW_ROWS = 20
 # What a blank cell becomes when a column is turned into strings.
 SPELT_GAPS = ("", "nan", "<NA>", "NaT")
+MAKE_TAG_MATRIX = "MultiLabelBinarizer makes such a matrix from lists of tags."
 
 
 def check_labels(y: Any, name: str = "y") -> np.ndarray:
     """Return the labels as a vector of strings, booleans or whole numbers."""
     if y is None:
         raise ValueError("This estimator requires y to be passed, but the target y is None.")
+    if issparse(y) and y.ndim == 2 and y.shape[1] > 1:
+        raise _several_labels_error(name)
     if issparse(y):
         raise ValueError(f"{name} is sparse; pass a dense vector with one label for each row.")
     refuse_masked(y, name)
@@ -98,8 +101,9 @@ def kind_of(labels: np.ndarray) -> str:
 
 def _several_labels_error(name: str) -> ValueError:
     return ValueError(
-        f"{name} should be a 1d array with one label for each row; multilabel data is not "
-        "supported. Fit one model for each tag, or take the argmax of one-hot rows."
+        f"{name} should be a 1d array with one label for each row, but is multilabel. Take the "
+        "argmax of one-hot rows. For several tags a row, pass a 0/1 matrix to audit_tags, or to "
+        f"BiTemperedClassifier, which GridSearchCV can tune. {MAKE_TAG_MATRIX}"
     )
 
 

@@ -50,3 +50,9 @@ def check_class_weight(class_weight: Any, classes: np.ndarray, totals: np.ndarra
         )
     factors = [class_weight.get(label, 1.0) for label in labels]
     return check_finite_array(factors, "class_weight", non_negative=True)
+
+
+def check_tag_weight(class_weight: Any, totals: np.ndarray, total_weight: float) -> np.ndarray:
+    """Return factors of shape (2, n_tags), for each tag's classes 0 and 1, given its weight."""
+    by_class = np.column_stack([total_weight - totals, totals])
+    return np.column_stack([check_class_weight(class_weight, np.arange(2), t) for t in by_class])

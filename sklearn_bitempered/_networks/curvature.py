@@ -80,7 +80,9 @@ class Moments(NamedTuple):
         total = 0.0
         for outputs, mass in self._bands():
             solve, covariance = self._solver(mass, penalty), mass * self.covariance
-            terms = solve(covariance).diagonal() if covariance.ndim == 2 else solve(covariance[:, None])
+            terms = (
+                solve(covariance).diagonal() if covariance.ndim == 2 else solve(covariance[:, None])
+            )
             total += len(self.mass[outputs]) * terms.sum()
         return total
 
@@ -104,7 +106,11 @@ def measure_moments(loss: NetworkLoss, rows: RowSource, parameters: np.ndarray) 
     terms = partial(_terms, loss, parameters.astype(network.dtype), rows.total_weight, is_full)
     size = rows.n_features**2 if is_full else network.n_parameters
     mass, first, second = rows.total(terms, network.row_cost, size)
-    mean, shares, second = first / mass * network.fit_intercept, mass / mass.sum(), second / mass.sum()
+    mean, shares, second = (
+        first / mass * network.fit_intercept,
+        mass / mass.sum(),
+        second / mass.sum(),
+    )
     rounding = ROUNDING * np.finfo(np.float64 if rows.is_sparse else network.dtype).eps
     if is_full:
         return Moments(mass, mean, second - (shares * mean) @ mean.T, rounding * second.diagonal())

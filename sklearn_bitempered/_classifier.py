@@ -414,7 +414,7 @@ def _check_training_data(
     classes: np.ndarray | None,
     start: FittedNetwork | None,
 ) -> Dataset:
-    """Check labels or tags, which must suit the `classes` and the network that a fit goes on from."""
+    """Check labels or tags, which must suit any `classes` and network to go on from."""
     if start is not None and start.has_tags != is_tag_matrix(y):
         was = "a matrix of tags" if start.has_tags else "one label a row"
         raise ValueError(

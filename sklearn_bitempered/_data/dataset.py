@@ -24,7 +24,7 @@ class Dataset:
     weights: np.ndarray
     classes: np.ndarray
     label_proba: np.ndarray | None = None  # (n_rows, n_classes): replaces `codes` in the loss
-    # A mask of shape (n_rows, n_tags). `classes` then number the tags, and `codes` serve for splits.
+    # A mask of shape (n_rows, n_tags). `classes` then number the tags, and `codes` guide splits.
     tags: np.ndarray | None = None
 
     @property

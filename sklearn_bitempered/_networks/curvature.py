@@ -13,7 +13,8 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.linalg import LinAlgError, cho_factor, cho_solve
+from scipy.linalg import LinAlgError, cho_solve, cholesky
+from scipy.linalg.lapack import dtrtri
 from scipy.sparse import issparse
 
 from .._data.rows import Block, RowSource, Terms
@@ -63,7 +64,9 @@ class Moments(NamedTuple):
     rounding: np.ndarray  # outweighs that of the sums, even where columns are constant or repeated
 
     def preconditioner(self, network: Network, penalty: float) -> Preconditioner:
-        solvers = [(outputs, self._solver(mass, penalty)) for outputs, mass in self._bands()]
+        solvers = [
+            (outputs, _solver(*self._hessian(mass, penalty))) for outputs, mass in self._bands()
+        ]
 
         def precondition(gradient: np.ndarray) -> np.ndarray:
             ((weights, intercepts),) = network.layers(gradient)
@@ -79,11 +82,12 @@ class Moments(NamedTuple):
         """Sum e / (e + penalty) over the Hessian's eigenvalues e: of all tags, or of one class."""
         total = 0.0
         for outputs, mass in self._bands():
-            solve, covariance = self._solver(mass, penalty), mass * self.covariance
-            terms = (
-                solve(covariance).diagonal() if covariance.ndim == 2 else solve(covariance[:, None])
-            )
-            total += len(self.mass[outputs]) * terms.sum()
+            hessian, ridge = self._hessian(mass, penalty)
+            if hessian.ndim == 2:
+                inverse_diagonal = np.square(dtrtri(_cholesky(hessian, ridge))[0]).sum(axis=1)
+            else:
+                inverse_diagonal = 1 / (hessian + ridge)
+            total += len(self.mass[outputs]) * (1 - ridge * inverse_diagonal).sum()
         return total
 
     def _bands(self) -> list[tuple[slice | np.ndarray, float]]:
@@ -92,13 +96,10 @@ class Moments(NamedTuple):
         groups = [bands == band for band in np.unique(bands)] if bands.any() else [slice(None)]
         return [(outputs, self.mass[outputs].mean()) for outputs in groups]
 
-    def _solver(self, mass: float, penalty: float) -> Preconditioner:
-        """Return what multiplies by the inverse of the Hessian, at this mass and penalty."""
+    def _hessian(self, mass: float, penalty: float) -> tuple[np.ndarray, np.ndarray]:
+        """Return the loss's part at this mass, and what the penalty adds to the diagonal."""
         ridge = mass * self.rounding + penalty
-        ridge[ridge <= 0] = mass
-        if self.covariance.ndim == 2:
-            return _cholesky_solver(mass * self.covariance, ridge)
-        return partial(np.multiply, 1 / (mass * self.covariance + ridge)[:, None])
+        return mass * self.covariance, np.where(ridge > 0, ridge, mass)
 
 
 def measure_moments(loss: NetworkLoss, rows: RowSource, parameters: np.ndarray) -> Moments:
@@ -190,15 +191,23 @@ def _coupled_preconditioner(
     ridge = ROUNDING * np.finfo(network.dtype).eps * matrix.diagonal()
     ridge[: network.n_weights] += objective.penalty
     ridge[ridge <= 0] = 1
-    return partial(_solve_centred, _cholesky_solver(matrix, ridge), centre, k)
+    return partial(_solve_centred, _solver(matrix, ridge), centre, k)
 
 
-def _cholesky_solver(covariance: np.ndarray, ridge: np.ndarray) -> Preconditioner:
+def _solver(matrix: np.ndarray, ridge: np.ndarray) -> Preconditioner:
+    """Return what multiplies by the inverse of matrix + diag(ridge). It may be a diagonal."""
+    if matrix.ndim == 1:
+        return partial(np.multiply, 1 / (matrix + ridge)[:, None])
+    return partial(cho_solve, (_cholesky(matrix, ridge), False), check_finite=False)
+
+
+def _cholesky(matrix: np.ndarray, ridge: np.ndarray) -> np.ndarray:
+    """Return the upper factor. Where rounding has spoilt the matrix, `ridge` grows in place."""
     while True:
         try:
-            return partial(cho_solve, cho_factor(covariance + np.diag(ridge)), check_finite=False)
+            return cholesky((matrix + np.diag(ridge)).T, overwrite_a=True)
         except LinAlgError:
-            ridge = 10 * ridge
+            ridge *= 10
 
 
 def _terms(

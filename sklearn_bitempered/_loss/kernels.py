@@ -191,7 +191,8 @@ def _load_gaps(rows: Any, scale: Any, highest: float, tiles: Any, lanes: Any) ->
 def _solve(t2: float, highest: float, tolerance: float, tiles: Any, lanes: Any) -> None:
     """Move the normaliser to within one small step of its root, which is left in `step`.
 
-    Halley's method runs on log_t2(sum p) = 0, which is nearly linear in the normaliser.
+    Halley's method runs on log_t2(sum p) = 0, which is nearly linear in the normaliser. For t2 < 1
+    it can cycle among the kinks. The function is then convex, so Newton's method cannot.
     """
     use_widest_vectors()
     real = tiles.dtype.type
@@ -243,7 +244,7 @@ def _solve(t2: float, highest: float, tolerance: float, tiles: Any, lanes: Any) 
             inverse_slope = one / slope[i]
             newton = step[i] * mass[i] * inverse_slope
             damping = half * t * (step[i] - newton * bend[i] * inverse_slope)
-            step[i] = newton / (one + damping) if abs(damping) < half else newton
+            step[i] = newton / (one + damping) if q > 0 and abs(damping) < half else newton
             n_unsettled += abs(step[i]) > small_step * (one + q * normaliser[i])
         if n_unsettled == 0 and (q > 0 or was_settled):
             return

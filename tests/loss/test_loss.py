@@ -175,3 +175,12 @@ def test_the_solver_converges_on_rows_of_any_spread(t, n_classes):
         gaps = activations - activations.max(axis=1, keepdims=True)
         expected = exp_t(gaps + log_t(proba.max(axis=1, keepdims=True), t), t)
         assert_allclose(proba, expected, rtol=0, atol=1e-12)
+
+
+@pytest.mark.parametrize("t", [0.3, 0.35])
+def test_the_solver_does_not_cycle_among_the_kinks(t):
+    # About one such row in 3,000 sends Halley's method from one end of the bracket to the other.
+    rng = np.random.default_rng(0)
+    gaps = 10 ** (rng.uniform(0, 2, (20_000, 1)) + rng.normal(size=(20_000, 300)))
+    gaps[:, 0] = 0
+    assert_allclose(tempered_softmax(-gaps, t).sum(axis=1), 1, rtol=0, atol=1e-12)

@@ -19,7 +19,12 @@ if TYPE_CHECKING:
     from ._calibration import NoiseCalibratedClassifier
     from ._cv import BiTemperedClassifierCV
     from ._encoder import TableEncoder
-    from ._label_audit.functions import audit_annotations, audit_labels, audit_probabilities
+    from ._label_audit.functions import (
+        audit_annotations,
+        audit_labels,
+        audit_probabilities,
+        audit_tags,
+    )
     from ._plot import LabelAuditDisplay, TemperatureSearchDisplay
 
 __version__ = "0.2.0"
@@ -35,6 +40,7 @@ __all__ = [
     "audit_annotations",
     "audit_labels",
     "audit_probabilities",
+    "audit_tags",
     "bi_tempered_binary_logistic_loss",
     "bi_tempered_logistic_loss",
     "bi_tempered_logistic_loss_and_gradient",

@@ -15,7 +15,7 @@ from ._noise.rechecks import Ledger, rivals, weigh_answers
 from ._noise.sheets import next_rows
 from ._report.reasons import Reasons, describe
 from ._report.sheet import apart_from_ours, join_columns, select_rows
-from ._report.summary import as_html, as_text
+from ._report.summary import Summary, as_html, as_text, summarise
 from ._report.workbook import write_workbook
 from ._utils.state import Upgradable
 from ._validation.answers import UNKNOWN, read_answers, write_answers
@@ -23,6 +23,7 @@ from ._validation.index import Index, Level, as_column, pandas_index
 from ._validation.parameters import check_count
 from ._validation.predictions import check_predictions
 from ._validation.slips import warn_of_unconfirmed
+from ._validation.tags import TagLayout, apart_from_tag
 
 # A recheck is cheap beside a wrong label, and real noise is more concentrated on hard rows than
 # the noise model allows, so a row is flagged well before its label is more likely wrong than not.
@@ -38,6 +39,9 @@ class LabelAudit(Upgradable):
     Arrays over rows are in the order of the input. If the features say nothing about the labels,
     `noise_rate` and `transition_matrix` are NaN, no row is suspect, and `error_proba` is at best
     a ranking, until some rows are rechecked.
+
+    After :func:`audit_tags`, each cell of `Y` counts as a row with the label 0 or 1, so that
+    ``error_proba.reshape(Y.shape)`` is a matrix. Answers and predictions may be such matrices too.
 
     Attributes
     ----------
@@ -92,7 +96,7 @@ class LabelAudit(Upgradable):
     _ledger: dict[str, Any] | None = None  # the fields of Ledger; 0.1.0 kept none
     # "has_verdict"; with annotators, "votes" and "annotator_names"; with a careless segment,
     # "segment" (its description) and "in_segment" (its mask); with the default members,
-    # "reasons" (the fields of Reasons).
+    # "reasons" (the fields of Reasons); with tags, "tags" (the fields of TagLayout).
     _context: dict[str, Any] = field(default_factory=dict)
 
     @staticmethod
@@ -172,7 +176,8 @@ class LabelAudit(Upgradable):
             The number of rows, if so many are left.
         X : dataframe or array-like of shape (n_samples, n_columns), default=None
             The audited table, or other columns of the same rows, to show beside the labels. A
-            column that is named like one of the sheet's gets " (table)" added to its name.
+            column that is named like one of the sheet's gets " (table)" added to its name. With
+            tags, it has one row for each row of `Y`.
 
         Returns
         -------
@@ -188,11 +193,12 @@ class LabelAudit(Upgradable):
         sheet.index.names = apart_from_ours(sheet.index.names)
         if X is None:
             return sheet
-        own, reasons = select_rows(X, rows, len(self.given_label), self._index), [""] * len(rows)
+        own, reasons = self._select_rows(X, rows), [""] * len(rows)
         if "reasons" in self._context:
             suggested = np.searchsorted(self.classes, self.suggested_label[rows])
             stored = Reasons(**self._context["reasons"])
             reasons = describe(stored, rows, ledger.given[rows], suggested, own)
+        own = own.rename(columns=apart_from_tag) if self._tags else own
         return join_columns(sheet.assign(reason=as_column(np.array(reasons, object))), own)
 
     def write_workbook(self, path: str | PathLike[str], n: int, X: Any = None) -> None:
@@ -211,7 +217,7 @@ class LabelAudit(Upgradable):
         X : dataframe or array-like of shape (n_samples, n_columns), default=None
             The columns to show, as in :meth:`to_recheck`.
         """
-        write_workbook(path, self.to_recheck(n, X), self.classes)
+        write_workbook(path, self.to_recheck(n, X), self.classes, has_tags=bool(self._tags))
 
     def update(self, verified: Any) -> LabelAudit:
         """Learn from the answers which kinds of row are wrong, and rank the others anew.
@@ -228,6 +234,7 @@ class LabelAudit(Upgradable):
             A new audit. This one is unchanged, and no model is refitted.
         """
         ledger, index = self._open_ledger(), self._index
+        verified = self._tags.flatten(verified, "verified") if self._tags else verified
         new = read_answers(verified, self.classes, self.given_label, index)
         warn_if_only_corrections(new, ledger)
         ledger = ledger._replace(answers=np.where(new == UNKNOWN, ledger.answers, new))
@@ -276,14 +283,26 @@ class LabelAudit(Upgradable):
         return pd.DataFrame(figures, as_column(self.classes), columns)
 
     def __repr__(self) -> str:
-        return as_text(self, self._context, self._open_ledger() if self._ledger else None)
+        return as_text(self._summarise())
 
     def _repr_html_(self) -> str:
-        return as_html(self, self._context, self._open_ledger() if self._ledger else None)
+        return as_html(self._summarise())
+
+    def _summarise(self) -> Summary:
+        return summarise(self, self._context, self._open_ledger() if self._ledger else None)
 
     @property
     def _index(self) -> Index:
         return self._index_levels, self._index_names
+
+    @property
+    def _tags(self) -> TagLayout | None:
+        return TagLayout(**self._context["tags"]) if "tags" in self._context else None
+
+    def _select_rows(self, X: Any, rows: np.ndarray) -> Any:
+        if tags := self._tags:
+            return select_rows(X, rows // len(tags.names), tags.n_rows, tags.row_index)
+        return select_rows(X, rows, len(self.given_label), self._index)
 
     def _answers(self) -> np.ndarray:
         return (
@@ -306,6 +325,7 @@ class LabelAudit(Upgradable):
         return pd.DataFrame(columns | {"position": rows}, pandas_index(self._index, rows))
 
     def _check_predictions(self, predictions: Any) -> np.ndarray:
+        predictions = self._tags.flatten(predictions, "predictions") if self._tags else predictions
         shown = self.given_label, self.suggested_label
         order = np.argsort(-self.error_proba, kind="stable")
         return check_predictions(predictions, self.classes, self._index, shown, order)

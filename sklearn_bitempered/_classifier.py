@@ -254,10 +254,8 @@ class BiTemperedClassifier(Upgradable, ClassifierMixin, BaseEstimator):
             if classes is None and previous is None and is_tag_matrix(y):
                 classes = np.arange(np.shape(y)[1])
             classes = self._check_streaming(classes, is_first=previous is None)
-            X, start = (
-                check_features(self, X, reset=previous is None),
-                previous and previous.network,
-            )
+            X = check_features(self, X, reset=previous is None)
+            start = previous.network if previous else None
             data = _check_training_data(X, y, sample_weight, label_proba, classes, start)
             rows = data.weighted_by(self.class_weight).rows()
             settings = settings_for(vars(self), rows, streaming=True)

@@ -89,7 +89,7 @@ def hard_labels(labels: np.ndarray) -> np.ndarray:
     return labels.argmax(axis=1) if labels.dtype.kind == "f" else labels
 
 
-def is_labelled_with(labels: np.ndarray, classes: tuple[int, ...]) -> np.ndarray:
+def is_labelled_with(labels: np.ndarray, classes: tuple[int, ...]) -> Any:
     """Return a mask of shape (n_rows,): whether the row has one of these classes or tags."""
     labels = hard_labels(labels)
     return np.isin(labels, classes) if labels.ndim == 1 else labels[:, list(classes)].any(axis=1)

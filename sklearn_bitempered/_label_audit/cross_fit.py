@@ -62,14 +62,14 @@ def _fit_fold(
 ) -> tuple[np.ndarray, FittedModel | None]:
     (rows, test), data = fold, training.data
     model = fit_model(estimator, training, rows)
-    proba = model.predict_proba(_select(estimator, data.X, test, rows), len(data.classes))
+    proba = model.predict_proba(select_input(estimator, data.X, test, rows), len(data.classes))
     return proba, model if keep_model else None
 
 
 def fit_model(estimator: Any, training: TrainingSet, rows: np.ndarray) -> FittedModel:
     """Fit a clone of the estimator to the `rows`, which are positions."""
     data, metadata, own_weights = training
-    X, codes = _select(estimator, data.X, rows, rows), data.codes[rows]
+    X, codes = select_input(estimator, data.X, rows, rows), data.codes[rows]
     if not np.ptp(codes):  # most classifiers refuse a single class
         return FittedModel(DummyClassifier().fit(X, data.classes[codes]), codes[:1])
 
@@ -122,7 +122,7 @@ def is_pairwise(estimator: Any) -> bool:
     return hasattr(estimator, "__sklearn_tags__") and get_tags(estimator).input_tags.pairwise
 
 
-def _select(estimator: Any, X: Any, rows: np.ndarray, training: np.ndarray) -> Any:
+def select_input(estimator: Any, X: Any, rows: np.ndarray, training: np.ndarray) -> Any:
     """Select rows, and of precomputed distances only those to the `training` rows."""
     if not is_pairwise(estimator):
         return _safe_indexing(X, rows)

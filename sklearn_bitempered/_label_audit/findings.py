@@ -53,7 +53,10 @@ def first_audit(
     )
     warn_if_only_corrections(given.answers, ledger)
     given_label = np.where(given.has_vote, given.given_label, classes[codes])
-    audit = build_audit(classes, given_label, ledger, context, *given.index)
+    return warn_if_no_verdict(build_audit(classes, given_label, ledger, context, *given.index))
+
+
+def warn_if_no_verdict(audit: LabelAudit) -> LabelAudit:
     if np.isnan(audit.noise_rate):
         warn(
             NoVerdictWarning(

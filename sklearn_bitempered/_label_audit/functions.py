@@ -14,6 +14,7 @@ from .._validation.probabilities import classes_of_columns
 from .fit_member import MemberScores
 from .inputs import check_annotated, check_labelled
 from .pipeline import fit_noise, run_audit
+from .tags import check_tagged, run_tag_audit
 
 
 def audit_labels(
@@ -187,3 +188,58 @@ def audit_annotations(
     """
     given = check_annotated(X, annotations, verified, {"groups": groups})
     return run_audit(given, estimator, cv, n_jobs, draw_seed(random_state), verbose)[0]
+
+
+def audit_tags(
+    X: Any,
+    Y: Any,
+    *,
+    estimator: Any = None,
+    groups: Any = None,
+    verified: Any = None,
+    cv: Any = 5,
+    n_jobs: int | None = None,
+    random_state: int | np.random.RandomState | None = None,
+    verbose: int = 0,
+) -> LabelAudit:
+    """Find missed and stray tags, where a row may have any number of them.
+
+    Each cell of `Y` is audited as a yes-or-no label, so one sheet covers all the tags.
+
+    Parameters
+    ----------
+    X : {dataframe, array-like, sparse matrix} of shape (n_samples, n_features)
+        A raw table, or whatever `estimator` takes.
+    Y : {dataframe, array-like, sparse matrix} of shape (n_samples, n_tags)
+        1 where a row was given a tag, and 0 elsewhere, in at most 5,000,000 cells. A dataframe's
+        columns name the tags.
+    estimator : classifier with predict_proba, default=None
+        It is cloned, and fitted to each tag in turn if it refuses a matrix. By default
+        :class:`TableEncoder` feeds a linear model and an MLP.
+    groups : array-like of shape (n_samples,), default=None
+        Rows of one group stay in one fold. Exact copies do so unasked.
+    verified : array-like of shape (n_samples, n_tags) or (n_samples * n_tags,), default=None
+        0 or 1 where a cell was rechecked, and None or NaN elsewhere, such as an earlier audit's
+        `verified_label`. Leave `Y` as it was first given.
+    cv, n_jobs, random_state, verbose
+        As in :func:`audit_labels`. Folds hold whole rows.
+
+    Returns
+    -------
+    LabelAudit
+        Its rows are the cells, at ``position = row * n_tags + tag``. Its index is the table's, with
+        a last level named `tag`, and its classes are 0 and 1.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> from sklearn.datasets import load_wine
+    >>> from sklearn_bitempered import audit_tags
+    >>> X, y = load_wine(return_X_y=True, as_frame=True)
+    >>> Y = pd.DataFrame({"barolo": y == 0, "red": y < 2})
+    >>> Y.loc[3, "barolo"] = False
+    >>> audit_tags(X, Y, random_state=0).to_frame().index.tolist()[0]
+    (3, 'barolo')
+    """
+    given = check_tagged(X, Y, verified, groups)
+    return run_tag_audit(given, estimator, cv, n_jobs, draw_seed(random_state), verbose)

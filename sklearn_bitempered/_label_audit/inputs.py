@@ -95,6 +95,14 @@ class AuditInput:
         return np.bincount(self.stand_ins, weights, len(weights))
 
 
+def refuse_dask(X: Any) -> None:
+    if is_dask_frame(X):
+        raise ValueError(
+            "An audit needs its table in memory, but X is a Dask frame. Call compute() on the "
+            "frame that holds both the columns and the labels, so that their rows stay paired."
+        )
+
+
 def check_labelled(
     X: Any,
     y: Any,
@@ -104,11 +112,7 @@ def check_labelled(
     label_proba: Any = None,
 ) -> AuditInput:
     """Check rows with one label each. Unless given, the classes are those of the labels."""
-    if is_dask_frame(X):
-        raise ValueError(
-            "An audit needs its table in memory, but X is a Dask frame. Call compute() on the "
-            "frame that holds both the columns and the labels, so that their rows stay paired."
-        )
+    refuse_dask(X)
     index, y = plain_index(X, y), check_labels(y)
     if index[0]:
         refuse_other_order(label_proba, index, "label_proba")

@@ -43,12 +43,14 @@ def find_reasons(
 ) -> Reasons:
     """`models` pairs the positions of some rows with a linear model that did not see them.
 
-    `labels` and `rivals` are positions in the classes, of shape (n_rows,).
+    `labels` and `rivals` are positions in the classes, of shape (n_rows,). With tags, they and the
+    positions are those of the cells.
     """
+    cells_a_row = len(labels) // table.X.shape[0]
     features, by_feature = _group_outputs(table)
     n_centred = 0 if table.is_wide else int((features.word == "").sum())
     found = np.full((len(labels), 2, N_REASONS), -1, np.int32)
-    width = n_centred + table.X.nnz // len(labels) + 1
+    width = n_centred + table.X.nnz // table.X.shape[0] + 1
     for tested, (model, columns) in models:
         model = model[-1] if isinstance(model, Pipeline) else model
         if not isinstance(model, BiTemperedClassifier):  # its rows had a single class
@@ -58,7 +60,7 @@ def find_reasons(
         weights[:, columns[-own.shape[1] :]] = own * baseline.gains[:, None]
         usual = (by_feature.T @ (baseline.means[:, None] * weights))[:n_centred].T
         for rows in (tested[block] for block in blocks(len(tested), width)):
-            X, label, rival = table.X[rows], labels[rows], rivals[rows]
+            X, label, rival = table.X[rows // cells_a_row], labels[rows], rivals[rows]
             of_cell = np.repeat(np.arange(len(rows)), np.diff(X.indptr))
             X.data *= weights[X.indices, rival[of_cell]] - weights[X.indices, label[of_cell]]
             pulls = X @ by_feature

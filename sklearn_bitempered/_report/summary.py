@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
 from html import escape
 from typing import Any, NamedTuple
@@ -25,32 +26,53 @@ class Section(NamedTuple):
     table: list[list[str]]  # the first row is the header
 
 
-def as_text(audit: Any, context: dict[str, Any], ledger: Ledger | None) -> str:
-    most_left = _most_left(audit, ledger)
-    lines = [_heading(audit), *_findings(audit, context, ledger, most_left)]
-    for title, table in _sections(audit):
+class Summary(NamedTuple):
+    heading: str
+    findings: list[str]
+    sections: list[Section]
+    advice: str
+
+
+def summarise(audit: Any, context: dict[str, Any], ledger: Ledger | None) -> Summary:
+    most_left, n_labels = _most_left(audit, ledger), len(audit.given_label)
+    findings = _findings(audit, context, ledger, most_left)
+    if "tags" not in context:
+        heading = f"Label audit of {n_labels:,} rows in {len(audit.classes):,} classes"
+        sections = [_confusions(audit), _top_rows(audit, "row"), _annotators(audit.annotators)]
+        advice = _advice(audit, ledger, most_left, "fit with verified=audit.verified_label.", 1)
+    else:
+        n_rows, names = context["tags"]["n_rows"], context["tags"]["names"]
+        heading = f"Label audit of {n_labels:,} cells: {n_rows:,} rows with {len(names):,} tags"
+        sections = [_worst_tags(audit, names), _top_rows(audit, "row, tag")]
+        refit = "train on audit.likely_label.reshape(Y.shape)."
+        lines = [*findings, _advice(audit, ledger, most_left, refit, len(names))]
+        *findings, advice = (re.sub(r"\brow", "cell", line) for line in lines)
+    return Summary(heading, findings, [each for each in sections if len(each.table) > 1], advice)
+
+
+def as_text(summary: Summary) -> str:
+    lines = [summary.heading, *summary.findings]
+    for title, table in summary.sections:
         widths = [max(map(len, column)) for column in zip(*table, strict=True)]
         lines.append(f"{title}:")
         lines += [("  " + "  ".join(map(str.ljust, row, widths))).rstrip() for row in table]
-    return "\n".join([*lines, _advice(audit, ledger, most_left)])
+    return "\n".join([*lines, summary.advice])
 
 
-def as_html(audit: Any, context: dict[str, Any], ledger: Ledger | None) -> str:
+def as_html(summary: Summary) -> str:
     def cells(tag: str, row: list[str]) -> str:
         style = "text-align: left; padding: 0.15em 1.2em 0.15em 0"
         return "".join(f'<{tag} style="{style}">{_as_plain(cell)}</{tag}>' for cell in row)
 
-    most_left = _most_left(audit, ledger)
-    lines = _findings(audit, context, ledger, most_left)
-    findings = "".join(f"<li>{_as_plain(line)}</li>" for line in lines)
-    parts = [f"<p><strong>{_heading(audit)}</strong></p><ul>{findings}</ul>"]
-    for title, (header, *rows) in _sections(audit):
+    findings = "".join(f"<li>{_as_plain(line)}</li>" for line in summary.findings)
+    parts = [f"<p><strong>{summary.heading}</strong></p><ul>{findings}</ul>"]
+    for title, (header, *rows) in summary.sections:
         body = "".join(f"<tr>{cells('td', row)}</tr>" for row in rows)
         parts.append(
             f"<p><strong>{title}</strong></p>"
             f"<table><thead><tr>{cells('th', header)}</tr></thead><tbody>{body}</tbody></table>"
         )
-    parts.append(f"<p>{_as_plain(_advice(audit, ledger, most_left))}</p>")
+    parts.append(f"<p>{_as_plain(summary.advice)}</p>")
     # These classes keep a notebook from typesetting what lies between two dollar signs.
     return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(parts)}</div>'
 
@@ -61,10 +83,6 @@ def _as_plain(text: str) -> str:
 
 def printable(name: Any) -> str:
     return str(name).encode(errors="backslashreplace").decode()  # surrogates would fail to print
-
-
-def _heading(audit: Any) -> str:
-    return f"Label audit of {len(audit.given_label):,} rows in {len(audit.classes):,} classes"
 
 
 def _findings(
@@ -140,31 +158,32 @@ def _came_answered(ledger: Ledger) -> bool:
     return bool((ledger.answers >= 0).any() and is_unasked.all())
 
 
-def _sections(audit: Any) -> list[Section]:
+def _confusions(audit: Any) -> Section:
     labels = audit.given_label[audit.is_suspect], audit.suggested_label[audit.is_suspect]
     pairs = Counter(zip(*(part.tolist() for part in labels), strict=True)).most_common(N_CONFUSIONS)
     confusions = [[repr(given), repr(other), f"{count:,}"] for (given, other), count in pairs]
-    sections = [
-        Section("Commonest confusions", [["labelled", "may be", "rows"], *confusions]),
-        Section("Top suspects", [["row", "labelled", "may be", "chance"], *_top_rows(audit)]),
-        _annotators(audit.annotators),
-    ]
-    return [section for section in sections if len(section.table) > 1]
+    return Section("Commonest confusions", [["labelled", "may be", "rows"], *confusions])
 
 
-def _top_rows(audit: Any) -> list[list[str]]:
+def _worst_tags(audit: Any, names: np.ndarray) -> Section:
+    given = audit.given_label.reshape(-1, len(names))
+    suspects = audit.is_suspect.reshape(given.shape)
+    counts = np.array([given, suspects * (1 - given), suspects * given]).sum(axis=1).T
+    worst = np.argsort(-suspects.sum(axis=0), kind="stable")[:N_TOP_ROWS]
+    rows = [[printable(names[j]), *(f"{n:,}" for n in counts[j])] for j in worst]
+    header = ["tag", "given", "may be missed", "may be stray"]
+    return Section("Tags with the most suspects", [header, *rows] if suspects.any() else [])
+
+
+def _top_rows(audit: Any, name: str) -> Section:
     frame = audit.to_frame()
     top = frame[(audit.is_suspect & ~audit.is_verified)[frame.position]][:N_TOP_ROWS]
-    columns = (
-        top.index.tolist(),
-        top.given_label.tolist(),
-        top.suggested_label.tolist(),
-        top.error_proba,
-    )
-    return [
+    columns = top.index, top.given_label, top.suggested_label, top.error_proba
+    rows = [
         [printable(row), repr(given), repr(other), f"{min(p, 0.99):.0%}"]
-        for row, given, other, p in zip(*columns, strict=True)
+        for row, given, other, p in zip(*(column.tolist() for column in columns), strict=True)
     ]
+    return Section("Top suspects", [[name, "labelled", "may be", "chance"], *rows])
 
 
 def _annotators(frame: Any) -> Section:
@@ -183,11 +202,12 @@ def _annotators(frame: Any) -> Section:
     return Section(title, [["annotator", "labels", "accuracy"], *rows])
 
 
-def _advice(audit: Any, ledger: Ledger | None, most_left: float) -> str:
+def _advice(
+    audit: Any, ledger: Ledger | None, most_left: float, refit: str, labels_a_row: int
+) -> str:
     if ledger is None:
         return "Next: to_frame() ranks the rows to recheck. Audit again to learn from the answers."
     chances = audit.error_proba[(ledger.answers == UNKNOWN) & ledger.is_in_doubt]
-    refit = "fit with verified=audit.verified_label."
     if not len(chances):
         return f"Next: no row is left to recheck, so {refit}"
     hits = np.sort(chances)[-NEXT_SUSPECTS:].mean()
@@ -196,7 +216,7 @@ def _advice(audit: Any, ledger: Ledger | None, most_left: float) -> str:
         return f"{outlook} To recheck more, go on with to_recheck()."
     if np.isnan(audit.noise_interval[0]):
         return "Next: recheck the rows of to_recheck(100), and pass the answers to update()."
-    n_rows = np.count_nonzero(ledger.weights)
+    n_rows = np.count_nonzero(ledger.weights) / labels_a_row
     if hits >= WORTH_RECHECKING:
         return f"{outlook} Go on with to_recheck(); when you stop, {refit}"
     if most_left <= max(FEW_OF_ROWS * n_rows, FEW_OF_FOUND * _count_found(audit)):

@@ -33,11 +33,13 @@ INSTRUCTIONS = (
     "Some rows were picked at random, so expect many labels to be right.",
     "The hidden columns hold a model's guesses. Leave them hidden, so that they do not sway you.",
     "",
-    "Labels",
 )
+TAG_LABELS = "Labels: 1 if the tag that is named under tag applies to the row, and 0 if not"
 
 
-def write_workbook(path: str | PathLike[str], sheet: pd.DataFrame, classes: np.ndarray) -> None:
+def write_workbook(
+    path: str | PathLike[str], sheet: pd.DataFrame, classes: np.ndarray, *, has_tags: bool
+) -> None:
     """Write the sheet as the first page, and the instructions and the labels as the second."""
     try:
         from xlsxwriter import Workbook
@@ -73,11 +75,12 @@ def write_workbook(path: str | PathLike[str], sheet: pd.DataFrame, classes: np.n
         for row, record in enumerate(zip(*in_view, strict=True), 1):
             # LibreOffice does not fit a row to its wrapped text on opening.
             page.set_row(row, min(LINE_HEIGHT * max(map(_count_lines, record)), MAX_HEIGHT))
-        guide.set_column(0, 0, max(map(len, INSTRUCTIONS)))
-        for row, line in enumerate(INSTRUCTIONS):
+        lines = *INSTRUCTIONS, TAG_LABELS if has_tags else "Labels"
+        guide.set_column(0, 0, max(map(len, lines)))
+        for row, line in enumerate(lines):
             guide.write_string(row, 0, line, None if line.endswith(".") else bold)
         # A list that is written into the rule itself could hold no comma, and few labels.
-        first, choices = len(INSTRUCTIONS), [*classes.tolist(), CANNOT_DECIDE]
+        first, choices = len(lines), [*classes.tolist(), CANNOT_DECIDE]
         _write_column(guide, first, 0, choices, plain)
         source = f"=Instructions!$A${first + 1}:$A${first + len(choices)}"
         answers = list(columns).index("verified_label")

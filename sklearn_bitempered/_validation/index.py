@@ -75,6 +75,17 @@ def _pandas_level(level: Level, rows: np.ndarray) -> Any:
     return pd.DatetimeIndex(level["utc"][rows], tz="UTC").tz_convert(level["zone"])
 
 
+def select_index(index: Index, rows: np.ndarray) -> Index:
+    """Take the positions `rows`, which may repeat. They are the index if there was none."""
+
+    def select(level: Any) -> Any:
+        if isinstance(level, dict):
+            return {key: select(part) for key, part in level.items()}
+        return level[rows] if isinstance(level, np.ndarray) else level
+
+    return (tuple(map(select, index[0])), index[1]) if index[0] else ((rows,), (None,))
+
+
 def as_column(values: np.ndarray) -> Any:
     """Return an Index of the type that pandas infers, unless that cannot hold the texts."""
     try:

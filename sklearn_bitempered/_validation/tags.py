@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -10,7 +10,7 @@ from scipy.sparse import issparse
 
 from .._utils.warning_classes import LabelWarning, warn
 from .features import as_pandas, refuse_masked
-from .index import name_rows
+from .index import Index, name_rows, refuse_other_order, select_index
 from .labels import FEW_ROWS, MAKE_TAG_MATRIX, name_some
 
 
@@ -51,3 +51,56 @@ def warn_if_one_hot(tags: np.ndarray) -> None:
                 "be given none or several. If they are one-hot classes, pass their argmax instead."
             )
         )
+
+
+class TagLayout(NamedTuple):
+    """How an audit's cells lie: position = row * n_tags + tag. It is stored as a dict."""
+
+    n_rows: int
+    names: np.ndarray  # (n_tags,)
+    row_index: Index
+
+    def cell_index(self) -> Index:
+        rows, tags = np.divmod(np.arange(self.n_rows * len(self.names)), len(self.names))
+        levels, names = select_index(self.row_index, rows)
+        return (*levels, self.names[tags]), (*map(apart_from_tag, names), "tag")
+
+    def flatten(self, values: Any, name: str) -> Any:
+        """Return a matrix like Y as a vector over the cells, and a sheet or a vector as it is."""
+        values, shape = as_pandas(values), (self.n_rows, len(self.names))
+        columns = list(getattr(values, "columns", ()))
+        is_sheet = any(str(column).strip().casefold() == "verified_label" for column in columns)
+        if is_sheet or not is_tag_matrix(values):
+            return values
+        if np.shape(values) != shape:
+            raise ValueError(
+                f"{name} must have the shape {shape}, as Y had; got {np.shape(values)}. A sheet "
+                "needs its columns position and verified_label."
+            )
+        if issparse(values) and name == "verified":
+            raise ValueError(
+                "verified is sparse, so an empty cell may mean 0 or no answer. Pass a dense "
+                "matrix, with NaN where there is no answer."
+            )
+        if set(columns) == set(self.names) and columns != self.names.tolist():
+            values = values[self.names.tolist()]
+        elif columns not in ([], self.names.tolist()) and not (
+            _are_numbered(columns) or _are_numbered(self.names)
+        ):
+            raise ValueError(
+                f"{name} has the columns {name_some(np.array(columns, object))}, but the tags are "
+                f"{name_some(self.names)}. Name them as in Y."
+            )
+        if self.row_index[0]:
+            refuse_other_order(values, self.row_index, name)
+        cells = values.toarray() if issparse(values) else values
+        cells = cells if np.ma.isMaskedArray(cells) else np.asarray(cells, object)
+        return cells.ravel()
+
+
+def apart_from_tag(name: Any) -> Any:
+    return "tag (table)" if name == "tag" else name
+
+
+def _are_numbered(names: Any) -> bool:
+    return list(names) == list(range(len(names)))

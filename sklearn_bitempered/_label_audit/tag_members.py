@@ -1,0 +1,89 @@
+"""The classifiers of an audit of tags, and their probabilities for rows that they did not see."""
+
+from __future__ import annotations
+
+from contextlib import nullcontext
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone
+from sklearn.multiclass import OneVsRestClassifier
+from sklearn.utils.parallel import Parallel, delayed
+
+from .._classifier import BiTemperedClassifier
+from .._data.folds import Fold, mean_by_row
+from .._utils.progress import Progress
+from .cross_fit import select_input
+from .fit_member import own_settings
+from .members import MIN_EPOCHS, MLP_ROWS, Member, linear_model
+from .table_checks import EncodedTable, dense_if_faster
+from .views import for_linear_model
+
+# Each step of an MLP moves all its weights, so on more columns it would take most of the time.
+MAX_MLP_COLUMNS = 10_000
+
+
+def default_tag_members(table: EncodedTable, seed: int) -> list[Member]:
+    """The MLP's tags share their hidden units, so it knows what the linear model cannot."""
+    view = for_linear_model(table)
+    X = dense_if_faster(view.steps[0].transform(table.X) if view else table.X)
+    mlp = BiTemperedClassifier(
+        hidden_layer_sizes=(100,),
+        alpha="auto",
+        max_iter=max(MIN_EPOCHS, MLP_ROWS // X.shape[0]),
+        tol=1e-3,
+        n_iter_no_change=6,
+        random_state=seed,
+    )
+    members = [Member("a linear model", linear_model(), X, gives_reasons=True)]
+    return members + [Member("an MLP", mlp, X)] * (X.shape[1] <= MAX_MLP_COLUMNS)
+
+
+def cross_fit_tags(
+    members: list[Member],
+    X: Any,
+    tags: np.ndarray,
+    folds: list[Fold],
+    n_jobs: int | None,
+    verbose: int,
+) -> tuple[list[np.ndarray], list[Any]]:
+    """Return each member's probabilities, (n_rows, n_tags), and the models that give reasons."""
+    proba: list[np.ndarray] = []
+    kept: list[Any] = []
+    with Progress(verbose, len(members)) as progress:
+        for member in members:
+            progress.say(f"Fitting {member.name} to {len(folds)} folds")
+            is_ours = member.encoded is not None
+            own = member.encoded if is_ours else X
+            tasks = (
+                delayed(_fit_fold)(member.estimator, own, tags, fold, member.gives_reasons)
+                for fold in folds
+            )
+            with own_settings(len(tags)) if is_ours else nullcontext():
+                results = Parallel(n_jobs, return_as="generator")(tasks)
+                parts, models = zip(*progress.stage(results, len(folds)), strict=True)
+            proba.append(mean_by_row([test for _, test in folds], list(parts), len(tags)))
+            kept += [model for model in models if model is not None]
+    return proba, kept
+
+
+def _fit_fold(
+    estimator: Any, X: Any, tags: np.ndarray, fold: Fold, keep_model: bool
+) -> tuple[np.ndarray, Any]:
+    rows, test = fold
+    training = select_input(estimator, X, rows, rows), tags[rows]
+    try:
+        model = clone(estimator).fit(*training)
+    except ValueError:  # most classifiers take one label a row
+        model = OneVsRestClassifier(estimator).fit(*training)
+    proba = model.predict_proba(select_input(estimator, X, test, rows))
+    if isinstance(proba, list):  # an array for each tag, with a column for each class that it saw
+        parts = zip(proba, model.classes_, strict=True)
+        proba = np.column_stack([part @ classes for part, classes in parts])
+    proba, shape = np.asarray(proba, float), (len(test), tags.shape[1])
+    if proba.shape != shape or not ((proba >= 0) & (proba <= 1)).all():
+        raise ValueError(
+            f"{type(model).__name__}.predict_proba must give a probability for each row and tag, "
+            f"in the shape {shape}. Wrap the estimator in OneVsRestClassifier, or pass another."
+        )
+    return proba, model if keep_model else None

@@ -19,14 +19,15 @@ from .members import MIN_EPOCHS, MLP_ROWS, Member, linear_model
 from .table_checks import EncodedTable, dense_if_faster
 from .views import for_linear_model
 
-# Each step of an MLP moves all its weights, so on more columns it would take most of the time.
-MAX_MLP_COLUMNS = 10_000
+# Each step of an MLP moves all its weights, so it gets only the columns that are most often filled.
+MAX_MLP_COLUMNS = 1000
 
 
 def default_tag_members(table: EncodedTable, seed: int) -> list[Member]:
     """The MLP's tags share their hidden units, so it knows what the linear model cannot."""
     view = for_linear_model(table)
-    X = dense_if_faster(view.steps[0].transform(table.X) if view else table.X)
+    X = view.steps[0].transform(table.X) if view else table.X
+    commonest = np.sort(np.argsort(-table.counts, kind="stable")[:MAX_MLP_COLUMNS])
     mlp = BiTemperedClassifier(
         hidden_layer_sizes=(100,),
         alpha="auto",
@@ -35,8 +36,10 @@ def default_tag_members(table: EncodedTable, seed: int) -> list[Member]:
         n_iter_no_change=6,
         random_state=seed,
     )
-    members = [Member("a linear model", linear_model(), X, gives_reasons=True)]
-    return members + [Member("an MLP", mlp, X)] * (X.shape[1] <= MAX_MLP_COLUMNS)
+    return [
+        Member("a linear model", linear_model(), dense_if_faster(X), gives_reasons=True),
+        Member("an MLP", mlp, dense_if_faster(X[:, commonest])),
+    ]
 
 
 def cross_fit_tags(

@@ -34,7 +34,7 @@ from .reasons import Baseline, find_reasons
 from .table_checks import N_COVARIATES, EncodedTable, encode, encode_if_table
 from .tag_members import cross_fit_tags, default_tag_members
 
-# An audit keeps about 150 bytes for each cell, and an update needs several times that.
+# An audit of so many cells takes about 2 GB at its peak.
 MAX_CELLS = 5_000_000
 NO_AND_YES = np.array([0, 1])
 

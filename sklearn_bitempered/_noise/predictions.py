@@ -48,6 +48,7 @@ def _guess_classes(ledger: Ledger, predicted: np.ndarray) -> np.ndarray:
     offset, is_telling = bounded_logit(share), ~agrees & (ledger.answers != ledger.given)
     if proba.shape[1] > 2:
         features = np.column_stack([np.full(len(offset), LEVEL), SLOPE * offset])
-        share = correct([features], offset, np.where(is_telling, is_right, np.nan), ledger)
+        outcome = np.where(is_telling, is_right, np.nan)
+        share = correct([lambda rows: features[rows]], offset, outcome, ledger)
     right = match_sample(ledger, np.where(agrees, 1 - error, error * share), is_right)
     return with_errors(proba, predicted, 1 - right)

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -28,6 +29,9 @@ MAX_CLASSES, MAX_INTERACTING = 30, 6
 # The prior spread of a last shift of all log-odds, which only the random rows decide.
 SAMPLE_EFFECT = 0.4
 
+# Makes a regression's features for some rows. Those of all rows at once may not fit in memory.
+Design = Callable[[slice | np.ndarray], np.ndarray]
+
 
 class Ledger(NamedTuple):
     """All that an update needs. A stored audit holds it as a dict of arrays."""
@@ -46,9 +50,9 @@ class Ledger(NamedTuple):
     def sample(self) -> Sample:
         """The rows that could be drawn, and the answered start of their random order."""
         n_answered = np.argmax(np.r_[self.answers[self.random_order] == UNKNOWN, True])
-        is_undecided = (self.answers == UNDECIDED) & self.is_in_doubt
-        population = np.union1d(self.random_order, np.flatnonzero(is_undecided))
-        return Sample(population, self.random_order[:n_answered])
+        is_drawable = (self.answers == UNDECIDED) & self.is_in_doubt
+        is_drawable[self.random_order] = True
+        return Sample(np.flatnonzero(is_drawable), self.random_order[:n_answered])
 
     @property
     def is_unlabelled(self) -> np.ndarray:
@@ -150,31 +154,33 @@ def _guess_errors(
     """Return each row's chance of being wrong, from all answers but its own."""
     offset, k = bounded_logit(first_error), ledger.first_proba.shape[1]
     commonest = np.argsort(-np.bincount(ledger.given, minlength=k), kind="stable")[:MAX_CLASSES]
-    is_given = ledger.given[:, None] == commonest
     beliefs = np.column_stack([offset, bounded_logit(ledger.label_proba)])
     beliefs -= np.nanmean(beliefs, axis=0)
-    general = np.column_stack([
-        np.full(len(offset), LEVEL), SLOPE * beliefs,
-        KNOT_EFFECT * np.exp(-(((offset[:, None] - KNOTS) / KNOT_WIDTH) ** 2)),
-        CLASS_EFFECT * is_given, CLASS_EFFECT * (rival[:, None] == commonest),
-    ]).astype(np.float32)  # fmt: skip
-    within = [ledger.covariates * is_class[:, None] for is_class in is_given.T[:MAX_INTERACTING]]
-    specific = np.hstack([ledger.covariates, *within], dtype=np.float32)
-    effects = COVARIATE_EFFECTS if specific.size else (0.0,)
-    designs = (np.hstack([general, effect * specific]) for effect in effects)
-    return correct(designs, offset, is_wrong, ledger)
+
+    def design(effect: float, rows: slice | np.ndarray) -> np.ndarray:
+        is_given = ledger.given[rows, None] == commonest
+        covariates = effect * ledger.covariates[rows]
+        return np.column_stack([
+            np.full(len(is_given), LEVEL), SLOPE * beliefs[rows],
+            KNOT_EFFECT * np.exp(-(((offset[rows, None] - KNOTS) / KNOT_WIDTH) ** 2)),
+            CLASS_EFFECT * is_given, CLASS_EFFECT * (rival[rows, None] == commonest), covariates,
+            *(covariates * is_class[:, None] for is_class in is_given.T[:MAX_INTERACTING]),
+        ])  # fmt: skip
+
+    effects = COVARIATE_EFFECTS if ledger.covariates.size else (0.0,)
+    return correct([partial(design, effect) for effect in effects], offset, is_wrong, ledger)
 
 
 def correct(
-    designs: Iterable[np.ndarray], offset: np.ndarray, outcome: np.ndarray, ledger: Ledger
+    designs: Iterable[Design], offset: np.ndarray, outcome: np.ndarray, ledger: Ledger
 ) -> np.ndarray:
     """Regress on whichever of the `designs` explains the outcomes best."""
-    rows, best = np.flatnonzero(~np.isnan(outcome) & ledger.is_in_doubt), -np.inf
-    for features in designs:
-        fit = regress(features[rows].astype(np.float64), offset[rows], outcome[rows])
-        if fit.log_evidence > best:
-            best, logits = fit.log_evidence, offset + features @ fit.weights.astype(features.dtype)
-            logits[rows] = fit.left_out
+    rows = np.flatnonzero(~np.isnan(outcome) & ledger.is_in_doubt)
+    fits = ((regress(design(rows), offset[rows], outcome[rows]), design) for design in designs)
+    fit, design = max(fits, key=lambda pair: pair[0].log_evidence)
+    parts = [design(block) @ fit.weights for block in blocks(len(offset), len(fit.weights))]
+    logits = offset + np.concatenate(parts)
+    logits[rows] = fit.left_out
     return expit(logits)
 
 

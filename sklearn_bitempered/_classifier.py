@@ -35,7 +35,8 @@ class BiTemperedClassifier(Upgradable, ClassifierMixin, BaseEstimator):
     """A linear or MLP classifier that withstands wrong labels.
 
     It minimises the bi-tempered logistic loss. At ``t1 = t2 = 1`` the linear model is
-    ``LogisticRegression(C=1 / alpha)``.
+    ``LogisticRegression(C=1 / alpha)``. Given a matrix of tags, it has a two-class output for each,
+    and `n_classes` below is the number of tags.
 
     Parameters
     ----------
@@ -60,6 +61,7 @@ class BiTemperedClassifier(Upgradable, ClassifierMixin, BaseEstimator):
         Nesterov momentum of 0.9.
     class_weight : dict or "balanced", default=None
         Multiplies each row's sample weight. "balanced" gives every class the same total weight.
+        With tags it applies to each tag's own classes, 0 and 1.
     label_smoothing : float, default=0.0
         The share taken from the given class and spread evenly over the others. It must be below
         ``1 - 1 / n_classes``.
@@ -94,7 +96,7 @@ class BiTemperedClassifier(Upgradable, ClassifierMixin, BaseEstimator):
     Attributes
     ----------
     classes_ : ndarray of shape (n_classes,)
-        The sorted labels of the rows with a sample weight above zero.
+        The sorted labels of the rows with a sample weight above zero, or the tags' positions.
     t1_, t2_ : float
         The temperatures of the fit.
     alpha_ : float
@@ -191,8 +193,8 @@ class BiTemperedClassifier(Upgradable, ClassifierMixin, BaseEstimator):
         ----------
         X : {array-like, sparse matrix} of shape (n_samples, n_features)
             The training rows. float32 is kept, and is faster.
-        y : array-like of shape (n_samples,)
-            Their labels, of which some may be wrong.
+        y : array-like of shape (n_samples,), or matrix of shape (n_samples, n_tags)
+            Their labels, of which some may be wrong. Tags are 0 or 1, dense or sparse.
         sample_weight : array-like of shape (n_samples,), default=None
             A weight of 2 counts a row twice, and 0 removes it.
         label_proba : array-like of shape (n_samples, n_classes), default=None
@@ -235,10 +237,10 @@ class BiTemperedClassifier(Upgradable, ClassifierMixin, BaseEstimator):
         ----------
         X : {array-like, sparse matrix} of shape (n_samples, n_features)
             The next training rows.
-        y : array-like of shape (n_samples,)
-            Their labels, which need not cover every class.
+        y : array-like of shape (n_samples,), or matrix of shape (n_samples, n_tags)
+            Their labels or tags, which need not cover every class.
         classes : array-like of shape (n_classes,), default=None
-            Every label that will ever come. Needed on the first call only.
+            Every label that will ever come. Needed on the first call only, and not for tags.
         sample_weight : array-like of shape (n_samples,), default=None
             A weight of 2 counts a row twice, and 0 removes it.
         label_proba : array-like of shape (n_samples, n_classes), default=None
@@ -277,7 +279,7 @@ class BiTemperedClassifier(Upgradable, ClassifierMixin, BaseEstimator):
         Returns
         -------
         ndarray of shape (n_samples, n_classes), or (n_samples,) for two classes
-            For two classes, a positive score means ``classes_[1]``.
+            For two classes, a positive score means ``classes_[1]``, and for a tag that it applies.
         """
         X = self._check_features(X)
         scores = network_of(self).map_scores(X, lambda scores: scores)
@@ -293,8 +295,9 @@ class BiTemperedClassifier(Upgradable, ClassifierMixin, BaseEstimator):
 
         Returns
         -------
-        ndarray of shape (n_samples,)
-            Labels from `classes_`.
+        ndarray of shape (n_samples,), or matrix of shape (n_samples, n_tags)
+            Labels from `classes_`; or 1 for each tag that is more likely than not, in a sparse
+            matrix if `y` was one.
         """
         X, network = self._check_features(X), network_of(self)
         if not network.has_tags:
@@ -313,7 +316,7 @@ class BiTemperedClassifier(Upgradable, ClassifierMixin, BaseEstimator):
         Returns
         -------
         ndarray of shape (n_samples, n_classes)
-            Columns follow `classes_`.
+            Columns follow `classes_`. The probabilities of tags do not sum to 1.
         """
         X = self._check_features(X)
         return network_of(self).predict_proba(X)

@@ -67,3 +67,11 @@ def reviews(n_rows=600, n_classes=2, seed=0):
     telling = words[y[:, None] * 10 + rng.integers(10, size=(n_rows, 3))]
     texts = np.hstack([telling, rng.choice(words[10 * n_classes :], (n_rows, 6))])
     return pd.DataFrame({"text": [" ".join(rng.permutation(row)) for row in texts]}), y
+
+
+def tagged(n_rows=600, n_tags=4, seed=0):
+    """Return rows, and tags that planes decide, with the first the commonest."""
+    rng = np.random.default_rng(seed)
+    X, planes = rng.normal(size=(n_rows, 6)), rng.normal(size=(6, n_tags))
+    scores = X @ (planes / np.linalg.norm(planes, axis=0))
+    return X, (scores > np.linspace(0, 1, n_tags)).astype(int)

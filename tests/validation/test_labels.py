@@ -44,13 +44,18 @@ def test_doubtful_labels_warn(call, labels, message):
         (["a", "a\0", "b"], "cannot hold"),
         ([b"1", 1, 2], "all strings"),
         ([[1], [1, 2], [3]], "multilabel"),
-        ([[1, 0], [0, 1], [1, 1]], "multilabel"),
         ([{"a"}, {"a", "b"}, {"b"}], "multilabel"),
     ],
 )
 def test_labels_that_would_be_lost_are_refused(call, values, message):
     with pytest.raises(ValueError, match=message):
         call([values[code] for code in Y])
+
+
+@pytest.mark.parametrize("call", CALLS[1:])
+def test_what_takes_no_matrix_of_tags_names_what_does(call):
+    with pytest.raises(ValueError, match=r"multilabel.*audit_tags.*GridSearchCV"):
+        call(np.array([[1, 0], [0, 1], [1, 1]])[Y])
 
 
 def test_a_series_of_tags_is_refused():

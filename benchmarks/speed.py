@@ -23,16 +23,24 @@ from common import (
     seconds,
 )
 from scipy.sparse import issparse
+from scipy.sparse import random as sparse_random
 from scipy.stats import gmean
+from sklearn._loss.loss import HalfMultinomialLoss
 from sklearn.datasets import make_classification
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV
+from sklearn.multiclass import OneVsRestClassifier
 from sklearn.neural_network import MLPClassifier
-from sklearn.preprocessing import scale
+from sklearn.preprocessing import normalize, scale
 from tasks import load_tables, load_tasks
+from threadpoolctl import threadpool_limits
 
-from sklearn_bitempered import BiTemperedClassifier, BiTemperedClassifierCV
+from sklearn_bitempered import (
+    BiTemperedClassifier,
+    BiTemperedClassifierCV,
+    bi_tempered_logistic_loss_and_gradient,
+)
 from sklearn_bitempered.exceptions import UnpredictedClassWarning
 
 Workloads = dict[str, tuple[Any, np.ndarray]]
@@ -94,6 +102,31 @@ def mlp(workloads: Workloads) -> Table:
         yield name, hidden, peer / seconds(partial(ours.fit, X, y))
 
 
+def tags() -> Table:
+    """Fifty tags, of which 30% were missed, from a few common ones to many rare ones."""
+    rng = np.random.default_rng(0)
+    words = sparse_random(20_000, 20_000, density=0.002, format="csr", random_state=rng)
+    tables = {"dense": rng.normal(size=(20_000, 100)), "small": rng.normal(size=(1000, 20))}
+    for name, X in (tables | {"sparse": normalize(words)}).items():
+        scores = scale(X @ rng.normal(size=(X.shape[1], 50))) + rng.normal(0, 0.5, (X.shape[0], 50))
+        Y = (scores > np.linspace(0.5, 2.2, 50)) & (rng.random(scores.shape) > 0.3)
+        peer = peer_seconds(partial(OneVsRestClassifier(LogisticRegression()).fit, X, Y))
+        models = [BiTemperedClassifier(**options).fit(X, Y) for options in LINEAR_FITS.values()]
+        speed_ups = (peer / seconds(partial(model.fit, X, Y)) for model in models)
+        yield name, f"{X.shape[0]:,} x {X.shape[1]:,}", *speed_ups
+
+
+def kernel() -> Table:
+    rng = np.random.default_rng(0)
+    for k in 2, 10, 100:
+        scores, y = 3 * rng.normal(size=(1_000_000 // k, k)), rng.integers(k, size=1_000_000 // k)
+        peer = partial(HalfMultinomialLoss(n_classes=k).loss_gradient, y.astype(float), scores)
+        ours = partial(bi_tempered_logistic_loss_and_gradient, scores, y, 0.5, 1.5)
+        ours()
+        with threadpool_limits(1):
+            yield k, seconds(ours) / seconds(peer)
+
+
 def search(workloads: Workloads) -> Table:
     pairs, alphas = [(1, 1), (0.5, 1.3), (0.5, 2)], [1000, 300, 100, 30, 10, 3, 1, 0.3]
     grid = [{"t1": [t1], "t2": [t2], "alpha": alphas} for t1, t2 in pairs]
@@ -124,5 +157,7 @@ if __name__ == "__main__":
     header = "Data", "Shape", "Fastest peer", *LINEAR_FITS
     print_table(header, linear(workloads))
     print_table(("Data", "Hidden layer", "Speed-up over MLPClassifier"), mlp(workloads))
+    print_table(("Data with 50 tags", "Shape", *LINEAR_FITS), tags())
+    print_table(("Classes", "The loss's time / the plain softmax loss's"), kernel())
     print_table(("Data", "Speed-up over GridSearchCV"), search(workloads))
     print_table(("First process / LogisticRegression's", "Later ones"), startup())

@@ -69,8 +69,8 @@ class BiTemperedClassifier(Upgradable, ClassifierMixin, BaseEstimator):
         The most L-BFGS steps, or epochs. "auto" is 2000 for L-BFGS or up to 200 rows, else 500.
     tol : float or "auto", default="auto"
         L-BFGS stops when its next step promises less than ``tol**2`` of the objective; "auto" is
-        1e-3, or up to 4e-3 for large linear fits. For epochs, and on the holdout of early
-        stopping, it is the least fall in the loss that counts as progress; "auto" is 1e-4.
+        1e-3, or up to 4e-3 for a linear fit to many rows that ends in few steps. For epochs, and on
+        a holdout, it is the least fall in the loss that counts as progress; "auto" is 1e-4.
     batch_size : int or "auto", default="auto"
         "auto" is a single batch for up to 200 rows, and else a sixteenth of the rows, kept
         between 32 and 200.

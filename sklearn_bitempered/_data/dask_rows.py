@@ -34,9 +34,9 @@ def as_array(values: Any, ndim: int) -> Any:
         values = np.array(values, dtype=object) if is_labels else values
         values = da.from_array(values if issparse(values) else np.asarray(values), chunks=-1)
     if values.ndim != ndim:
-        raise ValueError(
-            f"Expected {'a matrix X' if ndim == 2 else 'a vector'}; got shape {values.shape}."
-        )
+        wanted = "a matrix X" if ndim == 2 else "a vector"
+        for_tags = " Tags need BiTemperedClassifier in memory, which GridSearchCV can tune."
+        raise ValueError(f"Expected {wanted}; got shape {values.shape}." + for_tags * (ndim == 1))
     return values.rechunk({1: -1}) if ndim == 2 and values.numblocks[1] > 1 else values
 
 

@@ -12,11 +12,12 @@ from typing import Any, NamedTuple, Protocol, Self
 import numpy as np
 from scipy.sparse import issparse
 
-from .._utils.jit import TILE
 from .._utils.threads import thread_map
 
 # A block of this many values stays in cache between the forward and the backward pass.
 BLOCK_VALUES = 2**18
+# Blocks are multiples of the loss's tile of rows, since a part of one costs as much as the whole.
+TILE = 112
 
 
 class Block(NamedTuple):
@@ -111,7 +112,7 @@ def block_slices(X: Any, n_rows: int, row_cost: int, result_size: int = 0) -> li
     row_cost += X.nnz // X.shape[0] + 1 if issparse(X) else X.shape[1]
     n_blocks = -(-n_rows * row_cost // max(BLOCK_VALUES, 4 * result_size))
     n_blocks = max(1, min(n_rows, n_blocks + n_blocks % 2 if n_blocks > 1 else 1))
-    unit = TILE if n_rows >= TILE * n_blocks else 1  # a part of a tile costs as much as a whole one
+    unit = TILE if n_rows >= TILE * n_blocks else 1
     starts = [n_rows // unit * i // n_blocks * unit for i in range(n_blocks)]
     return [slice(*ends) for ends in pairwise([*starts, n_rows])]
 

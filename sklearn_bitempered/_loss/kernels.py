@@ -13,6 +13,7 @@ from __future__ import annotations
 
 import math
 from functools import lru_cache
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -22,7 +23,6 @@ from scipy.special import boxcox
 
 from .._utils.jit import (
     OPTIONS,
-    TILE,
     Indices,
     Matrix,
     OutMatrix,
@@ -36,9 +36,13 @@ from .._utils.jit import (
     use_widest_vectors,
 )
 
+# The rows that are taken at a time: a whole number of cache lines, but not a power of two, or a
+# row's classes would all compete for one set of those lines. Two just hold a batch of 200.
+TILE = 112
 # From this many classes, copies go along the caller's rows, which the processor then prefetches.
 LONG_ROW = 8
 MAX_STEPS = 40
+CACHE_LINE = 64  # in bytes
 # The solver's sums reach K^(-2 t2), so float32 serves only while K^t2 is below this.
 FLOAT32_REACH = 1e15
 # Gaps are capped here, so that t2 times a gap is finite.
@@ -400,8 +404,16 @@ def working_dtype(dtype: Any, n_classes: int, t2: float) -> np.dtype:
 
 
 def _scratch(n_classes: int, dtype: np.dtype) -> list[np.ndarray]:
-    shapes = (4, n_classes, TILE), (5, TILE)
-    return [np.empty(shape, kind) for kind in (dtype, np.float32) for shape in shapes]
+    """Return tiles and lanes in `dtype` and in float32, each at the start of a cache line.
+
+    NumPy's own arrays may start within a line, and then every wide load touches two.
+    """
+    raw = np.empty((4 * n_classes + 5) * TILE * (dtype.itemsize + 4) + CACHE_LINE, np.uint8)
+    arrays, start = [], -raw.ctypes.data % CACHE_LINE
+    for kind, shape in product((dtype, np.float32), ((4, n_classes, TILE), (5, TILE))):
+        arrays.append(np.ndarray(shape, kind, raw, start))
+        start += arrays[-1].nbytes
+    return arrays
 
 
 def softmax(activations: np.ndarray, t2: float, *, log: bool = False) -> np.ndarray:

@@ -72,7 +72,9 @@ def choose_alpha(linear: NetworkLoss, rows: RowSource, ceiling: float, unit: flo
 def _fit_loosely(objective: Objective, start: np.ndarray, moments: Moments) -> np.ndarray:
     network = objective.loss.network
     fixed, epsilon = moments.preconditioner(network, objective.penalty), np.finfo(network.dtype).eps
-    iterates = lbfgs(objective, start, fixed, lambda _: fixed, np.inf, TOL, float(epsilon))
+    iterates = lbfgs(
+        objective, start, fixed, lambda _: fixed, np.inf, lambda _: TOL, float(epsilon)
+    )
     return deque(islice(iterates, MAX_STEPS), maxlen=1)[0].parameters
 
 

@@ -30,11 +30,9 @@ HOLDOUT_TIE = 0.001
 # L-BFGS is precise up to this many rows, where that costs nothing. Beyond them it stops within
 # about 1e-4 of the optimum, far inside the rows' own sampling error.
 SMALL_DATA, FINE_TOL, COARSE_TOL = 1000, 1e-3, 4e-3
-# With fewer and a weak penalty, a bounded loss creeps down for long as it learns row after row, so
-# that a loose stop would be far from the end.
-ROWS_FOR_EACH_WEIGHT = 10
-# It creeps under any penalty among small classes, which get a tolerance in between.
-SMALL_CLASS, MEDIUM_TOL = 50, 2.5e-3
+# A bounded loss may creep down for long as it learns row after row, so that a loose stop would be
+# far from the end. Beyond so many steps, the coarse tolerance falls in proportion to their number.
+CREEPING_STEPS = 30
 # With more columns than rows the evidence rule runs away, until the intercepts decide new rows.
 MAX_WIDE_ALPHA = 100.0
 
@@ -52,6 +50,7 @@ class Settings:
     label_smoothing: float
     max_iter: int
     tol: float
+    starts_coarse: bool
     holdout_tol: float
     holdout_tie: float
     batch_size: int
@@ -65,6 +64,10 @@ class Settings:
     @property
     def is_preconditioned(self) -> bool:
         return self.solver == "lbfgs" and not self.hidden_layer_sizes
+
+    def tol_after(self, n_steps: int) -> float:
+        """Return L-BFGS's tolerance at this step."""
+        return max(self.tol, self.starts_coarse * COARSE_TOL * min(1, CREEPING_STEPS / n_steps))
 
 
 def resolve_settings(
@@ -90,10 +93,6 @@ def resolve_settings(
     batch_size = n_rows if is_tiny else min(200, max(32, n_rows // 16))
     batch_size = check_count(given_or("batch_size", max(1, batch_size)), "batch_size")
     max_iter = 2000 if solver == "lbfgs" or is_tiny else 500
-    n_weights = n_features * ((n_classes or 2) - 1)
-    settles = is_auto(params["alpha"]) or n_rows > ROWS_FOR_EACH_WEIGHT * n_weights
-    coarse_tol = MEDIUM_TOL if n_rows < SMALL_CLASS * (n_classes or 2) else COARSE_TOL
-    lbfgs_tol = coarse_tol if n_rows > SMALL_DATA and settles and not hidden else FINE_TOL
     learning_rate = _automatic_learning_rate(
         solver, n_features, hidden, ScaledLoss(n_classes or 2, t1, t2)
     )
@@ -111,7 +110,8 @@ def resolve_settings(
         solver=solver,
         label_smoothing=smoothing,
         max_iter=check_count(given_or("max_iter", max_iter), "max_iter"),
-        tol=check_number(given_or("tol", lbfgs_tol if solver == "lbfgs" else 1e-4), "tol", 0),
+        tol=check_number(given_or("tol", FINE_TOL if solver == "lbfgs" else 1e-4), "tol", 0),
+        starts_coarse=is_auto(params["tol"]) and n_rows > SMALL_DATA and not hidden,
         holdout_tol=check_number(given_or("tol", 1e-4), "tol", 0),
         holdout_tie=HOLDOUT_TIE,
         batch_size=batch_size,

@@ -37,12 +37,18 @@ def _add_product(
 ) -> None:
     n_outputs = out.shape[1]
     for i in range(len(out)):
-        if n_outputs < 8:  # too few for a vector, so each sum stays in a register
-            for k in range(n_outputs):
-                total = out[i, k]
+        if n_outputs < 8:  # too few for a vector, so the sums stay in registers, two at a time
+            for k in range(1, n_outputs, 2):
+                left, right = out[i, k - 1], out[i, k]
                 for at in range(starts[i], starts[i + 1]):
-                    total += values[at] * weights[columns[at], k]
-                out[i, k] = total
+                    left += values[at] * weights[columns[at], k - 1]
+                    right += values[at] * weights[columns[at], k]
+                out[i, k - 1], out[i, k] = left, right
+            if n_outputs % 2:
+                total = out[i, -1]
+                for at in range(starts[i], starts[i + 1]):
+                    total += values[at] * weights[columns[at], -1]
+                out[i, -1] = total
         else:
             for at in range(starts[i], starts[i + 1]):
                 value, column = values[at], columns[at]
@@ -57,10 +63,16 @@ def _add_transposed_product(
     n_outputs = out.shape[1]
     for i in range(len(delta)):
         if n_outputs < 8:
-            for k in range(n_outputs):
-                factor = delta[i, k]
+            for k in range(1, n_outputs, 2):
+                left, right = delta[i, k - 1], delta[i, k]
                 for at in range(starts[i], starts[i + 1]):
-                    out[columns[at], k] += values[at] * factor
+                    value, column = values[at], columns[at]
+                    out[column, k - 1] += value * left
+                    out[column, k] += value * right
+            if n_outputs % 2:
+                factor = delta[i, -1]
+                for at in range(starts[i], starts[i + 1]):
+                    out[columns[at], -1] += values[at] * factor
         else:
             for at in range(starts[i], starts[i + 1]):
                 value, column = values[at], columns[at]

@@ -182,13 +182,13 @@ def _descend(
     settings: Settings, problem: Problem, rows: RowSource, start: np.ndarray
 ) -> Iterator[Iterate]:
     objective, columns, network = problem.objective(rows), problem.columns, problem.loss.network
-    epsilon = float(np.finfo(network.dtype).eps)
+    stop = settings.tol_after, float(np.finfo(network.dtype).eps)
     if network.is_linear:
         moments = problem.moments or measure_moments(problem.loss, rows, start)
         first = moments.preconditioner(network, objective.penalty)
-        return lbfgs(objective, start, first, *rebuilds(objective, columns), settings.tol, epsilon)
+        return lbfgs(objective, start, first, *rebuilds(objective, columns), *stop)
     scale = partial(np.multiply, objective.step_sizes(columns.step_scale) ** 2)
-    return lbfgs(objective, start, scale, lambda _: scale, math.inf, settings.tol, epsilon)
+    return lbfgs(objective, start, scale, lambda _: scale, math.inf, *stop)
 
 
 def _epochs(settings: Settings, problem: Problem, *, averages: bool) -> Iterator[Iterate]:

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
+from scipy.linalg.blas import daxpy
 
 from .stopping import Iterate
 
@@ -45,10 +46,10 @@ def lbfgs(
     precondition: Preconditioner,
     rebuild_at: Callable[[np.ndarray], Preconditioner],
     first_rebuild: float,
-    tol: float,
+    tol: Callable[[int], float],
     epsilon: float,
 ) -> Iterator[Iterate]:
-    """Yield each iterate, until the next step promises less than `tol**2` of the value.
+    """Yield each iterate, until the next step promises less than `tol(n_steps)**2` of the value.
 
     That test does not depend on the units of the parameters. `epsilon` is the precision of
     `function`. The preconditioner is rebuilt after `first_rebuild` steps, then ever more rarely.
@@ -77,7 +78,7 @@ def lbfgs(
             precondition, next_rebuild = rebuild_at(point.parameters), REBUILD_SPACING * n_steps
         direction = _direction(point.gradient, pairs, precondition)
         # Slopes resolve a finer fall than values do, but not without limit.
-        negligible = max(tol**2, epsilon / 100) * max(point.value, SMALLEST_VALUE)
+        negligible = max(tol(n_steps) ** 2, epsilon / 100) * max(point.value, SMALLEST_VALUE)
         if -(point.gradient @ direction) <= negligible:
             yield Iterate(point.parameters, point.value, "converged")
             return
@@ -87,16 +88,16 @@ def lbfgs(
 def _direction(
     gradient: np.ndarray, pairs: deque[_Pair], precondition: Preconditioner
 ) -> np.ndarray:
-    """The two-loop recursion."""
+    """The two-loop recursion. `daxpy` adds in place, which halves its time on a wide table."""
     direction, shares = -gradient, []
     for pair in reversed(pairs):
         shares.append(pair.step @ direction / pair.curvature)
-        direction -= shares[-1] * pair.change
+        direction = daxpy(pair.change, direction, a=-shares[-1])
     direction = precondition(direction)
     if pairs:
         direction *= pairs[-1].curvature / (pairs[-1].change @ precondition(pairs[-1].change))
     for pair, share in zip(pairs, reversed(shares), strict=True):
-        direction += (share - pair.change @ direction / pair.curvature) * pair.step
+        direction = daxpy(pair.step, direction, a=share - pair.change @ direction / pair.curvature)
     return direction
 
 

@@ -22,10 +22,6 @@ OPTIONS: dict[str, Any] = {
     "no_cfunc_wrapper": True,
 }
 
-# The loss's kernel takes this many rows at a time. It is not a power of two, or a row's classes
-# would all compete for one set of cache lines.
-TILE = 136
-
 Kernel = Callable[..., Any]
 
 

@@ -8,5 +8,5 @@ def test_lbfgs_reports_a_stall():
         return float(x @ x) + 1, -x
 
     never_rebuilt = np.positive, lambda _: np.positive, np.inf
-    *_, last = lbfgs(wrong_gradient, np.ones(2), *never_rebuilt, tol=1e-6, epsilon=1e-16)
+    *_, last = lbfgs(wrong_gradient, np.ones(2), *never_rebuilt, tol=lambda _: 1e-6, epsilon=1e-16)
     assert last.verdict == "stalled"

@@ -15,7 +15,7 @@ from scipy.sparse import issparse
 from .._utils.threads import thread_map
 
 # A block of this many values stays in cache between the forward and the backward pass.
-BLOCK_VALUES = 2**18
+BLOCK_VALUES = 2**19
 # Blocks are multiples of the loss's tile of rows, since a part of one costs as much as the whole.
 TILE = 112
 

@@ -60,7 +60,7 @@ def _batches(
 ) -> Iterator[Block]:
     """Yield shuffled batches. Several are gathered at a time, which is cheaper for small ones."""
     order = rng.permutation(rows.n_rows)
-    chunk_size = batch_size * max(1, min(32, BLOCK_VALUES // 4 // (batch_size * rows.n_features)))
+    chunk_size = batch_size * max(1, min(32, BLOCK_VALUES // 8 // (batch_size * rows.n_features)))
     for chunk_start in range(0, rows.n_rows, chunk_size):
         X, labels, weights = rows.take(order[chunk_start : chunk_start + chunk_size])
         X = network.inputs(X, overwrite=True)

@@ -21,7 +21,7 @@ from ._utils.warning_classes import warn_once_each
 from ._validation.features import check_features
 from ._validation.labels import check_classes, check_labels, name_some
 from ._validation.parameters import draw_seed
-from ._validation.tags import is_tag_matrix, warn_if_one_hot
+from ._validation.tags import check_tags, is_tag_matrix, order_tags, tag_names, warn_if_one_hot
 from ._validation.weights import check_some_weight
 
 
@@ -137,6 +137,7 @@ class BiTemperedClassifier(Upgradable, ClassifierMixin, BaseEstimator):
     _rows_seen: int
     _stream: dict[str, Any]
     _tag_format: str | None = None  # "dense" or "sparse" after a fit to tags
+    _tag_names: list[Any] | None = None
 
     def __init__(
         self,
@@ -211,6 +212,7 @@ class BiTemperedClassifier(Upgradable, ClassifierMixin, BaseEstimator):
             is_warm = bool(self.warm_start) and hasattr(self, "coefs_")
             X = check_features(self, X, reset=not is_warm)
             start, classes = (network_of(self), self.classes_) if is_warm else (None, None)
+            y = self._match_tags(y, reset=not is_warm)
             data = _check_training_data(X, y, sample_weight, label_proba, classes, start)
             if data.tags is not None:
                 warn_if_one_hot(data.tags)
@@ -258,6 +260,7 @@ class BiTemperedClassifier(Upgradable, ClassifierMixin, BaseEstimator):
             classes = self._check_streaming(classes, is_first=previous is None)
             X = check_features(self, X, reset=previous is None)
             start = previous.network if previous else None
+            y = self._match_tags(y, reset=previous is None)
             data = _check_training_data(X, y, sample_weight, label_proba, classes, start)
             rows = data.weighted_by(self.class_weight).rows()
             settings = settings_for(vars(self), rows, streaming=True)
@@ -337,6 +340,27 @@ class BiTemperedClassifier(Upgradable, ClassifierMixin, BaseEstimator):
         X = self._check_features(X)
         return network_of(self).predict_proba(X, log=True)
 
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Return the share of the rows whose label, or whose every tag, is predicted.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            The rows to classify.
+        y : array-like of shape (n_samples,), or matrix of shape (n_samples, n_tags)
+            Their labels or tags.
+        sample_weight : array-like of shape (n_samples,), default=None
+            The rows' weights.
+
+        Returns
+        -------
+        float
+            The accuracy.
+        """
+        if self._tag_format:
+            y = check_tags(self._match_tags(y, reset=False))
+        return super().score(X, y, sample_weight)
+
     @property
     def coef_(self) -> np.ndarray:
         """A linear model's weights, of shape (n_classes, n_features); one row for two classes."""
@@ -356,6 +380,13 @@ class BiTemperedClassifier(Upgradable, ClassifierMixin, BaseEstimator):
     def _check_features(self, X: Any) -> Any:
         check_is_fitted(self)
         return check_features(self, X)
+
+    def _match_tags(self, y: Any, *, reset: bool) -> Any:
+        """Keep the names of the tags, or put the columns of `y` in their order."""
+        names = tag_names(y) if is_tag_matrix(y) else None
+        if reset:
+            store(self, {"_tag_names": names})
+        return check_tags(y)[:, order_tags(y, self._tag_names)] if names else y
 
     @staticmethod
     def _added_since_first_release(state: dict[str, Any]) -> dict[str, Any]:

@@ -74,15 +74,19 @@ def _tempered_softmax(node: _Graph, activations: str, n_classes: int, t2: float)
     return node("Div", p, mass)
 
 
-def _predict_proba(node: _Graph, X: str, network: FittedNetwork) -> str:
-    """Return the shape (n_rows, n_classes), or (n_rows, n_tags)."""
+def _scores(node: _Graph, X: str, network: FittedNetwork) -> str:
     for depth, layer in enumerate(network.layers):
         weights, intercepts = (part.astype(np.float64) for part in layer)
         X = node(_OPERATORS[network.activation], X) if depth else X
         X = node("Add", node("MatMul", X, weights), intercepts)
+    return X
+
+
+def _predict_proba(node: _Graph, scores: str, network: FittedNetwork) -> str:
+    """Return the shape (n_rows, n_classes), or (n_rows, n_tags)."""
     if network.n_classes == 2:  # each output a stands for the activations [0, a]
-        X = node("Mul", node("Reshape", X, [-1, 1]), [0.0, 1.0])
-    proba = _tempered_softmax(node, X, network.n_classes, float(network.t2))
+        scores = node("Mul", node("Reshape", scores, [-1, 1]), [0.0, 1.0])
+    proba = _tempered_softmax(node, scores, network.n_classes, float(network.t2))
     if not network.has_tags:
         return proba
     return node("Reshape", node("Gather", proba, 1, axis=1), [-1, network.sizes[-1]])
@@ -101,16 +105,22 @@ def _set_shapes(operator: Any) -> None:
 
 
 def _convert(scope: Any, operator: Any, container: Any) -> None:
-    node, networks = _Graph(scope, container), _networks(operator.raw_operator)
-    label, output = operator.outputs
+    node, model, (label, output) = _Graph(scope, container), operator.raw_operator, operator.outputs
+    networks = _networks(model)
     X = node("Cast", operator.inputs[0].full_name, to=TensorProto.DOUBLE)
-    total = reduce(partial(node, "Add"), (_predict_proba(node, X, each) for each in networks))
-    proba = node("Div", total, float(len(networks)))
-    node("Cast", proba, to=guess_proto_type(output.type), output=output.full_name)
+    scores = [_scores(node, X, each) for each in networks]
+    total = reduce(partial(node, "Add"), map(partial(_predict_proba, node), scores, networks))
+    result = proba = node("Div", total, float(len(networks)))
+    # CalibratedClassifierCV asks for these, and was fitted to probabilities if there are none.
+    wants_scores = container.get_options(model, {"raw_scores": False})["raw_scores"]
+    if wants_scores and hasattr(model, "decision_function"):
+        # One score a is given as [-a, a], as for LogisticRegression.
+        result = node("Mul", scores[0], [-1.0, 1.0]) if networks[0].sizes[-1] == 1 else scores[0]
+    node("Cast", result, to=guess_proto_type(output.type), output=output.full_name)
     if networks[0].has_tags:
         node("Cast", node("Greater", proba, 0.5), to=TensorProto.INT64, output=label.full_name)
         return
-    classes = get_label_classes(scope, operator.raw_operator)
+    classes = get_label_classes(scope, model)
     classes = classes.astype(object if isinstance(classes[0], str) else np.int64)
     node("Gather", classes, node("ArgMax", proba, axis=1, keepdims=0), output=label.full_name)
 
@@ -126,6 +136,7 @@ def _refuse(scope: Any, model: Any, inputs: Any, custom_parsers: Any = None) -> 
 _OPTIONS = {
     "zipmap": [True, False, "columns"],
     "nocl": [True, False],
+    "raw_scores": [True, False],
     "output_class_labels": [False, True],
 }
 for _model in BiTemperedClassifier, BiTemperedClassifierCV:

@@ -134,3 +134,8 @@ def test_an_audit_asks_for_the_table_in_memory():
     X, y = blobs()
     with pytest.raises(ValueError, match=r"compute\(\)"):
         audit_labels(dd.from_pandas(pd.DataFrame(X), npartitions=2), y)
+
+
+def test_tags_are_refused_with_the_way_to_fit_them():
+    with pytest.raises(ValueError, match="GridSearchCV"):
+        DaskBiTemperedClassifier().fit(da.eye(4), da.ones((4, 2)))

@@ -6,6 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import make_column_transformer
 from sklearn.datasets import load_wine, make_blobs, make_multilabel_classification
 from sklearn.exceptions import NotFittedError
@@ -138,3 +139,12 @@ def test_what_cannot_be_exported_names_the_way_round(model, options):
 def test_an_unfitted_model_is_refused():
     with pytest.raises(NotFittedError):
         run(BiTemperedClassifier(), blobs()[0])
+
+
+@pytest.mark.parametrize("n_classes", [2, 3])
+@pytest.mark.parametrize("is_ensemble", [False, True])
+def test_a_calibrator_gets_what_it_was_fitted_to(n_classes, is_ensemble):
+    X, y = blobs(n_classes)
+    search = BiTemperedClassifierCV(hidden_layer_sizes=4, alphas=[1], cv=2, random_state=0)
+    model = CalibratedClassifierCV(search if is_ensemble else BiTemperedClassifier(), cv=2)
+    assert_allclose(run(model.fit(X, y), X)[1], model.predict_proba(X), atol=1e-4)

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone
 from sklearn.multiclass import OneVsRestClassifier
+from sklearn.multioutput import ClassifierChain, MultiOutputClassifier
 from sklearn.utils.parallel import Parallel, delayed
 
 from .._classifier import BiTemperedClassifier
@@ -74,19 +75,30 @@ def _fit_fold(
     estimator: Any, X: Any, tags: np.ndarray, fold: Fold, keep_model: bool
 ) -> tuple[np.ndarray, Any]:
     rows, test = fold
-    training = select_input(estimator, X, rows, rows), tags[rows]
-    try:
-        model = clone(estimator).fit(*training)
-    except ValueError:  # most classifiers take one label a row
-        model = OneVsRestClassifier(estimator).fit(*training)
-    proba = model.predict_proba(select_input(estimator, X, test, rows))
-    if isinstance(proba, list):  # an array for each tag, with a column for each class that it saw
-        parts = zip(proba, model.classes_, strict=True)
-        proba = np.column_stack([part @ classes for part, classes in parts])
-    proba, shape = np.asarray(proba, float), (len(test), tags.shape[1])
-    if proba.shape != shape or not ((proba >= 0) & (proba <= 1)).all():
+    # Many classifiers refuse a tag that these rows all have or all lack.
+    is_fitted = np.ptp(tags[rows], axis=0) > 0
+    is_fitted |= keep_model or is_fitted.sum() < 2
+    model = _fit_clone(estimator, select_input(estimator, X, rows, rows), tags[rows][:, is_fitted])
+    own = model.predict_proba(select_input(estimator, X, test, rows))
+    if isinstance(own, list):  # an array for each tag, with a column for each class that it saw
+        parts = zip(own, model.classes_, strict=True)
+        own = np.column_stack([part @ classes for part, classes in parts])
+    own, shape = np.asarray(own, float), (len(test), int(is_fitted.sum()))
+    if own.shape != shape or not ((own >= 0) & (own <= 1)).all():
         raise ValueError(
             f"{type(model).__name__}.predict_proba must give a probability for each row and tag, "
             f"in the shape {shape}. Wrap the estimator in OneVsRestClassifier, or pass another."
         )
+    proba = np.tile(tags[rows[0]].astype(float), (len(test), 1))
+    proba[:, is_fitted] = own
     return proba, model if keep_model else None
+
+
+def _fit_clone(estimator: Any, X: Any, tags: np.ndarray) -> Any:
+    """Most classifiers take one label a row, and each refuses a matrix in its own way."""
+    try:
+        return clone(estimator).fit(X, tags)
+    except Exception:
+        if isinstance(estimator, OneVsRestClassifier | MultiOutputClassifier | ClassifierChain):
+            raise
+    return OneVsRestClassifier(estimator).fit(X, tags)

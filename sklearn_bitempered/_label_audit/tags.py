@@ -19,11 +19,11 @@ from .._noise.tags import judge_tags
 from .._report.reasons import Reasons
 from .._validation.answers import UNKNOWN, read_answers
 from .._validation.features import as_pandas
-from .._validation.index import Index, plain_index, plain_name, refuse_other_order
+from .._validation.index import Index, plain_index, refuse_other_order
 from .._validation.labels import MAKE_TAG_MATRIX, check_groups
 from .._validation.parameters import check_verbose
 from .._validation.routing import route
-from .._validation.tags import TagLayout, is_tag_matrix, warn_if_one_hot
+from .._validation.tags import TagLayout, is_tag_matrix, tag_names, warn_if_one_hot
 from .copies import find_originals, keep_together
 from .cross_fit import FittedModel, is_pairwise
 from .findings import warn_if_no_verdict
@@ -36,6 +36,8 @@ from .tag_members import cross_fit_tags, default_tag_members
 
 # An audit of so many cells takes about 2 GB at its peak.
 MAX_CELLS = 5_000_000
+# A column that gives a tag away makes it easy, so it is sought only for the best predicted tags.
+LEAK_SUSPECTS = 5
 NO_AND_YES = np.array([0, 1])
 
 
@@ -56,17 +58,17 @@ def check_tagged(X: Any, Y: Any, verified: Any, groups: Any) -> TaggedInput:
             f"{MAKE_TAG_MATRIX} For one label a row, use audit_labels."
         )
     n_rows, n_tags = np.shape(Y)
-    if not 0 < n_rows * n_tags <= MAX_CELLS:
+    if n_rows < 2 or n_rows * n_tags > MAX_CELLS:
         raise ValueError(
-            f"Y has {n_rows:,} rows of {n_tags:,} tags, but an audit takes from 1 to {MAX_CELLS:,} "
-            "cells. Audit some of the rows or some of the tags at a time."
+            f"Y has {n_rows:,} rows of {n_tags:,} tags, but an audit takes at least 2 rows and at "
+            f"most {MAX_CELLS:,} cells. Beyond that, audit some of the rows or tags at a time."
         )
     if (index := plain_index(X, Y))[0]:
         refuse_other_order(Y, index, "Y")
     data = check_tagged_dataset(indexable(X)[0], Y, None, "Y")
     assert data.tags is not None
     warn_if_one_hot(data.tags)
-    names = pd.Index(map(plain_name, getattr(Y, "columns", range(n_tags))), tupleize_cols=False)
+    names = pd.Index(tag_names(Y) or range(n_tags), tupleize_cols=False)
     layout = TagLayout(n_rows, np.array(names), index)
     index, given = layout.cell_index(), data.tags.ravel().astype(int)
     answers = read_answers(layout.flatten(verified, "verified"), NO_AND_YES, given, index)
@@ -86,16 +88,16 @@ def run_tag_audit(
     table = None if is_pairwise(estimator) else encode_if_table(data) if own else encode(data)
     originals = find_originals(table, data)
     folds = keep_together(folds, originals)
-    if table:  # a column that lists the tags gives away this one too
-        most_even = tags[:, tags.var(axis=0).argmax()].astype(np.intp)
-        warn_of_leaks(table, most_even, NO_AND_YES, given.groups)
-
     members = default_tag_members(table, seed) if table and not own else own
     corrected = np.where(given.answers < 0, tags.ravel(), given.answers).reshape(tags.shape)
     proba, linear_models = cross_fit_tags(members, data.X, corrected, folds, n_jobs, verbose)
     is_tested = np.isin(np.arange(len(tags)), np.concatenate([test for _, test in folds]))
     ledger = _start_ledger(given, proba, is_tested, seed)
     groups = originals if given.groups is None else np.unique(given.groups, return_inverse=True)[1]
+    if table:
+        misses = np.square(tags - proba[0])[is_tested].mean(axis=0) / (tags.var(axis=0) + 1e-12)
+        for tag in np.argsort(np.where(tags.any(axis=0), misses, np.inf))[:LEAK_SUSPECTS]:
+            warn_of_leaks(table, tags[:, tag].astype(np.intp), NO_AND_YES, groups)
     has_verdict = _has_signal(np.mean(proba, axis=0)[is_tested], tags[is_tested], groups[is_tested])
     context = {"has_verdict": has_verdict, "tags": given.layout._asdict()}
     if table and linear_models:

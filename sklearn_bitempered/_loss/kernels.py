@@ -410,7 +410,7 @@ def _scratch(n_classes: int, dtype: np.dtype) -> list[np.ndarray]:
     """
     raw = np.empty((4 * n_classes + 5) * TILE * (dtype.itemsize + 4) + CACHE_LINE, np.uint8)
     arrays, start = [], -raw.ctypes.data % CACHE_LINE
-    for kind, shape in product((dtype, np.float32), ((4, n_classes, TILE), (5, TILE))):
+    for kind, shape in product((dtype, np.dtype(np.float32)), ((4, n_classes, TILE), (5, TILE))):
         arrays.append(np.ndarray(shape, kind, raw, start))
         start += arrays[-1].nbytes
     return arrays

@@ -167,7 +167,7 @@ def _confusions(audit: Any) -> Section:
 
 def _worst_tags(audit: Any, names: np.ndarray) -> Section:
     given = audit.given_label.reshape(-1, len(names))
-    suspects = audit.is_suspect.reshape(given.shape)
+    suspects = (audit.is_suspect & ~audit.is_verified).reshape(given.shape)
     counts = np.array([given, suspects * (1 - given), suspects * given]).sum(axis=1).T
     worst = np.argsort(-suspects.sum(axis=0), kind="stable")[:N_TOP_ROWS]
     rows = [[printable(names[j]), *(f"{n:,}" for n in counts[j])] for j in worst]

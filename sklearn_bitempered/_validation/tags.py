@@ -10,7 +10,7 @@ from scipy.sparse import issparse
 
 from .._utils.warning_classes import LabelWarning, warn
 from .features import as_pandas, refuse_masked
-from .index import Index, name_rows, refuse_other_order, select_index
+from .index import Index, name_rows, plain_name, refuse_other_order, select_index
 from .labels import FEW_ROWS, MAKE_TAG_MATRIX, name_some
 
 
@@ -43,6 +43,31 @@ def check_tags(y: Any, name: str = "y") -> np.ndarray:
     return (y != 0).toarray(order="C") if issparse(y) else np.array(cells, bool, order="C")
 
 
+def tag_names(y: Any) -> list[Any] | None:
+    """Return a table's column names as plain objects, or None if nobody has named them."""
+    columns = getattr(as_pandas(y), "columns", None)
+    is_named = columns is not None and not isinstance(columns, pd.RangeIndex)
+    return list(map(plain_name, columns)) if is_named else None  # type: ignore[arg-type]
+
+
+def order_tags(y: Any, names: list[Any] | None, name: str = "y") -> slice | list[int]:
+    """Return what puts the columns of `y` in the order of `names`. Unnamed ones go by position."""
+    if (own := tag_names(y)) is None or names is None or own == names:
+        return slice(None)
+    if len(set(own)) == len(own) == len(names) and set(own) == set(names):
+        return [own.index(tag) for tag in names]
+    if list(range(len(names))) in (own, names):
+        return slice(None)
+    raise ValueError(
+        f"{name} has the columns {name_some(as_objects(own))}, but the tags are "
+        f"{name_some(as_objects(names))}. Name them as in the first Y."
+    )
+
+
+def as_objects(names: Any) -> np.ndarray:
+    return np.fromiter(names, object)  # a tuple stays one name
+
+
 def warn_if_one_hot(tags: np.ndarray) -> None:
     if len(tags) > FEW_ROWS and (tags.sum(axis=1) == 1).all():
         warn(
@@ -68,9 +93,12 @@ class TagLayout(NamedTuple):
     def flatten(self, values: Any, name: str) -> Any:
         """Return a matrix like Y as a vector over the cells, and a sheet or a vector as it is."""
         values, shape = as_pandas(values), (self.n_rows, len(self.names))
-        columns = list(getattr(values, "columns", ()))
-        is_sheet = any(str(column).strip().casefold() == "verified_label" for column in columns)
-        if is_sheet or not is_tag_matrix(values):
+        if any(
+            str(n).strip().casefold() == "verified_label" for n in getattr(values, "columns", ())
+        ):
+            return values
+        if not is_tag_matrix(values):
+            _refuse_tag_by_tag(values, shape, name)
             return values
         if np.shape(values) != shape:
             raise ValueError(
@@ -82,25 +110,24 @@ class TagLayout(NamedTuple):
                 "verified is sparse, so an empty cell may mean 0 or no answer. Pass a dense "
                 "matrix, with NaN where there is no answer."
             )
-        if set(columns) == set(self.names) and columns != self.names.tolist():
-            values = values[self.names.tolist()]
-        elif columns not in ([], self.names.tolist()) and not (
-            _are_numbered(columns) or _are_numbered(self.names)
-        ):
-            raise ValueError(
-                f"{name} has the columns {name_some(np.array(columns, object))}, but the tags are "
-                f"{name_some(self.names)}. Name them as in Y."
-            )
         if self.row_index[0]:
             refuse_other_order(values, self.row_index, name)
+        order = order_tags(values, self.names.tolist(), name)
         cells = values.toarray() if issparse(values) else values
         cells = cells if np.ma.isMaskedArray(cells) else np.asarray(cells, object)
-        return cells.ravel()
+        return cells[:, order].ravel()
+
+
+def _refuse_tag_by_tag(values: Any, shape: tuple[int, int], name: str) -> None:
+    index = getattr(values, "index", None)
+    if isinstance(index, pd.MultiIndex) and len(index) == shape[0] * shape[1]:
+        last = index.codes[-1].reshape(shape)
+        if (last != last[0]).any():
+            raise ValueError(
+                f"{name} has its cells in another order than row by row, with the tag as the last "
+                "level of the index. Pass a matrix like Y."
+            )
 
 
 def apart_from_tag(name: Any) -> Any:
     return "tag (table)" if name == "tag" else name
-
-
-def _are_numbered(names: Any) -> bool:
-    return list(names) == list(range(len(names)))

@@ -13,6 +13,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import average_precision_score
 from sklearn.model_selection import GroupKFold, TimeSeriesSplit
 from sklearn.multiclass import OneVsRestClassifier
+from sklearn.multioutput import ClassifierChain, MultiOutputClassifier
 from sklearn.neighbors import KNeighborsClassifier
 
 from sklearn_bitempered import audit_tags
@@ -83,9 +84,10 @@ def test_answers_and_predictions_may_be_matrices(audit):
     [
         (Y[:5], "shape"),
         (Y[::-1], "another order"),
-        (Y.rename(columns={"a": "e"}), "Name them as in Y"),
+        (Y.rename(columns={"a": "e"}), "Name them as in"),
         (csr_array(Y), "sparse"),
         (Y.stack()[::-1], "another order"),
+        (Y.unstack(), "row by row"),
     ],
 )
 def test_answers_that_could_be_misread_are_refused(audit, answers, message):
@@ -100,9 +102,10 @@ def test_answers_that_could_be_misread_are_refused(audit, answers, message):
         LogisticRegression(),
         RandomForestClassifier(20, min_samples_leaf=5, random_state=0),
         KNeighborsClassifier(25),
+        MultiOutputClassifier(LogisticRegression()),
+        ClassifierChain(LogisticRegression()),
     ],
 )
-@pytest.mark.filterwarnings("ignore:Label")
 def test_any_estimator_beside_a_tag_that_is_never_given(estimator):
     tags = csr_array(np.c_[Y, np.zeros(600)])
     error = audit_tags(VALUES, tags, estimator=estimator, random_state=0).error_proba.reshape(-1, 5)
@@ -127,6 +130,35 @@ def test_knowing_which_tags_are_common_is_no_signal():
 def test_a_column_that_lists_the_tags_is_named():
     with pytest.warns(ColumnWarning, match="'listed'"):
         audit_tags(X.assign(listed=Y.dot(Y.columns + " ")), Y, random_state=0)
+
+
+@pytest.mark.parametrize("tag", Y.columns)
+def test_any_tag_left_in_the_table_is_named(tag):
+    with pytest.warns(ColumnWarning, match=f"'{tag}'"):
+        audit_tags(X.assign(**{tag: Y[tag]}), Y, **QUICK)
+
+
+@pytest.mark.filterwarnings("error")
+def test_copies_are_no_leak_and_get_the_same_verdict():
+    error = audit_tags(pd.concat([X, X]), pd.concat([Y, Y]), **QUICK).error_proba
+    assert_allclose(*error.reshape(2, -1))
+
+
+def test_the_estimators_own_error_is_the_one_raised():
+    with pytest.raises(ValueError, match="'C' parameter"):
+        audit_tags(X, Y, estimator=MultiOutputClassifier(LogisticRegression(C=-1)))
+
+
+@pytest.mark.parametrize("names", [[2, 0, 1, 3], pd.date_range("2020", periods=4), list("aabc")])
+def test_tags_of_any_name(names):
+    tags = Y.set_axis(names, axis=1)
+    audit = audit_tags(X, tags, **QUICK)
+    for predictions in tags, pd.DataFrame(Y.to_numpy()):
+        assert audit.estimate_accuracy(predictions)[0] == pytest.approx(1 - audit.noise_rate)
+
+
+def test_the_summary_counts_only_the_open_suspects(audit):
+    assert "may be missed" in repr(audit) and "may be missed" not in repr(audit.update(TRUTH))
 
 
 def test_the_tables_own_tag_keeps_apart_from_ours():

@@ -126,3 +126,14 @@ def test_what_is_no_matrix_of_tags_is_refused(tags, message):
 def test_one_hot_classes_get_a_warning():
     with pytest.warns(LabelWarning, match="argmax"):
         BiTemperedClassifier().fit(X, np.eye(2)[Y[:, 0]])
+
+
+def test_named_tags_are_matched_by_name():
+    tags = pd.DataFrame(Y, columns=list("abcd"), dtype="Int64")
+    models = [BiTemperedClassifier(random_state=0).fit(X, tags) for _ in range(2)]
+    models[0].partial_fit(X, Y)
+    assert_array_equal(models[1].partial_fit(X, tags[list("dcba")]).coef_, models[0].coef_)
+    assert models[0].score(X, tags[list("badc")]) == models[0].score(X, Y)
+    with pytest.raises(ValueError, match="Name them"):
+        models[0].partial_fit(X, tags.rename(columns={"a": "e"}))
+    assert models[0].fit(X, tags.rename(columns={"a": "e"})).score(X, TRUTH) > 0.8

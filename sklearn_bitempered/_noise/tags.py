@@ -35,7 +35,10 @@ def judge_tags(proba: Sequence[np.ndarray], tags: np.ndarray) -> np.ndarray:
     start, options = np.zeros(model.n_parameters), {"ftol": 1e-6}
     found = minimize(model.cost_and_gradient, start, jac=True, method="L-BFGS-B", options=options)
     prior, missed, stray = model.chances(found.x)
-    return model.posterior(prior, missed, np.maximum(stray, MIN_STRAY * model.exposure))[0]
+    is_true = model.posterior(prior, missed, np.maximum(stray, MIN_STRAY * model.exposure))[0]
+    # People's stray tags are plausible ones, which no fit can tell from true ones. Whoever misses
+    # tags is taken to misjudge as many, and a misjudged tag is no evidence.
+    return np.where(tags, (1 - missed) * is_true + missed * prior, is_true)
 
 
 class TagNoise:

@@ -63,7 +63,7 @@ def test_the_loop_through_a_workbook(audit, tmp_path):
 
 def test_the_reason_names_the_column_that_decides_the_tag():
     tags = pd.DataFrame({"first": X.u > 0, "second": X.z > 0}) & (DRAW[:, :2] > 0.2)
-    sheet = audit_tags(X, tags, random_state=0).to_recheck(60, X).query("is_suspect")
+    sheet = audit_tags(X, tags, random_state=0).to_recheck(60, X).query("error_proba > 0.8")
     expected = sheet.reset_index().tag.map({"first": "u", "second": "z"})
     assert len(sheet) > 30 and list(sheet.reason.str[0]) == list(expected)
 

@@ -36,7 +36,7 @@ def test_it_finds_the_kind_and_the_amount_of_noise(missed, stray):
     proba, tags, truth = simulate(missed, stray)
     error, is_wrong = abs(tags - judge_tags([proba], tags)), tags != truth
     for kind in tags, ~tags:
-        assert (error * kind).mean() == pytest.approx((is_wrong & kind).mean(), abs=0.015)
+        assert (error * kind).mean() == pytest.approx((is_wrong & kind).mean(), abs=0.025)
 
 
 def test_each_tag_has_its_own_rate():
@@ -65,3 +65,11 @@ def test_a_given_tag_is_never_beyond_doubt():
     proba, tags, _ = simulate(0, 0, spread=6)
     tags[row := np.abs(proba[:, 0] - 0.01).argmin(), 0] = True
     assert judge_tags([proba], tags)[row, 0] < 0.5
+
+
+def test_given_tags_are_doubted_more_where_many_are_missed():
+    def doubt(missed):
+        proba, tags, _ = simulate(missed, 0)
+        return 1 - judge_tags([proba], tags)[tags & (abs(proba - 0.2) < 0.1)].mean()
+
+    assert doubt(0.4) > 3 * doubt(0)

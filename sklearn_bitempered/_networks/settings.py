@@ -32,7 +32,7 @@ HOLDOUT_TIE = 0.001
 SMALL_DATA, FINE_TOL, COARSE_TOL = 1000, 1e-3, 4e-3
 # A bounded loss may creep down for long as it learns row after row, so that a loose stop would be
 # far from the end. Beyond so many steps, the coarse tolerance falls in proportion to their number.
-CREEPING_STEPS = 30
+CREEPING_STEPS = 40
 # With more columns than rows the evidence rule runs away, until the intercepts decide new rows.
 MAX_WIDE_ALPHA = 100.0
 

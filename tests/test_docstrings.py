@@ -14,7 +14,8 @@ MODULES = sorted(
 
 @pytest.mark.parametrize("name", MODULES)
 def test_docstring_examples(name):
-    for word, extra in ("torch", "torch"), ("tensors", "torch"), ("dask", "dask.array"):
+    extras = {"torch": "torch", "tensors": "torch", "dask": "dask.array", "onnx": "skl2onnx"}
+    for word, extra in extras.items():
         if word in name:
             pytest.importorskip(extra)
     module = importlib.import_module(f"sklearn_bitempered.{name}".removesuffix(".__init__"))

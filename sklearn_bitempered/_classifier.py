@@ -217,7 +217,7 @@ class BiTemperedClassifier(Upgradable, ClassifierMixin, BaseEstimator):
             if data.tags is not None:
                 warn_if_one_hot(data.tags)
             fit = fit_dataset(vars(self), data, draw_seed(self.random_state), start)
-            store(self, fitted_attributes(fit, data.classes) | _tag_format(y))
+            store(self, fitted_attributes(fit, data.classes) | _tag_format(y, data))
             warn_once_each(fit.diagnostics)
         return self
 
@@ -268,7 +268,7 @@ class BiTemperedClassifier(Upgradable, ClassifierMixin, BaseEstimator):
                 check_some_weight(rows.total_weight)
             if rows.n_rows:
                 fit = continue_stream(settings, rows, previous, self.random_state)
-                store(self, fitted_attributes(fit, data.classes) | _tag_format(y))
+                store(self, fitted_attributes(fit, data.classes) | _tag_format(y, data))
         return self
 
     def decision_function(self, X: Any) -> np.ndarray:
@@ -433,9 +433,9 @@ def network_of(model: BiTemperedClassifier) -> FittedNetwork:
     return FittedNetwork(layers, activation, model.t1_, model.t2_, has_tags)
 
 
-def _tag_format(y: Any) -> dict[str, Any]:
+def _tag_format(y: Any, data: Dataset) -> dict[str, Any]:
     """As in MLPClassifier, predicted tags are sparse if the given ones were."""
-    return {"_tag_format": ("sparse" if issparse(y) else "dense") if is_tag_matrix(y) else None}
+    return {"_tag_format": None if data.tags is None else "sparse" if issparse(y) else "dense"}
 
 
 def _check_training_data(
@@ -447,13 +447,14 @@ def _check_training_data(
     start: FittedNetwork | None,
 ) -> Dataset:
     """Check labels or tags, which must suit any `classes` and network to go on from."""
-    if start is not None and start.has_tags != is_tag_matrix(y):
+    has_tags = is_tag_matrix(y)
+    if start is not None and start.has_tags != has_tags:
         was = "a matrix of tags" if start.has_tags else "one label a row"
         raise ValueError(
             f"The model was fitted to {was}, and can only go on with the same. For another kind "
             "of y, start from a clone of the estimator."
         )
-    if not is_tag_matrix(y):
+    if not has_tags:
         return check_dataset(X, y, sample_weight, classes, label_proba)
     if label_proba is not None:
         raise ValueError("label_proba is for one label a row, but y is a matrix of tags. Omit it.")

@@ -88,7 +88,7 @@ def lbfgs(
 def _direction(
     gradient: np.ndarray, pairs: deque[_Pair], precondition: Preconditioner
 ) -> np.ndarray:
-    """The two-loop recursion. `daxpy` adds in place, which halves its time on a wide table."""
+    """The two-loop recursion. `daxpy` adds in place, with no temporary as long as the weights."""
     direction, shares = -gradient, []
     for pair in reversed(pairs):
         shares.append(pair.step @ direction / pair.curvature)

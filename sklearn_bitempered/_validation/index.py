@@ -58,21 +58,22 @@ def plain_name(name: Any) -> Any:
 
 def pandas_index(index: Index, rows: np.ndarray) -> Any:
     """Undo `plain_index` for the positions `rows`, which are the index if there was none."""
-    levels, names = [_pandas_level(level, rows) for level in index[0]], index[1]
+    plain, names = select_index(index, rows)
+    levels = [_pandas_level(level) for level in plain]
     if len(levels) > 1:
         return pd.MultiIndex.from_arrays(levels, names=names)
-    return levels[0].set_names([names[0]]) if levels else pd.Index(rows)
+    return levels[0].set_names([names[0]])
 
 
-def _pandas_level(level: Level, rows: np.ndarray) -> Any:
+def _pandas_level(level: Level) -> Any:
     if isinstance(level, np.ndarray):
-        return pd.Index(as_column(level[rows]), tupleize_cols=False)
+        return pd.Index(as_column(level), tupleize_cols=False)
     if "closed" in level:
-        left, right = (_pandas_level(level[end], rows) for end in ("left", "right"))
+        left, right = (_pandas_level(level[end]) for end in ("left", "right"))
         return pd.IntervalIndex.from_arrays(left, right, level["closed"])
     if "ordinals" in level:
-        return pd.PeriodIndex.from_ordinals(level["ordinals"][rows], freq=level["frequency"])
-    return pd.DatetimeIndex(level["utc"][rows], tz="UTC").tz_convert(level["zone"])
+        return pd.PeriodIndex.from_ordinals(level["ordinals"], freq=level["frequency"])
+    return pd.DatetimeIndex(level["utc"], tz="UTC").tz_convert(level["zone"])
 
 
 def select_index(index: Index, rows: np.ndarray) -> Index:

@@ -6,18 +6,13 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from copy import copy
 from functools import partial
-from itertools import pairwise
 from typing import Any, NamedTuple, Protocol, Self
 
 import numpy as np
 from scipy.sparse import issparse
 
 from .._utils.threads import thread_map
-
-# A block of this many values stays in cache between the forward and the backward pass.
-BLOCK_VALUES = 2**19
-# Blocks are multiples of the loss's tile of rows, since a part of one costs as much as the whole.
-TILE = 112
+from .blocks import blocks, row_width, sample_rows
 
 
 class Block(NamedTuple):
@@ -48,7 +43,11 @@ class RowSource(Protocol):
         """Return a context within which `total` may use many cores."""
 
     def total(self, function: BlockFunction, row_cost: int = 0, result_size: int = 0) -> Terms:
-        """Sum the terms that `function` returns for each block. See `block_slices` for costs."""
+        """Sum the terms that `function` returns for each block.
+
+        `row_cost` is the number of values that it computes for a row, and `result_size` the number
+        that it returns. The first makes blocks smaller, and the second larger.
+        """
 
     def sample(self, n_rows: int) -> Block:
         """Return about this many rows, spread evenly over all."""
@@ -96,27 +95,6 @@ def is_labelled_with(labels: np.ndarray, classes: tuple[int, ...]) -> Any:
     return np.isin(labels, classes) if labels.ndim == 1 else labels[:, list(classes)].any(axis=1)
 
 
-def spread_evenly(n_drawn: int, n_rows: int) -> np.ndarray:
-    """Draw a row from each of `n_drawn` stretches; a fixed stride could fall in step with them."""
-    edges = np.arange(n_drawn + 1) * n_rows // n_drawn
-    return np.random.default_rng(0).integers(edges[:-1], edges[1:])
-
-
-def block_slices(X: Any, n_rows: int, row_cost: int, result_size: int = 0) -> list[slice]:
-    """Cut rows into equal blocks.
-
-    `row_cost` is a row's work beyond reading it, in values. A block is made large enough to be
-    worth its result of `result_size` values. The cut ignores the number of threads, so that sums
-    come out the same on any machine.
-    """
-    row_cost += X.nnz // X.shape[0] + 1 if issparse(X) else X.shape[1]
-    n_blocks = -(-n_rows * row_cost // max(BLOCK_VALUES, 4 * result_size))
-    n_blocks = max(1, min(n_rows, n_blocks + n_blocks % 2 if n_blocks > 1 else 1))
-    unit = TILE if n_rows >= TILE * n_blocks else 1
-    starts = [n_rows // unit * i // n_blocks * unit for i in range(n_blocks)]
-    return [slice(*ends) for ends in pairwise([*starts, n_rows])]
-
-
 class Rows:
     """The rows `subset` (None for all) of data in memory or in a memory map."""
 
@@ -153,7 +131,7 @@ class Rows:
     def sample(self, n_rows: int) -> Block:
         if n_rows >= self.n_rows:
             return self.take(slice(None))
-        return self.take(spread_evenly(n_rows, self.n_rows))
+        return self.take(sample_rows(self.n_rows, n_rows))
 
     def edited(self, edit: BlockEdit) -> Self:
         view = copy(self)
@@ -171,11 +149,11 @@ class Rows:
                 self._map = outer
 
     def total(self, function: BlockFunction, row_cost: int = 0, result_size: int = 0) -> Terms:
-        parts: list[Any] = block_slices(self.X, self.n_rows, row_cost, result_size)
+        parts: list[Any] = blocks(self.n_rows, row_width(self.X) + row_cost, 4 * result_size)
         if self.is_sparse:  # slicing it costs as much as a pass, so the latest two cuts are kept
-            blocks = self._sparse_blocks.pop(len(parts), None) or [self.take(s) for s in parts]
-            self._sparse_blocks = dict([*self._sparse_blocks.items(), (len(parts), blocks)][-2:])
-            parts = blocks
+            cut = self._sparse_blocks.pop(len(parts), None) or [self.take(s) for s in parts]
+            self._sparse_blocks = dict([*self._sparse_blocks.items(), (len(parts), cut)][-2:])
+            parts = cut
 
         def sum_of(group: list[Any]) -> Terms:
             with np.errstate(all="ignore"):  # callers test their totals for overflow

@@ -11,9 +11,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from .._data.blocks import SMALL_SAMPLE, blocks, row_width, sample_rows
 from .._data.dataset import Dataset
 from .._data.folds import Fold
-from .._data.rows import block_slices, spread_evenly
 from .._encoder import marks_serial_numbers
 from .table_checks import EncodedTable, is_one_text_a_row
 
@@ -21,8 +21,6 @@ from .table_checks import EncodedTable, is_one_text_a_row
 MAX_DISAGREEMENT = 0.1
 # Rows that make up more than this share of a table are a kind of row, and would swamp a fold.
 MAX_SHARE = 0.02
-# Enough distinct rows to tell how many others their columns would allow.
-SAMPLE_ROWS = 2000
 
 
 def find_originals(table: EncodedTable | None, data: Dataset) -> np.ndarray:
@@ -54,7 +52,7 @@ def find_originals(table: EncodedTable | None, data: Dataset) -> np.ndarray:
 def _fingerprints(X: Any, is_compared: np.ndarray) -> np.ndarray:
     """Return a number for each row that only equal rows share. Blocks bound the float64 copies."""
     direction = np.random.default_rng(0).random(X.shape[1]) * is_compared
-    return np.concatenate([X[rows] @ direction for rows in block_slices(X, X.shape[0], 0, 2**18)])
+    return np.concatenate([X[rows] @ direction for rows in blocks(X.shape[0], row_width(X))])
 
 
 def _twins_are_unlikely(table: EncodedTable, is_compared: np.ndarray, distinct: np.ndarray) -> bool:
@@ -63,7 +61,7 @@ def _twins_are_unlikely(table: EncodedTable, is_compared: np.ndarray, distinct: 
     That number is the exponential of the sum of the columns' entropies. A level that only one
     distinct row has does not count: once its twins are held out, nothing can be learnt of it.
     """
-    sample = distinct[spread_evenly(min(SAMPLE_ROWS, len(distinct)), len(distinct))]
+    sample = distinct[sample_rows(len(distinct), SMALL_SAMPLE)]
     cells = table.X[sample].tocoo()
     counts = pd.DataFrame({"output": cells.col, "value": cells.data}).value_counts()
     outputs, shares = counts.index.get_level_values("output"), counts.to_numpy() / len(sample)

@@ -11,8 +11,8 @@ from scipy.sparse import csr_array, hstack
 from sklearn.pipeline import Pipeline
 
 from .._classifier import BiTemperedClassifier
+from .._data.blocks import blocks, row_width
 from .._encoder import list_words
-from .._noise.observations import blocks
 from .._report.reasons import Reasons
 from .cross_fit import FittedModel
 from .table_checks import EncodedTable
@@ -50,7 +50,7 @@ def find_reasons(
     features, by_feature = _group_outputs(table)
     n_centred = 0 if table.is_wide else int((features.word == "").sum())
     found = np.full((len(labels), 2, N_REASONS), -1, np.int32)
-    width = n_centred + table.X.nnz // table.X.shape[0] + 1
+    width = n_centred + row_width(table.X)
     for tested, (model, columns) in models:
         model = model[-1] if isinstance(model, Pipeline) else model
         if not isinstance(model, BiTemperedClassifier):  # its rows had a single class

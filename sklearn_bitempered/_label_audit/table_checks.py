@@ -11,15 +11,13 @@ from scipy.sparse import csr_array, issparse
 from sklearn.utils import _safe_indexing
 from sklearn.utils.extmath import randomized_svd
 
+from .._data.blocks import LARGE_SAMPLE, sample_rows
 from .._data.dataset import Dataset
-from .._data.rows import spread_evenly
 from .._encoder import TableEncoder, describe_outputs
 from .._utils.warning_classes import ColumnWarning
 
 # An audit keeps this many numbers a row, from which rechecks learn where the errors lie.
 N_COVARIATES = 32
-# Enough rows to find those directions, a leak or a careless segment.
-SAMPLE_ROWS = 30_000
 # With this share of its cells filled, a matrix is faster and hardly larger as a dense one.
 DENSE_SHARE = 0.1
 
@@ -38,7 +36,7 @@ class EncodedTable(NamedTuple):
 
     @property
     def sample(self) -> np.ndarray:
-        return self.counted[spread_evenly(min(SAMPLE_ROWS, len(self.counted)), len(self.counted))]
+        return self.counted[sample_rows(len(self.counted), LARGE_SAMPLE)]
 
     @property
     def readable(self) -> np.ndarray:

@@ -45,9 +45,6 @@ MAX_STEPS = 40
 CACHE_LINE = 64  # in bytes
 # The solver's sums reach K^(-2 t2), so float32 serves only while K^t2 is below this.
 FLOAT32_REACH = 1e15
-# Gaps are capped here, so that t2 times a gap is finite.
-HUGE_32, HUGE_64 = 2e37, 1e307
-PROBABILITIES, LOG_PROBABILITIES, GRADIENT = range(3)
 INLINED: Any = OPTIONS | {"forceinline": True}
 
 # ln 2 in two parts; the first is short enough for its product with any exponent to be exact.
@@ -156,12 +153,18 @@ def _finish_log1p_for(whole: Any, ratio: Any) -> Any:
     return finish_log1p
 
 
+@register_jitable(**INLINED)
+def _huge(like: Any) -> Any:
+    """Return the cap on gaps in this array's dtype. Any temperature times it is still finite."""
+    return like.dtype.type(np.finfo(like.dtype).max / 16)
+
+
 @register_jitable(**OPTIONS)
 def _load_gaps(rows: Any, scale: Any, highest: float, tiles: Any, lanes: Any) -> None:
     """Fill the tile of gaps to each row's maximum, and start each normaliser below its root."""
     use_widest_vectors()
     real = tiles.dtype.type
-    n_classes, huge = tiles.shape[1], real(HUGE_32 if tiles.itemsize == 4 else HUGE_64)
+    n_classes, huge = tiles.shape[1], _huge(tiles)
     gap, normaliser, top, total = tiles[0], lanes[0], lanes[1], lanes[2]
     if len(rows) < TILE or rows.shape[1] < n_classes:
         for k in range(n_classes):
@@ -200,8 +203,7 @@ def _solve(t2: float, highest: float, tolerance: float, tiles: Any, lanes: Any) 
     """
     use_widest_vectors()
     real = tiles.dtype.type
-    huge = HUGE_32 if tiles.itemsize == 4 else HUGE_64
-    zero, half, one, log_of_zero = real(0), real(0.5), real(1), real(-huge)
+    zero, half, one, log_of_zero = real(0), real(0.5), real(1), -_huge(tiles)
     t, q = real(t2), real(t2 - 1)
     inverse_q = one / q
     gap, log_p, p, p_to_q = tiles[0], tiles[1], tiles[2], tiles[3]
@@ -326,7 +328,7 @@ def _run_tiles(
     activation_scale: Real,
     t1: float,
     t2: float,
-    wanted: int,
+    as_log: bool,
     out: OutMatrix,
     indices: Indices,
     distributions: Matrix,
@@ -339,6 +341,7 @@ def _run_tiles(
     rough_tiles: OutStack32,
     rough_lanes: OutMatrix32,
 ) -> None:
+    """Fill `out` with p or log p. If `loss` has rows, fill it, and `out` with its gradient."""
     use_widest_vectors()
     n_classes = tiles.shape[1]
     # The normaliser lies between 0 and its value for equal activations.
@@ -352,7 +355,7 @@ def _run_tiles(
     rough_tolerance = 0.08
     tolerance = 5e-3 if activations.itemsize == 4 else 6e-6
     tolerance *= tolerance if t2 < 1 else 1.0
-    result = tiles[1 if wanted == LOG_PROBABILITIES else 2, n_classes - out.shape[1] :]
+    result = tiles[1 if as_log else 2, n_classes - out.shape[1] :]
 
     for start in range(0, len(activations), TILE):
         rows = slice(start, start + TILE)
@@ -361,8 +364,8 @@ def _run_tiles(
         if start_roughly:
             for k in range(n_classes):
                 for i in range(TILE):
-                    gap = tiles[0, k, i]
-                    rough_tiles[0, k, i] = HUGE_32 if gap > HUGE_32 else gap
+                    gap, huge = tiles[0, k, i], _huge(rough_tiles)
+                    rough_tiles[0, k, i] = huge if gap > huge else gap
             for i in range(TILE):
                 rough_lanes[0, i] = lanes[0, i]
             _solve(t2, highest, rough_tolerance, rough_tiles, rough_lanes)
@@ -372,7 +375,7 @@ def _run_tiles(
         _solve(t2, highest, tolerance, tiles, lanes)
         _take_last_step(t2, tiles, lanes)
 
-        if wanted == GRADIENT:
+        if len(loss):
             for k in range(n_classes):
                 for i in range(TILE):
                     tiles[0, k, i] = off
@@ -424,11 +427,11 @@ def softmax(activations: np.ndarray, t2: float, *, log: bool = False) -> np.ndar
     n_classes, dtype = max(2, activations.shape[1]), activations.dtype
     out, unused = np.empty((len(activations), n_classes), dtype), np.empty(0, dtype)
     _run_tiles(
-        activations, 1.0, 1.0, t2, LOG_PROBABILITIES if log else PROBABILITIES, out,
+        activations, 1.0, 1.0, t2, log, out,
         np.empty(0, np.intp), out[:0], 0.0, 0.0, unused, unused, *_scratch(n_classes, dtype),
     )  # fmt: skip
     if log and t2 < 1:
-        out[out <= -HUGE_32] = -np.inf
+        out[out <= -_huge(out)] = -np.inf
     return out
 
 
@@ -458,7 +461,7 @@ def loss_and_gradient(
         label_terms = _label_terms(off + (on - off) * labels, t1).sum(axis=1)
     loss = np.empty(len(activations), dtype)
     _run_tiles(
-        activations, activation_scale, t1, t2, GRADIENT, gradient,
+        activations, activation_scale, t1, t2, False, gradient,
         indices, distributions, on, off, gradient_scale, loss, *_scratch(n_classes, dtype),
     )  # fmt: skip
     loss += label_terms

@@ -7,6 +7,7 @@ from functools import partial
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
+from .._data.blocks import SMALL_SAMPLE
 from .._data.rows import Block, Rows, Terms, hard_labels, sum_by_class
 from .._solvers.stopping import Result
 from .._utils.warning_classes import ColumnScaleWarning, UnpredictedClassWarning
@@ -22,8 +23,6 @@ from .training import Problem
 QUIET_SPREAD, DWARFED = 0.03, 1e-5
 # Smoothing and the penalty can leave a sound fit a little above the loss of a uniform guess.
 WORSE_THAN_CHANCE = 1.2
-# A sample of this many rows nearly always shows every class, and spares a pass.
-SAMPLE_ROWS = 500
 
 
 def diagnose(
@@ -75,8 +74,8 @@ def _unpredicted_classes(
 ) -> Warning | None:
     network, rows = problem.loss.network, problem.rows
     count = partial(_count_classes, network, parameters.astype(network.dtype))
-    sample = slice(0, None, rows.n_rows // SAMPLE_ROWS + 1)
-    if isinstance(rows, Rows) and count(rows.take(sample))[0].all():
+    # A sample nearly always shows every class, which spares a pass over all rows.
+    if isinstance(rows, Rows) and count(rows.sample(SMALL_SAMPLE))[0].all():
         return None
     with rows.parallel():
         predicted, given = rows.total(count, network.row_cost)

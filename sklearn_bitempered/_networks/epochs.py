@@ -9,7 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from .._data.rows import BLOCK_VALUES, Block, Rows
+from .._data.blocks import BLOCK_VALUES
+from .._data.rows import Block, Rows
 from .._solvers.minibatch import take_step
 from .._utils.threads import thread_map
 from .model import Network

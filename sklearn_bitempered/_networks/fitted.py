@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from .._data.rows import block_slices
+from .._data.blocks import blocks, row_width
 from .._loss import kernels
 from .._loss.scaled import ScaledLoss
 from .._solvers.stopping import refuse_divergence
@@ -93,7 +93,7 @@ class FittedNetwork:
             result[rows] = compute(rows)
 
         with thread_map() as run:
-            list(run(fill, block_slices(X, X.shape[0], network.row_cost)))
+            list(run(fill, blocks(X.shape[0], row_width(X) + network.row_cost)))
         return result
 
 

@@ -12,7 +12,8 @@ import numpy as np
 from scipy.linalg import solve_triangular
 from scipy.linalg.lapack import dpstrf
 
-from .._data.rows import BLOCK_VALUES, Rows, RowSource
+from .._data.blocks import blocks
+from .._data.rows import Rows, RowSource
 from .._utils.threads import thread_map
 from .curvature import MAX_FULL_COLUMNS
 from .fitted import FittedNetwork
@@ -37,8 +38,7 @@ class Span:
 
     def __init__(self, source: Rows, centre: np.ndarray) -> None:
         self.source, self.centre = source, centre.astype(np.float64)
-        width = max(256, BLOCK_VALUES // source.n_rows)
-        self.parts = [slice(start, start + width) for start in range(0, len(centre), width)]
+        self.parts = blocks(len(centre), source.n_rows)  # of the columns
         with thread_map() as run:
             factor, order, rank, _ = dpstrf(sum(run(self._inner_products, self.parts)), lower=1)
         # The basis is made of the first `rank` rows in this order; the others depend on them.

@@ -15,13 +15,11 @@ from scipy.optimize import minimize
 from scipy.sparse import csr_array
 from scipy.special import log_softmax, logsumexp, softmax
 
-from .._data.rows import spread_evenly
-from .observations import blocks, log_scores
+from .._data.blocks import BLOCK_VALUES, blocks, sample_rows
+from .observations import log_scores
 
 # The means of standard normal priors on a and b. Labellers tend to be too sure of themselves.
 PRIOR_POWERS = np.array([0.5, 0.5])
-# So many probabilities are plenty for two parameters.
-MAX_CELLS = 10**6
 
 
 def weigh_confidence(
@@ -42,8 +40,7 @@ def weigh_confidence(
         ratios = np.log(beliefs[rows] + np.finfo(beliefs.dtype).tiny) - usual
         return np.array([log_scores(stated[rows], k), usual]), ratios
 
-    sample = spread_evenly(min(n_rows, MAX_CELLS // k), n_rows)
-    sample = np.union1d(sample, np.flatnonzero(verified >= 0))
+    sample = np.union1d(sample_rows(n_rows, BLOCK_VALUES // k + 1), np.flatnonzero(verified >= 0))
     scores, ratios = terms(sample)
     answers = verified[sample, None]
     ratios = np.where(answers < 0, ratios, np.where(answers == np.arange(k), 0, -np.inf))

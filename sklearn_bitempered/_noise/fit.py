@@ -13,7 +13,7 @@ import numpy as np
 from scipy.optimize import Bounds, minimize
 from scipy.special import logit
 
-from .._data.rows import spread_evenly
+from .._data.blocks import LARGE_SAMPLE, SMALL_SAMPLE, sample_rows
 from .._utils.threads import thread_map
 from .likelihood import Likelihood, Parameters
 from .model import NoiseModel
@@ -34,8 +34,6 @@ CHANCE_GAIN, GAIN_FOR_CLASS, GAIN_FOR_MUTUAL = 3, 2, 130
 CERTAINTY = (0.6, 0.7)
 # So many verified rows, or votes a row, show the confusions without the features' help.
 TELLING_ANSWERS, TELLING_VOTES = 30, 1.2
-# More votes than the larger of these, in all and for each annotator, would not move the parameters.
-MAX_VOTES, MAX_VOTES_EACH = 50_000, 2000
 UNEVEN = ("confusion", "habit")
 NOISE = ("accuracy", "skill", "firing", "misled", *UNEVEN)
 
@@ -104,13 +102,10 @@ def debiasing_weights(
 
 
 def _sample(observed: Observations) -> Observations:
-    """Cut a large table down to evenly spread rows, and all verified ones."""
-    n_rows, n_annotators = len(observed.weights), len(observed.voters.weights)
-    share = max(MAX_VOTES, MAX_VOTES_EACH * n_annotators) / len(observed.votes.rows)
-    if share >= 1:
-        return observed
-    is_kept = observed.verified >= 0
-    is_kept[spread_evenly(round(share * n_rows), n_rows)] = True
+    """Keep a sample of the rows, and all verified ones, so that a fit to millions takes seconds."""
+    n_rows, is_kept = len(observed.weights), observed.verified >= 0
+    n_votes = max(LARGE_SAMPLE, SMALL_SAMPLE * len(observed.voters.weights))
+    is_kept[sample_rows(n_rows, n_rows * n_votes // len(observed.votes.rows) + 1)] = True
     return observed.select(is_kept)
 
 

@@ -8,9 +8,10 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import expit, log_softmax, softmax
 
+from .._data.blocks import blocks
 from .._data.votes import Votes
 from .likelihood import Likelihood, Parameters, VoteChances
-from .observations import blocks, log_scores
+from .observations import log_scores
 
 # No kind of error is taken to be rarer than it would be if this share of the labels were drawn at
 # random. The fitted chances of errors that hardly occur are arbitrary, and would spoil the ranking.

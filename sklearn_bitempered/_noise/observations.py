@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -10,9 +10,6 @@ import numpy as np
 from .._data.votes import Votes
 from .._validation.answers import UNKNOWN
 from .voters import Voters
-
-# Rows are taken in blocks of about this many probabilities, so that no temporary is large.
-BLOCK_CELLS = 2**18
 
 
 class Observations(NamedTuple):
@@ -40,11 +37,6 @@ class Observations(NamedTuple):
         proba, votes = [part[is_kept] for part in self.proba], self.votes.select(is_kept)
         weights, verified = self.weights[is_kept], self.verified[is_kept]
         return self._replace(proba=proba, votes=votes, weights=weights, verified=verified)
-
-
-def blocks(n_rows: int, width: int) -> Iterator[slice]:
-    size = max(1, BLOCK_CELLS // width)
-    return (slice(start, min(start + size, n_rows)) for start in range(0, n_rows, size))
 
 
 def log_scores(proba: np.ndarray, n_classes: int) -> np.ndarray:

@@ -9,10 +9,10 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import expit
 
+from .._data.blocks import blocks
 from .._data.votes import Votes
 from .._validation.answers import UNDECIDED, UNKNOWN
 from .intervals import Sample, interval
-from .observations import blocks
 from .regression import bounded_logit, regress, with_errors
 from .vote_rechecks import reweigh_votes
 

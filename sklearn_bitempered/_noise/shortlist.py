@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .observations import Observations, blocks, log_scores, mean_proba
+from .._data.blocks import blocks
+from .observations import Observations, log_scores, mean_proba
 
 # With more classes than this, a row keeps so many, of which the last stands for all the others.
 MAX_CLASSES, KEPT_CLASSES = 30, 12

@@ -6,8 +6,9 @@ import numpy as np
 from scipy.stats import chi2
 from scipy.stats import t as student
 
+from .._data.blocks import blocks
 from .._data.votes import Votes
-from .observations import Observations, blocks, mean_proba
+from .observations import Observations, mean_proba
 
 # The one-sided level. Out-of-fold rows are not independent, so chance passes more often than this.
 LEVEL = 0.01
@@ -53,7 +54,7 @@ def _gains(observed: Observations) -> tuple[np.ndarray, float]:
     Rows count once each, whatever their weight: a few heavy ones would hide the others.
     """
     n_rows, k = observed.proba[0].shape
-    votes, parts = observed.votes, list(blocks(n_rows, k))
+    votes, parts = observed.votes, blocks(n_rows, k)
     shares = np.bincount(votes.labels, minlength=k) / len(votes.labels)
     mean = sum(mean_proba(observed.proba, rows).sum(axis=0) for rows in parts) / n_rows
     gains, variance = np.empty(n_rows), 1e-12

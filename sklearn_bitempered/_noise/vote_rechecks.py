@@ -11,8 +11,9 @@ from scipy.optimize import minimize
 from scipy.sparse import csr_array, hstack
 from scipy.special import log_softmax, softmax
 
+from .._data.blocks import blocks
 from .._data.votes import Votes
-from .observations import blocks, log_scores
+from .observations import log_scores
 
 # Prior spreads, in log-odds, of the slope of the first beliefs and of that of the votes' shares.
 SLOPE = 0.5

@@ -7,11 +7,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from sklearn.utils.parallel import Parallel, delayed
 
+from .._data.blocks import LARGE_SAMPLE, sample_rows
 from .._data.dataset import Dataset
 from .._data.folds import Fold
-from .._data.rows import spread_evenly
 from .._networks.fitted import NetworkFit
-from .._noise.fit import MAX_VOTES
 from .._utils.progress import Progress
 from .candidates import Candidate, Grid
 from .fits import Batch, fit_batch, make_batches
@@ -61,7 +60,7 @@ def _try(
         if isinstance(fit, Exception):
             trials.append(Trial(candidate, fold, np.nan, str(fit)))
             continue
-        trial = _score_accuracy(candidate, fold, fit, tests[fold], MAX_VOTES // len(folds) + 1)
+        trial = _score_accuracy(candidate, fold, fit, tests[fold], LARGE_SAMPLE // len(folds) + 1)
         if scorer is not None:
             try:
                 score, warning = scorer(candidate, fit, folds[fold][1])
@@ -82,7 +81,7 @@ def _score_accuracy(
     On small tables, the checks of scikit-learn's metrics would take longer than a fit.
     """
     proba, shares = fit.network.predict_proba(test.X), test.weights / test.weights.sum()
-    kept = spread_evenly(min(n_kept, len(proba)), len(proba))
+    kept = sample_rows(len(proba), n_kept)
     sample = kept, proba[kept].astype(np.float32)
     is_right = proba.argmax(axis=1) == test.codes
     proba[np.arange(len(proba)), test.codes] -= 1

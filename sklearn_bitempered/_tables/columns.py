@@ -5,9 +5,10 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from .._data.blocks import SMALL_SAMPLE, sample_rows
 from . import numbers, words
 from .components import PROSE_COMPONENTS
-from .frames import get_column, name_at, sample_rows, take, typed_kinds
+from .frames import get_column, name_at, take, typed_kinds
 from .kinds import detect_kind
 from .lost_values import warn_if_lost
 from .outputs import count_outputs
@@ -18,8 +19,6 @@ from .wide import fit_wide
 MAX_NARROW_COLUMNS = 1000
 # Half of a laptop's memory. It is fixed, so that a table is accepted on all machines or none.
 MAX_OUTPUT_BYTES = 8 * 2**30
-# Enough rows to foresee the width of the output, and few enough to refuse at once.
-PILOT_ROWS = 2000
 
 Columns = list[dict[str, Any]]
 Wide = dict[str, np.ndarray] | None
@@ -31,8 +30,9 @@ def fit_table(table: Any, names: list[str] | None, *, is_sparse: bool) -> tuple[
     if sparse.issparse(table) and n_columns > MAX_NARROW_COLUMNS:
         return [], fit_wide(table, np.arange(n_columns), keep_scaled=is_sparse)
     widest = n_columns * (words.MAX_LEVELS + PROSE_COMPONENTS)
-    if n_rows > PILOT_ROWS and 4 * n_rows * widest > MAX_OUTPUT_BYTES:
-        pilot = _fit_columns(take(table, rows=sample_rows(n_rows, PILOT_ROWS)), names, is_sparse)
+    if n_rows > SMALL_SAMPLE and 4 * n_rows * widest > MAX_OUTPUT_BYTES:
+        # A sample shows the width of the output, so that a refusal comes at once.
+        pilot = _fit_columns(take(table, rows=sample_rows(n_rows, SMALL_SAMPLE)), names, is_sparse)
         check_size(n_rows, *pilot, is_sparse)
     fitted = _fit_columns(table, names, is_sparse)
     check_size(n_rows, *fitted, is_sparse)

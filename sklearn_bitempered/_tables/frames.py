@@ -84,11 +84,6 @@ def take(table: Any, rows: Any = slice(None), columns: Any = slice(None)) -> Any
     return getattr(table, "iloc", table)[rows, columns]
 
 
-def sample_rows(n_rows: int, size: int) -> np.ndarray:
-    """Return the same `size` random positions on every call, or all of them."""
-    return np.sort(np.random.default_rng(0).choice(n_rows, min(size, n_rows), replace=False))
-
-
 def column_names(labels: Iterable[Any]) -> list[str]:
     """Name integer labels as scikit-learn names an array's columns."""
     return make_unique(f"x{c}" if isinstance(c, int | np.integer) else str(c) for c in labels)

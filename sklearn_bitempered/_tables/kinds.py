@@ -5,7 +5,7 @@ import warnings
 import numpy as np
 from pandas.tseries.api import guess_datetime_format
 
-from .frames import sample_rows
+from .._data.blocks import sample_rows
 from .reading import LONG_CELL, parse_dates, parse_durations, parse_number
 
 # One cell may not show its format: "May" is a full and a short name, and pandas is blind to "PM".

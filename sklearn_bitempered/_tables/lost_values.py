@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from .._data.blocks import SMALL_SAMPLE, sample_rows
 from .._utils.warning_classes import ColumnWarning, warn
-from .frames import sample_rows
-from .reading import CHECKED_CELLS, LONG_CELL, Text, parse_dates, parse_number, read_text
+from .reading import LONG_CELL, Text, parse_dates, parse_number, read_text
 
 # Fewer distinct values do well as levels, and a smaller share of the cells suggests mixed codes.
 MIN_LOST_VALUES, LOST_SHARE = 20, 0.9
@@ -30,7 +30,7 @@ def warn_if_lost(name: str, text: Text) -> None:
     """
     cells, codes = text
     cells, n_filled = cells[cells != ""], int((cells != "")[codes].sum())
-    sample = cells[sample_rows(len(cells), CHECKED_CELLS)]
+    sample = cells[sample_rows(len(cells), SMALL_SAMPLE)]
     enough = max(MIN_LOST_VALUES, LOST_SHARE * len(sample))
     short = [cell for cell in sample if len(cell) <= LONG_CELL and re.search(r"\d", cell)]
     if len(short) < enough:
@@ -106,7 +106,7 @@ def warn_if_unknown(name: str, cells: np.ndarray, fitted: dict[str, Any]) -> Non
     """
     cells, levels = (
         cells[cells != ""],
-        [level for level in fitted["levels"][:CHECKED_CELLS] if level],
+        [level for level in fitted["levels"][:SMALL_SAMPLE] if level],
     )
     if not len(cells) or not levels or fitted["prose"] or fitted["vocabularies"]:
         return

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from .frames import sample_rows
+from .._data.blocks import sample_rows
 
 # The length of a cell's vector of words. At a number's 1, the penalty would mute it.
 PROSE_SCALE = 2.0

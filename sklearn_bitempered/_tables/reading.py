@@ -10,8 +10,6 @@ import pandas as pd
 
 # Differences of values this large still fit in float64.
 LARGEST = 1e300
-# Enough cells to tell a share within a point or two.
-CHECKED_CELLS = 1000
 # No number or date is longer, and a longer level is kept only as a digest.
 LONG_CELL = 100
 # The usual spellings of a missing value. A list of our own keeps the output of a stored encoder the

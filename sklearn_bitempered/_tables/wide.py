@@ -6,11 +6,10 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from .._data.blocks import blocks
 from .frames import NUMBER_KINDS, get_column, take
 from .reading import read_values, without_infinities
 
-# A dense table is read this many cells at a time, which bounds the float64 copies.
-BLOCK_CELLS = 2**20
 # Squares of values this large can be summed in float64.
 LARGEST_MEASURED = 1e140
 # Past this, float32 no longer resolves one standard deviation.
@@ -23,9 +22,8 @@ def _dense_blocks(table: Any) -> Iterator[tuple[slice, np.ndarray]]:
             table = table.to_numpy(dtype=np.float64, na_value=np.nan)
         else:
             table = np.array([read_values(get_column(table, j)) for j in range(table.shape[1])]).T
-    step = max(1, BLOCK_CELLS // table.shape[1])
-    for start in range(0, len(table), step):
-        yield slice(start, start + step), without_infinities(table[start : start + step])
+    for rows in blocks(*table.shape):
+        yield rows, without_infinities(table[rows])
 
 
 def _as_csr(table: Any) -> Any:

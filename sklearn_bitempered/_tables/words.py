@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
+from .._data.blocks import SMALL_SAMPLE, sample_rows
 from .components import PROSE_ROWS, fit_components
-from .frames import sample_rows
 from .prose import PROSE_SCALE, fit_prose, is_phrase
-from .reading import CHECKED_CELLS, LONG_CELL, Text, parse_number
+from .reading import LONG_CELL, Text, parse_number
 
 # Dense output has room for the states of a country or the weeks of a year.
 MAX_LEVELS, MAX_SPARSE_LEVELS = 64, 50_000
@@ -74,7 +74,7 @@ def fit_words(text: Text, *, is_sparse: bool) -> dict[str, Any]:
     enough = MIN_PROSE_SHARE * (len(codes) - counts[""])
     if is_sparse:
         rare = cells[is_rare]
-        phrases = [is_phrase(cell) for cell in rare[sample_rows(len(rare), CHECKED_CELLS)]]
+        phrases = [is_phrase(cell) for cell in rare[sample_rows(len(rare), SMALL_SAMPLE)]]
         if phrases and np.mean(phrases) * len(rare) > min(enough, MAX_LEVELS):
             # The more often the cells repeat, as titles do, the less their words add to the levels.
             length = PROSE_SCALE * np.sqrt(len(rare) / cell_counts[is_rare].sum())

@@ -317,7 +317,8 @@ class LabelAudit(Upgradable):
                 "This audit was stored by version 0.1.0, and lacks what rechecks need. Audit again "
                 "with audit_labels, and pass any answers as `verified`."
             )
-        return Ledger(**self._ledger)
+        # 0.2.0 stored one more field, which nothing reads.
+        return Ledger(**{key: part for key, part in self._ledger.items() if key != "label_proba"})
 
     def _frame(self, rows: np.ndarray) -> Any:
         names = "given_label", "suggested_label", "error_proba", "is_suspect"

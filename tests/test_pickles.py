@@ -107,11 +107,12 @@ def test_an_audit_stored_between_two_rounds_goes_on_as_it_would_have(name):
     audit, later = stored["audit"], answer_the_stored_sheet(stored)
     assert repr(audit) == stored["summary"]
     assert audit.segment == (None if name == "annotators" else "branch = 'east'")
-    # 0.2.0 did not shift its guesses toward the answers on the random rows.
-    assert_allclose(later.true_proba, stored["true_proba after it"], atol=0.02)
-    assert_allclose(later.noise_interval, stored["interval after it"], atol=0.002)
+    # The regression on the answers has other terms than that of 0.2.0.
+    change = np.abs(later.true_proba - stored["true_proba after it"])
+    assert change.mean() < 0.005 and change.max() < 0.1
+    assert_allclose(later.noise_interval, stored["interval after it"], atol=0.01)
     accuracy = later.estimate_accuracy(audit.given_label)
-    assert_allclose(accuracy, stored["accuracy after it"], atol=0.002)
+    assert_allclose(accuracy, stored["accuracy after it"], atol=0.01)
     if name == "annotators":
         assert_allclose(audit.annotators.accuracy, stored["accuracies"])
 

@@ -64,4 +64,4 @@ def audit_batch(
         reasons = find_reasons(table, Baseline(*settings.baseline), unseen, data.codes, rival)
         context["reasons"] = reasons._asdict()
     covariates = summarise_rows(table) if table else np.empty((len(beliefs), 0))
-    return first_audit(given, beliefs, proba, covariates, segment, context, settings.seed)
+    return first_audit(given, beliefs, covariates, segment, context, settings.seed)

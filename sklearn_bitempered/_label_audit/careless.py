@@ -9,18 +9,17 @@ import numpy as np
 from .._data.dataset import Dataset
 from .._data.folds import make_folds
 from .._encoder import describe_rows
-from .._noise.segments import MIN_ROWS, Segment, fails_when_sure, find_careless_segment
+from .._noise.segments import MIN_ROWS, Segment, fails_when_sure, find_noisiest_segment
+from .._noise.shortlist import MAX_CLASSES
 from .cross_fit import TrainingSet, cross_fit
 from .fit_member import own_settings
 from .inputs import AuditInput
 from .members import forest, linear_model
 from .table_checks import EncodedTable, dense_if_faster
 
-# Fewer rows cannot show a segment, and more columns or classes make the search slow and blind.
-MIN_TABLE_ROWS, MAX_COLUMNS, MAX_CLASSES = 300, 400, 30
-# So many groups may be copies, which would make chance look like a segment, so each counts once.
-# Fewer are more likely branches or periods.
-MANY_GROUPS = 50
+# With more columns the search would take longer than the audit.
+MAX_COLUMNS = 400
+# The forest needs so many trees to leave each row out of enough of them.
 N_FOLDS, N_TREES = 4, 100
 
 
@@ -35,16 +34,16 @@ class CarelessSegment(NamedTuple):
 
 
 def find_segment(table: EncodedTable, given: AuditInput, seed: int) -> CarelessSegment | None:
-    """Return a range or a level of one column in which the labels follow no model, or None.
+    """Return a range or a level of one column in which many labels are random, or None.
 
-    A linear model points it out. A forest must fail there too, or the segment may only follow a
-    rule of its own.
+    A linear model points it out. A forest must fail there too, since a segment that follows a rule
+    of its own also defeats a linear model.
     """
     (rows, groups), readable = _independent_rows(table, given.groups), table.readable
     readable = readable[(table.roles[readable] == "score") | (table.counts[readable] >= MIN_ROWS)]
     classes, labels = given.data.classes, given.data.codes[rows]
     is_narrow = 0 < len(readable) <= MAX_COLUMNS and len(classes) <= MAX_CLASSES
-    if len(rows) < MIN_TABLE_ROWS or not is_narrow:
+    if len(rows) < 2 * MIN_ROWS or not is_narrow:
         return None
     X = table.X[rows]
     columns, X = X[:, readable].toarray(), dense_if_faster(X)
@@ -52,10 +51,9 @@ def find_segment(table: EncodedTable, given: AuditInput, seed: int) -> CarelessS
     with own_settings(len(rows)):
         folds = make_folds(N_FOLDS, data, groups, {}, seed)
         proba, _ = cross_fit(linear_model(), TrainingSet(data, {}), folds)
-        found = find_careless_segment(columns, proba, labels)
-        if found is None:
+        if (found := find_noisiest_segment(columns, proba, labels)) is None:
             return None
-        # The linear model's opinion stands in for the words and the rare levels.
+        # The linear model's probabilities stand in for the words and the rare levels.
         trees = forest(len(readable), len(classes), seed)
         trees.set_params(n_estimators=N_TREES, bootstrap=True, oob_score=True)
         trees.fit(np.hstack([columns, proba]), data.codes)
@@ -71,11 +69,15 @@ def find_segment(table: EncodedTable, given: AuditInput, seed: int) -> CarelessS
 def _independent_rows(
     table: EncodedTable, groups: np.ndarray | None
 ) -> tuple[np.ndarray, np.ndarray | None]:
-    """Return the positions of the rows to search, and any groups that folds must keep whole."""
+    """Return the positions of the rows to search, and any groups that folds must keep whole.
+
+    Many groups may be copies, which would make chance look like a segment, so each counts once. A
+    few are more likely branches or periods.
+    """
     rows = table.sample
     if groups is None:
         return rows, None
     firsts = np.unique(groups[rows], return_index=True)[1]
-    if len(firsts) >= MANY_GROUPS:
+    if len(firsts) >= MIN_ROWS:
         return rows[firsts], None
     return rows, groups[rows] if len(firsts) >= N_FOLDS else None

@@ -17,7 +17,6 @@ from .inputs import AuditInput
 def first_audit(
     given: AuditInput,
     beliefs: np.ndarray,
-    proba: list[np.ndarray],
     covariates: np.ndarray,
     segment: CarelessSegment | None,
     context: dict[str, Any],
@@ -25,8 +24,8 @@ def first_audit(
 ) -> LabelAudit:
     """Start the ledger of rechecks, with any answers that came as `verified`.
 
-    `beliefs` and each member's `proba` have the shape (n_rows, n_classes), and `covariates`
-    (n_rows, n_covariates). `context` is as in LabelAudit, and gains the votes and the segment.
+    `beliefs` has the shape (n_rows, n_classes), and `covariates` (n_rows, n_covariates).
+    `context` is as in LabelAudit, and gains the votes and the segment.
     """
     classes, rows, weights = given.data.classes, np.arange(len(beliefs)), given.audited_weights
     is_guessed = ~given.has_vote & (given.answers < 0)
@@ -35,7 +34,6 @@ def first_audit(
         context = context | {"votes": tuple(given.votes), "annotator_names": given.annotator_names}
     if segment:
         context = context | {"segment": segment.description, "in_segment": segment.rows}
-        covariates = np.column_stack([covariates, segment.rows - segment.rows.mean()])
     trusted = np.flatnonzero(given.is_trusted & (weights > 0))
     beliefs[trusted] = 0
     beliefs[trusted, codes[trusted]] = 1
@@ -43,7 +41,6 @@ def first_audit(
     ledger = Ledger(
         first_proba=beliefs,
         given=codes,
-        label_proba=np.mean([part[rows, codes] for part in proba], axis=0),
         covariates=covariates.astype(np.float32),
         weights=weights,
         random_order=np.random.default_rng([seed, 2]).permutation(unanswered),

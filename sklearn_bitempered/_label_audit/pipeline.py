@@ -158,16 +158,14 @@ def fit_noise(
 
     measuring = observed._replace(proba=list(compress(observed.proba, measures_noise)))
     groups = None if given.groups is None else given.groups[weights > 0]
-    has_verdict = has_second_opinions(observed) or has_signal(
-        measuring, groups, covariates[weights > 0]
-    )
+    has_verdict = has_second_opinions(observed) or has_signal(measuring, groups)
     beliefs = _apply_noise(noise, every_row, given)
     context: dict[str, Any] = {"has_verdict": has_verdict}
     if table and (models := scores[0].linear_models):
         rival = rivals(beliefs, data.codes)[1]
         reasons = find_reasons(table, Baseline.of(table), models, data.codes, rival)
         context["reasons"] = reasons._asdict()
-    audit = first_audit(given, beliefs, proba, covariates, segment, context, seed)
+    audit = first_audit(given, beliefs, covariates, segment, context, seed)
     if for_new_rows and (audit.is_verified.any() or given.label_proba is not None):
         noise = recalibrate(noise, proba, audit.true_proba, every_row.weights)
     if for_new_rows and not is_noise_shown(observed):

@@ -121,7 +121,6 @@ def _start_ledger(
     return Ledger(
         first_proba=np.column_stack([1 - is_true.ravel(), is_true.ravel()]),
         given=tags.ravel().astype(int),
-        label_proba=1 - np.abs(tags - np.mean(proba, axis=0)).ravel(),
         covariates=np.tile(np.arange(n_tags)[:, None] == commonest, (n_rows, 1)),
         weights=weights,
         random_order=np.random.default_rng([seed, 2]).permutation(unanswered),

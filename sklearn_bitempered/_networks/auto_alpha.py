@@ -7,7 +7,6 @@ from __future__ import annotations
 
 from collections import deque
 from dataclasses import replace
-from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -19,14 +18,12 @@ from .objective import NetworkLoss, Objective
 
 FIRST_ALPHA = 10.0
 # Accuracy is flat near the best alpha, so a few loose fits come close enough.
-MAX_ROUNDS, MAX_STEPS, TOL, SETTLED = 4, 12, 0.04, 1.5
+MAX_ROUNDS, TOL, SETTLED = 4, 0.04, 1.5
 # alpha is a prior's precision, and hardly moves with more rows than these.
 SAMPLE_ROWS, ROWS_FOR_EACH_COLUMN, ROWS_FOR_EACH_CLASS = 4000, 10, 50
 # A bounded loss pulls harder on the rows that it fits, the more classes share the rest. With this
 # many rivals to a class it wants the logistic loss's alpha, and else that times a cube root.
 NEUTRAL_RIVALS = 3
-# A rare class is a fraction of a rival, which spares it the penalty that would erase it.
-MIN_RIVALS = 0.01
 # Distributions count as the shares of at most a hundred raters, however well a line fits them.
 MIN_DISPERSION = 0.01
 
@@ -65,7 +62,8 @@ def choose_alpha(linear: NetworkLoss, rows: RowSource, ceiling: float, unit: flo
                 break
     if rows.n_tags:
         shares = np.array([1 - shares.mean(), shares.mean()])
-    n_rivals = max(1 / (shares @ shares) - 1, MIN_RIVALS)
+    # A rare class is a fraction of a rival, which spares it the penalty that would erase it.
+    n_rivals = max(1 / (shares @ shares) - 1, unit / rows.total_weight)
     return AlphaChoice(alpha * float(np.cbrt(n_rivals / NEUTRAL_RIVALS)), parameters, moments)
 
 
@@ -75,7 +73,7 @@ def _fit_loosely(objective: Objective, start: np.ndarray, moments: Moments) -> n
     iterates = lbfgs(
         objective, start, fixed, lambda _: fixed, np.inf, lambda _: TOL, float(epsilon)
     )
-    return deque(islice(iterates, MAX_STEPS), maxlen=1)[0].parameters
+    return deque(iterates, maxlen=1)[0].parameters
 
 
 def _dispersion(

@@ -25,8 +25,6 @@ from .model import ACTIVATIONS
 
 # Up to this many rows make a single batch, and are too few to spare a holdout.
 TINY_DATA = 200
-# Holdout losses this close are a tie, which the later epoch wins: small classes are learnt late.
-HOLDOUT_TIE = 0.001
 # L-BFGS is precise up to this many rows, where that costs nothing. Beyond them it stops within
 # about 1e-4 of the optimum, far inside the rows' own sampling error.
 SMALL_DATA, FINE_TOL, COARSE_TOL = 1000, 1e-3, 4e-3
@@ -52,13 +50,13 @@ class Settings:
     tol: float
     starts_coarse: bool
     holdout_tol: float
-    holdout_tie: float
     batch_size: int
     learning_rate: float
     early_stopping: bool
     validation_fraction: float
     n_iter_no_change: int
     verbose: int
+    holdout_tie: float = 0.0  # as in Holdout
     tag_weights: np.ndarray | None = None  # as in ScaledLoss
 
     @property
@@ -113,7 +111,6 @@ def resolve_settings(
         tol=check_number(given_or("tol", FINE_TOL if solver == "lbfgs" else 1e-4), "tol", 0),
         starts_coarse=is_auto(params["tol"]) and n_rows > SMALL_DATA and not hidden,
         holdout_tol=check_number(given_or("tol", 1e-4), "tol", 0),
-        holdout_tie=HOLDOUT_TIE,
         batch_size=batch_size,
         learning_rate=check_number(
             given_or("learning_rate_init", learning_rate), "learning_rate_init", 0, strict=True

@@ -16,10 +16,7 @@ from scipy.special import expit, log_expit
 
 from .._data.votes import Votes
 from .model import MIN_NOISE, NoiseModel
-from .regression import bounded_logit, with_errors
-
-# Prior spreads of the factor's logarithm: for the whole batch, and beside that for each label.
-BATCH_EFFECT, LABEL_EFFECT = 1.0, 0.5
+from .regression import LARGE_EFFECT, SMALL_EFFECT, bounded_logit, with_errors
 
 
 def for_new_labels(
@@ -65,13 +62,14 @@ def judge_batch(
     sizes = np.bincount(own_keys, minlength=n_keys)
 
     def shifts(at: np.ndarray) -> np.ndarray:
-        return BATCH_EFFECT * at[0] + LABEL_EFFECT * at[1:]
+        """Return each label's shift in log-odds: the whole batch's, and one of its own."""
+        return LARGE_EFFECT * at[0] + SMALL_EFFECT * at[1:]
 
     def cost_and_gradient(at: np.ndarray) -> tuple[float, np.ndarray]:
         of_rows, of_keys = own + shifts(at)[own_keys], usual + shifts(at)
         cost = at @ at / 2 + log_expit(-of_rows).sum() - sizes @ log_expit(-of_keys)
         by_shift = sizes * expit(of_keys) - np.bincount(own_keys, expit(of_rows), n_keys)
-        return cost, at + np.r_[BATCH_EFFECT * by_shift.sum(), LABEL_EFFECT * by_shift]
+        return cost, at + np.r_[LARGE_EFFECT * by_shift.sum(), SMALL_EFFECT * by_shift]
 
     found = minimize(cost_and_gradient, np.zeros(1 + n_keys), jac=True, method="L-BFGS-B").x
     return with_errors(beliefs, labels.labels, expit(odds + shifts(found)[keys]))

@@ -20,18 +20,16 @@ from .model import NoiseModel
 from .observations import Observations
 from .signal import has_signal
 
-# From a low start alone, noise can pass for a flat classifier.
-STARTING_RATES = (0.02, 0.3)
-# The confident rows' labels suit a true class that is this much sharper than the classifiers.
-CONFIDENT_SHARPNESS = 3
-# Labels favour the true class, if barely; the other bounds only keep exponentials finite.
-MIN_ACCURACY, MAX_LOGIT, MAX_LOG_SHARPNESS = 0.05, 20, 5
-# In log-likelihood, what uneven noise gains over uniform noise on clean labels: a fixed amount, and
-# for a third and a fourth class, another and more with the share of the rows in mutual confusions.
-CHANCE_GAIN, GAIN_FOR_CLASS, GAIN_FOR_MUTUAL = 3, 2, 130
-# Errors show only on rows whose true class is clear. Uneven noise gets no weight while the mean
-# probability of the likeliest true class is below the first, and its whole weight above the second.
-CERTAINTY = (0.6, 0.7)
+# Fits start from much noise and a sharp true class. From little, noise can pass for a flat model.
+START_RATE, START_SHARPNESS = 0.3, 2.5
+# Labels favour the true class, if barely. The other bound only keeps exponentials finite.
+MIN_ACCURACY, MAX_LOGIT = 0.05, 20
+# Classes that lie in a row, such as grades, are each taken for their neighbours on clean labels.
+# Uneven noise must gain this much log-likelihood for each unit share of such two-way confusions.
+MUTUAL_COST = 130
+# Where the likeliest true class has a lower mean chance than this, as in churn, the classes overlap
+# too much for uneven noise to show.
+MIN_CERTAINTY = 0.65
 # So many verified rows, or votes a row, show the confusions without the features' help.
 TELLING_ANSWERS, TELLING_VOTES = 30, 1.2
 UNEVEN = ("confusion", "habit")
@@ -66,16 +64,16 @@ def fit_noise_model(
         uniform = _fit_uniform(likelihood)
         if (has_segment and not is_told) or not observed.voters.votes_a_row(votes)[0]:
             return as_model(uniform.parameters)
-        uneven = _fit_uneven(likelihood, uniform)
+        uneven = _fit_uneven(likelihood)
         if is_told:
             return as_model(uneven.parameters)
         simple, rich = as_model(uniform.parameters), as_model(uneven.parameters)
+    if rich.certainty(observed.proba) < MIN_CERTAINTY:
+        return simple
     # A small asymmetry may be a classifier's miscalibrated tail, so it needs a larger gain.
     asymmetry = np.abs(np.exp(rich.log_chances) - np.exp(simple.log_chances)).max()
-    evidence = np.clip(_gain_beyond_chance(likelihood, uneven, uniform) * asymmetry, 0, 1)
-    return simple.mixed_with(
-        rich, evidence * np.interp(rich.certainty(observed.proba), CERTAINTY, (0, 1))
-    )
+    evidence = _gain_beyond_overlap(likelihood, uneven, uniform) * asymmetry
+    return simple.mixed_with(rich, np.clip(evidence, 0, 1))
 
 
 def debiasing_weights(
@@ -91,7 +89,7 @@ def debiasing_weights(
         return None
     with thread_map():
         likelihood = Likelihood(observed)
-        best = _fit_uneven(likelihood, _fit_uniform(likelihood))
+        best = _fit_uneven(likelihood)
         unbiased = best.parameters._replace(bias=np.zeros(likelihood.k))
         gain = _minimise(likelihood, unbiased, ("bias",)).cost - best.cost
     freedom = likelihood.k - 1
@@ -109,32 +107,26 @@ def _sample(observed: Observations) -> Observations:
     return observed.select(is_kept)
 
 
+def _start(likelihood: Likelihood) -> Parameters:
+    start = likelihood.zeros()
+    start.accuracy[:] = np.log(likelihood.k - 1) - logit(START_RATE)
+    start.log_sharpness[:], start.misled[:] = np.log(START_SHARPNESS), logit(START_RATE)
+    return start
+
+
 def _fit_uniform(likelihood: Likelihood) -> Optimum:
-    def fit_from(rate: float) -> Optimum:
-        start = likelihood.zeros()
-        start.accuracy[:] = np.log((likelihood.k - 1) * (1 - rate) / rate)
-        start.log_sharpness[:], start.misled[:] = np.log1p(5 * rate), logit(rate)
-        return _minimise(likelihood, start, UNEVEN)
-
-    return min(map(fit_from, STARTING_RATES), key=lambda found: found.cost)
+    return _minimise(likelihood, _start(likelihood), UNEVEN)
 
 
-def _fit_uneven(likelihood: Likelihood, uniform: Optimum) -> Optimum:
-    starts = uniform.parameters, _confident_start(likelihood)
-    return min((_minimise(likelihood, start) for start in starts), key=lambda found: found.cost)
+def _fit_uneven(likelihood: Likelihood) -> Optimum:
+    """Start from the confusions among the rows that the classifiers are surer of than usual.
 
-
-def _confident_start(likelihood: Likelihood) -> Parameters:
-    """Return the confusions among each class's more confident rows, to start a fit from.
-
-    From uniform noise alone, a fit may miss noise that goes one way.
+    From uniform noise, a fit may miss errors that go one way.
     """
-    start, k, scores = likelihood.zeros(), likelihood.k, likelihood.scores.mean(axis=0)
+    start, k, scores = _start(likelihood), likelihood.k, likelihood.scores.mean(axis=0)
     rows, place = np.arange(len(scores)), scores.argmax(axis=1)
     predicted, confidence = likelihood.classes[rows, place], scores[rows, place]
-    means = np.bincount(predicted, confidence, k) / np.maximum(
-        np.bincount(predicted, minlength=k), 1
-    )
+    means = np.bincount(predicted, confidence, k) / np.bincount(predicted, minlength=k).clip(1)
     is_sure = np.zeros_like(scores)
     is_sure[rows, place] = confidence >= means[predicted]
     counts = likelihood.sum_by_pair(likelihood.count(is_sure))
@@ -144,8 +136,7 @@ def _confident_start(likelihood: Likelihood) -> Parameters:
     logits -= (np.bincount(true_class, logits * ~likelihood.is_right) / (k - 1))[true_class]
     start.accuracy[:] = max(logits[likelihood.is_right].mean(), MIN_ACCURACY)
     start.confusion[:] = (logits - start.accuracy * likelihood.is_right) * is_seen
-    start.log_sharpness[:], start.misled[:] = np.log(CONFIDENT_SHARPNESS), logit(STARTING_RATES[0])
-    return start
+    return _minimise(likelihood, start)
 
 
 def is_noise_shown(observed: Observations) -> bool:
@@ -158,15 +149,14 @@ def has_second_opinions(observed: Observations) -> bool:
     return sum(observed.voters.votes_a_row(observed.votes)) >= TELLING_VOTES
 
 
-def _gain_beyond_chance(likelihood: Likelihood, uneven: Optimum, uniform: Optimum) -> float:
+def _gain_beyond_overlap(likelihood: Likelihood, uneven: Optimum, uniform: Optimum) -> float:
     """Return the log-likelihood that uneven noise gains, less what overlap alone would gain.
 
-    Two classes that overlap are each taken for the other, so errors that go one way cost nothing.
+    Overlap makes errors that go both ways. Between two classes alone, those are uniform noise.
     """
     extra = (likelihood.errors(uneven.parameters) - likelihood.errors(uniform.parameters)).clip(0)
-    mutual = np.minimum(extra, extra.T).sum()
-    for_classes = min(likelihood.k - 2, 2) * (GAIN_FOR_CLASS + GAIN_FOR_MUTUAL * mutual)
-    return uniform.cost - uneven.cost - CHANCE_GAIN - for_classes
+    mutual = np.minimum(extra, extra.T).sum() * min(likelihood.k - 2, 2)
+    return uniform.cost - uneven.cost - MUTUAL_COST * mutual
 
 
 def _minimise(likelihood: Likelihood, start: Parameters, fixed: Iterable[str] = ()) -> Optimum:
@@ -179,7 +169,7 @@ def _minimise(likelihood: Likelihood, start: Parameters, fixed: Iterable[str] = 
     low, high = (
         Parameters(*(np.full(len(p), sign * MAX_LOGIT, float) for p in start)) for sign in (-1, 1)
     )
-    low.accuracy[:], high.log_sharpness[:] = MIN_ACCURACY, MAX_LOG_SHARPNESS
+    low.accuracy[:] = MIN_ACCURACY
 
     def cost_and_gradient(x: np.ndarray) -> tuple[float, np.ndarray]:
         values[free] = x

@@ -9,9 +9,8 @@ from __future__ import annotations
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import ndtri
 
-# For a two-sided 90% interval.
-NORMAL_QUANTILE = 1.645
 # A smaller sample gives an interval too rough to print.
 MIN_SAMPLE = 20
 # As if the sample held this many more surprises, since it may hold none where errors are rare.
@@ -28,7 +27,10 @@ class Sample(NamedTuple):
 def interval(
     outcome: np.ndarray, guess: np.ndarray, weights: np.ndarray, sample: Sample
 ) -> tuple[float, float]:
-    """`outcome` is 0, 1 or NaN. No row's `guess` may depend on its own outcome."""
+    """Return a 90% interval for the weighted mean of `outcome`, which is 0, 1 or NaN.
+
+    The arrays have the shape (n_rows,). No row's `guess` may depend on its own outcome.
+    """
     population, rows = sample
     shares = weights / weights.sum()
     is_open = np.isnan(outcome) & (weights > 0)
@@ -42,7 +44,7 @@ def interval(
     for undecided, side in (0, -1), (1, 1):  # a row that nobody could decide counts both ways
         errors = shares[rows] * (np.nan_to_num(outcome[rows], nan=undecided) - guess[rows])
         squares = len(rows) * errors.var() + UNSEEN_SURPRISES * np.mean(shares[population] ** 2)
-        margin = NORMAL_QUANTILE * np.sqrt(unsampled * squares)
+        margin = ndtri(0.95) * np.sqrt(unsampled * squares)
         ends.append(expected + len(population) / len(rows) * (errors.sum() + side * margin))
     low, high = np.clip(ends, known, known + shares[is_open].sum())
     return float(low), float(high)

@@ -34,8 +34,6 @@ SEEN = 1.0
 RARE_LABEL = 0.1
 # The log-odds that an error goes to a trusted label.
 NEVER = -30.0
-# As if so many rows had been seen on which the voters were not misled, beside PRIOR_ERRORS others.
-PRIOR_CLEAR_ROWS = 10
 
 
 class Parameters(NamedTuple):
@@ -55,9 +53,7 @@ class Parameters(NamedTuple):
 
 # Precisions of Gaussian priors. A classifier is nearly unbiased, but may be five times too sharp or
 # too flat; a confusion may as well be five times as common as others.
-PRECISIONS = Parameters(0.4, 7.0, 0.0, 0.5, 0.4, 1.0, 0.01, 0.0)  # type: ignore[arg-type]
-# Classifiers learn a rule's words, and then vouch for it, so its skill is shrunk more.
-RULE_SKILL_PRECISION = 2.0
+PRECISIONS = Parameters(0.4, 7.0, 0.0, 2.0, 0.4, 1.0, 0.01, 0.0)  # type: ignore[arg-type]
 
 
 class Cells(NamedTuple):
@@ -92,11 +88,9 @@ class Likelihood:
         self.classes, self.scores, self.log_counts = shortlist(observed)
         self.voters, self.rules = observed.voters, Rules.of(votes, observed.voters, k)
         self.n_annotators = len(self.voters.weights)
-        self.precisions = PRECISIONS._replace(
-            # The more annotators made the labels that the classifiers learnt, the less their bias.
-            bias=PRECISIONS.bias * max(1, self.voters.votes_a_row(votes)[0]),
-            skill=np.where(self.voters.is_rule, RULE_SKILL_PRECISION, PRECISIONS.skill),
-        )
+        # The more annotators made the labels that the classifiers learnt, the less their bias.
+        n_choices = max(1, self.voters.votes_a_row(votes)[0])
+        self.precisions = PRECISIONS._replace(bias=PRECISIONS.bias * n_choices)
         weights = observed.weights / observed.weights.max()
         self.weights = weights * (weights.sum() / (weights @ weights))  # the priors count in rows
         verified = observed.verified[:, None]
@@ -223,8 +217,8 @@ class Likelihood:
         by_flattening = PRECISIONS.log_sharpness * offsets.log_sharpness.sum()
         gradient.accuracy[:] += by_flattening * (odds / (odds - 1) - odds / (odds + self.k - 1))
         gradient.accuracy[:] += PRIOR_ERRORS * (1 - rate)
-        cost -= sum(PRIOR_ERRORS * log_expit(at.misled) + PRIOR_CLEAR_ROWS * log_expit(-at.misled))
-        gradient.misled[:] += (PRIOR_ERRORS + PRIOR_CLEAR_ROWS) * expit(at.misled) - PRIOR_ERRORS
+        cost -= PRIOR_ERRORS * sum(log_expit(at.misled) + log_expit(-at.misled))
+        gradient.misled[:] += PRIOR_ERRORS * (2 * expit(at.misled) - 1)
         return cost
 
     def count(self, proba: np.ndarray) -> np.ndarray:

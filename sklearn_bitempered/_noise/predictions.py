@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from .rechecks import LEVEL, SLOPE, Ledger, correct, estimate, guess_classes, match_sample
-from .regression import bounded_logit, with_errors
+from .rechecks import Ledger, estimate, guess_classes, match_sample
+from .regression import with_errors
 
 
 def estimate_accuracy(ledger: Ledger, predicted: np.ndarray) -> tuple[float, float, float]:
@@ -43,12 +43,7 @@ def _guess_classes(ledger: Ledger, predicted: np.ndarray) -> np.ndarray:
     """Return the chances of the true classes, given the predictions too; (n_rows, n_classes)."""
     proba, error = guess_classes(ledger)
     is_right, agrees = ledger.outcome(ledger.truth == predicted), predicted == ledger.given
-    # Where a label is wrong and the model disagrees with it, how often is the model right?
+    # The chance that the prediction is right, if the given label is wrong.
     share = with_errors(proba, ledger.given, np.ones(len(error)))[np.arange(len(error)), predicted]
-    offset, is_telling = bounded_logit(share), ~agrees & (ledger.answers != ledger.given)
-    if proba.shape[1] > 2:
-        features = np.column_stack([np.full(len(offset), LEVEL), SLOPE * offset])
-        outcome = np.where(is_telling, is_right, np.nan)
-        share = correct([lambda rows: features[rows]], offset, outcome, ledger)
     right = match_sample(ledger, np.where(agrees, 1 - error, error * share), is_right)
     return with_errors(proba, predicted, 1 - right)

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -13,24 +11,14 @@ from .._data.blocks import blocks
 from .._data.votes import Votes
 from .._validation.answers import UNDECIDED, UNKNOWN
 from .intervals import Sample, interval
-from .regression import bounded_logit, regress, with_errors
+from .regression import LARGE_EFFECT, SMALL_EFFECT, bounded_logit, regress, with_errors
+from .shortlist import MAX_CLASSES
 from .vote_rechecks import reweigh_votes
 
-# Prior spreads, in log-odds, of what the answers may change: the level and the slope of the first
-# audit's beliefs, and the effect of a class.
-LEVEL, SLOPE, CLASS_EFFECT = 1.5, 0.5, 0.5
-# Beliefs near each of these log-odds may also shift by themselves, so that answers on top suspects
-# say little about the rows that look right.
-KNOTS, KNOT_WIDTH, KNOT_EFFECT = np.arange(-9, 10, 3), 3, 1.5
-# Those of all covariates together, of which the answers' marginal likelihood picks one.
+# The answers' marginal likelihood picks one of these prior spreads, for all covariates together.
 COVARIATE_EFFECTS = (0.3, 1.0, 2.5)
-# Only the commonest classes get effects of their own, and fewer still their own covariates'.
-MAX_CLASSES, MAX_INTERACTING = 30, 6
-# The prior spread of a last shift of all log-odds, which only the random rows decide.
-SAMPLE_EFFECT = 0.4
-
-# Makes a regression's features for some rows. Those of all rows at once may not fit in memory.
-Design = Callable[[slice | np.ndarray], np.ndarray]
+# One label may be wrong in one region alone. So many of the commonest get their own covariates.
+MAX_INTERACTING = 6
 
 
 class Ledger(NamedTuple):
@@ -38,7 +26,6 @@ class Ledger(NamedTuple):
 
     first_proba: np.ndarray  # (n_rows, n_classes): of each true class, before any answer
     given: np.ndarray  # (n_rows,): the label's position in the classes
-    label_proba: np.ndarray  # (n_rows,): what the classifiers gave the given label
     covariates: np.ndarray  # (n_rows, n_covariates)
     weights: np.ndarray  # (n_rows,): 0 for a row that is not audited
     random_order: np.ndarray  # of the rows that had no answer at the start
@@ -120,8 +107,8 @@ def match_sample(ledger: Ledger, guess: np.ndarray, outcome: np.ndarray) -> np.n
     if not len(rows):
         return guess
     offset = bounded_logit(guess)
-    fit = regress(np.full((len(rows), 1), SAMPLE_EFFECT), offset[rows], outcome[rows])
-    return expit(offset + SAMPLE_EFFECT * fit.weights[0])
+    fit = regress(np.full((len(rows), 1), SMALL_EFFECT), offset[rows], outcome[rows])
+    return expit(offset + SMALL_EFFECT * fit.weights[0])
 
 
 def estimate(
@@ -154,31 +141,23 @@ def _guess_errors(
     """Return each row's chance of being wrong, from all answers but its own."""
     offset, k = bounded_logit(first_error), ledger.first_proba.shape[1]
     commonest = np.argsort(-np.bincount(ledger.given, minlength=k), kind="stable")[:MAX_CLASSES]
-    beliefs = np.column_stack([offset, bounded_logit(ledger.label_proba)])
-    beliefs -= np.nanmean(beliefs, axis=0)
+    lift = offset - np.nanmean(offset)
 
     def design(effect: float, rows: slice | np.ndarray) -> np.ndarray:
-        is_given = ledger.given[rows, None] == commonest
+        """Return the regression's features. Those of all rows at once may not fit in memory."""
+        is_given, is_rival = (codes[rows, None] == commonest for codes in (ledger.given, rival))
         covariates = effect * ledger.covariates[rows]
         return np.column_stack([
-            np.full(len(is_given), LEVEL), SLOPE * beliefs[rows],
-            KNOT_EFFECT * np.exp(-(((offset[rows, None] - KNOTS) / KNOT_WIDTH) ** 2)),
-            CLASS_EFFECT * is_given, CLASS_EFFECT * (rival[rows, None] == commonest), covariates,
+            np.full(len(is_given), LARGE_EFFECT),
+            SMALL_EFFECT * np.column_stack([lift[rows], is_given, is_rival]),
+            covariates,
             *(covariates * is_class[:, None] for is_class in is_given.T[:MAX_INTERACTING]),
         ])  # fmt: skip
 
-    effects = COVARIATE_EFFECTS if ledger.covariates.size else (0.0,)
-    return correct([partial(design, effect) for effect in effects], offset, is_wrong, ledger)
-
-
-def correct(
-    designs: Iterable[Design], offset: np.ndarray, outcome: np.ndarray, ledger: Ledger
-) -> np.ndarray:
-    """Regress on whichever of the `designs` explains the outcomes best."""
-    rows = np.flatnonzero(~np.isnan(outcome) & ledger.is_in_doubt)
-    fits = ((regress(design(rows), offset[rows], outcome[rows]), design) for design in designs)
-    fit, design = max(fits, key=lambda pair: pair[0].log_evidence)
-    parts = [design(block) @ fit.weights for block in blocks(len(offset), len(fit.weights))]
+    rows = np.flatnonzero(~np.isnan(is_wrong) & ledger.is_in_doubt)
+    fits = {e: regress(design(e, rows), offset[rows], is_wrong[rows]) for e in COVARIATE_EFFECTS}
+    effect, fit = max(fits.items(), key=lambda pair: pair[1].log_evidence)
+    parts = [design(effect, part) @ fit.weights for part in blocks(len(offset), len(fit.weights))]
     logits = offset + np.concatenate(parts)
     logits[rows] = fit.left_out
     return expit(logits)
@@ -187,19 +166,14 @@ def correct(
 def _spread_errors(ledger: Ledger, error_proba: np.ndarray) -> np.ndarray:
     """Share each row's error among the other classes, leaning toward the confusions found."""
     first, given, answers = ledger.first_proba, ledger.given, ledger.answers
-    k, tiny = first.shape[1], np.finfo(first.dtype).tiny
-
-    def shares(rows: slice | np.ndarray, lean: np.ndarray | float) -> np.ndarray:
-        others = (first[rows] + tiny) * lean
-        others[np.arange(len(others)), given[rows]] = 0
-        return others / others.sum(axis=1, keepdims=True)
+    k = first.shape[1]
 
     wrong = np.flatnonzero((answers >= 0) & (answers != given) & (ledger.weights > 0))
     found, expected = np.ones((2, k, k), np.float32)  # as if one of each had been foreseen
     np.add.at(found, (given[wrong], answers[wrong]), 1)
-    np.add.at(expected, given[wrong], shares(wrong, 1.0))
-    lean, result = (found / expected).astype(np.float64), np.empty_like(first)
+    np.add.at(expected, given[wrong], with_errors(first[wrong], given[wrong], np.ones(len(wrong))))
+    lean, result = found / expected, np.empty_like(first)
     for rows in blocks(*first.shape):
-        result[rows] = shares(rows, lean[given[rows]]) * error_proba[rows, None]
-    result[np.arange(len(given)), given] = 1 - error_proba
+        leaning = first[rows] * lean[given[rows]]
+        result[rows] = with_errors(leaning, given[rows], error_proba[rows])
     return result

@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import cho_factor, cho_solve
 from scipy.special import expit, log_expit
 
-MAX_STEPS, SMALL_STEP = 50, 1e-6
+# Prior spreads in log-odds: of a term that all rows share, and of one class's or one slope's.
+LARGE_EFFECT, SMALL_EFFECT = 1.5, 0.5
+# Newton's method ends at a step this small, which the priors let it reach in about ten.
+SMALL_STEP = 1e-6
 # Log-odds beyond this are beliefs that no audit has earned.
 MAX_LOGIT = 9
 
@@ -45,13 +48,12 @@ def regress(features: np.ndarray, offset: np.ndarray, outcome: np.ndarray) -> Re
     def cost(at: np.ndarray) -> float:
         return at @ at / 2 - log_expit(signs * (offset + features @ at)).sum()
 
-    factor: Any
-    for _ in range(MAX_STEPS):
+    while True:
         logits = offset + features @ weights
         p = expit(logits)
         factor = cho_factor(np.eye(len(weights)) + features.T @ (features * (p * (1 - p))[:, None]))
         step = cho_solve(factor, features.T @ (outcome - p) - weights)
-        if np.abs(step).max() < SMALL_STEP:
+        if not np.abs(step).max() > SMALL_STEP:
             break
         before = cost(weights)
         while cost(weights + step) > before + SMALL_STEP:

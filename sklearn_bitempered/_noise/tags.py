@@ -13,12 +13,12 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import expit, logit
 
-from .regression import bounded_logit
+from .regression import LARGE_EFFECT, SMALL_EFFECT, bounded_logit
 
 # The prior takes this share of the true tags to be missed, and about as many to be stray.
 USUAL_NOISE = 0.1
-# Prior spreads in log-odds: of a pooled term, of a tag's own part of it, and of a pair of tags.
-POOLED_EFFECT, TAG_EFFECT, PAIR_EFFECT = 1.5, 0.3, 0.5
+# The prior spread, in log-odds, of a tag's own part of a term that all tags share.
+TAG_EFFECT = 0.3
 # Only the commonest tags speak for the others, so that the pairs do not grow with their square.
 MAX_PAIRED_TAGS = 100
 # Where the features are weak, a stray tag looks like a hard row, and the fit may find none. At
@@ -60,14 +60,14 @@ class TagNoise:
         paired = np.argsort(-shares, kind="stable")[:MAX_PAIRED_TAGS]
         # What the features foresaw of another tag says nothing new.
         self.surprises = (tags - np.mean(proba, axis=0))[:, paired]
-        self.pair_effects = PAIR_EFFECT * (paired[:, None] != np.arange(len(shares)))
+        self.pair_effects = SMALL_EFFECT * (paired[:, None] != np.arange(len(shares)))
         self.n_parameters = (3 + len(proba)) * (1 + len(shares)) + self.pair_effects.size
 
     def chances(self, parameters: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Return each cell's chance without its own label, and the rates, of shape (n_tags,)."""
         parts, pairs = np.split(parameters, [-self.pair_effects.size])
         parts = parts.reshape(3 + len(self.lifts), -1)
-        terms = POOLED_EFFECT * parts[:, :1] + TAG_EFFECT * parts[:, 1:]
+        terms = LARGE_EFFECT * parts[:, :1] + TAG_EFFECT * parts[:, 1:]
         scores = self.offset + terms[2] + np.einsum("mij,mj->ij", self.lifts, terms[3:])
         scores += self.surprises @ (self.pair_effects * pairs.reshape(self.pair_effects.shape))
         missed, stray = expit(self.usual_rates + terms[:2])
@@ -92,7 +92,7 @@ class TagNoise:
             by_score.sum(axis=0),
             np.einsum("mij,ij->mj", self.lifts, by_score),
         ])  # fmt: skip
-        by_part = np.column_stack([POOLED_EFFECT * by_term.sum(axis=1), TAG_EFFECT * by_term])
+        by_part = np.column_stack([LARGE_EFFECT * by_term.sum(axis=1), TAG_EFFECT * by_term])
         by_pair = self.pair_effects * (self.surprises.T @ by_score)
         cost = parameters @ parameters / 2 - np.log(likelihood).sum()
         return cost, parameters - np.concatenate([by_part.ravel(), by_pair.ravel()])

@@ -14,10 +14,9 @@ from scipy.special import log_softmax, softmax
 from .._data.blocks import blocks
 from .._data.votes import Votes
 from .observations import log_scores
+from .regression import SMALL_EFFECT
 
-# Prior spreads, in log-odds, of the slope of the first beliefs and of that of the votes' shares.
-SLOPE = 0.5
-# That of each voter's, class's and confusion's effect. The answers choose among these.
+# The answers choose one of these prior spreads, for each voter's, class's and confusion's effect.
 EFFECTS = (0.1, 0.4, 1.5)
 N_FOLDS = 5
 
@@ -37,7 +36,7 @@ def reweigh_votes(
     used, truth = np.unique(design.indices), np.eye(k, dtype=bool)[answers[is_answered]]
     design = design[:, used]
 
-    choices = (np.where(used < 2, SLOPE, effect) for effect in EFFECTS)
+    choices = (np.where(used < 2, SMALL_EFFECT, effect) for effect in EFFECTS)
     fits = [(*_fit(design * spreads, offsets, truth), spreads) for spreads in choices]
     found, _, spreads = max(fits, key=lambda fit: fit[1])
     weights, result = np.zeros(2 + n_annotators + k + k * k), np.empty_like(first_proba)

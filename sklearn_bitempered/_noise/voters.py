@@ -12,8 +12,8 @@ from .._data.votes import Votes
 # A voter who names several classes needs so many votes for each, to show that it avoids the others.
 VOTES_A_CLASS = 5
 # Two voters count as one by their correlation to this power. Good annotators correlate through the
-# true class alone, which rules hardly do. Near copies keep most of it either way.
-RULE_POWER, CHOOSER_POWER = 2, 8
+# true class alone, so only near copies may keep much of it.
+COPY_POWER = 8
 
 
 class Voters(NamedTuple):
@@ -44,15 +44,14 @@ def survey_voters(votes: Votes, n_annotators: int, n_classes: int) -> Voters:
     is_narrow = (2 * n_named <= n_classes) & (n_votes >= VOTES_A_CLASS * n_named)
     is_rule = (is_narrow | (n_named == 1)) & (n_votes < n_rows)
 
-    first, second, correlation = _correlations(votes, counts.toarray())
-    power = np.where(is_rule[first] & is_rule[second], RULE_POWER, CHOOSER_POWER)
-    return Voters(is_rule, 1 / (1 + np.bincount(first, correlation**power, n_annotators)))
+    first, correlation = _correlations(votes, counts.toarray())
+    return Voters(is_rule, 1 / (1 + np.bincount(first, correlation**COPY_POWER, n_annotators)))
 
 
-def _correlations(votes: Votes, counts: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Return the pairs of voters who ever agree, and the correlation of their one-hot votes.
+def _correlations(votes: Votes, counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """For each two voters who ever agree, return the first, and their votes' correlation.
 
-    `counts` has the shape (n_annotators, n_classes). Silence is a row of zeros.
+    `counts` has the shape (n_annotators, n_classes). A vote is one-hot, and silence all zeros.
     """
     n_rows, k = votes.rows[-1] + 1, counts.shape[1]
     places = votes.annotators, votes.rows * k + votes.labels
@@ -64,4 +63,4 @@ def _correlations(votes: Votes, counts: np.ndarray) -> tuple[np.ndarray, np.ndar
     # The 2 keeps voters of a row or two from being copies by chance.
     spreads = np.sqrt(counts.sum(axis=1) - (counts**2).sum(axis=1) / n_rows + 2)
     covariance = (agreements.data[is_pair] - by_chance).clip(0)
-    return first, second, covariance / (spreads[first] * spreads[second])
+    return first, covariance / (spreads[first] * spreads[second])

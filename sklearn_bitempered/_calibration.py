@@ -1,7 +1,5 @@
 """NoiseCalibratedClassifier."""
 
-from __future__ import annotations
-
 from typing import Any, ClassVar, Self, cast
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Displays in scikit-learn's style. matplotlib is imported only when one is drawn."""
 
-from __future__ import annotations
-
 from typing import Any, Self
 
 import numpy as np
@@ -71,13 +69,13 @@ class LabelAuditDisplay:
         _heat_map(left, matrix, classes, classes, texts, meaning, vmin=0, vmax=1)
         left.set(xlabel="Given label", ylabel="True class", title="Transition matrix")
 
-        right.set(xlabel="Chance that the label is wrong", ylabel="Rows", xlim=(0, 1))
+        right.set(xlabel="Chance that the label is wrong", ylabel="Labels", xlim=(0, 1))
         if np.isnan(audit.noise_rate):
             right.set_title("Noise cannot be told from overlap")
             return self
-        is_trusted = ~audit.is_suspect & ~np.isnan(audit.error_proba)
+        is_clear = ~audit.is_suspect & ~np.isnan(audit.error_proba)
         for rows, name, colour in (
-            (is_trusted, "trusted", "0.6"),
+            (is_clear, "not suspect", "0.6"),
             (audit.is_suspect, "suspect", "C3"),
         ):
             label = f"{rows.sum():,} {name}"

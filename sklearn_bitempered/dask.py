@@ -1,7 +1,5 @@
 """The bi-tempered classifier on data that is spread over a Dask cluster."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from copy import copy
 from functools import partial

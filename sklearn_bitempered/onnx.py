@@ -3,8 +3,6 @@
 The graphs hold only standard operators, and compute in float64 whatever their input's type.
 """
 
-from __future__ import annotations
-
 import math
 from functools import partial, reduce
 from typing import Any, NoReturn

@@ -1,7 +1,5 @@
 """The bi-tempered logistic loss for PyTorch, with the conventions of ``nn.CrossEntropyLoss``."""
 
-from __future__ import annotations
-
 import math
 
 from ._validation.parameters import (

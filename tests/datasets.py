@@ -21,6 +21,11 @@ def flip(y, rate, seed=0):
     )
 
 
+def draw(chances, rng):
+    """Draw a class from each row of probabilities."""
+    return (rng.random((len(chances), 1)) > chances.cumsum(axis=1)).sum(axis=1)
+
+
 def objective(model, X, y):
     k, t1, t2 = len(model.classes_), model.t1_, model.t2_
     loss = bi_tempered_binary_logistic_loss if k == 2 else bi_tempered_logistic_loss

@@ -140,13 +140,16 @@ def test_lookalike_labels_are_named():
 @pytest.mark.parametrize("estimator", [None, LogisticRegression()])
 @pytest.mark.parametrize("scale", [0, 1])
 def test_features_that_say_nothing(estimator, scale):
-    X, y = blobs(separation=0)
+    X, codes = blobs(600, 10, separation=0)
+    y, shares = np.digitize(codes, [6, 9]), [0.6, 0.3, 0.1]
     with pytest.warns(UserWarning, match="cannot tell noise from overlap"):
         model = NoiseCalibratedClassifier(estimator, random_state=0).fit(scale * X, y)
     assert np.isnan(model.audit_.noise_rate)
     assert not model.audit_.to_frame().is_suspect.any()
     assert "overlap" in str(model.audit_)
-    assert_allclose(model.predict_proba(X).sum(axis=1), 1)
+    proba = model.predict_proba(scale * blobs(600, 10, separation=0, seed=1)[0])
+    assert_allclose(proba.mean(axis=0), shares, atol=0.03)
+    assert np.abs(proba - shares).mean() < 0.04
 
 
 def test_refusals():

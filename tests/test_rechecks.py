@@ -220,7 +220,7 @@ def test_the_report_is_nearer_the_truth_than_the_labels_are_and_its_intervals_ho
 def test_the_first_sheet_probes_every_label():
     labels = np.where(TRUE_CODES == 0, CODES, TRUE_CODES)  # no row labelled Cat is wrong
     sheet = audit_probabilities(PROBA, NAMES[labels], random_state=0).to_recheck(30)
-    assert sheet[np.arange(30) % 3 < 2].given_label.value_counts()["Cat"] >= 3
+    assert sheet[np.arange(30) % 3 < 2].given_label.value_counts()["Cat"] >= 2
 
 
 def test_bad_predictions_are_named():

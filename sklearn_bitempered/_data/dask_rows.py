@@ -1,7 +1,5 @@
 """Training rows that live in the chunks of a Dask collection."""
 
-from __future__ import annotations
-
 import math
 import re
 from contextlib import AbstractContextManager, nullcontext

@@ -1,7 +1,5 @@
 """Cut rows into folds."""
 
-from __future__ import annotations
-
 from numbers import Integral
 from typing import Any
 

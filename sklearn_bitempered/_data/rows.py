@@ -1,7 +1,5 @@
 """Training rows, seen as blocks over which anything can be summed."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from copy import copy

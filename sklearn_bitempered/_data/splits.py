@@ -1,7 +1,5 @@
 """Split rows class by class."""
 
-from __future__ import annotations
-
 import numpy as np
 
 

@@ -1,7 +1,5 @@
 """Audit newly labelled rows by fitted models and their noise, with no refit."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from typing import Any, NamedTuple
 

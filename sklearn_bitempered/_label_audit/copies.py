@@ -4,8 +4,6 @@ A copy in another fold would vouch for its twin's wrong label. But the rows of a
 alike by nature, and a model can learn about each only from the others.
 """
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np
@@ -17,9 +15,10 @@ from .._data.folds import Fold
 from .._encoder import marks_serial_numbers
 from .table_checks import EncodedTable, is_one_text_a_row
 
-# If the labels differ within a larger share of the sets of twins, each row was labelled by itself.
+# If more than this share of the sets of equal rows have mixed labels, each row was labelled by
+# itself, and they are no copies.
 MAX_DISAGREEMENT = 0.1
-# Rows that make up more than this share of a table are a kind of row, and would swamp a fold.
+# Equal rows that make up more of a table than this, such as blank ones, are no copies either.
 MAX_SHARE = 0.02
 
 

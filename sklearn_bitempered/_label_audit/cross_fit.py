@@ -1,7 +1,5 @@
 """Fit any classifier to the folds, and get its probabilities for rows that it did not see."""
 
-from __future__ import annotations
-
 import inspect
 from collections.abc import Mapping
 from contextlib import suppress

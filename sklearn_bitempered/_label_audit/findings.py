@@ -1,7 +1,5 @@
 """Make a LabelAudit from each row's chances of the true classes."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

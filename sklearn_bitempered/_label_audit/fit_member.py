@@ -1,7 +1,5 @@
 """Fit one member of an audit to the folds and to all rows, and predict with the members."""
 
-from __future__ import annotations
-
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext

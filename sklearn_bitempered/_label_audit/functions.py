@@ -1,7 +1,5 @@
 """audit_labels and its siblings."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Name the columns that give the labels away, and would so hide every wrong one."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np
@@ -12,7 +10,8 @@ from .._tables.frames import get_column
 from .._utils.warning_classes import ColumnWarning, warn
 from .table_checks import EncodedTable
 
-# A column gives labels away if it leaves less than this share of a blind guess's errors.
+# A column gives labels away if it alone makes under this share of the errors of a blind guess,
+# which always names the commonest class.
 LEAK_ERRORS = 0.02
 # With fewer errors to avoid than these, some column may avoid them all by chance.
 MIN_BLIND_ERRORS = 20

@@ -1,7 +1,5 @@
 """The classifiers that an audit fits: the user's, or a default list that suits the table."""
 
-from __future__ import annotations
-
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,15 +17,14 @@ from .table_checks import EncodedTable
 
 # A table of so many rows gets a second hidden layer, and one penalty in place of a search.
 LARGE_ROWS = 10_000
-# Beyond so many columns the networks would swell the model, so only those of one penalty are kept.
-MANY_COLUMNS = 300
-# An MLP passes over at most so many rows in all its epochs, unless that leaves it fewer than these.
+# To bound the time, an MLP's epochs add up to this many rows, but it always gets MIN_EPOCHS.
 MLP_ROWS, MIN_EPOCHS = 4_000_000, 4
 # On a large table the first layer has about so many weights, unless its classes need more units.
 MLP_WEIGHTS, UNITS_A_CLASS = 12_000, 16
-# Trees need rows to split.
+# A table of fewer rows gets no trees, which could hardly split it.
 MIN_TREE_ROWS = 50
-# Boosting grows a tree for each class, so beyond these a forest takes its place.
+# Boosting grows a tree for each class. A forest is faster beyond so many, or so many
+# classes times columns.
 MAX_BOOSTED_CLASSES, MAX_BOOSTED_WEIGHTS = 7, 1000
 # A forest stores every class's share in every leaf, and takes no more classes or bytes than these.
 MAX_FOREST_CLASSES, FOREST_BYTES, FOREST_TREES = 100, 1_500_000, 30
@@ -96,17 +93,21 @@ def default_members(
 
 
 def linear_model() -> BiTemperedClassifier:
-    """The last steps of a precise fit would take long, and hardly change the blend."""
+    """Return the linear member. A tighter `tol` would take long, and hardly change the blend."""
     return BiTemperedClassifier(alpha="auto", tol=1e-2, random_state=0)
 
 
 def mlp(n_rows: int, n_columns: int, n_classes: int, seed: int) -> BiTemperedClassifierCV:
-    """Probabilities, unlike accuracy, gain little from more than one pair of temperatures."""
+    """Return the MLP member. Its probabilities gain little from a search over temperatures."""
     model = BiTemperedClassifierCV(
-        temperatures=((0.5, 1.5),), hidden_layer_sizes=(100,), class_weight=None, random_state=seed
+        temperatures=((0.5, 1.5),),
+        hidden_layer_sizes=(100,),
+        ensemble_size=5,
+        class_weight=None,
+        random_state=seed,
     )
     if n_rows < LARGE_ROWS:
-        return model.set_params(ensemble_size=10 if n_columns <= MANY_COLUMNS else 5)
+        return model
     n_units = int(np.clip(max(MLP_WEIGHTS // n_columns, UNITS_A_CLASS * n_classes), 32, 128))
     n_units -= n_units % 16  # whole vectors are faster
     return model.set_params(
@@ -118,9 +119,9 @@ def mlp(n_rows: int, n_columns: int, n_classes: int, seed: int) -> BiTemperedCla
 
 
 def boosting(n_rows: int, stops_early: bool, seed: int) -> HistGradientBoostingClassifier:
-    """Small trees on some of the columns are slow to learn wrong labels."""
+    """Return boosted trees. They are small and see only some columns, to learn little noise."""
     return HistGradientBoostingClassifier(
-        learning_rate=0.12 if n_rows < LARGE_ROWS else 0.15,
+        learning_rate=0.15,
         max_iter=200 if stops_early else min(100, int(np.sqrt(n_rows))),
         max_leaf_nodes=int(np.clip(np.sqrt(n_rows) / 6, 8, 64)),
         max_features=0.6,
@@ -139,7 +140,7 @@ def _can_hold_out(given: AuditInput, folds: list[Fold]) -> bool:
 
 
 def forest(n_columns: int, n_classes: int, seed: int) -> ExtraTreesClassifier:
-    """A leaf comes with a split, and each of the two takes 64 bytes and 8 for each class."""
+    """Return a forest of at most FOREST_BYTES. A node takes 64 bytes, and 8 for each class."""
     return ExtraTreesClassifier(
         FOREST_TREES,
         min_samples_leaf=2,

@@ -1,7 +1,5 @@
 """One audit: checked input, the members' scores, a model of the noise, and a LabelAudit."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from itertools import compress
 from typing import Any, NamedTuple
@@ -35,10 +33,10 @@ from .members import default_members, user_member
 from .reasons import Baseline, find_reasons
 from .table_checks import EncodedTable, encode, encode_if_table, summarise_rows
 
-# A row of a careless segment weighs this little, so that the models learn from the other rows. No
-# doubt of the labeller's makes a row weigh less.
+# The training weight of a row in a careless segment, so that the models learn from the other rows.
+# It is also the least weight of a row whose labeller was unsure.
 CARELESS_WEIGHT = 0.08
-# A verified label counts as this many others.
+# The training weight of a verified row. It helps where people's errors follow a pattern.
 VERIFIED_WEIGHT = 2.0
 
 
@@ -84,7 +82,7 @@ def run_audit(
                 models += [model] if model else []
         return scores, models
 
-    # Several votes, or enough answers, let the audit mend labels that the models would get wrong.
+    # With several votes or enough answers, the final models learn from the audit's likely labels.
     n_answers = (given.answers >= 0).sum()
     relabels = given.has_several_votes or (not own and n_answers >= TELLING_ANSWERS)
     scores, models = fit_members(given, segment, fit_final_models and not relabels)
@@ -95,7 +93,7 @@ def run_audit(
     if relabels:
         is_judged = ~np.isnan(beliefs[:, :1] + audit.noise_rate)
         beliefs = np.where(is_judged, beliefs, np.eye(len(data.classes))[data.codes])
-        # The beliefs already doubt a careless segment's labels, so its rows get no other penalty.
+        # The beliefs already allow for a careless segment, so its rows keep their weight.
         scores, models = fit_members(given.relabelled(beliefs), None, is_final=True)
         noise = NoiseModel.averaging(len(scores), len(data.classes))
         noise = recalibrate(noise, [member.proba for member in scores], beliefs, weights)
@@ -137,7 +135,8 @@ def fit_noise(
 ) -> tuple[LabelAudit, NoiseModel]:
     """Fit the noise to the members' scores, and apply it to each row's labels.
 
-    With `for_new_rows`, the noise that comes back corrects predictions as far as it is known.
+    With `for_new_rows`, the returned model suits predictions: it is refitted to any answers, and
+    corrects less where the signal is weak.
     """
     data, proba = given.data, [member.proba for member in scores]
     covariates = summarise_rows(table) if table else np.empty((len(data.codes), 0))
@@ -145,7 +144,7 @@ def fit_noise(
     votes = Votes.one_a_row(data.codes, segment.rows) if segment else given.votes
     voters = Voters.plain(2 if segment else 1)
     every_row = Observations(proba, votes, given.audited_weights, given.answers, voters)
-    # Several annotators' votes differ between copies, and all count.
+    # Copies of a row count once, except with annotators, whose votes on them may differ.
     weights = every_row.weights if given.annotator_names else given.merge_copies(every_row.weights)
     observed = every_row._replace(weights=weights).select(weights > 0)
     if given.annotator_names:

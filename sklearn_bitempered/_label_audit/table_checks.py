@@ -16,7 +16,7 @@ from .._data.dataset import Dataset
 from .._encoder import TableEncoder, describe_outputs
 from .._utils.warning_classes import ColumnWarning
 
-# An audit keeps this many numbers a row, from which rechecks learn where the errors lie.
+# An audit keeps this many numbers about each row, from which rechecks learn where the errors lie.
 N_COVARIATES = 32
 # With this share of its cells filled, a matrix is faster and hardly larger as a dense one.
 DENSE_SHARE = 0.1

@@ -1,7 +1,5 @@
 """The classifiers of an audit of tags, and their probabilities for rows that they did not see."""
 
-from __future__ import annotations
-
 from contextlib import nullcontext
 from typing import Any
 
@@ -13,6 +11,7 @@ from sklearn.utils.parallel import Parallel, delayed
 
 from .._classifier import BiTemperedClassifier
 from .._data.folds import Fold, mean_by_row
+from .._tables.columns import MAX_NARROW_COLUMNS
 from .._utils.progress import Progress
 from .cross_fit import select_input
 from .fit_member import own_settings
@@ -20,15 +19,13 @@ from .members import MIN_EPOCHS, MLP_ROWS, Member, linear_model
 from .table_checks import EncodedTable, dense_if_faster
 from .views import for_linear_model
 
-# Each step of an MLP moves all its weights, so it gets only the columns that are most often filled.
-MAX_MLP_COLUMNS = 1000
-
 
 def default_tag_members(table: EncodedTable, seed: int) -> list[Member]:
     """The MLP's tags share their hidden units, so it knows what the linear model cannot."""
     view = for_linear_model(table)
     X = view.steps[0].transform(table.X) if view else table.X
-    commonest = np.sort(np.argsort(-table.counts, kind="stable")[:MAX_MLP_COLUMNS])
+    # Each step of an MLP moves all its weights, so it gets only the columns most often filled.
+    commonest = np.sort(np.argsort(-table.counts, kind="stable")[:MAX_NARROW_COLUMNS])
     mlp = BiTemperedClassifier(
         hidden_layer_sizes=(100,),
         alpha="auto",

@@ -1,7 +1,5 @@
 """An audit of tags: checked input, the members' scores, the noise, and a LabelAudit of cells."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from typing import Any, NamedTuple
 

@@ -4,8 +4,6 @@ Users store them, so they are made of scikit-learn's classes alone. The first is
 with a fixed matrix, which picks outputs or adds them up, and needs no fit.
 """
 
-from __future__ import annotations
-
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -20,7 +18,7 @@ from .._encoder import measured_scales
 from .._tables.words import MAX_LEVELS, MIN_ROWS, MIN_SHARE
 from .table_checks import EncodedTable, is_mostly_zeros
 
-# A column whose levels cover less of the rows is prose or an ID, and is left to the linear model.
+# A column whose levels cover a smaller share of the rows is prose or an ID, not a category.
 MIN_COVERAGE = 0.25
 # Trees get a column for each of up to so many levels, and for more the labels' mean by level.
 MAX_ONE_HOT = 16
@@ -30,7 +28,7 @@ SCORE_SHRINKAGE = 0.4
 # So many numbers on one scale are taken for an embedding. A column stands apart from it if its
 # spread is this many times that of nine in ten.
 MIN_EMBEDDING, SPREAD_RATIO = 256, 3
-# Under one penalty they would drown the other columns, so together they count as this many.
+# An embedding would drown the other columns, so those are scaled until it weighs as this many.
 EMBEDDING_WORTH = 16
 
 
@@ -40,7 +38,7 @@ class View(NamedTuple):
 
 
 def for_linear_model(table: EncodedTable) -> View | None:
-    """Raise the other outputs beside an embedding. None means that all stay as they are."""
+    """Scale up the columns that stand beside an embedding. With no embedding, return None."""
     if (gains := output_gains(table)).max() == 1:
         return None
     return _pick(table, np.arange(len(gains)), gains, is_dense=False)

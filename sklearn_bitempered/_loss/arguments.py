@@ -1,7 +1,5 @@
 """Checks on the activations and labels that the public loss functions take."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

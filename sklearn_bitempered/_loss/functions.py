@@ -1,7 +1,5 @@
 """The public loss functions: check, shape, call a kernel."""
 
-from __future__ import annotations
-
 import numpy as np
 from numpy.typing import ArrayLike
 

@@ -9,8 +9,6 @@ log p = -log1p(q (normaliser + gap)) / q, which stays exact next to t2 = 1. The 
 each row, of which the first is the normaliser.
 """
 
-from __future__ import annotations
-
 import math
 from functools import lru_cache
 from itertools import product

@@ -4,8 +4,6 @@ The powers of K make the gradient at f = 0 the logistic one at any temperatures,
 `alpha` and one step size suit them all.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

@@ -9,8 +9,6 @@ Compiled and transformed code gets plain operations instead: torch.compile refus
 with a forward-mode rule, and nested forward modes silently drop that rule's own derivative.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable
 from typing import Any

@@ -3,8 +3,6 @@
 The rule is alpha = (number of weights that the data determine) / |W|^2, taken to a fixed point.
 """
 
-from __future__ import annotations
-
 from collections import deque
 from dataclasses import replace
 from typing import NamedTuple
@@ -17,14 +15,15 @@ from .curvature import Moments, measure_mass, measure_moments
 from .objective import NetworkLoss, Objective
 
 FIRST_ALPHA = 10.0
-# Accuracy is flat near the best alpha, so a few loose fits come close enough.
+# Accuracy is flat near the best alpha, so a few loose fits come close enough. They end early once
+# alpha moves by less than the factor SETTLED.
 MAX_ROUNDS, TOL, SETTLED = 4, 0.04, 1.5
-# alpha is a prior's precision, and hardly moves with more rows than these.
-SAMPLE_ROWS, ROWS_FOR_EACH_COLUMN, ROWS_FOR_EACH_CLASS = 4000, 10, 50
-# A bounded loss pulls harder on the rows that it fits, the more classes share the rest. With this
-# many rivals to a class it wants the logistic loss's alpha, and else that times a cube root.
+# alpha hardly moves with more rows than these. Wide tables, such as text, need the second number.
+SAMPLE_ROWS, ROWS_FOR_EACH_COLUMN = 4000, 10
+# A bounded loss needs a larger alpha among many classes, and a smaller one beside a rare class. It
+# takes the logistic loss's where a class has this many rivals of its own size.
 NEUTRAL_RIVALS = 3
-# Distributions count as the shares of at most a hundred raters, however well a line fits them.
+# Soft labels count as the shares of at most a hundred raters, however well a line fits them.
 MIN_DISPERSION = 0.01
 
 
@@ -39,8 +38,7 @@ class AlphaChoice(NamedTuple):
 def choose_alpha(linear: NetworkLoss, rows: RowSource, ceiling: float, unit: float) -> AlphaChoice:
     """`ceiling` and the result count a weight of `unit` as one row."""
     network, shares = linear.network, class_totals(rows) / rows.total_weight
-    for_rarest = int(ROWS_FOR_EACH_CLASS / shares[shares > 0].min(initial=1))
-    n_sampled = max(SAMPLE_ROWS, ROWS_FOR_EACH_COLUMN * rows.n_features, for_rarest)
+    n_sampled = max(SAMPLE_ROWS, ROWS_FOR_EACH_COLUMN * rows.n_features)
     if rows.n_rows > 2 * n_sampled:
         rows = Rows(*rows.sample(n_sampled), rows.n_classes)
     loss = NetworkLoss(network, replace(linear.scaled, t1=1, t2=1, label_smoothing=0))
@@ -62,7 +60,6 @@ def choose_alpha(linear: NetworkLoss, rows: RowSource, ceiling: float, unit: flo
                 break
     if rows.n_tags:
         shares = np.array([1 - shares.mean(), shares.mean()])
-    # A rare class is a fraction of a rival, which spares it the penalty that would erase it.
     n_rivals = max(1 / (shares @ shares) - 1, unit / rows.total_weight)
     return AlphaChoice(alpha * float(np.cbrt(n_rivals / NEUTRAL_RIVALS)), parameters, moments)
 

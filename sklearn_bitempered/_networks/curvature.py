@@ -6,8 +6,6 @@ narrow table can afford such a matrix for each class, and a small model the coup
 knows which classes meet where. Tags do not interact, and use the shared one at their own scales.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple

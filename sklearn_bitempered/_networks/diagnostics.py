@@ -1,7 +1,5 @@
 """Warnings about fits that succeed, but not as the user would hope."""
 
-from __future__ import annotations
-
 from functools import partial
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Notice when a stream's columns leave the scale that its steps were sized for."""
 
-from __future__ import annotations
-
 from functools import partial
 from typing import Any
 
@@ -13,9 +11,8 @@ from .columns import Columns
 from .outliers import Fence, measure_tame_columns
 from .settings import Settings
 
-# A stream's first rows all count toward its columns' measure.
-ROWS_TO_MEASURE = 50
-# Later rows are judged in windows of at least this many, so that a few odd ones decide nothing.
+# Rows are judged in windows of at least this many, so that a few odd ones decide nothing. The first
+# window sets the columns' centres and scales.
 WINDOW_ROWS = 100
 # A column has grown if this share of a window lies this many scales from its centre. In a steady
 # stream at most 3% can, by Chebyshev's inequality.
@@ -48,7 +45,7 @@ def follow_columns(
         if settings.t1 == 1:  # and an unbounded loss cannot ignore them
             raise
         return columns
-    if rows_seen < ROWS_TO_MEASURE:
+    if rows_seen < WINDOW_ROWS:
         return columns.pooled(latest, share)
     window = stream.pop("window", {"n_rows": 0, "counts": 0, **latest._asdict()})
     n_rows = window["n_rows"] + rows.n_rows

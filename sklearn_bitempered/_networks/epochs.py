@@ -1,7 +1,5 @@
 """One pass of a minibatch solver over shuffled rows."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace

@@ -1,7 +1,5 @@
 """Fit networks to checked rows."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any

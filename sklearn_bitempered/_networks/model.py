@@ -1,7 +1,5 @@
 """Forward and backward passes. A linear model is the network with no hidden layer."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise

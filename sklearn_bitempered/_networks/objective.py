@@ -3,8 +3,6 @@
 [sum_i s_i ScaledLoss(f(x_i), y_i) + alpha / 2 |W|^2] / sum_i s_i
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import partial
 

@@ -4,8 +4,6 @@ A bounded loss ignores their rows once a model is nearly right. But they would s
 scales, and at a start from zero their gradient would outweigh all the other rows.
 """
 
-from __future__ import annotations
-
 from functools import partial
 from typing import Any, NamedTuple
 

@@ -1,7 +1,5 @@
 """An estimator's parameters, checked, and with each "auto" decided."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass

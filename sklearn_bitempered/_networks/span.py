@@ -3,8 +3,6 @@
 A rotation changes neither the scores nor the penalty, and leaves at most one column for each row.
 """
 
-from __future__ import annotations
-
 from dataclasses import replace
 from functools import partial
 

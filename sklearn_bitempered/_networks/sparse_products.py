@@ -3,8 +3,6 @@
 SciPy's own use no wide vectors, and build a new matrix for each transpose.
 """
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Train on rows that come a batch at a time."""
 
-from __future__ import annotations
-
 from copy import deepcopy
 from typing import Any
 
@@ -13,7 +11,7 @@ from .._solvers.minibatch import new_state
 from .._solvers.stopping import refuse_divergence, report_iteration
 from .._validation.parameters import draw_seed
 from .columns import Columns
-from .drift import ROWS_TO_MEASURE, clip_batch, follow_columns
+from .drift import WINDOW_ROWS, clip_batch, follow_columns
 from .epochs import batch_threads, run_epoch
 from .fitted import FittedNetwork, NetworkFit
 from .objective import Objective
@@ -51,7 +49,7 @@ def continue_stream(
         moved = follow_columns(stream, columns, rows, rows_seen, share, settings)
         # The weights follow, or those that suited the old scale would swamp the other columns.
         factors = columns.step_scale / moved.step_scale
-        if rows_seen >= ROWS_TO_MEASURE:  # a column may be quiet only for a while
+        if rows_seen >= WINDOW_ROWS:  # a column may be quiet only for a while
             is_moved = moved.spread != columns.spread
             factors = np.where(is_moved, np.minimum(factors, 1), 1)
         first_weights = loss.network.layers(parameters)[0][0]

@@ -1,7 +1,5 @@
 """Set a problem up, and run a solver on it."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator
 from dataclasses import replace

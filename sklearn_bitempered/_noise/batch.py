@@ -5,8 +5,6 @@ a factor of its own. That is fitted to the chance of the features given the labe
 another mix of classes, or of a single label, does not pass for a noisy one.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 import numpy as np
@@ -15,8 +13,12 @@ from scipy.sparse import csr_array
 from scipy.special import expit, log_expit
 
 from .._data.votes import Votes
-from .model import MIN_NOISE, NoiseModel
+from .model import NoiseModel
 from .regression import LARGE_EFFECT, SMALL_EFFECT, bounded_logit, with_errors
+
+# After clean training labels a batch may still be noisy. So no kind of error is taken to be rarer
+# than it would be if this share of the labels were drawn at random.
+MIN_NOISE = 0.025
 
 
 def for_new_labels(

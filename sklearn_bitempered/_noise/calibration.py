@@ -1,7 +1,5 @@
 """Carry what rechecks showed over to the probabilities of new rows."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 import numpy as np

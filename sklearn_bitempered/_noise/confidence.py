@@ -8,8 +8,6 @@ Before the features are seen, a row's true class has a chance that is proportion
 label. (a, b) = (1, 0) takes the labeller at its word, and (0, 1) ignores it.
 """
 
-from __future__ import annotations
-
 import numpy as np
 from scipy.optimize import minimize
 from scipy.sparse import csr_array

@@ -4,8 +4,6 @@ Uniform noise sends errors to all other classes alike. Uneven noise has a rate f
 classes, and fits better even on right labels, if classes overlap or models are miscalibrated.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
@@ -24,8 +22,8 @@ from .signal import has_signal
 START_RATE, START_SHARPNESS = 0.3, 2.5
 # Labels favour the true class, if barely. The other bound only keeps exponentials finite.
 MIN_ACCURACY, MAX_LOGIT = 0.05, 20
-# Classes that lie in a row, such as grades, are each taken for their neighbours on clean labels.
-# Uneven noise must gain this much log-likelihood for each unit share of such two-way confusions.
+# Two classes that look alike are each taken for the other, even on clean labels. Uneven noise must
+# gain this much log-likelihood, times the share of the rows in such two-way confusions.
 MUTUAL_COST = 130
 # Where the likeliest true class has a lower mean chance than this, as in churn, the classes overlap
 # too much for uneven noise to show.
@@ -64,7 +62,7 @@ def fit_noise_model(
         uniform = _fit_uniform(likelihood)
         if (has_segment and not is_told) or not observed.voters.votes_a_row(votes)[0]:
             return as_model(uniform.parameters)
-        uneven = _fit_uneven(likelihood)
+        uneven = _fit_uneven(likelihood, uniform)
         if is_told:
             return as_model(uneven.parameters)
         simple, rich = as_model(uniform.parameters), as_model(uneven.parameters)
@@ -89,7 +87,7 @@ def debiasing_weights(
         return None
     with thread_map():
         likelihood = Likelihood(observed)
-        best = _fit_uneven(likelihood)
+        best = _fit_uneven(likelihood, _fit_uniform(likelihood))
         unbiased = best.parameters._replace(bias=np.zeros(likelihood.k))
         gain = _minimise(likelihood, unbiased, ("bias",)).cost - best.cost
     freedom = likelihood.k - 1
@@ -118,11 +116,14 @@ def _fit_uniform(likelihood: Likelihood) -> Optimum:
     return _minimise(likelihood, _start(likelihood), UNEVEN)
 
 
-def _fit_uneven(likelihood: Likelihood) -> Optimum:
-    """Start from the confusions among the rows that the classifiers are surer of than usual.
+def _fit_uneven(likelihood: Likelihood, uniform: Optimum) -> Optimum:
+    """Try two starts. The first may miss one-way errors, and the second needs good classifiers."""
+    starts = uniform.parameters, _confident_start(likelihood)
+    return min((_minimise(likelihood, start) for start in starts), key=lambda found: found.cost)
 
-    From uniform noise, a fit may miss errors that go one way.
-    """
+
+def _confident_start(likelihood: Likelihood) -> Parameters:
+    """Return the confusions among the rows that the classifiers are surer of than usual."""
     start, k, scores = _start(likelihood), likelihood.k, likelihood.scores.mean(axis=0)
     rows, place = np.arange(len(scores)), scores.argmax(axis=1)
     predicted, confidence = likelihood.classes[rows, place], scores[rows, place]
@@ -136,7 +137,7 @@ def _fit_uneven(likelihood: Likelihood) -> Optimum:
     logits -= (np.bincount(true_class, logits * ~likelihood.is_right) / (k - 1))[true_class]
     start.accuracy[:] = max(logits[likelihood.is_right].mean(), MIN_ACCURACY)
     start.confusion[:] = (logits - start.accuracy * likelihood.is_right) * is_seen
-    return _minimise(likelihood, start)
+    return start
 
 
 def is_noise_shown(observed: Observations) -> bool:

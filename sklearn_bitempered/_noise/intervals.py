@@ -4,8 +4,6 @@ The model's mean is corrected by its mean error on the sample, so a poor model o
 interval.
 """
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +11,7 @@ from scipy.special import ndtri
 
 # A smaller sample gives an interval too rough to print.
 MIN_SAMPLE = 20
-# As if the sample held this many more surprises, since it may hold none where errors are rare.
+# A sample of nearly clean labels may hold no error, so its variance counts this many more.
 UNSEEN_SURPRISES = 1.5
 
 

@@ -26,12 +26,11 @@ from .observations import Observations
 from .rules import RuleChances, Rules
 from .shortlist import MAX_CLASSES, shortlist
 
-# As if this many wrong labels had been seen, which keeps the rate off the flat ground at 0.
+# The prior counts as this many wrong labels. Without it, the missed cases of a small class may be
+# fitted as no noise at all.
 PRIOR_ERRORS = 1.5
-# Among many classes, a confusion is seen if about this many votes show it.
+# Among many classes, a confusion gets a parameter only if about this many votes show it.
 SEEN = 1.0
-# A label with less than this part of an even share is too rare to receive an even share of errors.
-RARE_LABEL = 0.1
 # The log-odds that an error goes to a trusted label.
 NEVER = -30.0
 
@@ -88,7 +87,8 @@ class Likelihood:
         self.classes, self.scores, self.log_counts = shortlist(observed)
         self.voters, self.rules = observed.voters, Rules.of(votes, observed.voters, k)
         self.n_annotators = len(self.voters.weights)
-        # The more annotators made the labels that the classifiers learnt, the less their bias.
+        # Classifiers that learnt from many votes a row have less bias. A loose prior would let a
+        # crowd's ambiguous rows pass for classes of other sizes.
         n_choices = max(1, self.voters.votes_a_row(votes)[0])
         self.precisions = PRECISIONS._replace(bias=PRECISIONS.bias * n_choices)
         weights = observed.weights / observed.weights.max()
@@ -106,10 +106,7 @@ class Likelihood:
         self.pairs = np.union1d(self.cell_keys % k**2, np.arange(k) * (k + 1))
         self.cells = self.locate(*np.unravel_index(self.cell_keys, (self.n_annotators, k, k)))
         self.is_right = self.pairs // k == self.pairs % k
-        commonness = k * (np.bincount(votes.labels, minlength=k) + 1) / len(votes.labels)
-        by_label = np.log(np.minimum(commonness / RARE_LABEL, 1))
-        by_label[observed.trusted] = NEVER
-        self.rarity = by_label[self.pairs % k] * ~self.is_right
+        self.if_trusted = NEVER * (np.isin(self.pairs % k, observed.trusted) & ~self.is_right)
 
     def locate(self, annotators: np.ndarray, classes: np.ndarray, labels: np.ndarray) -> Cells:
         """Find the cells of these annotators, true classes and labels, which must broadcast."""
@@ -133,7 +130,7 @@ class Likelihood:
         return Parameters(*map(np.zeros, (*sizes, *more)))
 
     def is_seen(self) -> Parameters:
-        """Mark the parameters that the data can tell anything about."""
+        """Return masks of the parameters that the data can tell anything about."""
         seen = Parameters(*(part == 0 for part in self.zeros()))
         if self.k > MAX_CLASSES:
             counts = self.count(np.exp(self.scores.mean(axis=0)))
@@ -181,6 +178,7 @@ class Likelihood:
         return np.bincount(self.cell_keys % self.k**2, shares, self.k**2).reshape(self.k, self.k)
 
     def _infer(self, at: Parameters, chances: VoteChances, rules: RuleChances) -> Inference:
+        """Apply Bayes' rule to each row."""
         logits = (
             np.tensordot(at.sharpness, self.scores, 1) + at.bias[self.classes] + self.log_counts
         )
@@ -206,7 +204,8 @@ class Likelihood:
 
     def _add_prior(self, at: Parameters, gradient: Parameters) -> float:
         """Return minus the log-prior, and add its slopes to `gradient`."""
-        # Noise flattens a calibrated classifier by about this factor, which the sharpness undoes.
+        # Noise flattens a calibrated classifier by about this factor, so the prior of the sharpness
+        # is centred on its inverse.
         odds, rate = np.exp(at.accuracy[0]), expit(np.log(self.k - 1) - at.accuracy[0])
         flattening = (odds - 1) / (odds + self.k - 1)
         offsets = at._replace(log_sharpness=at.log_sharpness + np.log(flattening))
@@ -237,7 +236,7 @@ class VoteChances:
 
     def __init__(self, layout: Likelihood, at: Parameters) -> None:
         self.layout, k, is_right = layout, layout.k, layout.is_right
-        self.accuracy, confusion = at.accuracy + at.skill, at.confusion + layout.rarity
+        self.accuracy, confusion = at.accuracy + at.skill, at.confusion + layout.if_trusted
         self.confusion, self.habit = np.append(confusion, 0), np.append(at.habit, 0)
         self.typical_odds = np.exp(self._logit_without_habit(layout.cells))
         self.odds, self.pair_odds = self.typical_odds * np.exp(at.habit), np.exp(confusion)

@@ -13,13 +13,12 @@ from .._data.votes import Votes
 from .likelihood import Likelihood, Parameters, VoteChances
 from .observations import log_scores
 
-# No kind of error is taken to be rarer than it would be if this share of the labels were drawn at
-# random. The fitted chances of errors that hardly occur are arbitrary, and would spoil the ranking.
-MIN_NOISE = 0.025
-# Voters share more mistakes than any model of them shows, so with n votes a row the log-odds are
-# divided by n to this power. Classifiers also learn the words of rules, and the more of that they
-# do, the sharper they seem; with rules the log-odds are divided by the sharpness to this power.
-VOTES_POWER, SHARPNESS_POWER = 0.25, 0.5
+# A crowd shares more mistakes than any model of it shows, so with n votes a row the log-odds are
+# divided by n to this power.
+VOTES_POWER = 0.25
+# On text, classifiers learn the keywords of rules and then vouch for them, which makes them seem
+# sharp. So with rules the log-odds are also divided by the sharpness to this power.
+SHARPNESS_POWER = 0.5
 
 
 class NoiseModel(NamedTuple):
@@ -54,7 +53,7 @@ class NoiseModel(NamedTuple):
             parameters.sharpness,
             parameters.bias,
             keys,
-            voters.weights[annotators] * log_chances.clip(min=np.log(MIN_NOISE / k)),
+            voters.weights[annotators] * log_chances,
             likelihood.rule_chances(parameters).log_silence(k),
             np.array(expit(parameters.misled).sum()),
             np.array(max(1, n_votes) ** VOTES_POWER * sharpness**power),

@@ -1,7 +1,5 @@
 """Score a model's predictions against the true classes, of which only some are known."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from .rechecks import Ledger, estimate, guess_classes, match_sample

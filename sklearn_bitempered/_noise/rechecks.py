@@ -1,7 +1,5 @@
 """What rechecked rows say about the others."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np
@@ -15,7 +13,8 @@ from .regression import LARGE_EFFECT, SMALL_EFFECT, bounded_logit, regress, with
 from .shortlist import MAX_CLASSES
 from .vote_rechecks import reweigh_votes
 
-# The answers' marginal likelihood picks one of these prior spreads, for all covariates together.
+# Errors may follow the columns closely, as a rule's do, or hardly at all. So the answers' marginal
+# likelihood picks one of these prior spreads, for all covariates together.
 COVARIATE_EFFECTS = (0.3, 1.0, 2.5)
 # One label may be wrong in one region alone. So many of the commonest get their own covariates.
 MAX_INTERACTING = 6

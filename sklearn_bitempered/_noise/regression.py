@@ -1,7 +1,5 @@
 """Correct a first guess at some event, by a ridge logistic regression on the verified rows."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +10,7 @@ from scipy.special import expit, log_expit
 LARGE_EFFECT, SMALL_EFFECT = 1.5, 0.5
 # Newton's method ends at a step this small, which the priors let it reach in about ten.
 SMALL_STEP = 1e-6
-# Log-odds beyond this are beliefs that no audit has earned.
+# No audit can be surer than these log-odds.
 MAX_LOGIT = 9
 
 

@@ -1,7 +1,5 @@
 """Choose the rows to recheck next."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from .._validation.answers import UNKNOWN
@@ -10,8 +8,8 @@ from .rechecks import Ledger
 # One row in so many is drawn at random, for the interval. Random rows are rarely wrong, so a sheet
 # finds about a third fewer errors.
 RANDOM_EVERY = 3
-# The features may get the direction of the errors wrong, so every label's likeliest errors are
-# probed. A row's chance gains this, over one more than the number of such probes of its label.
+# With missed cases, the features may get the direction of the errors wrong. So early sheets hold
+# suspects of every label: a label's n-th suspect has PROBE_BONUS / n added to its chance.
 PROBE_BONUS = 4.0
 
 

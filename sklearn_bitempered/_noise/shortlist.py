@@ -1,7 +1,5 @@
 """Cut each row's classes down to the few that could be its true one."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np
@@ -9,7 +7,7 @@ import numpy as np
 from .._data.blocks import blocks
 from .observations import Observations, log_scores, mean_proba
 
-# With more classes than this, a row keeps so many, of which the last stands for all the others.
+# Beyond MAX_CLASSES, a row keeps only its likeliest, and one more that stands for all the others.
 MAX_CLASSES, KEPT_CLASSES = 30, 12
 
 

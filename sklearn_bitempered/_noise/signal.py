@@ -1,7 +1,5 @@
 """Test whether the probabilities favour the given labels more than chance would."""
 
-from __future__ import annotations
-
 import numpy as np
 from scipy.stats import t as student
 
@@ -10,10 +8,10 @@ from .observations import Observations, mean_proba
 
 # The one-sided level. Out-of-fold rows are not independent, so chance passes more often than this.
 LEVEL = 0.01
-# With two or three groups, the exact test would deny a verdict to nearly any table.
+# The least degrees of freedom. With two groups, the exact test would deny nearly any verdict.
 MIN_FREEDOM = 4
-# In standard errors. A weak signal fits clean labels as well as heavy noise, and correcting for
-# that noise would make a model sure of what it does not know.
+# A weak signal fits clean labels as well as heavy noise, and correcting for that noise would make a
+# model overconfident. So the correction fades in between these two leads, in standard errors.
 CLEAR = (3, 6)
 
 

@@ -5,8 +5,6 @@ logistic regression on the classifiers' scores, and on the row's other tags, whi
 never see. Each tag has its own rates and weights, shrunk toward the pooled ones.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 import numpy as np
@@ -36,8 +34,8 @@ def judge_tags(proba: Sequence[np.ndarray], tags: np.ndarray) -> np.ndarray:
     found = minimize(model.cost_and_gradient, start, jac=True, method="L-BFGS-B", options=options)
     prior, missed, stray = model.chances(found.x)
     is_true = model.posterior(prior, missed, np.maximum(stray, MIN_STRAY * model.exposure))[0]
-    # People's stray tags are plausible ones, which no fit can tell from true ones. Whoever misses
-    # tags is taken to misjudge as many, and a misjudged tag is no evidence.
+    # People's stray tags are plausible ones, which no fit can tell from true ones. So given tags
+    # are doubted as often as true ones are missed, and a doubted tag is judged by the features.
     return np.where(tags, (1 - missed) * is_true + missed * prior, is_true)
 
 

@@ -4,8 +4,6 @@ With several votes a row, the question is which class is right, not only whether
 is. So a softmax regression over the classes corrects the first audit's log-probabilities.
 """
 
-from __future__ import annotations
-
 import numpy as np
 from scipy.optimize import minimize
 from scipy.sparse import csr_array, hstack
@@ -16,7 +14,8 @@ from .._data.votes import Votes
 from .observations import log_scores
 from .regression import SMALL_EFFECT
 
-# The answers choose one of these prior spreads, for each voter's, class's and confusion's effect.
+# One voter may be far better than the first audit thought, or none. So the answers choose one of
+# these prior spreads, for each voter's, class's and confusion's effect.
 EFFECTS = (0.1, 0.4, 1.5)
 N_FOLDS = 5
 

@@ -9,10 +9,10 @@ from scipy.sparse import csr_array
 
 from .._data.votes import Votes
 
-# A voter who names several classes needs so many votes for each, to show that it avoids the others.
+# A voter who names few classes is a rule only with this many votes for each; fewer may be chance.
 VOTES_A_CLASS = 5
-# Two voters count as one by their correlation to this power. Good annotators correlate through the
-# true class alone, so only near copies may keep much of it.
+# Language models and rules may copy each other. Two voters count as one by their correlation to
+# this power, which is high because good annotators also correlate, through the true class.
 COPY_POWER = 8
 
 

@@ -1,7 +1,5 @@
 """Say which of a row's cells or words speak for its suggested class."""
 
-from __future__ import annotations
-
 import re
 from collections import defaultdict
 from typing import Any, NamedTuple

@@ -1,7 +1,5 @@
 """Put the rows' own columns on a sheet of rows to recheck."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from typing import Any
 

@@ -1,7 +1,5 @@
 """An audit in words, as text or as HTML."""
 
-from __future__ import annotations
-
 import re
 from collections import Counter
 from html import escape

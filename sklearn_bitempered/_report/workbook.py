@@ -1,7 +1,5 @@
 """Write a sheet of rows to recheck as an Excel workbook."""
 
-from __future__ import annotations
-
 from io import BytesIO
 from os import PathLike
 from pathlib import Path

@@ -1,7 +1,5 @@
 """The temperatures and penalties that a search tries."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from itertools import product
 from typing import Any, NamedTuple

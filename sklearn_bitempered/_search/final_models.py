@@ -1,7 +1,5 @@
 """From a search's best candidates to the models that it predicts with."""
 
-from __future__ import annotations
-
 from typing import Any, NamedTuple
 
 import numpy as np

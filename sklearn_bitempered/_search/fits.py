@@ -1,7 +1,5 @@
 """Fit candidates to the folds, sharing what work can be shared."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import product

@@ -1,7 +1,5 @@
 """The table of a search's scores."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 

@@ -1,7 +1,5 @@
 """Apply a scikit-learn scorer to a fold."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any

@@ -1,7 +1,5 @@
 """Score every candidate on every fold."""
 
-from __future__ import annotations
-
 from typing import Any, NamedTuple
 
 import numpy as np

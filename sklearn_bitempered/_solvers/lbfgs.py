@@ -1,7 +1,5 @@
 """L-BFGS with a preconditioner that may be rebuilt on the way, which SciPy's does not take."""
 
-from __future__ import annotations
-
 from collections import deque
 from collections.abc import Callable, Iterator
 from typing import NamedTuple

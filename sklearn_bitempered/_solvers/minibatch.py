@@ -1,7 +1,5 @@
 """Steps of Adam, or of SGD with Nesterov momentum."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

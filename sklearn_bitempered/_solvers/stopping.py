@@ -1,7 +1,5 @@
 """Run solvers, and decide when to stop and which iterate to keep."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Iterator
 from itertools import islice

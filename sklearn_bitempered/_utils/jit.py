@@ -1,7 +1,5 @@
 """Compile a kernel on first use, once for each dtype, whatever state numba's cache is in."""
 
-from __future__ import annotations
-
 import inspect
 from collections.abc import Callable
 from contextlib import suppress

@@ -1,7 +1,5 @@
 """Report the stages of long work, with a bar once it has taken a while."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator
 from typing import Any, Self, TypeVar
 

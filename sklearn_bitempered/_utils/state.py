@@ -1,7 +1,5 @@
 """An object's stored state: rolled back after a failure, and completed after an old pickle."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any

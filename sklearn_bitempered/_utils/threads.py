@@ -1,7 +1,5 @@
 """A thread pool that takes over BLAS's threads for the length of one call or fit."""
 
-from __future__ import annotations
-
 import os
 import threading
 from collections.abc import Callable, Iterator

@@ -1,7 +1,5 @@
 """The package's warnings, and how they reach the line that caused them."""
 
-from __future__ import annotations
-
 import inspect
 import warnings
 from collections.abc import Iterable

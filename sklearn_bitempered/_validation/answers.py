@@ -1,7 +1,5 @@
 """Read the answers of whoever rechecked rows, as they come back from a CSV or a spreadsheet."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Checks on arrays of numbers."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Mapping
 from typing import Any

@@ -1,7 +1,5 @@
 """A pandas index as plain arrays and strings, so that a stored audit does not depend on pandas."""
 
-from __future__ import annotations
-
 from collections import Counter
 from typing import Any
 

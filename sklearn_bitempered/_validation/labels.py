@@ -1,7 +1,5 @@
 """Checks on labels and groups."""
 
-from __future__ import annotations
-
 import math
 import unicodedata
 from collections import defaultdict

@@ -1,7 +1,5 @@
 """Checks on the parameters of estimators and functions."""
 
-from __future__ import annotations
-
 import math
 from numbers import Integral, Real
 from typing import Any

@@ -1,7 +1,5 @@
 """Check the predictions that an audit is asked to score."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from typing import Any
 

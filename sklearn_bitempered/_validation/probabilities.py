@@ -1,7 +1,5 @@
 """Match the columns of a matrix of probabilities with the classes."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

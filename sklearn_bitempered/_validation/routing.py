@@ -1,7 +1,5 @@
 """scikit-learn's metadata routing, with weights going wherever they are not declined."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

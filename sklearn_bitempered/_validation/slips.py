@@ -1,7 +1,5 @@
 """Notice answers that are well formed, but cannot be what the rechecker meant."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Checks on a matrix of tags, in which a row may have any number of them."""
 
-from __future__ import annotations
-
 from typing import Any, NamedTuple
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Checks on the weights of rows and of classes."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from typing import Any
 

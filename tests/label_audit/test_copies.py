@@ -78,3 +78,21 @@ def test_rows_that_are_alike_by_nature_still_teach_each_other(sizes, noise):
     X["region"] = (cells[:, 0] // 10).astype(str).astype(object) + "th"  # follows from the first
     audit = audit_labels(X, flip(truth, noise), random_state=0)
     assert np.mean(audit.likely_label == truth) > 0.95
+    assert audit.noise_rate == pytest.approx(noise, abs=0.04)
+
+
+def test_twins_that_were_labelled_one_by_one_teach_each_other():
+    rng = np.random.default_rng(0)
+    kinds, classes = rng.integers(100, size=1500), rng.integers(2, size=100)
+    X, truth = rng.normal(size=(100, 8))[kinds], classes[kinds]
+    audit = audit_labels(X, flip(truth, 0.15), estimator=KNeighborsClassifier(9), random_state=0)
+    assert np.mean(audit.likely_label == truth) > 0.95
+
+
+def test_a_very_common_row_among_copies_is_learnt_from_its_like():
+    rng = np.random.default_rng(0)
+    X = np.r_[rng.normal(size=(300, 4)).repeat(2, axis=0), np.tile([3.0, 0, 0, 0], (200, 1))]
+    truth = (X[:, 0] > 0) & (np.arange(800) < 600)  # the common row breaks the others' rule
+    labels = truth | (np.arange(800) >= 780)
+    audit = audit_labels(X, labels, estimator=KNeighborsClassifier(15), random_state=0)
+    assert audit.error_proba[780:].min() > audit.error_proba[600:780].max()

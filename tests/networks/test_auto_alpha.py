@@ -129,3 +129,17 @@ def test_small_weights_count_as_their_proportions(method, hidden):
         model = BiTemperedClassifier(hidden_layer_sizes=hidden, alpha="auto", random_state=0)
         proba.append(getattr(model, method)(X, y, sample_weight=scaled, **extra).predict_proba(X))
     np.testing.assert_allclose(*proba, atol=1e-3)
+
+
+def test_the_sample_grows_with_the_columns(monkeypatch):
+    rng = np.random.default_rng(0)
+    X = rng.standard_normal((12_000, 1200), np.float32)
+    y = rng.random(len(X)) < expit(X @ rng.normal(0, 1 / 12, 1200))
+    sampled = auto().fit(X, y).alpha_
+    monkeypatch.setattr("sklearn_bitempered._networks.auto_alpha.SAMPLE_ROWS", len(X))
+    assert sampled == pytest.approx(auto().fit(X, y).alpha_, rel=0.2)
+
+
+def test_far_more_columns_than_rows_do_not_drive_alpha_up():
+    X, y = blobs(900, 3, 20_000, separation=9 / 20_000**0.5)
+    assert auto().fit(X[:300], flip(y[:300], 0.2)).score(X[300:], y[300:]) > 0.9

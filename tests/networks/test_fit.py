@@ -211,8 +211,7 @@ def test_an_mlp_on_a_tiny_table_stops_before_it_learns_the_noise():
 
 
 def test_an_mlp_waits_for_a_rare_class():
-    X, y = blobs(12_000, separation=1.2)
-    kept = np.flatnonzero((y[:3000] < 2) | (np.arange(3000) % 20 == 0))
-    models = BiTemperedClassifier(hidden_layer_sizes=100, random_state=0), LogisticRegression()
-    ours, peer = (model.fit(X[kept], y[kept]).score(X[y == 2], y[y == 2]) for model in models)
-    assert ours > peer - 0.1 > 0.3
+    y = np.arange(3000) % 50 == 0
+    X = np.random.default_rng(1).normal(size=(3000, 20)) + 0.8 * y[:, None]
+    model = BiTemperedClassifier(hidden_layer_sizes=50, random_state=0).fit(X[:800], y[:800])
+    assert model.predict(X[800:][y[800:]]).mean() > 0.6

@@ -106,7 +106,7 @@ def test_a_search_over_tags_and_a_refit_to_labels():
     search = GridSearchCV(BiTemperedClassifier(), {"alpha": [1e6, 1]}, scoring="average_precision")
     model = search.fit(X, Y).best_estimator_
     assert model.score(X, TRUTH) > 0.8
-    assert model.fit(X, Y[:, 0]).predict(X).shape == (600,)
+    assert np.mean(model.fit(X, Y[:, 0]).predict(X) == TRUTH[:, 0]) > 0.9
 
 
 @pytest.mark.parametrize(

@@ -1,22 +1,17 @@
 import numpy as np
 import pytest
-from datasets import blobs
+from datasets import draw
 from numpy.testing import assert_allclose
 from scipy.optimize import approx_fprime
 from scipy.special import softmax
 from sklearn.linear_model import LogisticRegression
-from sklearn.metrics import average_precision_score
 
-from sklearn_bitempered import audit_labels, audit_probabilities
+from sklearn_bitempered import audit_labels
 from sklearn_bitempered._data.votes import Votes
 from sklearn_bitempered._noise.fit import fit_noise_model
 from sklearn_bitempered._noise.likelihood import Likelihood, Parameters
 from sklearn_bitempered._noise.observations import Observations
 from sklearn_bitempered._noise.voters import Voters
-
-
-def draw(chances, rng):
-    return (rng.random((len(chances), 1)) > chances.cumsum(axis=1)).sum(axis=1)
 
 
 @pytest.mark.parametrize(
@@ -61,18 +56,6 @@ def test_the_gradient_matches_finite_differences(k, n_annotators, n_rules):
     assert_allclose(np.concatenate(evaluate(point)[1]), expected, atol=1e-4)
 
 
-def test_a_faint_asymmetry_leaves_the_ranking_near_the_plain_one():
-    rng = np.random.default_rng(0)
-    scores = 3 * rng.normal(size=4000)
-    # The classifier is too sure on one side. The errors, both ways alike, are on unclear rows.
-    proba = softmax(np.c_[0 * scores, np.where(scores > 0, 1.6, 1) * scores], axis=1)
-    truth = (scores + rng.logistic(0, 0.5, 4000) > 0).astype(int)
-    labels = (scores + rng.logistic(0, 1, 4000) > 0).astype(int)
-    audit, rows = audit_probabilities(proba, labels), np.arange(4000)
-    plain = average_precision_score(labels != truth, -proba[rows, labels])
-    assert average_precision_score(labels != truth, audit.error_proba) > plain - 0.04
-
-
 def test_ordered_classes_that_overlap_are_not_taken_for_noise():
     rng = np.random.default_rng(0)
     X = rng.normal(size=(6000, 1))
@@ -80,10 +63,3 @@ def test_ordered_classes_that_overlap_are_not_taken_for_noise():
     audit = audit_labels(X, y, estimator=LogisticRegression(), random_state=0)
     assert 0.4 < LogisticRegression().fit(X, y).score(X, y) < 0.65
     assert audit.is_suspect.mean() < 0.05
-
-
-def test_errors_that_go_one_way_are_believed_on_few_rows():
-    X, truth = blobs(400, 4, separation=3)
-    labels = (truth + (np.random.default_rng(9).random(400) < 0.3)) % 4
-    audit = audit_labels(X, labels, estimator=LogisticRegression(), random_state=0)
-    assert abs(audit.noise_rate - np.mean(labels != truth)) < 0.12

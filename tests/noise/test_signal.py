@@ -24,3 +24,9 @@ def test_very_uneven_weights_keep_an_easy_tables_verdict():
     X, y = blobs(separation=3)
     weights = np.random.default_rng(0).lognormal(sigma=3, size=len(y))
     assert noise_rate(X, flip(y, 0.1), sample_weight=weights) < 0.3
+
+
+def test_two_groups_that_differ_a_little_keep_their_verdict():
+    (X, y), groups = blobs(600, separation=1), np.arange(600) % 2
+    labels = np.where(groups, flip(y, 0.15), flip(y, 0.25))
+    assert 0.1 < noise_rate(X, labels, groups=groups, cv=2) < 0.3

@@ -119,7 +119,7 @@ def test_folds_that_lack_a_class(search, cv):
     X, y = np.vstack([[[20] * 5], X]), np.r_[-1, y]
     search.set_params(cv=cv).fit(X, y)
     assert_array_equal(search.classes_, [-1, 0, 1])
-    assert search.predict_proba(X).shape == (91, 3)
+    assert np.mean(search.predict_proba(X)[1:].argmax(axis=1) == y[1:] + 1) > 0.95
     assert search.best_score_ > 0.9
 
 

@@ -8,14 +8,14 @@ from scipy.sparse import issparse
 
 # A block of this many values stays in the processor's cache, and keeps temporary arrays small.
 BLOCK_VALUES = 2**19
-# Enough rows to tell a share within about two points.
+# Enough rows to estimate a proportion within about two percentage points.
 SMALL_SAMPLE = 1000
 # Enough rows for a model of a few parameters, or for a survey of the columns.
 LARGE_SAMPLE = 50_000
 
 
 def blocks(n_rows: int, width: int, min_values: int = 0) -> list[slice]:
-    """Cut rows of `width` values into equal blocks, of about `min_values` if that is more.
+    """Cut rows of `width` values into equal blocks of about max(BLOCK_VALUES, min_values) values.
 
     Several blocks come in an even number, which two threads can share. The cut ignores the number
     of threads, so that sums come out the same on any machine.
@@ -33,7 +33,7 @@ def row_width(X: Any) -> int:
 def sample_rows(n_rows: int, size: int) -> np.ndarray:
     """Return `size` sorted positions, or all if there are no more. Every call gives the same ones.
 
-    Each is drawn from a stretch of its own, since a fixed stride could match a cycle in the rows.
+    One is drawn from each of `size` equal ranges, since a fixed stride could match a cycle in X.
     """
     if size >= n_rows:
         return np.arange(n_rows)

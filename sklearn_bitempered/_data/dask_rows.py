@@ -39,7 +39,7 @@ def as_array(values: Any, ndim: int) -> Any:
 
 
 def _frame_as_array(frame: Any, ndim: int) -> Any:
-    """Leave the graph unoptimised, or each cut of one frame would get a shuffle of its own."""
+    """Return a Dask array. Optimising the graph would shuffle X and y of one frame separately."""
     dtype = None
     if frame.ndim == 2 == ndim:
         dtype = np.float32 if (frame.dtypes == np.float32).all() else np.float64
@@ -72,7 +72,7 @@ def aligned_chunks(X: Any, y: Any, sample_weight: Any) -> list[tuple[Any, Any, A
 
 
 def _refuse_separate_shuffles(arrays: list[Any]) -> None:
-    """These two kinds of shuffle leave the rows of a chunk in the order that they arrived."""
+    """Refuse arrays from separate unordered shuffles, which leave rows in their arrival order."""
     shuffles = {
         frozenset(name for name in map(_task_name, array.dask) if UNORDERED_SHUFFLE.match(name))
         for array in arrays

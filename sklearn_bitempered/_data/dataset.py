@@ -17,7 +17,7 @@ from .rows import Rows, sum_by_class
 
 @dataclass(frozen=True, eq=False)
 class Dataset:
-    """`codes` are the labels' positions in `classes`. A row of weight 0 counts as absent."""
+    """Checked X, labels and weights. `codes` index `classes`. Rows of weight 0 count as absent."""
 
     X: Any
     codes: np.ndarray
@@ -41,7 +41,7 @@ class Dataset:
         return Dataset(self.X[rows], self.codes[rows], self.weights[rows], self.classes, *others)
 
     def weighted_by(self, class_weight: Any) -> Dataset:
-        """A class's weight applies to its share of a row, as if each share were a row itself."""
+        """Apply `class_weight`. With soft labels, each class's share of a row gets its weight."""
         if self.tags is not None:  # a row has no one class, so the loss weights each cell
             return self
         totals = sum_by_class(self.targets, self.weights, len(self.classes))

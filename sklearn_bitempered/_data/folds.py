@@ -18,7 +18,7 @@ def make_folds(
 ) -> list[Fold]:
     """Return training and test indices, without the rows of zero weight.
 
-    `groups` shape the folds of an integer `cv`, and `split_params` go to a splitter.
+    An integer `cv` keeps each of the `groups` in one fold. `split_params` go to a splitter.
     """
     X, y, weights = data.X, data.classes[data.codes], data.weights
     kept = np.flatnonzero(weights)
@@ -49,7 +49,7 @@ def rows_tested(folds: list[Fold], data: Dataset) -> np.ndarray:
     """Return a mask of shape (n_rows,): whether some fold's model can judge the row.
 
     It cannot judge a class that it never saw, as when the class came late in time. A class of fewer
-    rows than there are folds is judged all the same, since it may be a slip.
+    rows than there are folds is judged all the same, since that label may be a typo.
     """
     k, (is_held, is_tested) = len(data.classes), np.zeros((2, len(data.codes)), bool)
     is_stray = np.bincount(data.codes[data.counted], minlength=k) < len(folds)
@@ -57,7 +57,7 @@ def rows_tested(folds: list[Fold], data: Dataset) -> np.ndarray:
         is_seen = np.bincount(data.codes[rows], minlength=k) > 0
         is_held[test] = True
         is_tested[test] |= (is_seen | is_stray)[data.codes[test]]
-    return is_tested if is_tested.any() else is_held  # on which an audit finds no signal
+    return is_tested if is_tested.any() else is_held  # if none, an audit will report no signal
 
 
 def mean_by_row(tests: list[np.ndarray], parts: list[np.ndarray], n_rows: int) -> np.ndarray:

@@ -78,7 +78,7 @@ def _class_weights(n_classes: int, block: Block) -> Terms:
 
 
 def sum_by_class(labels: np.ndarray, weights: np.ndarray, n_classes: int) -> np.ndarray:
-    """Return the shape (n_classes,), or (n_tags,). `labels` are as in `Block`."""
+    """Return the weight of each class, (n_classes,), or tag, (n_tags,). See `Block` for labels."""
     return np.bincount(labels, weights, n_classes) if labels.ndim == 1 else weights @ labels
 
 
@@ -148,7 +148,7 @@ class Rows:
 
     def total(self, function: BlockFunction, row_cost: int = 0, result_size: int = 0) -> Terms:
         parts: list[Any] = blocks(self.n_rows, row_width(self.X) + row_cost, 4 * result_size)
-        if self.is_sparse:  # slicing it costs as much as a pass, so the latest two cuts are kept
+        if self.is_sparse:  # slicing costs as much as a pass, so cache the last two partitions
             cut = self._sparse_blocks.pop(len(parts), None) or [self.take(s) for s in parts]
             self._sparse_blocks = dict([*self._sparse_blocks.items(), (len(parts), cut)][-2:])
             parts = cut
@@ -157,6 +157,6 @@ class Rows:
             with np.errstate(all="ignore"):  # callers test their totals for overflow
                 return add_up(function(p if self.is_sparse else self.take(p)) for p in group)
 
-        # Groups spare the pool some hand-overs, and are short so that Ctrl-C is not kept waiting.
+        # Grouping blocks cuts the thread pool's overhead. Short groups keep Ctrl-C responsive.
         size = min(16, -(-len(parts) // 8))
         return add_up(self._map(sum_of, [parts[i : i + size] for i in range(0, len(parts), size)]))

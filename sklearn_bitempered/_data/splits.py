@@ -18,7 +18,7 @@ def split_holdout(
 def deal(
     labels: np.ndarray, rows: np.ndarray, n_parts: int, rng: np.random.Generator
 ) -> list[np.ndarray]:
-    """Stratify as StratifiedKFold does, but take classes with fewer rows than parts in stride."""
+    """Return stratified folds of `rows`. A class may have fewer rows than there are folds."""
     by_class = _shuffled_by_class(labels, rows, rng)
     return [np.sort(by_class[start::n_parts]) for start in range(min(n_parts, len(rows)))]
 

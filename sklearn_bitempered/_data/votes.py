@@ -45,7 +45,7 @@ class Votes(NamedTuple):
     def plurality(self) -> np.ndarray:
         """Return the commonest label of each row that has a vote.
 
-        Ties are broken at random, but alike in every audit, so that its sheets suit the next one.
+        Ties are broken with a fixed seed, so that one audit's sheets also fit a repeat of it.
         """
         k, rng = self.labels.max() + 1, np.random.default_rng(0)
         keys, counts = np.unique(self.rows * k + self.labels, return_counts=True)
@@ -110,7 +110,7 @@ def _filled_cells(column: Any) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _warn_of_minus_one(columns: list[np.ndarray], n_rows: int) -> None:
-    """Snorkel writes -1 for no vote. A table with blanks of its own means -1 as a class."""
+    """Warn if -1 may mean no vote, as in Snorkel. In a table with blanks, it must be a class."""
     if any(len(cells) < n_rows for cells in columns):
         return
     labels = {meaning_of(cell) for cells in columns for cell in pd.unique(cells)}

@@ -34,8 +34,8 @@ from .._utils.jit import (
     use_widest_vectors,
 )
 
-# The rows that are taken at a time: a whole number of cache lines, but not a power of two, or a
-# row's classes would all compete for one set of those lines. Two just hold a batch of 200.
+# Rows in a tile: a whole number of cache lines, but not a power of two, or a row's classes would
+# all map to the same cache set. Two tiles just hold a batch of 200.
 TILE = 112
 # From this many classes, copies go along the caller's rows, which the processor then prefetches.
 LONG_ROW = 8
@@ -58,7 +58,7 @@ def _float_format(numba_type: Any) -> tuple[Any, Any, int, int]:
 
 
 def _shorten(taylor: list[float], domain: Any, n_terms: int, real: Any) -> tuple[Any, ...]:
-    """Return fewer coefficients, highest first, that are as exact within `domain`."""
+    """Shorten a Taylor series to `n_terms`, highest first, that are as accurate within `domain`."""
     tail = Polynomial([0] * n_terms + taylor[n_terms:]).convert(domain, Chebyshev)
     folded = Polynomial(taylor[:n_terms]) + tail.truncate(n_terms).convert(kind=Polynomial)
     return tuple(map(real, folded.coef[::-1]))
@@ -197,7 +197,8 @@ def _solve(t2: float, highest: float, tolerance: float, tiles: Any, lanes: Any) 
     """Move the normaliser to within one small step of its root, which is left in `step`.
 
     Halley's method runs on log_t2(sum p) = 0, which is nearly linear in the normaliser. For t2 < 1
-    it can cycle among the kinks. The function is then convex, so Newton's method cannot.
+    it can cycle among the kinks where a probability reaches 0, so Newton's method is used instead,
+    which cannot cycle because the function is then convex.
     """
     use_widest_vectors()
     real = tiles.dtype.type
@@ -346,7 +347,7 @@ def _run_tiles(
     highest = math.log(n_classes)
     if t2 != 1:
         highest = math.expm1((t2 - 1) * highest) / (t2 - 1)
-    # Steps in float32 cost a third as much, and leave float64 a single one.
+    # Solve in float32 first: its steps cost a third as much, and leave only one step for float64.
     start_roughly = activations.itemsize == 8 and t2 != 1 and n_classes**t2 < FLOAT32_REACH
     # A Taylor series takes a step this small with an error below rounding. For t2 < 1 the kink
     # where a probability reaches 0 rules that out, so the solver goes on until no step is left.
@@ -467,7 +468,7 @@ def loss_and_gradient(
 
 
 def _label_terms(y: np.ndarray, t1: float) -> np.ndarray:
-    """Return y log_t1(y) - y^(2 - t1) / (2 - t1), the part of the loss that is free of p."""
+    """Return y log_t1(y) - y^(2 - t1) / (2 - t1), the part of the loss that is independent of p."""
     return y * boxcox(np.where(y > 0, y, 1), 1 - t1) - y ** (2 - t1) / (2 - t1)
 
 

@@ -42,7 +42,7 @@ class ScaledLoss:
     ) -> float:
         """Return these rows' share of the mean loss, and replace `outputs` with its gradient.
 
-        `labels` are as in `Block`. A row's loss is the sum over its tags, if it has such.
+        `labels` are as in `Block`. With tags, a row's loss is the sum over its tags.
         """
         shares = weights * (self.value_scale / total_weight)
         if self.tag_weights is not None:

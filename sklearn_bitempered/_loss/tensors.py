@@ -2,7 +2,8 @@
 
 With q = t - 1, `gap` the distance of an activation below its row's maximum, and `level` the
 largest log p of the row, log p = level - log1p(q gap e^(q level)) / q. The level lies between
--log K and 0, so float32 holds it where the usual normaliser, up to K^q / q, would overflow.
+-log K and 0, so float32 holds it where the usual normaliser, up to K^q / q, would overflow. The
+`escort` distribution is p^t / sum(p^t).
 
 Ordinary tensors go through autograd Functions, which work in blocks and have analytic gradients.
 Compiled and transformed code gets plain operations instead: torch.compile refuses a Function
@@ -19,11 +20,11 @@ from torch.autograd import forward_ad
 
 # Entries for each thread in a block of rows, so that its temporaries stay in the cache.
 BLOCK_SIZE = 2**18
-# Shortens the solver's longest steps, as e^60 times any count of classes is finite in float32.
+# Caps the solver's longest steps: e^60 times any number of classes is still finite in float32.
 MAX_EXPONENT = 60
-# Up to this t, log_t loses only two bits without expm1, whose derivative rounds small powers off.
+# Up to this t, log_t avoids expm1, whose derivative rounds small powers to 0. That costs two bits.
 FAR_FROM_ONE = 0.75
-# Clear of a half, so that even after rounding only the top class can hold this much.
+# Well above a half, so that even after rounding only the top class can have so large an escort.
 DOMINANT_SHARE = 0.75
 
 
@@ -88,7 +89,7 @@ def _log_zero(like: Tensor) -> float:
 
 
 def _power(logarithm: Tensor, exponent: float) -> Tensor:
-    """Use exp2, since exp can be several times slower on a CPU, most of all where it underflows."""
+    """Return exp(exponent * logarithm) by exp2. On a CPU exp can be far slower, as on underflow."""
     return (logarithm * (exponent / math.log(2))).exp2()
 
 
@@ -116,18 +117,18 @@ def _solved_log_softmax(activations: Tensor, t: float) -> Tensor:
 
 
 def _solve_level(gap: Tensor, t: float) -> Tensor:
-    """Find where each row's probabilities sum to 1, by the kernel's Halley iteration."""
+    """Return the level at which each row's p sums to 1, by Halley's method as in `kernels`."""
     q, uniform = t - 1, -gap.new_full((), gap.shape[-1]).log()
 
     def moved(level: Tensor, step: Tensor) -> Tensor:
         return (level - step.clamp(min=-1).log1p() / q).clamp(max=0).maximum(uniform)
 
     level = moved(uniform, -_scaled(gap.mean(-1, keepdim=True), uniform, q))  # Jensen's bound
-    # A step this small leaves its cube, which is below rounding. For t < 1 the kink where a
+    # The error after such a step is its cube, which is below rounding. For t < 1 the kink where a
     # probability reaches 0 slows the convergence.
     small_step = torch.finfo(gap.dtype).eps ** (2 / 3 if t < 1 else 1 / 3) / (1 + t)
     can_stop_early = can_read(gap)
-    # The count is a quarter above the most that rows of any spread were seen to need.
+    # The limit is 25% above the most iterations that were seen, for activations of any scale.
     for _ in range(8 if t < 1 else math.ceil(3 + 1.8 * t)):
         step = _halley_step(gap, level, t)
         level = moved(level, q * step)
@@ -165,10 +166,10 @@ def _traceable_log_softmax(activations: Tensor, t: float) -> Tensor:
     sensitivity = _power(log_p - level, q).masked_fill(is_zero, 0)
     # From here on `move` and `change` are 0 in value, and carry the derivatives.
     move = _scaled((activations.detach() - activations).masked_fill(is_zero, 0), level, q)
-    # Those of a class that holds most of the escort would cancel, so others are measured from it.
+    # A dominant class's derivatives would cancel, so all moves are measured relative to its own.
     is_dominant = escort > DOMINANT_SHARE
     move = (move - move.where(is_dominant, 0).sum(-1, keepdim=True)).masked_fill(is_dominant, 0)
-    # This makes the first derivative exact, and each Newton step turns n orders into 2n + 1.
+    # This makes the first derivative exact. Each Newton step then turns n exact orders into 2n + 1.
     move = move - (escort * move).sum(-1, keepdim=True)
     for _ in range(2):
         change = torch.log1p(sensitivity * move) / -q
@@ -210,7 +211,7 @@ class _LogSoftmax(torch.autograd.Function):
                 slopes, log_p = slopes.masked_fill(is_zero, 0), log_p.masked_fill(is_zero, 0)
             if ctx.t != 1:
                 slopes = slopes * _power(log_p, ctx.t - 1)
-            # Once cancels for a class that holds most of the escort; twice restores its digits.
+            # Project twice: one pass loses digits for a class that holds most of the escort.
             for _ in range(2):
                 slopes = (escort * -slopes.sum(-1, keepdim=True)).add_(slopes)
             return slopes
@@ -233,7 +234,7 @@ class _Divergence(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[None, Tensor, None]:
         def pull(log_p: Tensor) -> Tensor:
-            # A pull whose square underflows would only send slow subnormals through the network.
+            # p^(1 - t1), set to 0 where its square underflows: subnormals would slow the network.
             negligible = math.sqrt(torch.finfo(log_p.dtype).tiny)
             return torch.threshold(_power(log_p, 1 - ctx.t1), negligible, 0)
 

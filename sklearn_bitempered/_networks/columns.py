@@ -1,4 +1,4 @@
-"""Where the columns lie and how far they spread, for the optimisers' change of variables."""
+"""Measure each column's centre and spread, which the optimisers use to standardise X."""
 
 from __future__ import annotations
 
@@ -11,17 +11,17 @@ from scipy.sparse import issparse
 from .._data.rows import Block, RowSource, Terms
 from .model import product
 
-# In spreads. So small an offset does not slow the steps, and is not worth subtracting.
+# In standard deviations. A mean this near 0 does not slow training, and is not worth subtracting.
 NEGLIGIBLE_OFFSET = 0.01
-# In spreads. Beyond it, sums of squares lose about two digits to cancellation.
+# In standard deviations. With a larger mean, sums of squares lose about two digits to cancellation.
 LARGE_OFFSET = 8
-# What rounding leaves of a constant column's variance, over its squared offset. A dense column's
-# offset is from a rough mean and so is itself rounding; a sparse one's is from 0, in float64.
+# A variance below this times the squared offset is rounding error, so the column is constant. A
+# dense column's offset is from a rough mean, and so is tiny; a sparse one's is from 0, in float64.
 DENSE_ROUNDING, SPARSE_ROUNDING = 1e-4, 1e-14
 
 
 class Columns(NamedTuple):
-    """`spread` is the root mean square about `centre`: the mean, or 0 with no intercept."""
+    """Each column's mean and standard deviation; with no intercept, 0 and its root mean square."""
 
     centre: np.ndarray
     spread: np.ndarray
@@ -39,29 +39,29 @@ class Columns(NamedTuple):
     def step_scale(self) -> np.ndarray:
         """What a gradient method divides each column by.
 
-        Quiet columns, such as rare words or edge pixels, are not raised above the typical spread:
-        that would let a network memorise rows by them.
+        Columns of small spread, such as rare words or edge pixels, get the typical spread (at most
+        1) instead of their own. Scaling them up further would let a network memorise rows by them.
         """
         typical = np.sqrt(np.mean(self.spread**2))
         return np.maximum(self.spread, min(1.0, typical) or 1.0)
 
     @property
     def total_variance(self) -> float:
-        """The sum over the columns, in which a few in large units do not outweigh the others."""
+        """The sum of the variances, capped so that a few columns in large units do not dominate."""
         variances = self.spread[self.spread > 0] ** 2
         if not len(variances):
             return 1.0
         return float(variances.clip(max=max(1, np.quantile(variances, 0.25, method="lower"))).sum())
 
     def pooled(self, other: Columns, share: float) -> Columns:
-        """Return the columns of both sets of rows, where `other` has `share` of the weight."""
+        """Return the statistics of both sets of rows, where `other` has `share` of the weight."""
         gap = other.centre.astype(np.float64) - self.centre
         square = (1 - share) * (self.spread**2 + share * gap**2) + share * other.spread**2
         return Columns((self.centre + share * gap).astype(self.centre.dtype), np.sqrt(square))
 
 
 def measure_columns(rows: RowSource, dtype: np.dtype, fit_intercept: bool) -> Columns:
-    """Centring needs an intercept to absorb it."""
+    """Return the weighted centres and spreads. Centring needs an intercept to absorb the shift."""
     centre, total = np.zeros(rows.n_features, dtype), rows.total_weight
     with rows.parallel(), np.errstate(all="ignore"):
         # A rough mean comes first, so that squares do not cancel.

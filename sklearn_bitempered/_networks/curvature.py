@@ -1,9 +1,9 @@
-"""Cheap inverses of a linear model's Hessian, which L-BFGS starts each step from.
+"""Preconditioners for L-BFGS: cheap approximations to the inverse of a linear model's Hessian.
 
 The shared one is a single matrix for all classes: the columns' covariance, with each row weighted
-by its Gauss-Newton curvature. That removes scales, offsets and correlations from the problem. A
-narrow table can afford such a matrix for each class, and a small model the coupled one, which also
-knows which classes meet where. Tags do not interact, and use the shared one at their own scales.
+by its Gauss-Newton curvature. That removes scales, offsets and correlations from the problem. The
+classwise one, for few columns, has such a matrix for each class. The coupled one, for small models,
+adds the terms between classes. Tags do not interact, so each uses the shared one at its own scale.
 """
 
 from collections.abc import Callable
@@ -23,11 +23,11 @@ from .objective import NetworkLoss, Objective
 
 # Beyond this many columns only the diagonal is kept, so that nothing is square in the columns.
 MAX_FULL_COLUMNS = 1024
-# In passes over the rows. A dearer matrix costs more than the steps that it saves.
+# In passes over the rows. A more expensive preconditioner costs more than the steps that it saves.
 MAX_COST = 16
-# Among more classes, each two meet too seldom for their coupling to matter.
+# With more classes, any two compete for too few rows for the terms between them to matter.
 MAX_COUPLED_CLASSES = 12
-# Keeps the matrix whole when the data are separated.
+# Keeps the matrix invertible when the classes are separable.
 MIN_CURVATURE = 1e-6
 # Powers of probabilities are cut off at this logarithm, well within float32's range.
 MIN_LOG_POWER = -60
@@ -41,8 +41,8 @@ def rebuilds(
     """Return how to rebuild the preconditioner, and after how many steps that first pays."""
     network = objective.loss.network
     (n_features, n_outputs), n_classes = network.sizes, objective.rows.n_classes
-    # Costs count passes over the rows: a few to gather the curvature, and the matrix product
-    # against a pass's work for each class and each column, as they were timed.
+    # Costs are in passes over the rows: a few to gather the curvature, plus the matrix product's
+    # work over that of one pass, which grows with the classes and columns. The factors were timed.
     cost = 3 + network.n_parameters**2 / (700 * n_outputs + 20 * n_features)
     if 2 < n_classes <= MAX_COUPLED_CLASSES and cost <= MAX_COST:
         return partial(_coupled_preconditioner, objective, columns.centre), cost
@@ -58,8 +58,8 @@ class Moments(NamedTuple):
 
     mass: np.ndarray  # (n_tags,), or (1,) for all the classes
     mean: np.ndarray  # (n_features, len(mass))
-    covariance: np.ndarray  # for a mass of 1; or only its diagonal
-    rounding: np.ndarray  # outweighs that of the sums, even where columns are constant or repeated
+    covariance: np.ndarray  # (n_features, n_features) for a mass of 1, or only its diagonal
+    rounding: np.ndarray  # a ridge that covers rounding errors, as in constant or repeated columns
 
     def preconditioner(self, network: Network, penalty: float) -> Preconditioner:
         solvers = [
@@ -89,13 +89,13 @@ class Moments(NamedTuple):
         return total
 
     def _bands(self) -> list[tuple[slice | np.ndarray, float]]:
-        """Group the outputs by their mass, and return each group with its mean."""
+        """Return groups of outputs with a similar mass, each with its mean mass."""
         bands = np.log(self.mass.max() / self.mass) // np.log(TAG_BAND)
         groups = [bands == band for band in np.unique(bands)] if bands.any() else [slice(None)]
         return [(outputs, self.mass[outputs].mean()) for outputs in groups]
 
     def _hessian(self, mass: float, penalty: float) -> tuple[np.ndarray, np.ndarray]:
-        """Return the loss's part at this mass, and what the penalty adds to the diagonal."""
+        """Return the loss's Hessian at this mass, and the ridge to add to its diagonal."""
         ridge = mass * self.rounding + penalty
         return mass * self.covariance, np.where(ridge > 0, ridge, mass)
 
@@ -180,7 +180,7 @@ def _coupled_preconditioner(
         _coupled_terms, objective.loss, parameters.astype(network.dtype), rows.total_weight, centre
     )
     pairs = rows.total(terms, network.row_cost + size, size**2)[0]
-    # For each two columns, the matrix of how strongly each two classes compete.
+    # For each pair of columns, a (k, k) matrix of how strongly each pair of classes competes.
     pairs = pairs.reshape(-1, k, n_features + 1, k).transpose(0, 2, 1, 3) * (1 - np.eye(k))
     own = pairs.sum(axis=3, keepdims=True)
     # Moving all classes together changes nothing, so that direction gets a typical curvature.
@@ -193,14 +193,14 @@ def _coupled_preconditioner(
 
 
 def _solver(matrix: np.ndarray, ridge: np.ndarray) -> Preconditioner:
-    """Return what multiplies by the inverse of matrix + diag(ridge). It may be a diagonal."""
+    """Return a function that applies inv(matrix + diag(ridge)). A 1-D `matrix` is a diagonal."""
     if matrix.ndim == 1:
         return partial(np.multiply, 1 / (matrix + ridge)[:, None])
     return partial(cho_solve, (_cholesky(matrix, ridge), False), check_finite=False)
 
 
 def _cholesky(matrix: np.ndarray, ridge: np.ndarray) -> np.ndarray:
-    """Return the upper factor. Where rounding has spoilt the matrix, `ridge` grows in place."""
+    """Return the upper factor of matrix + diag(ridge), raising `ridge` in place until it exists."""
     while True:
         try:
             return cholesky((matrix + np.diag(ridge)).T, overwrite_a=True)
@@ -213,7 +213,7 @@ def _terms(
 ) -> Terms:
     X, by_output = _weighted_curvature(loss, parameters, total_weight, block)
     mass = by_output.sum(axis=0)
-    if issparse(X):  # it cannot be centred beforehand, so its sums need the digits
+    if issparse(X):  # it cannot be centred beforehand, so its sums need float64
         X = X.astype(np.float64, copy=False)
     first = product(by_output.T.astype(X.dtype), X).T
     curvature = by_output.sum(axis=1).astype(X.dtype)
@@ -267,7 +267,7 @@ def _coupled_terms(
 def _inputs_and_curvatures(
     loss: NetworkLoss, parameters: np.ndarray, centre: np.ndarray, block: Block
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Return the centred rows with a column for the intercept, and h for each row and class."""
+    """Return the centred rows with an intercept column, and the curvatures h, of (n_rows, k)."""
     network, scaled = loss.network, loss.scaled
     X, outputs = network.forward(network.layers(parameters), block.X)
     if issparse(X):  # the products are dense anyway, and blocks are cut to keep them small
@@ -278,7 +278,7 @@ def _inputs_and_curvatures(
 
 
 def _log_relative(loss: NetworkLoss, outputs: np.ndarray) -> np.ndarray:
-    """Return log(K p). float32 is plenty here, and relative to 1 / K it has the range."""
+    """Return log(K p) in float32. That is precise enough, and the factor K keeps it in range."""
     log_p = loss.scaled.log_proba(outputs)
     return np.maximum(log_p + np.log(loss.scaled.n_classes), MIN_LOG_POWER / loss.scaled.t2).astype(
         np.float32

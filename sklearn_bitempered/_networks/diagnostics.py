@@ -16,8 +16,8 @@ from .model import Network
 from .settings import Settings
 from .training import Problem
 
-# Steps are sized for a spread of at most 1, and hardly move a column as quiet as this. Rare words
-# are that quiet too, so it must also be dwarfed by the loudest column.
+# Steps are sized for a spread of at most 1, so a column below QUIET_SPREAD is hardly learnt. Rare
+# words are that small too, so the warning also needs it below DWARFED times the largest spread.
 QUIET_SPREAD, DWARFED = 0.03, 1e-5
 # Smoothing and the penalty can leave a sound fit a little above the loss of a uniform guess.
 WORSE_THAN_CHANCE = 1.2

@@ -1,4 +1,4 @@
-"""Notice when a stream's columns leave the scale that its steps were sized for."""
+"""Detect when a column's centre or scale drifts between the batches of `partial_fit`."""
 
 from functools import partial
 from typing import Any
@@ -11,16 +11,16 @@ from .columns import Columns
 from .outliers import Fence, measure_tame_columns
 from .settings import Settings
 
-# Rows are judged in windows of at least this many, so that a few odd ones decide nothing. The first
-# window sets the columns' centres and scales.
+# Drift is tested on windows of at least this many rows, so that a few outliers decide nothing. The
+# first window sets the columns' centres and scales (`Columns.step_scale`).
 WINDOW_ROWS = 100
-# A column has grown if this share of a window lies this many scales from its centre. In a steady
-# stream at most 3% can, by Chebyshev's inequality.
+# A column has grown if FAR_SHARE of a window lies over FAR scales from its centre. Without drift,
+# at most 3% can, by Chebyshev's inequality.
 FAR_SHARE, FAR = 0.15, 6
-# It has shrunk if its scale falls by this factor although most of its cells are filled.
+# It has shrunk if its scale falls by this factor although most of its cells are non-zero.
 SHRUNK = 20
-# A change counts once it has lasted so many windows, and also this share of the stream or so many
-# rows. A shorter one is a fault in the feed.
+# A change counts once it has lasted LASTING_WINDOWS, and also either LASTING_SHARE of the rows seen
+# or LASTING_ROWS. A shorter one is taken for a temporary fault in the data.
 LASTING_WINDOWS, LASTING_SHARE, LASTING_ROWS = 3, 0.2, 3000
 # Cells are clipped this many scales from the centre. One beyond it can spoil Adam's moments for
 # thousands of steps.
@@ -35,14 +35,14 @@ def follow_columns(
     share: float,
     settings: Settings,
 ) -> Columns:
-    """Return the columns for a batch that has `share` of the weight so far.
+    """Return the centres and spreads, updated for a batch that has `share` of the weight so far.
 
-    The current window, and each column's run of odd windows and rows, are kept in `stream`.
+    `stream` keeps the current window, and for how many windows and rows each column has been off.
     """
     try:
         latest = measure_tame_columns(rows, columns.centre.dtype, settings.fit_intercept)[0]
-    except ValueError:  # rows that overflow are no measure of anything
-        if settings.t1 == 1:  # and an unbounded loss cannot ignore them
+    except ValueError:  # the batch overflows, so keep the old statistics
+        if settings.t1 == 1:  # but an unbounded loss cannot ignore such rows
             raise
         return columns
     if rows_seen < WINDOW_ROWS:
@@ -52,7 +52,7 @@ def follow_columns(
     recent = Columns(window["centre"], window["spread"]).pooled(latest, rows.n_rows / n_rows)
     counts = window["counts"] + rows.total(partial(_count_cells, columns))[0]
     n_far, n_filled = counts
-    has_changed = (columns.spread == 0) & (n_far > 0)  # its scale was only ever a guess
+    has_changed = (columns.spread == 0) & (n_far > 0)  # constant so far, so its scale was a guess
     if n_rows < WINDOW_ROWS:
         stream["window"] = {"n_rows": n_rows, "counts": counts, **recent._asdict()}
     else:
@@ -66,7 +66,7 @@ def follow_columns(
 
 
 def clip_batch(rows: Rows, columns: Columns, *, is_bounded: bool) -> Rows:
-    """Clip a column that is far off in this batch, and under a bounded loss any wild cell."""
+    """Clip the columns that are far off in this batch, and under a bounded loss any outlier."""
     is_odd = rows.total(partial(_count_cells, columns))[0][0] > FAR_SHARE * rows.n_rows
     if not (is_bounded or is_odd.any()):
         return rows

@@ -20,7 +20,7 @@ THREADED_BATCH = 2**23
 
 
 def batch_threads(settings: Settings, network: Network) -> AbstractContextManager[Any]:
-    """Leave large batches to BLAS's threads, and hold it to one for small ones."""
+    """Return a context that limits BLAS to one thread, unless the batches are large."""
     is_large = settings.batch_size * network.n_weights >= THREADED_BATCH
     return nullcontext() if is_large else thread_map()
 
@@ -35,13 +35,13 @@ def run_epoch(
     step_sizes: np.ndarray,
     mean_weight: float,
 ) -> float:
-    """Update `parameters` and `state` in place, and return the objective as it was on the way."""
+    """Update `parameters` and `state` in place; return the objective, averaged over the batches."""
     loss, network, rows = objective.loss, objective.loss.network, objective.rows
     assert isinstance(rows, Rows)
     gradient = np.zeros_like(parameters)
     layers, gradients = network.layers(parameters), network.layers(gradient)
     rng = np.random.default_rng([state["seed"], state["n_steps"]])
-    if not rows.is_sparse:  # dense batches come shifted
+    if not rows.is_sparse:  # `_batches` has already subtracted the shift from dense rows
         loss = replace(loss, network=replace(network, shift=None))
     total = 0.0
     for batch in _batches(rows, network, settings.batch_size, rng):

@@ -20,10 +20,11 @@ from .settings import Settings, resolve_settings
 from .span import Span, suits_span
 from .training import Problem, pose, survey, train
 
-# Folds of this many rows or fewer cannot tell one epoch from another.
+# With no holdout, N_GUIDES networks trained on folds (the guides) choose the stopping epoch. In a
+# table of at most FEW_ROWS, the folds are too small to tell one epoch from another.
 FEW_ROWS, N_GUIDES = 50, 4
-# A class this far below the largest, and of so few rows, is learnt late and hardly shows in the
-# holdout's loss. So that loss is given longer to fall, and may rise further.
+# A class under both RARE_SHARE of the largest and RARE_ROWS is learnt late, and hardly shows in the
+# holdout loss. So early stopping waits RARE_PATIENCE times as long, and lets it rise by RARE_TIE.
 RARE_SHARE, RARE_ROWS, RARE_PATIENCE, RARE_TIE = 0.1, 200, 3, 0.02
 
 
@@ -49,7 +50,7 @@ def fit_dataset(
                 "or raise validation_fraction."
             )
     elif is_our_choice and start is None and _needs_guides(settings, rows):
-        # Too few rows to spare any, so networks on folds say when the one on all rows stops.
+        # Too few rows for a holdout, so networks on folds decide when the one on all rows stops.
         tests = deal(data.codes, data.counted, N_GUIDES, rng)
         guides = [(data.rows(np.setdiff1d(data.counted, test)), data.rows(test)) for test in tests]
         return fit_in_step(settings, [(rows, None), *guides], data.classes, seed)[0]
@@ -95,7 +96,7 @@ def fit_network(
         assert isinstance(rows, Rows)
         columns = surveyed.columns
         span = Span(rows, columns.centre)
-        # The coordinates form a triangle, whose diagonal must not be taken for wild cells.
+        # No outlier search here: the coordinates are triangular, and the diagonal would look wild.
         inner = Survey(measure_columns(span.rows, span.rows.dtype, settings.fit_intercept), None)
         problem = pose(settings, span.rows, inner, start and span.project(start), None, seed)
         fit = _finish(settings, problem, train(settings, [problem])[0], classes)
@@ -108,7 +109,7 @@ def fit_network(
 def fit_in_step(
     settings: Settings, splits: Sequence[tuple[Rows, Rows | None]], classes: np.ndarray, seed: int
 ) -> list[NetworkFit]:
-    """Fit a network to each split, all to the one epoch that is best over all their holdouts."""
+    """Fit a network to each (training, holdout) split, and stop all at the best epoch overall."""
     problems: list[Problem] = []
     for number, (rows, holdout) in enumerate(splits):
         shared = replace(settings, alpha=problems[0].alpha) if problems else settings

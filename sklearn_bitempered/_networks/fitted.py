@@ -57,7 +57,7 @@ class FittedNetwork:
         return network.adopt(self.layers, ScaledLoss(self.n_classes, self.t1, self.t2).output_scale)
 
     def predict_proba(self, X: Any, *, log: bool = False) -> np.ndarray:
-        """Return the shape (n_rows, n_classes), or (n_rows, n_tags)."""
+        """Return probabilities or their logs, of shape (n_rows, n_classes) or (n_rows, n_tags)."""
 
         def softmax(scores: np.ndarray) -> np.ndarray:
             if not self.has_tags:
@@ -99,7 +99,7 @@ class FittedNetwork:
 
 @dataclass(frozen=True, eq=False)
 class NetworkFit:
-    """A network, with what a stream needs to go on from it, and its fit's warnings."""
+    """A fitted network, the state that `partial_fit` resumes from, and the fit's warnings."""
 
     network: FittedNetwork
     alpha: float

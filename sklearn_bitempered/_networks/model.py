@@ -18,16 +18,16 @@ Layers = list[tuple[np.ndarray, np.ndarray]]
 
 
 def product(a: Any, b: Any) -> Any:
-    """Multiply matrices. When a side is a vector, `@` keeps the GIL or skips BLAS; `dot` not."""
+    """Return a @ b, by `dot` if possible: with a vector, `@` holds the GIL or skips BLAS."""
     is_dense = isinstance(a, np.ndarray) and isinstance(b, np.ndarray)
     return np.dot(a, b) if is_dense and a.flags.forc and b.flags.forc else a @ b
 
 
 @dataclass(frozen=True, eq=False)
 class Network:
-    """A shape, whose parameters live in one flat vector: every weight, then every intercept.
+    """An architecture. Its parameters are one flat vector: every weight, then every intercept.
 
-    The first layer sees `X - shift`. `publish` and `adopt` convert to and from the user's terms.
+    The first layer sees `X - shift`. `publish` and `adopt` convert to and from layers on X itself.
     """
 
     sizes: tuple[int, ...]
@@ -50,7 +50,7 @@ class Network:
 
     @property
     def row_cost(self) -> int:
-        """The values that a row takes beyond its own: one for each unit, and two for each class."""
+        """Temporary values for each row: one for each hidden unit, and two for each class."""
         return sum(self.sizes[1:-1]) + 2 * max(2, self.sizes[-1])
 
     def layers(self, parameters: np.ndarray) -> Layers:
@@ -63,13 +63,13 @@ class Network:
         return layers
 
     def initial_parameters(self, column_scale: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        """Draw the hidden layers. The last starts at 0, where no label looks wrong yet."""
+        """Return random hidden layers and a zero output layer, so no label looks wrong at first."""
         parameters = np.zeros(self.n_parameters)
         layers = self.layers(parameters)
         for depth, (weights, intercepts) in enumerate(layers[:-1]):
-            if self.activation in ("tanh", "logistic"):  # large enough to reach the curve's bends
+            if self.activation in ("tanh", "logistic"):  # large enough to be non-linear
                 bound = np.sqrt(3 / len(weights)) * (1 if self.activation == "tanh" else 3)
-            else:  # Glorot's; less in the first, so that little of the draw outlives early stopping
+            else:  # Glorot's, but smaller in the first layer, whose noise early stopping would keep
                 bound = np.sqrt(6 / sum(weights.shape)) / (1 if depth else 5)
             weights[:] = rng.uniform(-bound, bound, weights.shape)
             intercepts[:] = rng.uniform(-bound, bound, intercepts.shape) * self.fit_intercept
@@ -159,5 +159,5 @@ def _keep_where_positive(delta: OutMatrix, values: Matrix) -> None:
     real = delta.dtype.type
     for i in range(len(delta)):
         for j in range(delta.shape[1]):
-            # A product, since a choice would compile to a masked store, which is slow.
+            # Multiply, since a conditional would compile to a masked store, which is slow.
             delta[i, j] *= real(values[i, j] > 0)

@@ -46,7 +46,7 @@ class NetworkLoss:
 
 @dataclass(frozen=True, eq=False)
 class Objective:
-    """`penalty` is alpha over the sum of the weights."""
+    """The mean loss over `rows` plus the L2 term. `penalty` is alpha over the total weight."""
 
     loss: NetworkLoss
     rows: RowSource
@@ -65,7 +65,7 @@ class Objective:
         return value + self.penalty_value(parameters), gradient
 
     def step_sizes(self, column_scale: np.ndarray) -> np.ndarray:
-        """Return each parameter's natural unit: one over the root of its rough curvature."""
+        """Return each parameter's step scale: 1 / sqrt of a rough estimate of its curvature."""
         network = self.loss.network
         curvature = np.ones(network.n_parameters)
         network.layers(curvature)[0][0][:] = column_scale[:, None] ** 2

@@ -1,7 +1,8 @@
-"""Find the few cells, such as a sentinel of 9999, that lie far outside the rest of their column.
+"""Find wild cells: the few outliers, such as a sentinel of 9999, far from the rest of a column.
 
 A bounded loss ignores their rows once a model is nearly right. But they would set the columns'
-scales, and at a start from zero their gradient would outweigh all the other rows.
+scales, and at a start from zero their gradient would outweigh all the other rows. A `Fence` holds
+the bounds beyond which a cell is wild, and the rows with no wild cell are called tame.
 """
 
 from functools import partial
@@ -13,15 +14,16 @@ from scipy.sparse import issparse
 from .._data.rows import Block, RowSource, Terms, class_totals, is_labelled_with, sum_of_weights
 from .columns import Columns, measure_columns
 
-# A column's reach is the size of its typical deviation, and 0.6 of a normal one's spread. Cells
-# do harm only if they raise the spread well above it, and are wild if they lie far beyond it.
-# A column that is merely heavy-tailed can have six times its reach.
+# A column's reach is a robust measure of its distance from the median: 0.6 standard deviations if
+# it is normal. Cells beyond WILD reaches are wild, but only if the spread is over INFLATED reaches,
+# as otherwise they do no harm. A merely heavy-tailed column can have a spread of six reaches.
 INFLATED, WILD = 8, 25
 # Columns are screened on a sample of about this many cells, within these numbers of rows.
 SAMPLE_CELLS, SAMPLE_ROWS = 2**16, (16, 1000)
-# Wilder cells hide milder ones in the same column, so the search is repeated.
+# Extreme outliers mask milder ones in the same column, so the search is repeated.
 MAX_ROUNDS = 4
-# If less of the weight than this is left, the cells are the nature of a table or of a class.
+# If the tame rows hold less than this share of a table's or a class's weight, the extreme cells are
+# normal for it, and its rows are not dropped.
 MIN_TAME_SHARE = 0.4
 
 
@@ -61,7 +63,7 @@ class Survey(NamedTuple):
 
 
 def measure_tame_columns(rows: RowSource, dtype: np.dtype, fit_intercept: bool) -> Survey:
-    """Measure the columns without the rows that have wild cells, and say which cells those are."""
+    """Return the centres and spreads of the tame rows, and the fence, or None if all are tame."""
     columns, fence, tame = measure_columns(rows, dtype, fit_intercept), None, rows
     tame_weight = rows.total(sum_of_weights)[0]
     for _ in range(MAX_ROUNDS):
@@ -101,7 +103,7 @@ def _find_fence(rows: RowSource, columns: Columns) -> Fence | None:
 
 
 def _reach(roots: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """A mean of fourth roots, which neither huge nor tiny deviations move much.
+    """Return (mean of |x - median|^(1/4))^4, which neither huge nor tiny deviations move much.
 
     Cells at the median are left out, so that a rare category is not wild.
     """

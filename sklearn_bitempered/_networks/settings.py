@@ -23,13 +23,13 @@ from .model import ACTIVATIONS
 
 # Up to this many rows make a single batch, and are too few to spare a holdout.
 TINY_DATA = 200
-# L-BFGS is precise up to this many rows, where that costs nothing. Beyond them it stops within
-# about 1e-4 of the optimum, far inside the rows' own sampling error.
+# Up to SMALL_DATA rows, L-BFGS uses FINE_TOL, which costs nothing there. With more, a linear model
+# uses COARSE_TOL and stops within about 1e-4 of the optimum, far less than the sampling error.
 SMALL_DATA, FINE_TOL, COARSE_TOL = 1000, 1e-3, 4e-3
-# A bounded loss may creep down for long as it learns row after row, so that a loose stop would be
-# far from the end. Beyond so many steps, the coarse tolerance falls in proportion to their number.
+# A bounded loss can fall slowly for many steps as it learns row after row, so a loose tolerance
+# would stop too early. After this many steps, the coarse tolerance shrinks as 1 / n_steps.
 CREEPING_STEPS = 40
-# With more columns than rows the evidence rule runs away, until the intercepts decide new rows.
+# Caps alpha="auto" at over two columns a row, where it would grow until only the intercepts count.
 MAX_WIDE_ALPHA = 100.0
 
 
@@ -39,7 +39,7 @@ class Settings:
     t2: float
     hidden_layer_sizes: tuple[int, ...]
     activation: str
-    alpha: float | None  # None is chosen from the rows, up to `max_alpha`
+    alpha: float | None  # None means "auto": it is chosen from the rows, up to `max_alpha`
     max_alpha: float
     fit_intercept: bool
     solver: str
@@ -74,7 +74,7 @@ def resolve_settings(
     n_classes: int | None,
     streaming: bool = False,
 ) -> Settings:
-    """`params` are BiTemperedClassifier's. `n_classes` is None before any label is read."""
+    """Check BiTemperedClassifier's `params`. `n_classes` is None before any label is read."""
 
     def given_or(name: str, automatic: Any) -> Any:
         return automatic if is_auto(params[name]) else params[name]
@@ -136,5 +136,5 @@ def _automatic_learning_rate(
         return rate
     if solver == "adam":  # it moves all of a unit's weights at once, so many need short steps
         rate = min(rate, max(0.001, 0.15 / max(n_features, *hidden) ** 0.5))
-    # A very heavy tail makes the loss a steep step at the boundary, which long strides overshoot.
+    # A very heavy tail makes the loss very steep at the class boundary, so long steps overshoot.
     return rate / min(10, max(1, (loss.output_scale / 30) ** 0.5))

@@ -1,4 +1,4 @@
-"""Fit a linear model of far more columns than rows in the span of the rows, where its weights lie.
+"""Fit a linear model in the span of the rows, where its weights lie, if X is very wide.
 
 A rotation changes neither the scores nor the penalty, and leaves at most one column for each row.
 """
@@ -19,7 +19,7 @@ from .outliers import Survey
 
 # Finding the span costs about a pass for each fifty rows.
 MAX_ROWS = 2048
-# Inner products of the rows resolve columns this much quieter than the loudest.
+# The rows' inner products lose columns whose spread is more than this factor below the largest.
 MAX_SPREAD_RATIO = 1e4
 
 
@@ -32,7 +32,7 @@ def suits_span(rows: RowSource, surveyed: Survey) -> bool:
 
 
 class Span:
-    """`rows` holds the coordinates of the source's rows, less `centre`, in an orthonormal basis."""
+    """An orthonormal basis for the source's rows less `centre`. `rows` holds their coordinates."""
 
     def __init__(self, source: Rows, centre: np.ndarray) -> None:
         self.source, self.centre = source, centre.astype(np.float64)

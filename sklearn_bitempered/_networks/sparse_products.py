@@ -1,6 +1,6 @@
 """Products of a block of CSR rows with a dense matrix, which are most of a sparse fit's time.
 
-SciPy's own use no wide vectors, and build a new matrix for each transpose.
+SciPy's own products use no wide SIMD instructions, and build a new matrix for each transpose.
 """
 
 from typing import Any
@@ -24,7 +24,7 @@ def transposed_product(X: Any, delta: np.ndarray, out: np.ndarray) -> None:
 
 
 def _arrays(X: Any) -> tuple[np.ndarray, ...]:
-    """Unsigned positions spare each access a test for a negative one."""
+    """Return data, indices and indptr. Unsigned indices spare numba's check for negative ones."""
     positions = (np.ascontiguousarray(a, np.int32).view(np.uint32) for a in (X.indices, X.indptr))
     return np.ascontiguousarray(X.data), *positions
 
@@ -35,7 +35,7 @@ def _add_product(
 ) -> None:
     n_outputs = out.shape[1]
     for i in range(len(out)):
-        if n_outputs < 8:  # too few for a vector, so the sums stay in registers, two at a time
+        if n_outputs < 8:  # too few for SIMD, so the sums stay in registers, two at a time
             for k in range(1, n_outputs, 2):
                 left, right = out[i, k - 1], out[i, k]
                 for at in range(starts[i], starts[i + 1]):

@@ -1,4 +1,4 @@
-"""Train on rows that come a batch at a time."""
+"""Train on a stream: rows that come a batch at a time, as in `partial_fit`."""
 
 from copy import deepcopy
 from typing import Any
@@ -26,7 +26,7 @@ ROWS_FOR_ALPHA, INTERIM_ALPHA = 20, 1.0
 def continue_stream(
     settings: Settings, rows: Rows, previous: NetworkFit | None, random_state: Any
 ) -> NetworkFit:
-    """Train for one epoch on `rows`. `previous` is left as it is, so it outlives a failure."""
+    """Train for one epoch on `rows`. `previous` is not changed, so it is intact after an error."""
     start, stream, loss_curve, weight_seen, rows_seen = None, {}, [], rows.total_weight, 0
     dtype = rows.dtype
     if previous is not None:
@@ -47,9 +47,9 @@ def continue_stream(
     if rows_seen:
         share = rows.total_weight / weight_seen
         moved = follow_columns(stream, columns, rows, rows_seen, share, settings)
-        # The weights follow, or those that suited the old scale would swamp the other columns.
+        # Rescale the weights too, or a column that has grown would dominate the others.
         factors = columns.step_scale / moved.step_scale
-        if rows_seen >= WINDOW_ROWS:  # a column may be quiet only for a while
+        if rows_seen >= WINDOW_ROWS:  # only scale them down: a column that shrank may grow back
             is_moved = moved.spread != columns.spread
             factors = np.where(is_moved, np.minimum(factors, 1), 1)
         first_weights = loss.network.layers(parameters)[0][0]
@@ -67,7 +67,7 @@ def continue_stream(
             mean_weight=weight_seen / rows_seen,
         )  # fmt: skip
     refuse_divergence(parameters, value)
-    refuse_divergence(stream["mean_square"], value)  # infinite, it would freeze Adam for good
+    refuse_divergence(stream["mean_square"], value)  # if infinite, Adam would never move again
     network = FittedNetwork.publish(loss, parameters)
     if settings.verbose:
         report_iteration(len(loss_curve) + 1, value)
@@ -77,7 +77,7 @@ def continue_stream(
 def _stream_alpha(
     settings: Settings, rows: Rows, stream: dict[str, Any], previous: NetworkFit | None
 ) -> float:
-    """Choose alpha once, from the first batch that can tell, and note that in `stream`."""
+    """Return alpha. "auto" is decided on the first batch that suffices, and noted in `stream`."""
     if settings.alpha is not None:
         stream["is_alpha_chosen"] = False
         return settings.alpha

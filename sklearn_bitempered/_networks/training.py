@@ -25,12 +25,12 @@ from .objective import NetworkLoss, Objective
 from .outliers import Fence, Survey, measure_tame_columns
 from .settings import Settings
 
-# Early stopping scores a running average of the weights, which forgets this fast at each step.
+# Early stopping scores an exponential moving average of the weights, with this decay for each step.
 AVERAGE_DECAY = 0.98
 
 
 class Problem(NamedTuple):
-    """One network to train, with the rows that it learns from and those that it is judged on."""
+    """One network to train, with its training rows and any holdout."""
 
     loss: NetworkLoss
     columns: Columns
@@ -39,7 +39,7 @@ class Problem(NamedTuple):
     holdout: Rows | None
     seed: int
     alpha: float
-    fence: Fence | None  # around all but the wild cells
+    fence: Fence | None  # the bounds beyond which cells are outliers, if there are any
     moments: Moments | None  # at the start, if they are known already
 
     def objective(self, rows: RowSource) -> Objective:
@@ -70,7 +70,7 @@ def pose(
         if settings.is_preconditioned and start is None and holdout is None:
             parameters, moments = choice.parameters, choice.moments
     if fence is not None and not settings.is_preconditioned:
-        # Steps of a fixed size cannot follow the cliff that a wild row makes of the loss.
+        # Outliers make the loss too steep for steps of a fixed size, so they are clipped.
         rows, holdout = rows.edited(fence.clip), holdout and holdout.edited(fence.clip)
     return Problem(loss, columns, parameters, rows, holdout, seed, alpha, fence, moments)
 
@@ -80,20 +80,21 @@ def automatic_alpha(settings: Settings, rows: RowSource, surveyed: Survey) -> Al
     linear = replace(settings, hidden_layer_sizes=(), solver="lbfgs")
     loss, ceiling = build_loss(linear, columns, rows), settings.max_alpha
     if settings.hidden_layer_sizes:
-        # It may learn what a line cannot, so its prior leaves room for activations of variance 1.
+        # An MLP may find signal that a linear model misses, so alpha is capped where the prior
+        # still allows activations of variance 1.
         ceiling = min(ceiling, columns.total_variance)
-    # Wild cells may be typos, which hide what the columns say, or be all that they say.
+    # Outliers may be typos that hide the signal, or be the signal, so try both dropped and clipped.
     views = [rows] if fence is None else [rows.edited(fence.drop), rows.edited(fence.clip)]
     unit = weight_of_a_row(rows.total_weight, rows.n_rows)
     choices = (choose_alpha(loss, view, ceiling, unit) for view in views)
     choice = min(choices, key=lambda choice: choice.alpha)
-    # In an MLP, a function's size is a product of two layers' weights.
+    # An MLP's output scales with the product of two layers' weights, hence the square root.
     alpha = math.sqrt(choice.alpha) if settings.hidden_layer_sizes else choice.alpha
     return choice._replace(alpha=alpha * unit)
 
 
 def weight_of_a_row(total_weight: float, n_rows: int) -> float:
-    """Weights count rows, unless their mean is below 1: then they are only proportions."""
+    """Return the weight that counts as one row: 1, or the mean weight if that is below 1."""
     return min(1.0, total_weight / n_rows)
 
 
@@ -110,21 +111,21 @@ def starting_point(
 
 
 def _tag_intercepts(loss: ScaledLoss, rows: RowSource) -> np.ndarray:
-    """Start each tag at its odds against the commonest one; shape (n_tags,).
+    """Return initial intercepts of shape (n_tags,), from each tag's odds against the commonest.
 
     From 0, the hidden units would be spent on learning that a tag is rare, and its few rows would
     pass for noise.
     """
     totals = loss.cell_weights(np.ones(rows.n_tags, bool)) * class_totals(rows)
     totals = np.minimum(totals, rows.total_weight / 2) + rows.total_weight / rows.n_rows
-    proba, t2 = totals / (totals + totals.max()), min(loss.t2, 1)  # a heavy tail is out of reach
+    proba, t2 = totals / (totals + totals.max()), min(loss.t2, 1)  # t2 > 1 needs huge intercepts
     return (boxcox(proba, 1 - t2) - boxcox(1 - proba, 1 - t2)) / 2 ** (t2 - 1)
 
 
 def build_loss(settings: Settings, columns: Columns, rows: RowSource) -> NetworkLoss:
     k = rows.n_classes
     sizes = rows.n_features, *settings.hidden_layer_sizes, rows.n_tags or (k if k > 2 else 1)
-    # Subtracting the centre slows every pass, and the linear preconditioner centres by algebra.
+    # Subtracting the centre slows every pass, and the linear preconditioner corrects for it anyway.
     is_shifted = not columns.is_centred
     if settings.is_preconditioned:
         is_shifted = columns.is_far_from_zero and not rows.is_sparse
@@ -208,7 +209,7 @@ def _epochs(settings: Settings, problem: Problem, *, averages: bool) -> Iterator
             yield Iterate(average, value)
             continue
         n_flat = plateau.update(value, settings.tol)
-        # On a plateau the batches' noise is what is left, and shorter steps average it out.
+        # On a plateau only minibatch noise is left, and shorter steps average it out.
         if n_flat and n_flat % (settings.n_iter_no_change // 4 + 1) == 0:
             learning_rate /= 2
         yield Iterate(

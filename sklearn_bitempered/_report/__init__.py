@@ -1,1 +1,1 @@
-"""An audit as people read it."""
+"""Present an audit: its summary, the reasons for each suspect, and sheets to recheck."""

@@ -1,4 +1,4 @@
-"""Say which of a row's cells or words speak for its suggested class."""
+"""Say which of a row's cells or words are evidence for its suggested class."""
 
 import re
 from collections import defaultdict
@@ -14,10 +14,10 @@ MAX_CELL_LENGTH = 40
 
 
 class Reasons(NamedTuple):
-    """A stored audit holds these as a dict. A feature is a column, or a word in a column."""
+    """Each row's strongest features (columns, or words in them). An audit stores it as a dict."""
 
     rival: np.ndarray  # (n_rows,): the likeliest class but the given one, before any update
-    # (n_rows, 2, n_reasons): the features that speak for the given class and for the rival, the
+    # (n_rows, 2, n_reasons): the features that support the given class and the rival, the
     # strongest first, and -1 where there are no more
     features: np.ndarray
     columns: list[str]  # each feature's column
@@ -69,6 +69,6 @@ def _bare_phrase(column: str, words: list[str]) -> str:
 
 
 def _as_written(word: str, text: str) -> str:
-    """The encoder folds the case of a word, and puts one space between the two of a pair."""
+    """Return `word` as `text` spells it. The encoder folds case, and respaces a pair of words."""
     found = re.search(r"\s*".join(map(re.escape, word.split())), text, re.IGNORECASE)
     return found[0] if found else word

@@ -11,7 +11,7 @@ from .._tables.frames import as_table, column_names, make_unique, take
 from .._validation.features import as_pandas
 from .._validation.index import Index, refuse_other_order
 
-# What the audit makes of a row. People copy what they are shown, so a workbook hides these.
+# The audit's verdicts on a row. People copy what they are shown, so a workbook hides these.
 OPINIONS = ("suggested_label", "error_proba", "is_suspect", "reason")
 OURS = ("given_label", *OPINIONS, "position", "verified_label")
 
@@ -42,5 +42,5 @@ def join_columns(sheet: pd.DataFrame, own: pd.DataFrame) -> pd.DataFrame:
 
 
 def apart_from_ours(names: Iterable[Any]) -> list[Any]:
-    """Rename any that `update`, which ignores case and spaces, would take for one of ours."""
+    """Add " (table)" to names that `update`, ignoring case and spaces, would take for OURS."""
     return [f"{n} (table)" if str(n).strip().casefold() in OURS else n for n in names]

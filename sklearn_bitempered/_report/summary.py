@@ -13,9 +13,9 @@ from .._validation.answers import UNKNOWN
 N_CONFUSIONS, N_TOP_ROWS, N_ANNOTATORS = 3, 5, 6
 # Rechecking is worth its time while at least this share of the next suspects are wrong.
 WORTH_RECHECKING, NEXT_SUSPECTS = 0.1, 50
-# Few wrong labels are left if their upper end is under this share of the rows, or of those found.
+# Few wrong labels are left if their upper bound is under this share of the rows, or of those found.
 FEW_OF_ROWS, FEW_OF_FOUND = 0.01, 0.25
-# A first rate below this would read as a clean table.
+# Before any recheck, a rate below this gets a caveat, or it would be read as a clean table.
 LOW_RATE = 0.05
 
 
@@ -141,7 +141,7 @@ def _most_left(audit: Any, ledger: Ledger | None) -> float:
     if ledger is None or np.isnan(audit.noise_interval[1]):
         return np.nan
     is_audited, high = ledger.weights > 0, audit.noise_interval[1]
-    if _is_weighted(ledger):  # the interval is one of weight, and this counts rows
+    if _is_weighted(ledger):  # the interval is a share of the weight, but this counts rows
         high = weigh_answers(ledger._replace(weights=is_audited.astype(float))).noise_interval[1]
     return high * is_audited.sum() - _count_found(audit)
 

@@ -25,7 +25,7 @@ def final_models(
 ) -> list[FinalModel]:
     """Return the best linear model fitted to all rows, or the leading MLPs of each fold.
 
-    With `debias`, the classes are weighted to undo any drift of the wrong labels.
+    With `debias`, classes are weighted to undo any bias of the wrong labels toward some classes.
     """
     class_weight = _debiasing_class_weight(found, data, folds) if debias else None
     if class_weight:
@@ -44,7 +44,7 @@ def final_models(
 def _debiasing_class_weight(
     found: SearchResult, data: Dataset, folds: list[Fold]
 ) -> dict[Any, float] | None:
-    """Return class weights that undo any drift in the leaders' out-of-fold probabilities."""
+    """Return class weights that undo the bias seen in the best candidates' out-of-fold output."""
     samples = [(t.fold, *t.sample) for trials in found.leaders.values() for t in trials if t.sample]
     tests = [folds[fold][1][kept] for fold, kept, _ in samples]
     rows = np.unique(np.concatenate(tests))
@@ -57,7 +57,7 @@ def _debiasing_class_weight(
 
 
 def shared_diagnostics(models: list[FinalModel]) -> list[Warning]:
-    """Return the models' warnings. A class that is never predicted counts if half have one."""
+    """Return the models' warnings, with UnpredictedClassWarning only if at least half gave one."""
     found = [warning for model in models for warning in model.fit.diagnostics]
     others = [warning for warning in found if not isinstance(warning, UnpredictedClassWarning)]
     return found if 2 * (len(found) - len(others)) >= len(models) else others

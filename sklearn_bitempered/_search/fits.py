@@ -27,7 +27,7 @@ class Batch(NamedTuple):
 
 
 def make_batches(grid: Grid, n_folds: int) -> list[Batch]:
-    """Give an MLP's folds one batch, and a linear model's alphas on one fold, largest first."""
+    """Group the fits: an MLP's folds, or a linear model's alphas on one fold, the largest first."""
     candidates = list(dict.fromkeys(grid.candidates))
     if grid.is_mlp:
         return [Batch([candidate], list(range(n_folds))) for candidate in candidates]
@@ -62,7 +62,7 @@ def fit_mlps(
 
 
 def _fit_linear_path(grid: Grid, batch: Batch, data: Dataset, folds: list[Fold]) -> FoldFits:
-    """Start each fit from the one before."""
+    """Yield the fits along a path of alphas, each warm-started from the one before."""
     (fold,), start = batch.folds, None
     rows = data.take(folds[fold][0]).weighted_by(grid.params["class_weight"]).rows()
     for candidate in batch.candidates:

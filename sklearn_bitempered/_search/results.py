@@ -32,7 +32,7 @@ def tabulate(candidates: Sequence[Candidate], trials: list[Trial], n_folds: int)
     """Return `cv_results_`, in GridSearchCV's layout, and warn of the trials that failed."""
     by_key = {(trial.candidate, trial.fold): trial.score for trial in trials}
     scores = np.array([[by_key[c, fold] for fold in range(n_folds)] for c in candidates])
-    # A fold that no candidate can be scored on, for want of a class say, tells none apart.
+    # Skip a fold that no candidate can be scored on, for example because it lacks a class.
     usable = scores[:, ~np.isnan(scores).all(axis=0)]
     failed = [trial for trial in trials if trial.error]
     if failed:
@@ -59,7 +59,7 @@ def rank(
 ) -> list[Candidate]:
     """Return the candidates that could be scored, the best first. The Brier score breaks ties.
 
-    Where the scores are accuracies, `tested` holds each fold's test rows in turn, for near ties.
+    It also breaks near ties in accuracy, if `tested` holds all folds' test rows, concatenated.
     """
     scored = {c: [t for t in trials if t.candidate == c] for c in means if not np.isnan(means[c])}
     brier = {c: np.nanmean([trial.brier for trial in found]) for c, found in scored.items()}
@@ -68,8 +68,8 @@ def rank(
         return order
     hits = {c: np.concatenate([t.is_right for t in scored[c]]) for c in order}  # type: ignore[misc]
 
-    # In standard errors of the paired difference. The more one class dominates, the less accuracy
-    # says beside the Brier score.
+    # A near tie is within this many standard errors of the paired difference: the largest class's
+    # share, since the more one class dominates, the less accuracy says beside the Brier score.
     weights = tested.weights
     near_tie = np.bincount(tested.codes, weights).max() / weights.sum()
 

@@ -42,7 +42,7 @@ class FoldScorer:
         try:
             return float(self.scorer(estimator, X[rows], classes[codes[rows]], **params))
         except ValueError as error:
-            # The log loss and its kin refuse a fold that lacks a class. Rows of weight 0 mend that.
+            # Metrics such as log loss refuse a fold that lacks a class, so add rows of weight 0.
             absent = np.setdiff1d(np.arange(len(classes)), codes[rows])
             if not len(absent) or params.keys() - {"sample_weight"}:
                 raise

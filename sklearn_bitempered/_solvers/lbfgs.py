@@ -9,13 +9,13 @@ from scipy.linalg.blas import daxpy
 
 from .stopping import Iterate
 
-# Twice the usual history: a pair costs little beside a pass over the rows.
+# Twice the usual history: a stored pair costs little compared with a pass over the rows.
 MEMORY = 20
 # Each trial at least halves the bracket, so this many exhaust any useful step.
 MAX_TRIALS = 30
 # The usual Wolfe constants for quasi-Newton methods (Nocedal and Wright).
 SUFFICIENT_FALL, FLATTER_SLOPE = 1e-4, 0.9
-# The error of a sum over rows, in units of the last place.
+# The rounding error of a sum over rows, in multiples of the machine epsilon.
 ROUNDING = 16
 # Separable rows drive the value toward 0, where a relative test would never be met.
 SMALLEST_VALUE = 1e-4
@@ -47,7 +47,7 @@ def lbfgs(
     tol: Callable[[int], float],
     epsilon: float,
 ) -> Iterator[Iterate]:
-    """Yield each iterate, until the next step promises less than `tol(n_steps)**2` of the value.
+    """Yield each iterate, until the predicted decrease is below `tol(n_steps)**2` times the value.
 
     That test does not depend on the units of the parameters. `epsilon` is the precision of
     `function`. The preconditioner is rebuilt after `first_rebuild` steps, then ever more rarely.
@@ -59,7 +59,7 @@ def lbfgs(
         noise = ROUNDING * epsilon * max(point.value, 1)
         found = _line_search(function, point, direction, noise)
         if found is None and not pairs:
-            # A failed search is no fault where the promised fall is close to rounding.
+            # A failed line search means convergence if the predicted decrease is near rounding.
             is_flat = -(point.gradient @ direction) <= 100 * noise
             yield Iterate(point.parameters, point.value, "converged" if is_flat else "stalled")
             return
@@ -75,7 +75,7 @@ def lbfgs(
         if n_steps >= next_rebuild:
             precondition, next_rebuild = rebuild_at(point.parameters), REBUILD_SPACING * n_steps
         direction = _direction(point.gradient, pairs, precondition)
-        # Slopes resolve a finer fall than values do, but not without limit.
+        # Gradients can detect a smaller decrease than values can, but only down to epsilon / 100.
         negligible = max(tol(n_steps) ** 2, epsilon / 100) * max(point.value, SMALLEST_VALUE)
         if -(point.gradient @ direction) <= negligible:
             yield Iterate(point.parameters, point.value, "converged")
@@ -86,7 +86,7 @@ def lbfgs(
 def _direction(
     gradient: np.ndarray, pairs: deque[_Pair], precondition: Preconditioner
 ) -> np.ndarray:
-    """The two-loop recursion. `daxpy` adds in place, with no temporary as long as the weights."""
+    """Return the search direction by the two-loop recursion. `daxpy` avoids temporary arrays."""
     direction, shares = -gradient, []
     for pair in reversed(pairs):
         shares.append(pair.step @ direction / pair.curvature)
@@ -111,7 +111,7 @@ def _line_search(
         parameters = start.parameters + length * direction
         point = _Point(parameters, *function(parameters))
         rise, new_slope = point.value - start.value, float(point.gradient @ direction)
-        # Where the values differ by no more than rounding, the slopes are the better judge.
+        # Where the values differ by no more than rounding, the slopes are more reliable.
         is_lower = rise <= SUFFICIENT_FALL * length * slope or (
             abs(rise) <= noise and new_slope < -slope / 2
         )

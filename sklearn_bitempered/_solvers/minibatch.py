@@ -55,7 +55,7 @@ def _adam_step(
     for i in range(len(parameters)):
         value, unit = parameters[i], step_sizes[i]
         slope = (gradient[i] + (penalty if i < n_penalised else zero) * value) * unit
-        slope = zero if abs(slope) < real(1e-15) else slope  # so that its square is normal
+        slope = zero if abs(slope) < real(1e-15) else slope  # so that its square is not denormal
         mean = velocity[i] + real(1 - MOMENTUM) * (slope - velocity[i])
         square = mean_square[i] + real(1 - SQUARE_MOMENTUM) * (slope * slope - mean_square[i])
         value -= rate * unit * mean / (np.sqrt(square) + real(1e-8))

@@ -15,7 +15,7 @@ from .outputs import count_outputs
 from .reading import read_text, read_values
 from .wide import fit_wide
 
-# More numbers than this are words or genes, whose zeros and relative sizes mean something.
+# A table with more numeric columns is wide, as of words or genes: zeros and relative sizes matter.
 MAX_NARROW_COLUMNS = 1000
 # Half of a laptop's memory. It is fixed, so that a table is accepted on all machines or none.
 MAX_OUTPUT_BYTES = 8 * 2**30

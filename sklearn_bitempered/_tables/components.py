@@ -17,9 +17,9 @@ PROSE_COMPONENTS, PROSE_ROWS, PROSE_WORDS = 30, 10_000, 10_000
 
 
 def fit_components(texts: np.ndarray, min_rows: int) -> dict[str, Any] | None:
-    """Return plain arrays, or None if the texts share too few words.
+    """Return the fitted tf-idf and SVD as a plain dict, or None if the texts share too few words.
 
-    They are each word's place in "columns", the "idf", and the "axes" of (n_words, n_components).
+    It has each word's index in "columns", the "idf", and "axes" of shape (n_words, n_components).
     """
     # Only words that some texts share and others lack count, so "Order 10432" has none.
     counter = CountVectorizer(
@@ -46,7 +46,7 @@ def fit_components(texts: np.ndarray, min_rows: int) -> dict[str, Any] | None:
 
 
 def encode_components(cells: np.ndarray, fitted: Any) -> np.ndarray:
-    """Return the shape (n_cells, n_components)."""
+    """Return each cell's components, of shape (n_cells, n_components)."""
     if not isinstance(fitted, dict):  # 0.2.0 stored skrub's StringEncoder
         with config_context(transform_output="default"):
             components = fitted.transform(pd.Series(cells, name="text", dtype="string"))

@@ -99,7 +99,7 @@ def _text_blocks(
     name: str, column: Any, fitted: dict[str, Any], start: int
 ) -> Iterator[tuple[int, Any]]:
     """Yield the blocks of a column of text: its levels, and then those of its prose."""
-    # An encoder stored by 0.2.0 may have a level such as "None", where its skrub saw no gap.
+    # An encoder stored by 0.2.0 may have a level such as "None", which skrub did not call missing.
     cells, codes = read_text(column, {gap for gap in GAPS if gap not in fitted["codes"]})
     known = find_levels(cells, fitted)
     if (known[cells != ""] < 0).all():

@@ -110,7 +110,7 @@ def are_strings(labels: list[Any] | None) -> bool:
 
 
 def select_named(table: Any, labels: list[Any], wanted: list[str], were_strings: bool) -> Any:
-    """Return the `wanted` columns of a frame, in that order. `were_strings` is about the fit.
+    """Return a frame's `wanted` columns in order. `were_strings`: the labels in fit were strings.
 
     A CSV file turns the label 0 into "0", which still names the same column.
     """

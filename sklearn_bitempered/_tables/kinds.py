@@ -1,4 +1,4 @@
-"""Tell what a column of text holds. This happens in `fit` alone, and pandas does the judging."""
+"""Detect whether a text column holds numbers, dates or durations. Only `fit` does this."""
 
 import warnings
 
@@ -8,7 +8,7 @@ from pandas.tseries.api import guess_datetime_format
 from .._data.blocks import sample_rows
 from .reading import LONG_CELL, parse_dates, parse_durations, parse_number
 
-# One cell may not show its format: "May" is a full and a short name, and pandas is blind to "PM".
+# One cell may not show the format: "May" is a full and a short name, and pandas can miss "PM".
 CELLS_FOR_FORMAT = 30
 
 
@@ -22,10 +22,10 @@ def detect_kind(cells: np.ndarray) -> tuple[str, str | None]:
         return "category", None
     if not any(np.isnan(parse_number(cell)) for cell in cells):
         return "number", None
-    with warnings.catch_warnings(action="ignore"):  # pandas remarks on the readings that fail
+    with warnings.catch_warnings(action="ignore"):  # pandas warns of the formats that fail
         if date_format := _find_date_format(cells):
             return "date", date_format
-        # Without the clock or the days, a code such as "2D" would be a duration too.
+        # Require ":" or "day", or a code such as "2D" would be a duration too.
         is_timed = all(":" in cell or "day" in cell for cell in cells)
         if is_timed and not np.isnan(parse_durations(cells)).any():
             return "duration", None

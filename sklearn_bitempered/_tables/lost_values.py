@@ -11,15 +11,16 @@ from .._data.blocks import SMALL_SAMPLE, sample_rows
 from .._utils.warning_classes import ColumnWarning, warn
 from .reading import LONG_CELL, Text, parse_dates, parse_number, read_text
 
-# Fewer distinct values do well as levels, and a smaller share of the cells suggests mixed codes.
+# A warning needs this many distinct amounts or dates (fewer work well as categories), and this
+# share of the distinct cells (a smaller one suggests a column of mixed codes).
 MIN_LOST_VALUES, LOST_SHARE = 20, 0.9
 # One number, with any separators, and whatever stands before and after it.
 ONE_NUMBER = re.compile(r"(\D*)(\d+(?:,\d\d)*(?:[.,'\u2019\s]\d{3})*(?:[.,]\d+)?)(\D*)")
-# Amounts are written in a few ways: with or without a sign, or in two units. Addresses are not.
+# A wrapping is the text around a number. Amounts have few (a sign, two units); addresses many.
 MAX_WRAPPINGS = 4
-# A longer word before a number names a thing, as in "Order 12", and is no currency.
+# In letters. A longer word before a number is no currency but a name, as in "Order 12".
 MAX_CURRENCY = 3
-# At prediction, a smaller share of unreadable cells are stray ones, and are silently gaps.
+# At prediction, up to this share of unreadable cells become missing values with no warning.
 STRAY_SHARE = 0.02
 
 
@@ -73,7 +74,7 @@ def _is_code(before: str, number: str, after: str, repeats: bool) -> bool:
 
 
 def _dates_among(cells: list[str]) -> list[str]:
-    """Return the cells that pandas reads as a moment of our era; it takes "T10" for the year 1."""
+    """Return the cells that parse as dates within 136 years of 1970; "T10" parses as year 1."""
     with warnings.catch_warnings(action="ignore"):
         seconds = parse_dates(np.array(cells, dtype=object), "mixed")
     return [cell for cell, second in zip(cells, seconds, strict=True) if abs(second) < 2**32]
@@ -101,8 +102,8 @@ def warn_if_unread(name: str, column: Any, values: np.ndarray, kind: str) -> Non
 def warn_if_unknown(name: str, cells: np.ndarray, fitted: dict[str, Any]) -> None:
     """Warn if a category's distinct `cells`, none of which is a level, are written another way.
 
-    A new level is no fault. But a number or a boolean in place of words is, or the reverse; and so
-    are several new values in a column whose few levels covered all its rows.
+    A new level alone is normal. It warns of numbers or booleans in place of words, or the reverse,
+    and of several new values in a column whose few levels covered all its rows in fit.
     """
     cells, levels = (
         cells[cells != ""],

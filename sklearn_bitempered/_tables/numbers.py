@@ -1,4 +1,7 @@
-"""Encode a number as a softly clipped score, steps between its quantiles, and a missing flag."""
+"""Encode a numeric column as a score, steps and a missing flag.
+
+The score is a softly clipped z-score. Each step rises linearly between two adjacent quantiles.
+"""
 
 from typing import Any
 
@@ -6,18 +9,22 @@ import numpy as np
 
 # Scores approach this bound, so no cell outweighs the rest of its row.
 SCORE_BOUND = 3.0
-# Under one penalty, a lower step than the score makes a bend dearer than a straight line.
+# Steps are smaller than the score, so the L2 penalty favours a linear effect over a bend.
 STEP_HEIGHT = 0.5
-# A cell is wild beyond this many usual distances from the median: 9 sigmas of a normal column.
+# A cell is an outlier beyond this many times the 75th percentile of the distances from the median.
+# In a normal column that is 9 standard deviations.
 WILD_DISTANCE = 8
-# Eight steps each for up to 64 numbers. More would cost a model more variance than they earn.
+# Eight steps each for up to 64 columns, then fewer. More steps would overfit more than they help.
 MAX_STEPS, STEP_BUDGET = 8, 512
 SECONDS_A_DAY = 86_400
 CALENDAR_PARTS = ("month", "weekday", "hour")
 
 
 def fit_number(values: np.ndarray, n_steps: int, *, may_be_id: bool) -> dict[str, Any]:
-    """Measure a column. A scale of 0 means that its values do not vary, and get no score."""
+    """Return a column's statistics. A "scale" of 0 means that it is constant, and gets no score.
+
+    "grain" is SECONDS_A_DAY or 1 if all values are multiples of that, and otherwise 0.
+    """
     known = np.sort(values[~np.isnan(values)])
     has_gaps = 0 < len(known) < len(values)
     grain = next((g for g in (SECONDS_A_DAY, 1) if np.all(np.rint(known / g) * g == known)), 0)
@@ -39,7 +46,8 @@ def fit_number(values: np.ndarray, n_steps: int, *, may_be_id: bool) -> dict[str
 
 
 def _is_serial(known: np.ndarray) -> bool:
-    # Measured whole numbers this crowded would repeat, in all but one table of 20,000.
+    """Return whether sorted whole numbers look like IDs: densely packed, but with no repeats."""
+    # Measurements this dense would have a repeat in all but one table of 20,000.
     return len(known) ** 2 > 20 * (known[-1] - known[0]) and bool(np.diff(known).all())
 
 
@@ -56,7 +64,7 @@ def _step_edges(values: np.ndarray, n_steps: int) -> np.ndarray:
 
 
 def encode_number(values: np.ndarray, fitted: dict[str, Any]) -> np.ndarray:
-    """Return the score, the steps and the flag, as far as the column has them."""
+    """Return the score, steps and flag, where the column has them, as (n_rows, n_outputs)."""
     is_gap, edges, outputs = np.isnan(values), fitted["edges"], []
     values = np.where(is_gap, fitted["centre"], values)
     if fitted["scale"]:

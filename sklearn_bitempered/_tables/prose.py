@@ -13,18 +13,19 @@ from scipy import sparse
 
 from .._data.blocks import sample_rows
 
-# The length of a cell's vector of words. At a number's 1, the penalty would mute it.
+# The norm of a cell's tf-idf vector. At 1, like a numeric column, the penalty would suppress it.
 PROSE_SCALE = 2.0
 # Only the start of a long cell is read, and a longer run of letters is no word.
 MAX_CHARACTERS, MAX_WORD_LENGTH = 10_000, 40
 # A vocabulary comes from a sample of at most so many characters, and keeps the commonest terms.
 SAMPLE_CHARACTERS, MAX_TERMS = 10**7, 30_000
-# Pieces match typos and inflections. A column too large for that sample has words enough without.
+# Pieces are character n-grams, which match typos and inflections. A column too large for that
+# sample gets none, as it has enough words.
 PIECE_LENGTHS = (3, 4)
 # Thai, Lao, Myanmar, Khmer, kana and Han put no spaces between words, so each letter counts as one.
 UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff"
 
-# "kind" ("words" or "pieces"), "columns" (each term's), "idf" (by column) and "length" (of a row).
+# "kind" ("words" or "pieces"), "columns" (term to index), "idf" (by index), "length" (a row's norm)
 Vocabulary = dict[str, Any]
 ColumnOf = Callable[[str], int | None]
 
@@ -35,7 +36,7 @@ def is_phrase(cell: str) -> bool:
 
 
 def fit_prose(cells: np.ndarray, length: float) -> list[Vocabulary]:
-    """Return the vocabularies of a column's distinct texts. A cell's vector will have `length`."""
+    """Return the vocabularies of a column's distinct texts. `length` is an encoded cell's norm."""
     size = sum(min(len(cell), MAX_CHARACTERS) for cell in cells)
     texts = list(
         map(_normalise, cells[sample_rows(len(cells), len(cells) * SAMPLE_CHARACTERS // size)])
@@ -60,7 +61,7 @@ def _fit_vocabulary(texts: list[str], kind: str, min_texts: int) -> Vocabulary |
 
 
 def encode_prose(cells: np.ndarray, vocabulary: Vocabulary) -> Any:
-    """Return a CSR array with a row for each cell, which may end before the last term's column."""
+    """Return tf-idf as CSR, with a row for each cell. Trailing empty columns may be left off."""
     tfidf = _count_terms(map(_normalise, cells), vocabulary["kind"], vocabulary["columns"].get)
     values = (1 + np.log(tfidf.data)) * vocabulary["idf"][tfidf.indices]
     rows = np.repeat(np.arange(len(cells)), np.diff(tfidf.indptr))
@@ -113,6 +114,6 @@ def _words_and_pairs(text: str) -> list[str]:
 
 
 def _pieces(chunk: str) -> list[str]:
-    """Return the runs of characters in what stands between two spaces."""
+    """Return the character n-grams of one whitespace-separated token."""
     padded = f" {chunk} "
     return [padded[i : i + n] for n in PIECE_LENGTHS for i in range(len(padded) - n + 1)]

@@ -10,9 +10,9 @@ import pandas as pd
 
 # Differences of values this large still fit in float64.
 LARGEST = 1e300
-# No number or date is longer, and a longer level is kept only as a digest.
+# In characters. No number or date is longer, and a longer category is matched by its hash.
 LONG_CELL = 100
-# The usual spellings of a missing value. A list of our own keeps the output of a stored encoder the
+# The usual spellings of a gap (a missing value). Our own list keeps a stored encoder's output the
 # same on any version of pandas.
 GAPS = frozenset([
     "?", "...", "na", "n/a", "#na", "#n/a", "#n/a n/a", "<na>", "nan", "-nan", "none", "null",

@@ -58,7 +58,7 @@ def _sums(table: Any, origin: np.ndarray, power: int) -> tuple[np.ndarray, np.nd
 def fit_wide(
     table: Any, positions: np.ndarray, *, keep_scaled: bool = False
 ) -> dict[str, np.ndarray]:
-    """Return each column's mean, which fills its gaps, and its factor, which is 0 if constant.
+    """Return each column's mean, to fill missing values, and its scale factor (0 if constant).
 
     With `keep_scaled`, a sparse table with no value beyond ±1, such as tf-idf, is left as it is.
     """

@@ -1,4 +1,4 @@
-"""Encode a column of text: values that repeat as levels, and prose by its words."""
+"""Encode a column of text: values that repeat as one-hot levels, and prose by its words."""
 
 import unicodedata
 from collections import Counter
@@ -14,11 +14,11 @@ from .reading import LONG_CELL, Text, parse_number
 
 # Dense output has room for the states of a country or the weeks of a year.
 MAX_LEVELS, MAX_SPARSE_LEVELS = 64, 50_000
-# A level is frequent with so many rows. A tiny table gets by with two.
+# A level is frequent if it has this many rows. A small table needs fewer, down to two.
 MIN_ROWS = 5
-# Where values outnumber MAX_LEVELS, chance alone repeats some, so it needs this share too.
+# With over MAX_LEVELS values some repeat by chance, so a level also needs this share of the rows.
 MIN_SHARE = 0.002
-# Words are read where the frequent levels leave out this share of the cells, and those are phrases.
+# A column is also encoded as prose if this share of its cells are phrases and no frequent level.
 MIN_PROSE_SHARE = 0.1
 
 
@@ -28,7 +28,7 @@ def one_form(cell: str) -> str:
 
 
 def level_key(cell: str) -> str:
-    """Give one short spelling to "North" and "north", and to "01", "1" and "1.0"."""
+    """Return a short key that is the same for "North" and "north", or for "01", "1" and "1.0"."""
     if len(cell) > LONG_CELL:
         return blake2b(ascii(cell.casefold()).encode(), digest_size=16).hexdigest()
     number = parse_number(cell)
@@ -42,9 +42,9 @@ def level_key(cell: str) -> str:
 def fit_words(text: Text, *, is_sparse: bool) -> dict[str, Any]:
     """Return the fields of a fitted category.
 
-    "levels" holds each in its commonest spelling, with "" for the gap, and "codes" their positions
-    by `level_key`. "is_closed" says that a few levels cover all rows. Prose has its components as
-    "prose", or for sparse output "vocabularies".
+    "levels" has each level's commonest spelling, with "" for missing, and "codes" maps `level_key`
+    to their positions. "is_closed" says that the frequent levels cover all rows. Prose is fitted as
+    SVD components in "prose", or for sparse output as "vocabularies".
     """
     cells, codes = text
     keys = [level_key(one_form(cell)) for cell in cells]
@@ -91,7 +91,7 @@ def find_levels(cells: np.ndarray, fitted: dict[str, Any]) -> np.ndarray:
     """Return each cell's position among the levels, or -1."""
     codes = fitted["codes"]
     levels = np.array([codes.get(level_key(cell), -1) for cell in cells])
-    # The cell's own form comes first, as an encoder stored by 0.2.0 may have a level for each.
+    # Normalise only unmatched cells: an encoder stored by 0.2.0 may have a level per Unicode form.
     for unknown in np.flatnonzero(levels < 0):
         if not cells[unknown].isascii():
             levels[unknown] = codes.get(level_key(one_form(cells[unknown])), -1)

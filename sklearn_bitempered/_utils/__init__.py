@@ -1,1 +1,1 @@
-"""Plumbing that knows nothing of classifiers."""
+"""General utilities, which do not depend on the classifiers."""

@@ -10,7 +10,7 @@ import numba
 import numpy as np
 from numba.extending import intrinsic, overload
 
-# Fused multiply-add is the only liberty taken: the rest of fastmath would reorder the range
+# Only fused multiply-add is allowed: the other fastmath flags would reorder the range
 # reductions and drop NaNs. NumPy's error model spares a division its branch, so loops vectorise.
 # Kernels allocate nothing, so they go without reference counts, and compile sooner.
 OPTIONS: dict[str, Any] = {
@@ -94,7 +94,7 @@ def _numba_type(hint: Any, real: np.dtype) -> Any:
 
 
 def _compile(function: Kernel, signature: tuple[Any, ...]) -> Kernel:
-    # No folder may be writable, and a damaged file can raise anything as it is unpickled.
+    # The cache may be unwritable, or damaged so that unpickling raises anything: then go without.
     for discard_cache in (False, True):
         with suppress(Exception):
             dispatcher: Any = numba.njit(cache=True, nogil=True, **OPTIONS)(function)

@@ -30,7 +30,7 @@ class Progress:
     def say(self, line: str) -> None:
         if self.bar is None:
             return
-        # tqdm's own way draws the bar, even before its delay is over.
+        # tqdm's `write` would draw the bar even before its delay is over.
         (self.bar.write if self.bar.format_dict["elapsed"] > BAR_DELAY else print)(line)
 
     def stage(self, items: Iterable[Item], n_items: int) -> Iterator[Item]:

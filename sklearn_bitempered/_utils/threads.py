@@ -44,7 +44,7 @@ def thread_map() -> Iterator[Callable[..., Iterator[Any]]]:
 
 
 def openmp_threads_for(n_rows: int) -> AbstractContextManager[Any]:
-    """Hold scikit-learn's trees to one thread on a small table."""
+    """Return a context that limits OpenMP (scikit-learn's trees) to one thread on a small table."""
     return _libraries("openmp").limit(limits=1) if n_rows < OPENMP_ROWS else nullcontext()
 
 

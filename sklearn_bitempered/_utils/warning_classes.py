@@ -1,4 +1,4 @@
-"""The package's warnings, and how they reach the line that caused them."""
+"""The package's warnings, and helpers that attribute them to the user's line of code."""
 
 import inspect
 import warnings

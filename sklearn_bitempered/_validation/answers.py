@@ -38,7 +38,7 @@ def read_answers(verified: Any, classes: np.ndarray, given: np.ndarray, index: I
 
 
 def _positions_in(classes: np.ndarray, labels: np.ndarray) -> np.ndarray:
-    """The label of a row of weight 0 may be no class, and then gets any position."""
+    """Return positions in `classes`. A label that is no class (at weight 0) gets any position."""
     return np.searchsorted(classes, labels).clip(max=len(classes) - 1)
 
 
@@ -98,7 +98,7 @@ def _meaning(label: Any) -> Any:
 def _complete_answers(
     answers: np.ndarray, cells: np.ndarray, classes: np.ndarray, rows: np.ndarray
 ) -> np.ndarray:
-    """Of the cells that `match_labels` left, mark the undecided ones, and refuse the others."""
+    """Mark the unmatched cells that hold CANNOT_DECIDE as UNDECIDED, and refuse any others."""
     unmatched = np.flatnonzero(answers == NO_CLASS)
     answers[[i for i in unmatched if meaning_of(cells[i]) == CANNOT_DECIDE]] = UNDECIDED
     bad = answers == NO_CLASS
@@ -114,7 +114,7 @@ def _complete_answers(
 
 def _read_sheet(sheet: Any, classes: np.ndarray, given: np.ndarray) -> np.ndarray:
     names = {str(name).strip().casefold(): name for name in sheet.columns}
-    names |= {name: name for name in names if name in sheet.columns}  # ours, beside a "Position"
+    names |= {name: name for name in names if name in sheet.columns}  # an exact name wins
     lacking = [name for name in ("position", "verified_label") if name not in names]
     if lacking:
         raise ValueError(

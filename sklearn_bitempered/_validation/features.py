@@ -37,7 +37,7 @@ def from_records(X: Any, estimator: Any) -> Any:
     if not _are_records(X) or (names := getattr(estimator, "feature_names_in_", None)) is None:
         return X
     frame = pd.DataFrame(X)
-    return frame[[name for name in names if name in frame]]  # it names the lacking ones itself
+    return frame[[name for name in names if name in frame]]  # the estimator reports missing ones
 
 
 def is_dask_frame(X: Any) -> bool:
@@ -47,7 +47,7 @@ def is_dask_frame(X: Any) -> bool:
 def check_features(estimator: Any, X: Any, *, reset: bool = False) -> Any:
     """Return X as an array or CSR matrix. Its dtype is kept, so that a memory map is not copied.
 
-    An `estimator`, unless None, has the columns compared with its own, or with `reset` recorded.
+    Given an `estimator`, the columns are checked against its own, or with `reset` recorded on it.
     """
     refuse_masked(X, "X")
     X = as_pandas(X if reset else from_records(X, estimator))
@@ -109,7 +109,7 @@ def refuse_masked(values: Any, name: str) -> None:
 
 
 def check_probabilities(values: Any, source: str, n_classes: int) -> np.ndarray:
-    """Rows of zeros pass, as some classifiers give them where they have no opinion."""
+    """Return checked (n_rows, n_classes) probabilities. Rows of 0 pass: some models give them."""
     proba = np.asarray(values)
     if proba.ndim != 2 or proba.shape[1] != n_classes:
         raise ValueError(

@@ -46,7 +46,7 @@ def _zone_name(zone: Any) -> str:
 
 
 def plain_name(name: Any) -> Any:
-    """Return one of pandas' own objects as text, or as None if it is a gap, and others as given."""
+    """Return a pandas object as text, or None if it is missing. Other objects are unchanged."""
     if isinstance(name, tuple):
         return tuple(map(plain_name, name))
     if not type(name).__module__.startswith("pandas"):
@@ -55,7 +55,7 @@ def plain_name(name: Any) -> Any:
 
 
 def pandas_index(index: Index, rows: np.ndarray) -> Any:
-    """Undo `plain_index` for the positions `rows`, which are the index if there was none."""
+    """Rebuild the pandas index at the positions `rows`. With no stored index, it is `rows`."""
     plain, names = select_index(index, rows)
     levels = [_pandas_level(level) for level in plain]
     if len(levels) > 1:
@@ -75,7 +75,7 @@ def _pandas_level(level: Level) -> Any:
 
 
 def select_index(index: Index, rows: np.ndarray) -> Index:
-    """Take the positions `rows`, which may repeat. They are the index if there was none."""
+    """Return the index at the positions `rows`, which may repeat. With no index, it is `rows`."""
 
     def select(level: Any) -> Any:
         if isinstance(level, dict):
@@ -94,7 +94,7 @@ def as_column(values: np.ndarray) -> Any:
 
 
 def refuse_other_order(values: Any, index: Index, name: str) -> None:
-    """Rows pair by position, so the same index in another order can only be a mistake."""
+    """Refuse `values` whose index is `index` reordered, since rows are paired by position."""
     if not isinstance(values, pd.DataFrame | pd.Series):
         return
     rows = np.arange(len(values))

@@ -18,7 +18,7 @@ from .._utils.warning_classes import LabelWarning, warn
 from .features import refuse_masked
 from .index import name_rows
 
-# So few rows may well have a class each; scikit-learn draws the line here too.
+# Up to this many rows, a class for nearly every row is not suspicious, as in scikit-learn.
 FEW_ROWS = 20
 # What a blank cell becomes when a column is turned into strings.
 SPELT_GAPS = ("", "nan", "<NA>", "NaT")
@@ -65,7 +65,7 @@ def check_labels(y: Any, name: str = "y") -> np.ndarray:
 
 
 def _check_objects(y: Any, labels: np.ndarray, name: str) -> np.ndarray:
-    """Return `labels`, as numbers if they are, unless NumPy has changed the user's `y`."""
+    """Return `labels`, as a numeric array if they are numbers. Refuse any that NumPy altered."""
     objects = np.array(y, object).ravel() if isinstance(y, list | tuple) else labels
     types = set(map(type, objects))
     if any(issubclass(kind, Collection) and not issubclass(kind, str | bytes) for kind in types):
@@ -191,7 +191,7 @@ def _warn_of_odd_spellings(classes: list[str]) -> None:
 
 
 def meaning_of(label: Any) -> str | Decimal:
-    """Return what is left of a label without its case, spaces and way of writing a number."""
+    """Return a label's normal form: a Decimal for a number, or else text without case or spaces."""
     text = label.decode(errors="replace") if isinstance(label, bytes) else str(label)
     folded = "".join(unicodedata.normalize("NFKC", text).casefold().split())
     try:

@@ -9,7 +9,7 @@ from .answers import as_cells, match_labels
 from .index import Index, refuse_other_order
 from .labels import name_some
 
-# On a tiny table, so many rows may be predicted just as the ranking would move them, by chance.
+# Predictions that equal a sorted column of to_frame() may be chance if so few labels moved in it.
 CHANCE_MOVES = 10
 
 
@@ -22,7 +22,8 @@ def check_predictions(
 ) -> np.ndarray:
     """Return positions in `classes`, of shape (n_rows,).
 
-    `shown` are the labels of an audit's `to_frame()` in the order of X, and `order` its rows.
+    `shown` are the label columns of `to_frame()` in the order of X, and `order` is that frame's
+    order of rows. They catch a user who passes such a column as the predictions.
     """
     cells = as_cells(predictions)
     if cells.shape != order.shape:

@@ -15,7 +15,7 @@ def classes_of_columns(
 ) -> np.ndarray:
     """Return each column's class, spelt as in `seen`, the sorted labels.
 
-    Without `names`, a frame's own are used. `name` and `cure` go into the messages.
+    `names` default to a frame's columns. Errors call the argument `name`, and advise `cure`.
     """
     if names is None:
         names = list(getattr(proba, "columns", seen))
@@ -46,7 +46,7 @@ def check_label_proba(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return distributions of shape (n_rows, n_classes), and the sorted classes of their columns.
 
-    `labels` are `y`, checked. With `classes`, as a fitted model has them, those stay.
+    `labels` is the checked `y`. If a fitted model's `classes` are given, the columns must match.
     """
     label_proba = as_pandas(label_proba)
     if (index := plain_index(y))[0]:

@@ -1,4 +1,4 @@
-"""scikit-learn's metadata routing, with weights going wherever they are not declined."""
+"""scikit-learn's metadata routing, except that weights are passed on unless they are declined."""
 
 from typing import Any
 
@@ -35,7 +35,7 @@ def check_metadata(owner: Any, extra: Metadata, **named: Any) -> Metadata:
 
 
 def route(child: Any, method: str, metadata: Metadata, unless_declined: str) -> Metadata:
-    """Return the arguments that `child` asked for, and `unless_declined`."""
+    """Return the metadata that `child` requested, plus the key `unless_declined` if not refused."""
     usual = {name: value for name, value in metadata.items() if name == unless_declined}
     if not is_routing():
         return usual
@@ -57,7 +57,7 @@ def route(child: Any, method: str, metadata: Metadata, unless_declined: str) -> 
 
 
 def take_rows(metadata: Metadata, rows: np.ndarray, n_rows: int) -> Metadata:
-    """Cut the values that have one entry a row, and leave the others whole."""
+    """Select `rows` of the values that have an entry for each row, and leave the others whole."""
 
     def is_by_row(value: Any) -> bool:
         shape = (len(value),) if isinstance(value, list | tuple) else getattr(value, "shape", ())
@@ -67,5 +67,5 @@ def take_rows(metadata: Metadata, rows: np.ndarray, n_rows: int) -> Metadata:
 
 
 def weights_unless_plain(weights: np.ndarray) -> np.ndarray | None:
-    """Weights of 0 and 1 need not be passed on, since folds leave out the rows of weight 0."""
+    """Return `weights`, or None if all are 0 or 1, since folds leave out the rows of weight 0."""
     return None if np.isin(weights, (0, 1)).all() else weights

@@ -10,13 +10,14 @@ from .._utils.warning_classes import LabelWarning, warn
 # Texts that read_csv and read_excel turn into NaN.
 READ_AS_BLANK = ("NA", "N/A", "n/a", "#N/A", "#NA", "<NA>", "NaN", "nan", "None", "NULL", "null")
 # Cohen's kappa between the labels and a complete set of answers is 0.2 for two classes with 40%
-# noise, and about 0 for a mask or another order. Booleans for other classes must do far better.
+# noise, and about 0 for a mask or shuffled rows. Booleans for non-boolean classes need the second.
 MIN_KAPPA, MIN_BOOLEAN_KAPPA = 0.15, 0.5
-# A rare class has a low kappa even so. Its answers pass if they depend on the labels at this level.
+# With a rare class, even right answers have a low kappa. So answers also pass if a chi-squared
+# test finds, at this level, that they depend on the labels.
 LEVEL = 0.001
 # On fewer rows, right answers may agree that little by chance.
 MIN_ROWS = 50
-# It takes so many corrections, and as many confirmations that are lacking, to show a habit.
+# The warning needs this many corrections, and this many fewer confirmations than were expected.
 MIN_CORRECTIONS = 4
 # Whoever writes only the corrections may still confirm a label now and then.
 STRAY_CONFIRMATIONS = 0.1
@@ -25,7 +26,7 @@ STRAY_CONFIRMATIONS = 0.1
 def refuse_unrelated(
     cells: np.ndarray, answers: np.ndarray, given: np.ndarray, classes: np.ndarray
 ) -> None:
-    """Refuse an answer for every row, if those have nothing to do with the labels.
+    """Refuse a vector that answers every row, if the answers are unrelated to the labels.
 
     `cells` are as the user gave them. `answers` and `given` are positions in `classes`, and
     negative for a cell that names none. All three have the shape (n_rows,).
@@ -72,9 +73,9 @@ def warn_of_unconfirmed(answers: np.ndarray, given: np.ndarray, n_expected: floa
 def check_lost_answers(
     cells: np.ndarray, classes: np.ndarray, shown: list[tuple[Any, Any]]
 ) -> None:
-    """Refuse answers whose reader made NaN of a class such as "None", or warn if it may have.
+    """Refuse answers in which a class such as "None" was read as NaN, or warn if it may have been.
 
-    `shown` pairs the other labels on a sheet with what they were when it was written, if known.
+    `shown` has a pair for each other label on the sheet: as read, and as written (None if unknown).
     """
     at_risk = [label for label in classes.tolist() if label in READ_AS_BLANK]
     seen = {cell for cell in [*cells, *(cell for cell, _ in shown)] if isinstance(cell, str)}

@@ -49,7 +49,7 @@ def tag_names(y: Any) -> list[Any] | None:
 
 
 def order_tags(y: Any, names: list[Any] | None, name: str = "y") -> slice | list[int]:
-    """Return what puts the columns of `y` in the order of `names`. Unnamed ones go by position."""
+    """Return the indexer that orders the columns of `y` as `names`. Unnamed ones go by position."""
     if (own := tag_names(y)) is None or names is None or own == names:
         return slice(None)
     if len(set(own)) == len(own) == len(names) and set(own) == set(names):
@@ -77,7 +77,7 @@ def warn_if_one_hot(tags: np.ndarray) -> None:
 
 
 class TagLayout(NamedTuple):
-    """How an audit's cells lie: position = row * n_tags + tag. It is stored as a dict."""
+    """The layout of a tag audit's cells: position = row * n_tags + tag. It is stored as a dict."""
 
     n_rows: int
     names: np.ndarray  # (n_tags,)

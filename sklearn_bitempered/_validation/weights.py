@@ -51,6 +51,6 @@ def check_class_weight(class_weight: Any, classes: np.ndarray, totals: np.ndarra
 
 
 def check_tag_weight(class_weight: Any, totals: np.ndarray, total_weight: float) -> np.ndarray:
-    """Return factors of shape (2, n_tags), for each tag's classes 0 and 1, given its weight."""
+    """Return factors of shape (2, n_tags) for classes 0 and 1. `totals` is each tag's weight."""
     by_class = np.column_stack([total_weight - totals, totals])
     return np.column_stack([check_class_weight(class_weight, np.arange(2), t) for t in by_class])

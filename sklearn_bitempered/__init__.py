@@ -27,7 +27,7 @@ if TYPE_CHECKING:
     )
     from ._plot import LabelAuditDisplay, TemperatureSearchDisplay
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 __all__ = [
     "BiTemperedClassifier",

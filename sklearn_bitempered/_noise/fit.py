@@ -22,8 +22,11 @@ from .signal import has_signal
 START_RATE, START_SHARPNESS = 0.3, 2.5
 # Labels favour the true class, if barely. The other bound only keeps exponentials finite.
 MIN_ACCURACY, MAX_LOGIT = 0.05, 20
+# The log-likelihood that uneven noise gains by chance. With two classes and people's errors, which
+# lie on hard rows, believing so small a gain spoils the ranking.
+CHANCE_GAIN = 3
 # Two classes that look alike are each taken for the other, even on clean labels. Uneven noise must
-# gain this much log-likelihood, times the share of the rows in such two-way confusions.
+# gain this much more, times the share of the rows in such two-way confusions.
 MUTUAL_COST = 130
 # Where the likeliest true class has a lower mean chance than this, as in churn, the classes overlap
 # too much for uneven noise to show.
@@ -151,13 +154,13 @@ def has_second_opinions(observed: Observations) -> bool:
 
 
 def _gain_beyond_overlap(likelihood: Likelihood, uneven: Optimum, uniform: Optimum) -> float:
-    """Return the log-likelihood that uneven noise gains, less what overlap alone would gain.
+    """Return the log-likelihood that uneven noise gains, less what chance and overlap give.
 
     Overlap makes errors that go both ways. Between two classes alone, those are uniform noise.
     """
     extra = (likelihood.errors(uneven.parameters) - likelihood.errors(uniform.parameters)).clip(0)
     mutual = np.minimum(extra, extra.T).sum() * min(likelihood.k - 2, 2)
-    return uniform.cost - uneven.cost - MUTUAL_COST * mutual
+    return uniform.cost - uneven.cost - CHANCE_GAIN - MUTUAL_COST * mutual
 
 
 def _minimise(likelihood: Likelihood, start: Parameters, fixed: Iterable[str] = ()) -> Optimum:

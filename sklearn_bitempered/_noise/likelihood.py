@@ -31,6 +31,9 @@ from .shortlist import MAX_CLASSES, shortlist
 PRIOR_ERRORS = 1.5
 # Among many classes, a confusion gets a parameter only if about this many votes show it.
 SEEN = 1.0
+# A stray label, such as a typo, receives hardly any errors, which would pull a uniform rate to 0.
+# So a label with under this part of an even share of the votes is expected to receive fewer.
+RARE_LABEL = 0.1
 # The log-odds that an error goes to a trusted label.
 NEVER = -30.0
 
@@ -106,7 +109,10 @@ class Likelihood:
         self.pairs = np.union1d(self.cell_keys % k**2, np.arange(k) * (k + 1))
         self.cells = self.locate(*np.unravel_index(self.cell_keys, (self.n_annotators, k, k)))
         self.is_right = self.pairs // k == self.pairs % k
-        self.if_trusted = NEVER * (np.isin(self.pairs % k, observed.trusted) & ~self.is_right)
+        commonness = k * (np.bincount(votes.labels, minlength=k) + 1) / len(votes.labels)
+        by_label = np.log(np.minimum(commonness / RARE_LABEL, 1))
+        by_label[observed.trusted] = NEVER
+        self.rarity = by_label[self.pairs % k] * ~self.is_right
 
     def locate(self, annotators: np.ndarray, classes: np.ndarray, labels: np.ndarray) -> Cells:
         """Find the cells of these annotators, true classes and labels, which must broadcast."""
@@ -236,7 +242,7 @@ class VoteChances:
 
     def __init__(self, layout: Likelihood, at: Parameters) -> None:
         self.layout, k, is_right = layout, layout.k, layout.is_right
-        self.accuracy, confusion = at.accuracy + at.skill, at.confusion + layout.if_trusted
+        self.accuracy, confusion = at.accuracy + at.skill, at.confusion + layout.rarity
         self.confusion, self.habit = np.append(confusion, 0), np.append(at.habit, 0)
         self.typical_odds = np.exp(self._logit_without_habit(layout.cells))
         self.odds, self.pair_odds = self.typical_odds * np.exp(at.habit), np.exp(confusion)

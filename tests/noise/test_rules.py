@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 from datasets import blobs, draw, flip, scored_rows
 from scipy.special import expit, softmax
+from sklearn.ensemble import GradientBoostingClassifier
 from sklearn.linear_model import LogisticRegression
-from sklearn.metrics import average_precision_score
+from sklearn.metrics import average_precision_score, f1_score
 
 from sklearn_bitempered import (
     NoiseCalibratedClassifier,
@@ -172,3 +173,21 @@ def test_a_few_rows_show_the_noise_that_flattened_a_calibrated_model():
         audit = audit_probabilities(0.6 * softmax(4 * np.log(proba), axis=1) + 0.2, labels)
         errors.append(audit.noise_rate - np.mean(labels != truth))
     assert abs(np.nanmean(errors)) < 0.015
+
+
+def test_one_stray_label_does_not_hide_the_noise():
+    X, truth = blobs(450, separation=2.5)
+    labels = np.r_[3, flip(truth, 0.1)[1:]]
+    trees = GradientBoostingClassifier(n_estimators=10, max_depth=2, learning_rate=0.3)
+    audit = audit_labels(X, labels, estimator=trees.set_params(random_state=0), random_state=0)
+    assert f1_score(labels != truth, audit.is_suspect) > 0.8
+
+
+def test_uniform_noise_is_seldom_fitted_as_uneven_by_chance():
+    n_uneven = 0
+    for seed in range(20):
+        proba, labels, _ = scored_rows(300, 2, 0.2, seed)
+        observed = Observations.of_labels([proba], labels, np.ones(300))
+        chances = fit.fit_noise_model(observed, [True]).log_chances
+        n_uneven += not np.isclose(chances[0, 1], chances[1, 0])
+    assert n_uneven <= 2

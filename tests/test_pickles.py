@@ -94,11 +94,16 @@ def test_a_stored_audit_goes_on_with_its_rechecks():
     (version("scikit-learn"), version("skrub")) != ("1.7.0", "0.7.2"),
     reason="it holds objects of these versions, which CI installs as the lowest",
 )
-def test_a_default_model_of_a_raw_table():
-    stored = load("0.2.0-raw")
-    model = stored["model"]
-    assert_allclose(model.predict_proba(pd.DataFrame(stored["table"])), stored["proba"], atol=1e-5)
+@pytest.mark.parametrize("release", ["0.2.0", "0.3.0"])
+def test_a_default_model_of_a_raw_table(release):
+    stored = load(f"{release}-raw")
+    model, table = stored["model"], pd.DataFrame(stored["table"])
+    assert_allclose(model.predict_proba(table), stored["proba"], atol=1e-5)
     assert repr(model) == repr(clone(model))
+    if release != "0.2.0":
+        assert_allclose(
+            model.audit(table, stored["labels"]).error_proba, stored["batch"], atol=0.01
+        )
 
 
 @pytest.mark.parametrize("name", ["between rounds", "annotators"])
@@ -131,3 +136,25 @@ def test_an_old_audit_gives_a_sheet_with_no_reasons():
     sheet = audit.to_recheck(9, np.arange(900)[:, None])
     assert sheet.reason.tolist() == [""] * 9
     assert sheet.x0.tolist() == sheet.position.tolist()
+
+
+def test_stored_encoders_and_a_stored_models_audit_of_a_batch():
+    stored = pickle.loads((FOLDER / "0.3.0.pkl").read_bytes())
+    table, encoders, encoded = pd.DataFrame(stored["table"]), stored["encoders"], stored["encoded"]
+    assert_allclose(encoders["dense"].transform(table), encoded["dense"], atol=1e-6)
+    assert_allclose(encoders["sparse"].transform(table).toarray(), encoded["sparse"], atol=1e-6)
+    batch = stored["models"]["calibrated"].audit(stored["X"][:20], stored["y"][:20])
+    assert_allclose(batch.error_proba, stored["batch"], atol=0.01)
+
+
+@pytest.mark.parametrize("name", ["raw table", "tags", "rules", "trusted"])
+def test_each_kind_of_stored_audit_gives_its_next_sheet_and_takes_the_answers(name):
+    stored = pickle.loads((FOLDER / "0.3.0-audits.pickle").read_bytes())[name]
+    audit = stored["audit"]
+    sheet = audit.to_recheck(30, pd.DataFrame(stored["table"]))
+    assert repr(audit) == stored["summary"]
+    assert sheet.position.tolist() == stored["next sheet"].tolist()
+    assert sheet.reason.tolist() == stored["reasons"]
+    later = audit.update(sheet.assign(verified_label=stored["truth"][sheet.position]))
+    assert_allclose(later.true_proba, stored["true_proba after it"], atol=0.01)
+    assert_allclose(later.noise_interval, stored["interval after it"], atol=0.01)

@@ -50,16 +50,17 @@ def test_classes_that_overlap_throughout_get_uniform_noise():
     assert audit_labels(X, y, **QUICK).is_suspect.mean() < 0.1
 
 
-@pytest.mark.parametrize("seed", range(3))
-def test_a_faint_asymmetry_leaves_the_ranking_near_the_plain_one(seed):
-    rng = np.random.default_rng(seed)
-    scores = 2 * rng.normal(size=1000) + 1
-    # The classifier is too sure on one side. The errors, both ways alike, are on unclear rows.
-    proba = softmax(np.c_[0 * scores, np.where(scores > 0, 1.6, 1) * scores], axis=1)
-    truth, labels = ((scores + rng.logistic(0, spread, 1000) > 0) * 1 for spread in (0.7, 1))
-    plain = average_precision_score(labels != truth, -proba[np.arange(1000), labels])
-    doubt = audit_probabilities(proba, labels).error_proba
-    assert average_precision_score(labels != truth, doubt) > plain - 0.01
+def test_a_small_asymmetry_needs_strong_evidence():
+    precisions = []
+    for seed in range(4):
+        rng = np.random.default_rng(seed)
+        scores = 4 * rng.normal(size=1500)
+        # One class has true exceptions that the features miss. The errors are all on unclear rows.
+        truth = rng.random(1500) < 0.94 * expit(scores)
+        is_wrong = (abs(scores) < 2) & (rng.random(1500) < 0.2)
+        audit = audit_probabilities(expit(np.outer(scores, [-0.7, 0.7])), truth ^ is_wrong)
+        precisions.append(average_precision_score(is_wrong, audit.error_proba))
+    assert np.mean(precisions) > 0.22
 
 
 @pytest.mark.parametrize(("n_rows", "n_classes", "separation"), [(400, 4, 3), (1500, 10, 2)])

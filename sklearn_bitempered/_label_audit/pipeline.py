@@ -157,7 +157,9 @@ def fit_noise(
 
     measuring = observed._replace(proba=list(compress(observed.proba, measures_noise)))
     groups = None if given.groups is None else given.groups[weights > 0]
-    has_verdict = has_second_opinions(observed) or has_signal(measuring, groups)
+    has_verdict = has_second_opinions(observed) or has_signal(
+        measuring, groups, covariates[weights > 0]
+    )
     beliefs = _apply_noise(noise, every_row, given)
     context: dict[str, Any] = {"has_verdict": has_verdict}
     if table and (models := scores[0].linear_models):

@@ -1,25 +1,36 @@
 """Test whether the probabilities favour the given labels more than chance would."""
 
 import numpy as np
+from scipy.stats import chi2
 from scipy.stats import t as student
 
 from .._data.blocks import blocks
+from .._data.votes import Votes
 from .observations import Observations, mean_proba
 
 # The one-sided level. Out-of-fold rows are not independent, so chance passes more often than this.
 LEVEL = 0.01
 # The least degrees of freedom. With two groups, the exact test would deny nearly any verdict.
 MIN_FREEDOM = 4
+# On a few hundred rows with heavy noise, models on folds may hardly beat chance. A lead of so many
+# standard errors is then enough, if the columns themselves differ between the labels.
+FAINT = 1.0
 # A weak signal fits clean labels as well as heavy noise, and correcting for that noise would make a
 # model overconfident. So the correction fades in between these two leads, in standard errors.
 CLEAR = (3, 6)
 
 
-def has_signal(observed: Observations, groups: np.ndarray | None = None) -> bool:
-    """Return whether the probabilities predict the votes. `groups` has the shape (n_rows,)."""
+def has_signal(
+    observed: Observations, groups: np.ndarray | None = None, covariates: np.ndarray | None = None
+) -> bool:
+    """Return whether the probabilities predict the votes better than chance.
+
+    `groups` has the shape (n_rows,), and `covariates` (n_rows, n_covariates).
+    """
     gains, error = _gains(observed)
     if gains.sum() <= student.isf(LEVEL, len(gains) - 1) * error:
-        return False
+        is_faint = gains.sum() > FAINT * error and groups is None
+        return is_faint and covariates is not None and _differ_by_label(covariates, observed.votes)
     if groups is None:
         return True
     # Rows of one group may repeat each other, so it is the groups that must agree.
@@ -52,3 +63,15 @@ def _gains(observed: Observations) -> tuple[np.ndarray, float]:
         gains[rows] = np.bincount(own.rows, lift[own.rows, own.labels]) / np.bincount(own.rows)
         variance += (lift**2 @ shares).sum()
     return gains, float(np.sqrt(variance))
+
+
+def _differ_by_label(covariates: np.ndarray, votes: Votes) -> bool:
+    """Return whether the covariates' means differ between the labels, by a chi-squared test."""
+    centred = covariates[votes.rows] - covariates[votes.rows].mean(axis=0, dtype=np.float64)
+    covariance, labels = centred.T @ centred / len(centred), np.unique(votes.labels)
+    if not covariance.any():
+        return False
+    members = (centred[votes.labels == label] for label in labels)
+    spread = sum(len(rows) * (rows.mean(axis=0) ** 2).sum() for rows in members)
+    scale = (covariance**2).sum() / covariance.trace()
+    return bool(chi2.sf(spread / scale, (len(labels) - 1) * covariance.trace() / scale) < LEVEL)

@@ -30,3 +30,9 @@ def test_two_groups_that_differ_a_little_keep_their_verdict():
     (X, y), groups = blobs(600, separation=1), np.arange(600) % 2
     labels = np.where(groups, flip(y, 0.15), flip(y, 0.25))
     assert 0.1 < noise_rate(X, labels, groups=groups, cv=2) < 0.3
+
+
+def test_few_rows_with_heavy_noise_mostly_get_a_verdict():
+    tables = (blobs(300, 2, 30, separation=1, seed=seed) for seed in range(12))
+    rates = [noise_rate(X, flip(y, 0.38, seed)) for seed, (X, y) in enumerate(tables)]
+    assert np.isfinite(rates).sum() >= 8

@@ -23,6 +23,8 @@ from .model import ACTIVATIONS
 
 # Up to this many rows make a single batch, and are too few to spare a holdout.
 TINY_DATA = 200
+# Holdout losses this close are a tie, which the later epoch wins: small classes are learnt late.
+HOLDOUT_TIE = 0.001
 # Up to SMALL_DATA rows, L-BFGS uses FINE_TOL, which costs nothing there. With more, a linear model
 # uses COARSE_TOL and stops within about 1e-4 of the optimum, far less than the sampling error.
 SMALL_DATA, FINE_TOL, COARSE_TOL = 1000, 1e-3, 4e-3
@@ -54,7 +56,7 @@ class Settings:
     validation_fraction: float
     n_iter_no_change: int
     verbose: int
-    holdout_tie: float = 0.0  # as in Holdout
+    holdout_tie: float = HOLDOUT_TIE  # as in Holdout
     tag_weights: np.ndarray | None = None  # as in ScaledLoss
 
     @property

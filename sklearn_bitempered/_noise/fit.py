@@ -18,10 +18,11 @@ from .model import NoiseModel
 from .observations import Observations
 from .signal import has_signal
 
-# Fits start from much noise and a sharp true class. From little, noise can pass for a flat model.
-START_RATE, START_SHARPNESS = 0.3, 2.5
-# Labels favour the true class, if barely. The other bound only keeps exponentials finite.
-MIN_ACCURACY, MAX_LOGIT = 0.05, 20
+# From a low rate alone, noise can pass for a flat classifier. From a high one alone, the hard rows
+# of a large clean table can pass for noise.
+STARTING_RATES = (0.02, 0.3)
+# Labels favour the true class, if barely. The other bounds keep the exponentials from saturating.
+MIN_ACCURACY, MAX_LOGIT, MAX_LOG_SHARPNESS = 0.05, 20, 5
 # The log-likelihood that uneven noise gains by chance. With two classes and people's errors, which
 # lie on hard rows, believing so small a gain spoils the ranking.
 CHANCE_GAIN = 3
@@ -108,15 +109,17 @@ def _sample(observed: Observations) -> Observations:
     return observed.select(is_kept)
 
 
-def _start(likelihood: Likelihood) -> Parameters:
+def _start(likelihood: Likelihood, rate: float) -> Parameters:
+    """Return uniform noise at this rate, with a true class that is the sharper the more noise."""
     start = likelihood.zeros()
-    start.accuracy[:] = np.log(likelihood.k - 1) - logit(START_RATE)
-    start.log_sharpness[:], start.misled[:] = np.log(START_SHARPNESS), logit(START_RATE)
+    start.accuracy[:] = np.log(likelihood.k - 1) - logit(rate)
+    start.log_sharpness[:], start.misled[:] = np.log1p(5 * rate), logit(rate)
     return start
 
 
 def _fit_uniform(likelihood: Likelihood) -> Optimum:
-    return _minimise(likelihood, _start(likelihood), UNEVEN)
+    found = (_minimise(likelihood, _start(likelihood, rate), UNEVEN) for rate in STARTING_RATES)
+    return min(found, key=lambda optimum: optimum.cost)
 
 
 def _fit_uneven(likelihood: Likelihood, uniform: Optimum) -> Optimum:
@@ -127,7 +130,8 @@ def _fit_uneven(likelihood: Likelihood, uniform: Optimum) -> Optimum:
 
 def _confident_start(likelihood: Likelihood) -> Parameters:
     """Return the confusions among the rows that the classifiers are surer of than usual."""
-    start, k, scores = _start(likelihood), likelihood.k, likelihood.scores.mean(axis=0)
+    start, k = _start(likelihood, max(STARTING_RATES)), likelihood.k
+    scores = likelihood.scores.mean(axis=0)
     rows, place = np.arange(len(scores)), scores.argmax(axis=1)
     predicted, confidence = likelihood.classes[rows, place], scores[rows, place]
     means = np.bincount(predicted, confidence, k) / np.bincount(predicted, minlength=k).clip(1)
@@ -173,7 +177,7 @@ def _minimise(likelihood: Likelihood, start: Parameters, fixed: Iterable[str] = 
     low, high = (
         Parameters(*(np.full(len(p), sign * MAX_LOGIT, float) for p in start)) for sign in (-1, 1)
     )
-    low.accuracy[:] = MIN_ACCURACY
+    low.accuracy[:], high.log_sharpness[:] = MIN_ACCURACY, MAX_LOG_SHARPNESS
 
     def cost_and_gradient(x: np.ndarray) -> tuple[float, np.ndarray]:
         values[free] = x

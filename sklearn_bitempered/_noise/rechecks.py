@@ -13,6 +13,9 @@ from .regression import LARGE_EFFECT, SMALL_EFFECT, bounded_logit, regress, with
 from .shortlist import MAX_CLASSES
 from .vote_rechecks import reweigh_votes
 
+# People's errors often look like right labels, so answers on top suspects say little about the
+# rest. The first audit's log-odds may therefore shift by themselves near each of these values.
+KNOTS = np.arange(-9, 10, 3)
 # Errors may follow the columns closely, as a rule's do, or hardly at all. So the answers' marginal
 # likelihood picks one of these prior spreads, for all covariates together.
 COVARIATE_EFFECTS = (0.3, 1.0, 2.5)
@@ -148,6 +151,7 @@ def _guess_errors(
         covariates = effect * ledger.covariates[rows]
         return np.column_stack([
             np.full(len(is_given), LARGE_EFFECT),
+            LARGE_EFFECT * np.exp(-(((offset[rows, None] - KNOTS) / np.diff(KNOTS)[0]) ** 2)),
             SMALL_EFFECT * np.column_stack([lift[rows], is_given, is_rival]),
             covariates,
             *(covariates * is_class[:, None] for is_class in is_given.T[:MAX_INTERACTING]),

@@ -215,3 +215,17 @@ def test_an_mlp_waits_for_a_rare_class():
     X = np.random.default_rng(1).normal(size=(3000, 20)) + 0.8 * y[:, None]
     model = BiTemperedClassifier(hidden_layer_sizes=50, random_state=0).fit(X[:800], y[:800])
     assert model.predict(X[800:][y[800:]]).mean() > 0.6
+
+
+def test_of_epochs_that_tie_on_the_holdout_the_later_one_is_kept(monkeypatch):
+    def kept_after(losses):
+        scores = iter(losses)
+        monkeypatch.setattr(
+            "sklearn_bitempered._networks.training._holdout_loss", lambda *_: next(scores)
+        )
+        model = BiTemperedClassifier(hidden_layer_sizes=5, n_iter_no_change=1, random_state=0)
+        return model.fit(*blobs()).coefs_[0]
+
+    first = kept_after([0.5, 0.6])
+    assert_allclose(kept_after([0.5, 0.502]), first)
+    assert not np.allclose(kept_after([0.5, 0.5005]), first)

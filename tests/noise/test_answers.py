@@ -1,17 +1,25 @@
 """Each thing that the answers teach, on the kind of data that needs it."""
 
 import numpy as np
-from datasets import blobs, flip
+from datasets import blobs, flip, scored_rows
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import average_precision_score
 
-from sklearn_bitempered import NoiseCalibratedClassifier, audit_annotations, audit_labels
+from sklearn_bitempered import (
+    NoiseCalibratedClassifier,
+    audit_annotations,
+    audit_labels,
+    audit_probabilities,
+)
 
 QUICK = {"estimator": LogisticRegression(), "random_state": 0}
 
 
 def rechecked(X, labels, truth, *sheet_sizes):
-    audit = audit_labels(X, labels, **QUICK)
+    return answered(audit_labels(X, labels, **QUICK), truth, *sheet_sizes)
+
+
+def answered(audit, truth, *sheet_sizes):
     for size in sheet_sizes:
         sheet = audit.to_recheck(size)
         audit = audit.update(sheet.assign(verified_label=truth[sheet.position]))
@@ -69,3 +77,12 @@ def test_a_verified_row_counts_double_in_training():
     model = NoiseCalibratedClassifier(Recording()).fit(X, flip(truth, 0.1), verified=verified)
     weights = model.estimators_[0].weights_
     np.testing.assert_allclose(weights[:10], 2 * weights[10:].mean())
+
+
+def test_that_the_rows_which_look_most_right_are_often_wrong():
+    proba, labels, truth = scored_rows(3000, 2, 0.1)
+    support = proba[np.arange(3000), labels]
+    is_hidden = (support > np.quantile(support, 0.6)) & (np.arange(3000) % 5 < 2)
+    audit = audit_probabilities(proba, labels, random_state=0)
+    truth = np.where(is_hidden, 1 - labels, truth)
+    assert ranking_of_the_rest(answered(audit, truth, 100, 100, 100), truth) > 0.4

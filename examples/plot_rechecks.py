@@ -42,7 +42,7 @@ print(audit.to_recheck(3, table)[["given_label", "suggested_label", "reason"]].t
 # In practice it goes out through ``write_workbook``, and comes back through ``read_excel``.
 
 is_wrong, rounds = labels != truth, []
-for _ in range(10):
+for _ in range(11):
     sheet = audit.to_recheck(60)
     audit = audit.update(sheet.assign(verified_label=truth[sheet.position]))
     rates = audit.noise_rate, *audit.noise_interval

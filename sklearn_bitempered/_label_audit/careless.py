@@ -17,7 +17,7 @@ from .inputs import AuditInput
 from .members import forest, linear_model
 from .table_checks import EncodedTable, dense_if_faster
 
-# With more columns the search would take longer than the audit.
+# With more columns the search would be slow.
 MAX_COLUMNS = 400
 # The forest needs so many trees to leave each row out of enough of them.
 N_FOLDS, N_TREES = 4, 100

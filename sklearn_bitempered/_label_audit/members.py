@@ -23,8 +23,8 @@ MLP_ROWS, MIN_EPOCHS = 4_000_000, 4
 MLP_WEIGHTS, UNITS_A_CLASS = 12_000, 16
 # A table of fewer rows gets no trees, which could hardly split it.
 MIN_TREE_ROWS = 50
-# Boosting grows a tree for each class. A forest is faster beyond so many, or so many
-# classes times columns.
+# Boosting grows a tree for each class. With more classes than this, or more classes times columns,
+# a forest takes its place.
 MAX_BOOSTED_CLASSES, MAX_BOOSTED_WEIGHTS = 7, 1000
 # A forest stores every class's share in every leaf, and takes no more classes or bytes than these.
 MAX_FOREST_CLASSES, FOREST_BYTES, FOREST_TREES = 100, 1_500_000, 30

@@ -23,8 +23,8 @@ from .model import ACTIVATIONS
 
 # Up to this many rows make a single batch, and are too few to spare a holdout.
 TINY_DATA = 200
-# Holdout losses this close are a tie, which the later epoch wins. With noisy labels that loss is
-# flat for many epochs while the true accuracy still rises.
+# Holdout losses this close are a tie, which the later epoch wins. With noisy labels, the later
+# one tends to be more accurate on the true classes.
 HOLDOUT_TIE = 0.001
 # Up to SMALL_DATA rows, L-BFGS uses FINE_TOL, which costs nothing there. With more, a linear model
 # uses COARSE_TOL and stops within about 1e-4 of the optimum, far less than the sampling error.

@@ -29,8 +29,8 @@ CHANCE_GAIN = 3
 # Two classes that look alike are each taken for the other, even on clean labels. Uneven noise must
 # gain this much more, times the share of the rows in such two-way confusions.
 MUTUAL_COST = 130
-# Where the likeliest true class has a lower mean chance than this, as in churn, the classes overlap
-# too much for uneven noise to show.
+# Where the likeliest true class has a lower mean chance than this, as among close grades, the
+# classes overlap too much for uneven noise to show.
 MIN_CERTAINTY = 0.65
 # So many verified rows, or votes a row, show the confusions without the features' help.
 TELLING_ANSWERS, TELLING_VOTES = 30, 1.2

@@ -7,8 +7,9 @@ interval.
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import ndtri
 
+# For a two-sided 90% interval.
+NORMAL_QUANTILE = 1.645
 # A smaller sample gives an interval too rough to print.
 MIN_SAMPLE = 20
 # A sample of nearly clean labels may hold no error, so its variance counts this many more.
@@ -42,7 +43,7 @@ def interval(
     for undecided, side in (0, -1), (1, 1):  # a row that nobody could decide counts both ways
         errors = shares[rows] * (np.nan_to_num(outcome[rows], nan=undecided) - guess[rows])
         squares = len(rows) * errors.var() + UNSEEN_SURPRISES * np.mean(shares[population] ** 2)
-        margin = ndtri(0.95) * np.sqrt(unsampled * squares)
+        margin = NORMAL_QUANTILE * np.sqrt(unsampled * squares)
         ends.append(expected + len(population) / len(rows) * (errors.sum() + side * margin))
     low, high = np.clip(ends, known, known + shares[is_open].sum())
     return float(low), float(high)

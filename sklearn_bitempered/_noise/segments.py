@@ -11,12 +11,15 @@ from scipy.sparse import csr_array
 
 # Each column is cut at this many quantiles, and a segment is any run of the bins between them.
 N_BINS = 24
+# The rates of random labels that are tried.
+RATES = np.linspace(0.02, 0.98, 17)
 # A smaller segment cannot be told from chance, and a larger one is the rule, not the exception.
 MIN_ROWS, MAX_SHARE = 50, 0.6
-# The log-likelihood that a rate of its own must gain. Chance gives under 10, among all segments.
+# The log-likelihood that a rate of its own must gain. The best of all seldom gains 10 by chance.
 MIN_GAIN = 15
-# Of the rows that a model is surest of, this share more must be wrong in the segment than outside.
-MIN_EXTRA_ERRORS = 0.2
+# Of the rows above this quantile of a model's confidence, this share more must be wrong in the
+# segment than outside.
+SURE_QUANTILE, MIN_EXTRA_ERRORS = 0.75, 0.2
 
 
 class Segment(NamedTuple):
@@ -34,8 +37,8 @@ def find_noisiest_segment(
     columns: np.ndarray, proba: np.ndarray, labels: np.ndarray
 ) -> Segment | None:
     """Search `columns`, (n_rows, n_columns), with out-of-fold `proba`, (n_rows, n_classes)."""
-    rates, by_model = np.linspace(0.02, 0.98, 17), proba[np.arange(len(labels)), labels, None]
-    log_likelihoods = np.log((1 - rates) * by_model + rates / proba.shape[1])
+    by_model = proba[np.arange(len(labels)), labels, None]
+    log_likelihoods = np.log((1 - RATES) * by_model + RATES / proba.shape[1])
     found = (_noisiest_range(j, values, log_likelihoods) for j, values in enumerate(columns.T))
     gain, segment = max(found)
     return segment if gain > MIN_GAIN else None
@@ -61,7 +64,7 @@ def _noisiest_range(
 
 
 def fails_when_sure(inside: np.ndarray, proba: np.ndarray, labels: np.ndarray) -> bool:
-    """Return whether a model's surest quarter of the mask `inside` is wrong far more than outside.
+    """Return whether a model's surest rows in the mask `inside` are wrong far more than outside.
 
     That tells careless labels from a region that is merely hard. Rows are compared within each
     predicted class, or a column that marks one much confused class would pass for a segment.
@@ -70,7 +73,7 @@ def fails_when_sure(inside: np.ndarray, proba: np.ndarray, labels: np.ndarray) -
     is_wrong = predicted != labels
 
     def surest(rows: np.ndarray) -> np.ndarray:
-        return rows & (confidence >= np.quantile(confidence[rows], 3 / 4))
+        return rows & (confidence >= np.quantile(confidence[rows], SURE_QUANTILE))
 
     sure, extra = surest(inside), 0.0
     for code in np.intersect1d(predicted[sure], predicted[~inside]):

@@ -57,6 +57,8 @@ def _noisiest_range(
     inside, sizes = sums[last] - sums[first], counts[last] - counts[first]
     outside = sums[-1] - inside
     gains = inside.max(axis=1) + outside.max(axis=1) - sums[-1].max()
+    # Ranges with two ends are many more, so one of them would often win by chance.
+    gains -= np.log(N_BINS) * ((first > 0) & (last < len(counts) - 1))
     gains *= inside.argmax(axis=1) > outside.argmax(axis=1)
     gains *= (sizes >= MIN_ROWS) & (sizes <= MAX_SHARE * n_rows)
     edges, best = np.r_[-np.inf, cuts, np.inf], gains.argmax()

@@ -29,6 +29,14 @@ def test_a_range_of_random_labels_is_found(n_classes, low, width, seed):
     assert np.mean(found.holds(columns[:, 1]) == inside) > 0.9
 
 
+@pytest.mark.parametrize(("wrong_at_the_top", "high"), [(9, np.inf), (4, 22)])
+def test_a_second_end_needs_more_than_a_chance_dip(wrong_at_the_top, high):
+    n_wrong = np.r_[[5] * 16, [18] * 7, wrong_at_the_top]  # of the 50 rows at each value
+    labels = (np.arange(50) < n_wrong[:, None]).ravel().astype(int)
+    column, proba = np.repeat(np.arange(24.0), 50), np.tile([0.9, 0.1], (1200, 1))
+    assert find_noisiest_segment(column[:, None], proba, labels) == (0, 15, high)
+
+
 @settings(max_examples=20)
 @given(st.integers(2, 6), st.sampled_from([0, 0.1, 0.3]), st.integers(0, 99))
 def test_noise_that_is_even_has_no_segment(n_classes, rate, seed):

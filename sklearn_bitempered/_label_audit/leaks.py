@@ -21,7 +21,7 @@ MIN_CLASS_SHARE = 0.25
 ADVICE = (
     "A model that reads it vouches for wrong labels, and may fail on new rows. Drop it from X if "
     "it follows from the label or from the order of the rows. If it names a source of rows, such "
-    "as a patient, pass it as `groups`."
+    "as a patient, pass it as `groups`. If your labelling rules read it, keep it."
 )
 
 

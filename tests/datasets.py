@@ -64,6 +64,18 @@ def scored_rows(n_rows=1500, n_classes=3, rate=0.2, seed=0):
     return proba, flip(truth, rate, seed), truth
 
 
+def filled(audit, n_rows, truth):
+    """Return the next sheet of rechecks, with the true labels as its answers."""
+    sheet = audit.to_recheck(n_rows)
+    return sheet.assign(verified_label=truth[sheet.position])
+
+
+def answered(audit, truth, *sheet_sizes):
+    for size in sheet_sizes:
+        audit = audit.update(filled(audit, size, truth))
+    return audit
+
+
 def reviews(n_rows=600, n_classes=2, seed=0):
     """Return a table of one column of text, in which a few of many words tell the true class."""
     rng = np.random.default_rng(seed)

@@ -6,7 +6,7 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
-from datasets import customers, scored_rows, swap
+from datasets import customers, filled, scored_rows, swap
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
@@ -29,11 +29,6 @@ GIVEN, TRUTH = NAMES[CODES], NAMES[TRUE_CODES]
 AUDIT = audit_probabilities(PROBA, pd.Series(GIVEN, np.arange(len(GIVEN)) % 7), random_state=0)
 
 
-def filled(audit, n_rows, truth=TRUTH):
-    sheet = audit.to_recheck(n_rows)
-    return sheet.assign(verified_label=truth[sheet.position])
-
-
 def through_csv(sheet, **options):
     return pd.read_csv(io.StringIO(sheet.to_csv()), **options)
 
@@ -45,7 +40,7 @@ def assert_same(audit, expected):
 
 
 def test_a_round_settles_its_rows_and_leaves_the_old_audit_alone():
-    sheet = filled(AUDIT, 200)
+    sheet = filled(AUDIT, 200, TRUTH)
     audit, is_wrong = pickle.loads(pickle.dumps(AUDIT)).update(sheet), GIVEN != TRUTH
     assert AUDIT.to_recheck(5).verified_label.isna().all()
     assert not AUDIT.is_verified.any()
@@ -105,7 +100,7 @@ def test_intervals_hold_the_truth(rate):
 @settings(max_examples=15)
 @given(st.integers(0, 2**31), st.integers(1, 99), st.sampled_from([None, str]))
 def test_order_extra_columns_and_half_sheets_change_nothing(seed, n_first, dtype):
-    sheet = filled(AUDIT, 100)
+    sheet = filled(AUDIT, 100, TRUTH)
     mixed = sheet.sample(frac=1, random_state=seed).assign(note="seen")
     half = mixed.assign(verified_label=mixed.verified_label.where(np.arange(100) < n_first))
     audit = AUDIT.update(through_csv(half, dtype=dtype))
@@ -131,7 +126,7 @@ def test_an_answer_means_the_one_class_that_it_can(classes, typed):
 
 
 def test_bad_sheets_are_named():
-    sheet = filled(AUDIT, 10)
+    sheet = filled(AUDIT, 10, TRUTH)
     row, other = sheet.position.iloc[0], NAMES[sheet.verified_label.iloc[0] != NAMES][0]
     for bad, message in (
         (sheet[:1].assign(verified_label="Cow"), rf"Cow.*{row}"),
@@ -162,7 +157,7 @@ def test_a_class_that_read_csv_blanks_is_not_lost():
 
 
 def test_an_undecided_row_never_returns_and_widens_the_interval():
-    sheet = filled(AUDIT, 200)
+    sheet = filled(AUDIT, 200, TRUTH)
     unsure = sheet.assign(verified_label=sheet.verified_label.mask(np.arange(200) < 30, "?"))
     sure, audit = AUDIT.update(sheet), AUDIT.update(through_csv(unsure))
     assert audit.is_verified.sum() == 170
@@ -173,7 +168,7 @@ def test_an_undecided_row_never_returns_and_widens_the_interval():
 
 
 def test_a_later_answer_stands():
-    sheet = filled(AUDIT, 50)
+    sheet = filled(AUDIT, 50, TRUTH)
     assert_same(AUDIT.update(sheet.assign(verified_label="Cat")).update(sheet), AUDIT.update(sheet))
 
 
@@ -209,7 +204,7 @@ def test_the_report_is_nearer_the_truth_than_the_labels_are_and_its_intervals_ho
     assert AUDIT.estimate_report(predictions).filter(like="_").isna().all(axis=None)
     for seed in range(15):
         audit = audit_probabilities(PROBA, GIVEN, random_state=seed)
-        report = audit.update(filled(audit, 300)).estimate_report(predictions)
+        report = audit.update(filled(audit, 300, TRUTH)).estimate_report(predictions)
         guess, low, high = report.to_numpy().T.reshape(2, 3, 3).swapaxes(0, 1)
         held.append((low <= exact) & (exact <= high))
         errors.append(np.abs(guess - exact))
@@ -232,7 +227,7 @@ def test_bad_predictions_are_named():
 
 @pytest.mark.parametrize("is_routing", [False, True])
 def test_verified_is_cut_to_each_fold(is_routing):
-    verified = AUDIT.update(filled(AUDIT, 90)).verified_label
+    verified = AUDIT.update(filled(AUDIT, 90, TRUTH)).verified_label
     with config_context(enable_metadata_routing=is_routing):
         folds = cross_validate(
             NoiseCalibratedClassifier(LogisticRegression()), PROBA, GIVEN,

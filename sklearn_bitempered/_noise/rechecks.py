@@ -158,7 +158,8 @@ def _guess_errors(
         ])  # fmt: skip
 
     rows = np.flatnonzero(~np.isnan(is_wrong) & ledger.is_in_doubt)
-    fits = {e: regress(design(e, rows), offset[rows], is_wrong[rows]) for e in COVARIATE_EFFECTS}
+    effects = COVARIATE_EFFECTS if ledger.covariates.size else (0.0,)
+    fits = {e: regress(design(e, rows), offset[rows], is_wrong[rows]) for e in effects}
     effect, fit = max(fits.items(), key=lambda pair: pair[1].log_evidence)
     parts = [design(effect, part) @ fit.weights for part in blocks(len(offset), len(fit.weights))]
     logits = offset + np.concatenate(parts)

@@ -1,7 +1,7 @@
 """Each thing that the answers teach, on the kind of data that needs it."""
 
 import numpy as np
-from datasets import blobs, flip, scored_rows
+from datasets import answered, blobs, flip, scored_rows
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import average_precision_score
 
@@ -17,13 +17,6 @@ QUICK = {"estimator": LogisticRegression(), "random_state": 0}
 
 def rechecked(X, labels, truth, *sheet_sizes):
     return answered(audit_labels(X, labels, **QUICK), truth, *sheet_sizes)
-
-
-def answered(audit, truth, *sheet_sizes):
-    for size in sheet_sizes:
-        sheet = audit.to_recheck(size)
-        audit = audit.update(sheet.assign(verified_label=truth[sheet.position]))
-    return audit
 
 
 def ranking_of_the_rest(audit, truth):

@@ -5,29 +5,22 @@ import re
 import numpy as np
 import pandas as pd
 import pytest
-from datasets import scored_rows
+from datasets import answered, scored_rows
 
 from sklearn_bitempered import audit_probabilities
 
 PROBA, GIVEN, TRUTH = scored_rows()
 
 
-def recheck(audit, truth, n_rounds):
-    for _ in range(n_rounds):
-        sheet = audit.to_recheck(100)
-        audit = audit.update(sheet.assign(verified_label=truth[sheet.position]))
-    return audit
-
-
 def test_the_errors_left_come_with_their_upper_end():
     first = audit_probabilities(PROBA, GIVEN, random_state=0)
     assert re.search(r"rough guess.*to_recheck", repr(first), re.DOTALL)
     assert "clean table" not in repr(first)
-    audit = recheck(first, TRUTH, 1)
+    audit = answered(first, TRUTH, 100)
     most = audit.noise_interval[1] * len(GIVEN) - np.sum((GIVEN != TRUTH) & audit.is_verified)
     assert f"about {audit.errors_left:.0f}, and up to {most:.0f}" in repr(audit)
     assert "Go on" in repr(audit)
-    assert "so stop" in repr(recheck(audit, TRUTH, 7))
+    assert "so stop" in repr(answered(audit, TRUTH, *[100] * 7))
 
 
 def test_errors_that_look_right_are_no_reason_to_stop():
@@ -37,14 +30,15 @@ def test_errors_that_look_right_are_no_reason_to_stop():
     assert audit.noise_rate < 0.01
     assert "does not show a clean table" in repr(audit)
     for _ in range(5):
-        audit = recheck(audit, truth, 1)
+        audit = answered(audit, truth, 100)
         assert "so stop" not in repr(audit)
     most = re.search(r"Suspects no longer pay, but up to (\d+)", repr(audit))[1]
     assert int(most) > np.sum((labels != truth) & ~audit.is_verified)
 
 
 def test_answers_that_came_as_verified_are_not_called_too_few():
-    answers = recheck(audit_probabilities(PROBA, GIVEN, random_state=0), TRUTH, 3).verified_label
+    first = audit_probabilities(PROBA, GIVEN, random_state=0)
+    answers = answered(first, TRUTH, 100, 100, 100).verified_label
     summary = repr(audit_probabilities(PROBA, GIVEN, verified=answers, random_state=0))
     assert "Rechecked: 300 rows" in summary
     assert "too few" not in summary
@@ -63,7 +57,7 @@ def test_the_errors_left_count_rows_whatever_their_weights(heavy_rows_are_clean)
     is_clean = np.arange(len(GIVEN)) % 2 == 0
     labels, weights = np.where(is_clean, TRUTH, GIVEN), 1 + 9 * (is_clean == heavy_rows_are_clean)
     first = audit_probabilities(PROBA, labels, sample_weight=weights, random_state=0)
-    audit = recheck(first, TRUTH, 1)
+    audit = answered(first, TRUTH, 100)
     most = int(re.search(r"of the weight.*and up to (\d+)", repr(audit), re.DOTALL)[1])
     n_left = np.sum((labels != TRUTH) & ~audit.is_verified)
     assert audit.errors_left + 10 < most

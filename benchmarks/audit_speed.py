@@ -100,6 +100,7 @@ def cost(make: Callable[[int], Any], size: int) -> tuple[float, ...]:
         unit = 1e6 if sys.platform == "darwin" else 1e3
         return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / unit
 
+    warnings.simplefilter("ignore")  # a fresh process does not inherit the filter
     fit_seconds(*generate(200))
     model, data = NoiseCalibratedClassifier(random_state=0), make(size)
     before = peak()

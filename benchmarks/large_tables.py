@@ -27,7 +27,7 @@ def score(task: Task) -> dict[str, float]:
     start = time.process_time()
     ours = NoiseCalibratedClassifier(random_state=SEED).fit(task.X, y)
     by_ours, middle = ours.predict_proba(task.X_test), time.process_time()
-    out_of_fold, by_lightgbm = lightgbm_on_folds(X, y, X_test, **LIGHTGBM)
+    out_of_fold, by_lightgbm = lightgbm_on_folds(X, y, X_test, y.max() + 1, **LIGHTGBM)
     scores = {"Time / LightGBM's": (middle - start) / (time.process_time() - middle)}
     by_catboost = fit_catboost(X, y, len(y) // 8, thread_count=1, **CATBOOST)(X_test)
     for name, proba in ("ours", by_ours), ("LightGBM", by_lightgbm), ("CatBoost", by_catboost):

@@ -44,24 +44,27 @@ def fit_catboost(X: pd.DataFrame, y: np.ndarray, n_held: int = 0, **options: Any
 
 
 def lightgbm_on_folds(
-    X: pd.DataFrame, y: np.ndarray, X_test: pd.DataFrame, **options: Any
+    X: pd.DataFrame, y: np.ndarray, X_test: pd.DataFrame, n_classes: int, **options: Any
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return probabilities out of fold, and the mean of five early-stopped models on `X_test`."""
-    out_of_fold, tests = np.empty((len(y), y.max() + 1)), []
+    out_of_fold, test = np.zeros((len(y), n_classes)), np.zeros((len(X_test), n_classes))
     for training, held in KFold(5, shuffle=True, random_state=SEED).split(X):
         model = lightgbm.LGBMClassifier(
             n_estimators=400, num_leaves=8, reg_lambda=5, colsample_bytree=0.5,
             early_stopping_round=30, n_jobs=1, verbose=-1,
         ).set_params(**options)  # fmt: skip
-        model.fit(X.iloc[training], y[training], eval_set=[(X.iloc[held], y[held])])
-        out_of_fold[held] = model.predict_proba(X.iloc[held])
-        tests.append(model.predict_proba(X_test))
-    return out_of_fold, np.mean(tests, axis=0)
+        # A rare class may be missing from a fold, above all once cleanlab has dropped its suspects.
+        stops = held[np.isin(y[held], y[training])]
+        model.fit(X.iloc[training], y[training], eval_set=[(X.iloc[stops], y[stops])])
+        out_of_fold[np.ix_(held, model.classes_)] = model.predict_proba(X.iloc[held])
+        test[:, model.classes_] += model.predict_proba(X_test)
+    return out_of_fold, test / test.sum(axis=1, keepdims=True)
 
 
 def score_raw_task(task: Task) -> dict[tuple[str, str], float]:
     (X, X_test), y, is_wrong = for_trees(task), task.given, task.given != task.truth
-    out_of_fold, by_lightgbm = lightgbm_on_folds(X, y, X_test)
+    n_classes = task.truth.max() + 1
+    out_of_fold, by_lightgbm = lightgbm_on_folds(X, y, X_test, n_classes)
     ours = NoiseCalibratedClassifier(random_state=SEED).fit(task.X, y)
     flags, audit = find_label_issues(y, out_of_fold, n_jobs=1), ours.audit_
     stopping = {"learning_rate": 0.08, "early_stopping_rounds": 40, "thread_count": 1}
@@ -71,10 +74,10 @@ def score_raw_task(task: Task) -> dict[tuple[str, str], float]:
         .predict_proba(X_test),
         "CatBoost": fit_catboost(X, y, len(y) // 7, **stopping)(X_test),
         "LightGBM": by_lightgbm,
-        "cleanlab": lightgbm_on_folds(X[~flags], y[~flags], X_test)[1],
+        "cleanlab": lightgbm_on_folds(X[~flags], y[~flags], X_test, n_classes)[1],
         "ours": ours.predict_proba(task.X_test),
     }
-    scores, truth = {}, np.eye(y.max() + 1)[task.y_test]
+    scores, truth = {}, np.eye(n_classes)[task.y_test]
     for name, proba in models.items():
         scores["Accuracy", name] = np.mean(proba.argmax(axis=1) == task.y_test)
         scores["AUC", name] = roc_auc_score(truth, proba, average="weighted")

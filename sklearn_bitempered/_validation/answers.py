@@ -9,7 +9,7 @@ import pandas as pd
 from .features import as_pandas
 from .index import Index, refuse_other_order
 from .labels import is_missing, meaning_of, name_some
-from .slips import check_lost_answers, refuse_unrelated, warn_of_unconfirmed
+from .slips import check_lost_answers, refuse_unrelated, warn_if_unfilled, warn_of_unconfirmed
 
 UNKNOWN, UNDECIDED = -1, -2
 CANNOT_DECIDE = "?"
@@ -133,6 +133,7 @@ def _read_sheet(sheet: Any, classes: np.ndarray, given: np.ndarray) -> np.ndarra
         shown += zip(labels, given[rows].tolist(), strict=True)
     check_lost_answers(cells, classes, shown)
     codes = _complete_answers(match_labels(cells, classes), cells, classes, rows)
+    warn_if_unfilled(codes != UNKNOWN)
     n_skipped = (np.trim_zeros(codes != UNKNOWN, "b") == 0).sum()
     warn_of_unconfirmed(codes, _positions_in(classes, given[rows]), n_skipped)
     answers = np.full(len(given), UNKNOWN)

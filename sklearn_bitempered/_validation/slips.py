@@ -55,6 +55,17 @@ def _kappa(answers: np.ndarray, given: np.ndarray) -> float:
     return float((np.mean(answers == given) - by_chance) / max(1 - by_chance, 1e-12))
 
 
+def warn_if_unfilled(is_answered: np.ndarray) -> None:
+    """Warn of a sheet that has rows but no answer. `is_answered` has the shape (n_sheet_rows,)."""
+    if len(is_answered) and not is_answered.any():
+        warn(
+            LabelWarning(
+                "The sheet has no answer in verified_label, so it changes nothing. Check that this "
+                "is the file that was filled in and saved, and that the answers are in that column."
+            )
+        )
+
+
 def warn_of_unconfirmed(answers: np.ndarray, given: np.ndarray, n_expected: float) -> None:
     """Warn if the answers are nearly all corrections, where `n_expected` should confirm a label."""
     n_confirmed, n_answers = int((answers == given).sum()), int((answers >= 0).sum())

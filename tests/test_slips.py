@@ -6,7 +6,7 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
-from datasets import blobs, flip, scored_rows
+from datasets import answered, blobs, filled, flip, scored_rows
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
 from sklearn.model_selection import GroupKFold
@@ -49,6 +49,15 @@ def test_with_no_verdict_an_estimator_is_not_corrected():
     np.testing.assert_allclose(model.predict_proba(X), plain, atol=1e-3)
 
 
+def test_answers_correct_an_estimator_where_the_features_give_no_verdict():
+    rng = np.random.default_rng(0)
+    X, truth = rng.normal(size=(800, 4)), rng.random(800) < 0.6
+    given, verified = truth & (rng.random(800) < 0.5), np.where(np.arange(800) < 100, truth, None)
+    model = NoiseCalibratedClassifier(LogisticRegression(), random_state=0)
+    proba = model.fit(X, given, verified=verified).predict_proba(X)
+    assert proba[:, 1].mean() == pytest.approx(0.6, abs=0.07)
+
+
 def only_corrections(sheet):
     return sheet.assign(verified_label=np.where(GIVEN != TRUTH, TRUTH, np.nan)[sheet.position])
 
@@ -64,6 +73,18 @@ def test_blanks_are_not_confirmations():
         audit_probabilities(PROBA, GIVEN, verified=vector)
     sheet["verified_label"] = sheet["verified_label"].fillna(sheet["given_label"])
     assert AUDIT.update(sheet).noise_rate == pytest.approx(np.mean(GIVEN != TRUTH), abs=0.02)
+
+
+@pytest.mark.parametrize("blank", [None, np.nan, "", " "])
+def test_a_sheet_with_its_answers_in_another_column(blank):
+    sheet = filled(AUDIT, 30, TRUTH)
+    sheet = sheet.assign(checked=sheet.verified_label, verified_label=blank)
+    with pytest.warns(LabelWarning, match="no answer in verified_label"):
+        assert not AUDIT.update(sheet).is_verified.any()
+    with pytest.warns(LabelWarning, match="no answer in verified_label"):
+        audit_probabilities(PROBA, GIVEN, verified=sheet)
+    # When every row is answered, the next sheet has no rows, and that is no slip.
+    assert AUDIT.update(sheet[:0]).noise_rate == pytest.approx(AUDIT.noise_rate)
 
 
 def test_honest_answers_get_no_such_warning():
@@ -108,8 +129,7 @@ def test_a_ranked_column_is_refused(name):
 def test_an_answer_that_was_read_as_a_blank(name):
     classes = np.array(["mild", "severe", name])
     audit = audit_probabilities(PROBA, classes[GIVEN], classes=classes, random_state=0)
-    sheet = audit.to_recheck(60)
-    sheet = sheet.assign(verified_label=classes[TRUTH[sheet.position]])
+    sheet = filled(audit, 60, classes[TRUTH])
 
     def read(frame, **options):
         return pd.read_csv(io.StringIO(frame.to_csv()), **options)
@@ -127,8 +147,7 @@ def test_a_third_of_the_rows_are_random_across_short_sheets(size):
     audit = AUDIT
     for _ in range(60 // size):
         assert np.isnan(audit.noise_interval[0]) or audit.is_verified.sum() > 45
-        sheet = audit.to_recheck(size)
-        audit = audit.update(sheet.assign(verified_label=TRUTH[sheet.position]))
+        audit = answered(audit, TRUTH, size)
     assert np.isfinite(audit.noise_interval).all()
 
 

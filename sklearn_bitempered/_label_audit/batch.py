@@ -16,12 +16,12 @@ from .._validation.answers import check_known_labels
 from .._validation.index import plain_index
 from .._validation.labels import check_labels
 from .careless import CarelessSegment
-from .cross_fit import FittedModel, is_pairwise
+from .cross_fit import FittedModel
+from .encoded_table import encode_for, encode_with, summarise_rows
 from .findings import first_audit
 from .fit_member import predict_defaults, predict_users
 from .inputs import AuditInput, check_labelled
 from .reasons import Baseline, find_reasons
-from .table_checks import encode_if_table, encode_with, summarise_rows
 
 
 class BatchSettings(NamedTuple):
@@ -49,7 +49,7 @@ def audit_batch(
         proba = predict_defaults(models, table.X, k)
     else:
         proba = predict_users(models, data.X, k)
-        table = table or (None if is_pairwise(models[0].estimator) else encode_if_table(data))
+        table = table or encode_for(models[0].estimator, data)
     segment = None
     if table and settings.segment:
         bounds, description = settings.segment

@@ -12,10 +12,10 @@ from .._encoder import describe_rows
 from .._noise.segments import MIN_ROWS, Segment, fails_when_sure, find_noisiest_segment
 from .._noise.shortlist import MAX_CLASSES
 from .cross_fit import TrainingSet, cross_fit
+from .encoded_table import EncodedTable, dense_if_faster
 from .fit_member import own_settings
 from .inputs import AuditInput
 from .members import forest, linear_model
-from .table_checks import EncodedTable, dense_if_faster
 
 # With more columns the search would be slow.
 MAX_COLUMNS = 400

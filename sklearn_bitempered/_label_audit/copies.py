@@ -13,7 +13,7 @@ from .._data.blocks import SMALL_SAMPLE, blocks, row_width, sample_rows
 from .._data.dataset import Dataset
 from .._data.folds import Fold
 from .._encoder import marks_serial_numbers
-from .table_checks import EncodedTable, is_one_text_a_row
+from .encoded_table import EncodedTable, is_one_text_a_row
 
 # If more than this share of the sets of equal rows have mixed labels, each row was labelled by
 # itself, and they are no copies.

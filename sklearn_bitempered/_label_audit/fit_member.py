@@ -19,9 +19,9 @@ from .._utils.threads import openmp_threads_for
 from .._validation.features import from_records, is_dask_frame
 from .._validation.routing import weights_unless_plain
 from .cross_fit import FittedModel, TrainingSet, cross_fit, fit_model
+from .encoded_table import dense_if_faster
 from .inputs import AuditInput
 from .members import Member
-from .table_checks import dense_if_faster
 
 
 class MemberScores(NamedTuple):

@@ -8,15 +8,14 @@ from scipy.sparse import csr_array
 from .._encoder import marks_gaps
 from .._tables.frames import get_column
 from .._utils.warning_classes import ColumnWarning, warn
-from .table_checks import EncodedTable
+from .encoded_table import EncodedTable
 
 # A column gives labels away if it alone makes under this share of the errors of a blind guess,
 # which always names the commonest class.
 LEAK_ERRORS = 0.02
 # With fewer errors to avoid than these, some column may avoid them all by chance.
 MIN_BLIND_ERRORS = 20
-# Gaps give a class away if they mark at least this share of its rows, and no others.
-MIN_CLASS_SHARE = 0.25
+
 
 ADVICE = (
     "A model that reads it vouches for wrong labels, and may fail on new rows. Drop it from X if "
@@ -92,10 +91,6 @@ def _class_marked_by(is_gap: np.ndarray, codes: np.ndarray) -> tuple[str, int] |
         code = int(counts.argmax())
         by_chance = len(marked) * (1 - sizes[code] / len(codes))  # rows of other classes
         is_pure = len(marked) - counts[code] < LEAK_ERRORS * by_chance
-        if (
-            is_pure
-            and by_chance >= MIN_BLIND_ERRORS
-            and counts[code] >= MIN_CLASS_SHARE * sizes[code]
-        ):
+        if is_pure and by_chance >= MIN_BLIND_ERRORS:
             return state, code
     return None

@@ -12,8 +12,8 @@ from .._classifier import BiTemperedClassifier
 from .._cv import BiTemperedClassifierCV
 from .._data.folds import Fold
 from . import views
+from .encoded_table import EncodedTable
 from .inputs import AuditInput
-from .table_checks import EncodedTable
 
 # A table of so many rows gets a second hidden layer, and one penalty in place of a search.
 LARGE_ROWS = 10_000

@@ -24,14 +24,14 @@ from .._validation.routing import route
 from .batch import BatchSettings
 from .careless import CarelessSegment, find_segment
 from .copies import find_originals, keep_together
-from .cross_fit import FittedModel, is_pairwise
+from .cross_fit import FittedModel
+from .encoded_table import EncodedTable, encode_for, summarise_rows
 from .findings import first_audit
 from .fit_member import MemberScores, fit_member
 from .inputs import AuditInput
 from .leaks import warn_of_leaks
 from .members import default_members, user_member
 from .reasons import Baseline, find_reasons
-from .table_checks import EncodedTable, encode, encode_if_table, summarise_rows
 
 # The training weight of a row in a careless segment, so that the models learn from the other rows.
 # It is also the least weight of a row whose labeller was unsure.
@@ -60,7 +60,7 @@ def run_audit(
     data, verbose = given.corrected, check_verbose(verbose)
     folds = make_folds(cv, data, given.groups, route(cv, "split", given.metadata, "groups"), seed)
     own = [] if estimator is None else [user_member(estimator)]
-    table = None if is_pairwise(estimator) else encode_if_table(data) if own else encode(data)
+    table = encode_for(estimator, data)
     originals = find_originals(table, given.data)
     folds = keep_together(folds, originals)
     given = replace(given, originals=originals, is_tested=rows_tested(folds, data))

@@ -15,7 +15,7 @@ from .._data.blocks import blocks, row_width
 from .._encoder import list_words
 from .._report.reasons import Reasons
 from .cross_fit import FittedModel
-from .table_checks import EncodedTable
+from .encoded_table import EncodedTable
 from .views import output_gains
 
 # A row keeps so many reasons for each of the two classes, and none under this share of the first.

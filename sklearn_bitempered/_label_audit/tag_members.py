@@ -14,9 +14,9 @@ from .._data.folds import Fold, mean_by_row
 from .._tables.columns import MAX_NARROW_COLUMNS
 from .._utils.progress import Progress
 from .cross_fit import select_input
+from .encoded_table import EncodedTable, dense_if_faster
 from .fit_member import own_settings
 from .members import MIN_EPOCHS, MLP_ROWS, Member, linear_model
-from .table_checks import EncodedTable, dense_if_faster
 from .views import for_linear_model
 
 

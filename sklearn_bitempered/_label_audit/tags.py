@@ -23,13 +23,13 @@ from .._validation.parameters import check_verbose
 from .._validation.routing import route
 from .._validation.tags import TagLayout, is_tag_matrix, tag_names, warn_if_one_hot
 from .copies import find_originals, keep_together
-from .cross_fit import FittedModel, is_pairwise
+from .cross_fit import FittedModel
+from .encoded_table import N_COVARIATES, EncodedTable, encode_for
 from .findings import warn_if_no_verdict
 from .inputs import refuse_dask
 from .leaks import warn_of_leaks
 from .members import user_member
 from .reasons import Baseline, find_reasons
-from .table_checks import N_COVARIATES, EncodedTable, encode, encode_if_table
 from .tag_members import cross_fit_tags, default_tag_members
 
 # An audit of so many cells takes about 2 GB at its peak.
@@ -83,7 +83,7 @@ def run_tag_audit(
     )
     strata = replace(data, classes=np.arange(tags.shape[1] + 1))  # the last is for no tag
     folds = make_folds(cv, strata, given.groups, split_params, seed)
-    table = None if is_pairwise(estimator) else encode_if_table(data) if own else encode(data)
+    table = encode_for(estimator, data)
     originals = find_originals(table, data)
     folds = keep_together(folds, originals)
     members = default_tag_members(table, seed) if table and not own else own

@@ -16,11 +16,12 @@ from sklearn.utils.extmath import safe_sparse_dot
 
 from .._encoder import measured_scales
 from .._tables.words import MAX_LEVELS, MIN_ROWS, MIN_SHARE
-from .table_checks import EncodedTable, is_mostly_zeros
+from .encoded_table import EncodedTable, is_mostly_zeros
 
 # A column whose levels cover a smaller share of the rows is prose or an ID, not a category.
 MIN_COVERAGE = 0.25
 # Trees get a column for each of up to so many levels, and for more the labels' mean by level.
+# The means would hide levels that matter only together with another column.
 MAX_ONE_HOT = 16
 # Scores this much smaller take under 255 values when they are rounded to two decimals. Boosting
 # then needs no quantiles, which with weighted rows take longer than all its trees.

@@ -18,9 +18,8 @@ from .model import NoiseModel
 from .observations import Observations
 from .signal import has_signal
 
-# From a low rate alone, noise can pass for a flat classifier. From a high one alone, the hard rows
-# of a large clean table can pass for noise.
-STARTING_RATES = (0.02, 0.3)
+# From a low rate, the fit may stop early and take the noise for a flat classifier.
+STARTING_RATE = 0.3
 # Labels favour the true class, if barely. The other bounds keep the exponentials from saturating.
 MIN_ACCURACY, MAX_LOGIT, MAX_LOG_SHARPNESS = 0.05, 20, 5
 # The log-likelihood that uneven noise gains by chance. With two classes and people's errors, which
@@ -109,17 +108,16 @@ def _sample(observed: Observations) -> Observations:
     return observed.select(is_kept)
 
 
-def _start(likelihood: Likelihood, rate: float) -> Parameters:
-    """Return uniform noise at this rate, with a true class that is the sharper the more noise."""
-    start = likelihood.zeros()
+def _start(likelihood: Likelihood) -> Parameters:
+    """Return heavy uniform noise, and classifiers sharpened to undo how it flattens them."""
+    start, rate = likelihood.zeros(), STARTING_RATE
     start.accuracy[:] = np.log(likelihood.k - 1) - logit(rate)
     start.log_sharpness[:], start.misled[:] = np.log1p(5 * rate), logit(rate)
     return start
 
 
 def _fit_uniform(likelihood: Likelihood) -> Optimum:
-    found = (_minimise(likelihood, _start(likelihood, rate), UNEVEN) for rate in STARTING_RATES)
-    return min(found, key=lambda optimum: optimum.cost)
+    return _minimise(likelihood, _start(likelihood), UNEVEN)
 
 
 def _fit_uneven(likelihood: Likelihood, uniform: Optimum) -> Optimum:
@@ -130,7 +128,7 @@ def _fit_uneven(likelihood: Likelihood, uniform: Optimum) -> Optimum:
 
 def _confident_start(likelihood: Likelihood) -> Parameters:
     """Return the confusions among the rows that the classifiers are surer of than usual."""
-    start, k = _start(likelihood, max(STARTING_RATES)), likelihood.k
+    start, k = _start(likelihood), likelihood.k
     scores = likelihood.scores.mean(axis=0)
     rows, place = np.arange(len(scores)), scores.argmax(axis=1)
     predicted, confidence = likelihood.classes[rows, place], scores[rows, place]

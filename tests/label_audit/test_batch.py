@@ -5,7 +5,7 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
-from datasets import blobs, customers, flip, swap
+from datasets import answered, blobs, customers, flip, swap
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.exceptions import NotFittedError
 from sklearn.linear_model import LogisticRegression
@@ -114,8 +114,7 @@ def test_rechecks_of_the_training_rows_do_not_make_new_labels_look_clean(estimat
     X, truth = blobs(1400, separation=0.8)  # where classes overlap, the prior noise decides
     labels = flip(truth, 0.25)
     model = NoiseCalibratedClassifier(estimator, random_state=0).fit(X[:1000], labels[:1000])
-    sheet = model.audit_.to_recheck(n_answers)
-    answers = model.audit_.update(sheet.assign(verified_label=truth[sheet.position]))
+    answers = answered(model.audit_, truth, n_answers)
     model.fit(X[:1000], labels[:1000], verified=answers.verified_label)
     batches = [model.audit(X[1000:][rows], labels[1000:][rows]) for rows in gen_batches(400, 10)]
     expected = np.mean((labels != truth)[1000:])

@@ -5,7 +5,7 @@ import tracemalloc
 import numpy as np
 import pandas as pd
 import pytest
-from datasets import blobs, flip, scored_rows
+from datasets import answered, blobs, flip, scored_rows
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import average_precision_score, f1_score
@@ -98,8 +98,7 @@ def test_annotators_are_rated_and_the_likely_label_beats_the_vote():
     vote, likely = (np.mean(NAMES[TRUTH] == y) for y in (audit.given_label, audit.likely_label))
     assert likely > vote + 0.1
     assert "rate 0.5" in repr(audit)
-    sheet = audit.to_recheck(100)
-    later = audit.update(sheet.assign(verified_label=NAMES[TRUTH[sheet.position]]))
+    later = answered(audit, NAMES[TRUTH], 100)
     assert later.noise_interval[0] < 1 - vote < later.noise_interval[1]
     assert list(later.annotators.index) == list(crowd())
 

@@ -50,6 +50,12 @@ def test_a_column_that_gives_the_label_away_is_named(leak, n_classes):
     assert sum(issubclass(w.category, ColumnWarning) for w in caught) == 1
 
 
+def test_a_column_that_only_a_sixth_of_one_class_has_is_named():
+    X, y = sorted_file(2)
+    with pytest.warns(ColumnWarning, match="'leak' is filled only for the class 1"):
+        audit(X.assign(leak=np.where((y == 1) & (ROWS % 6 == 0), RANDOM, np.nan)), y)
+
+
 def test_the_default_models_and_a_wide_table_warn_too():
     _, y = sorted_file(2)
     with pytest.warns(ColumnWarning, match="'x1001'"):
@@ -71,6 +77,12 @@ def test_ids_ties_and_gaps_that_say_nothing_are_not_named():
         rarely=np.where(RANDOM < 0.1, RANDOM, np.nan),
     )
     assert len(audit(X, y).error_proba) == N
+
+
+def test_a_column_that_sorts_a_few_rows_by_chance_is_not_named():
+    X, y = np.random.default_rng(0).normal(size=(12, 50)), np.arange(12) % 2
+    X[X > 1] = np.nan
+    assert len(audit(X, y).error_proba) == 12
 
 
 def test_a_column_that_names_a_source_is_cured_by_groups():

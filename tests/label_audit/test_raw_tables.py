@@ -176,6 +176,30 @@ def test_one_category_of_many_levels_decides_the_class(n_classes):
     assert len(dumps(model.estimators_)) < 3e6
 
 
+def test_trees_see_levels_that_matter_only_together():
+    codes = np.random.default_rng(0).permutation(np.indices((4, 4, 40)).reshape(3, -1).T)[:, :2]
+    table, truth = pd.DataFrame(codes, columns=["a", "b"]).map("pqrs".__getitem__), codes.sum(1) % 2
+    assert fit(table, truth).estimators_[-1].score(table, truth) > 0.95
+
+
+def test_a_few_repeated_texts_do_not_make_prose_a_category():
+    table, truth = reviews()
+    table.loc[:29, "text"], truth[:30] = table.text[0], truth[0]
+    assert final_steps(fit(table, truth)) == ["BiTemperedClassifier", "ComplementNB"]
+
+
+@pytest.mark.parametrize(
+    ("n_rows", "n_classes", "last"),
+    [
+        (40, 2, "BiTemperedClassifierCV"),
+        (300, 3, "HistGradientBoostingClassifier"),
+        (300, 10, "ExtraTreesClassifier"),
+    ],
+)
+def test_the_trees_suit_the_rows_and_classes(n_rows, n_classes, last):
+    assert final_steps(fit(*blobs(n_rows, n_classes)))[-1] == last
+
+
 def test_text_beside_a_number_and_hundreds_of_embedding_columns():
     table, by_text = reviews(1500)
     rng = np.random.default_rng(1)

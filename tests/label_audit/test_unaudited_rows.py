@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from datasets import blobs, flip
+from datasets import answered, blobs, flip
 from numpy.testing import assert_array_equal
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
@@ -29,8 +29,7 @@ def audit(request):
 
 
 def test_a_trusted_label_is_never_in_doubt(audit):
-    sheet = audit.to_recheck(150)
-    later = audit.update(sheet.assign(verified_label=TRUTH[sheet.position]))
+    later = answered(audit, TRUTH, 150)
     for each in audit, later:
         assert not each.error_proba[IS_ILL].any()
         assert set(each.likely_label[IS_ILL]) == {"ill"}

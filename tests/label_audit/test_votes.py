@@ -5,7 +5,7 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
-from datasets import blobs, flip
+from datasets import answered, blobs, filled, flip
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
@@ -126,8 +126,7 @@ def test_a_few_dozen_answers_overturn_a_wrong_majority(through):
 
 def test_answers_on_suspects_leave_the_other_rows_no_worse(ruled):
     _, truth, _, audit = ruled
-    sheet = audit.to_recheck(300)
-    later = audit.update(sheet.assign(verified_label=truth[sheet.position]))
+    later = answered(audit, truth, 300)
     before, after = (share_right(a, truth, ~later.is_verified)[1] for a in (audit, later))
     assert after >= before - 0.002
     wrong = (audit.given_label != truth)[~np.isnan(audit.error_proba)]
@@ -228,8 +227,7 @@ def test_votes_on_rows_of_weight_zero_do_not_count(ruled):
 
 def test_a_sheet_suits_an_audit_of_another_seed(ruled):
     X, truth, votes, audit = ruled
-    sheet = audit.to_recheck(90)
-    sheet = sheet.assign(verified_label=truth[sheet.position])
+    sheet = filled(audit, 90, truth)
     again = audit_annotations(X, votes, verified=sheet, **QUICK | {"random_state": 1})
     assert again.is_verified.sum() == 90
 

@@ -56,6 +56,17 @@ def test_the_gradient_matches_finite_differences(k, n_annotators, n_rules):
     assert_allclose(np.concatenate(evaluate(point)[1]), expected, atol=1e-4)
 
 
+def test_noise_is_not_taken_for_a_flat_classifier():
+    rng = np.random.default_rng(0)
+    chances = 0.75 * softmax(1.5 * rng.normal(size=(20_000, 5)), axis=1) + 0.05
+    labels = draw(chances, rng)
+    proba = softmax(np.log(chances) + 0.15 * rng.normal(size=chances.shape), axis=1)
+    model = fit_noise_model(Observations.of_labels([proba], labels, np.ones(len(labels))), [True])
+    # A fifth of the labels are wrong. So blurred a classifier shows only some, but a fit from a low
+    # rate finds 2%.
+    assert np.exp(model.log_chances).diagonal().mean() < 0.95
+
+
 def test_ordered_classes_that_overlap_are_not_taken_for_noise():
     rng = np.random.default_rng(0)
     X = rng.normal(size=(6000, 1))

@@ -15,6 +15,7 @@ from .._data.blocks import LARGE_SAMPLE, sample_rows
 from .._data.dataset import Dataset
 from .._encoder import TableEncoder, describe_outputs
 from .._utils.warning_classes import ColumnWarning
+from .cross_fit import is_pairwise
 
 # An audit keeps this many numbers about each row, from which rechecks learn where the errors lie.
 N_COVARIATES = 32
@@ -77,8 +78,12 @@ def _count_filled(X: Any, weights: np.ndarray) -> np.ndarray:
     return (weights > 0).astype(np.int32) @ csr_array((X.data != 0, X.indices, X.indptr), X.shape)
 
 
-def encode_if_table(data: Dataset) -> EncodedTable | None:
-    """Return None if X is no table: a user's estimator may take anything."""
+def encode_for(estimator: Any, data: Dataset) -> EncodedTable | None:
+    """Encode X if it is a table. The default members need one, but an `estimator` may not."""
+    if estimator is None:
+        return encode(data)
+    if is_pairwise(estimator):
+        return None
     try:
         with warnings.catch_warnings(action="ignore", category=ColumnWarning):
             return encode(data)

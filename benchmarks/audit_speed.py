@@ -1,4 +1,4 @@
-"""Time and memory of the default blend and of audit_probabilities. Use an idle machine."""
+"""Time and memory of the default blend and of audits. Use an idle machine."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ from sklearn.datasets import make_classification
 from sklearn.linear_model import LogisticRegressionCV
 from tasks import load_raw_tasks
 
-from sklearn_bitempered import NoiseCalibratedClassifier, audit_probabilities
+from sklearn_bitempered import NoiseCalibratedClassifier, audit_probabilities, audit_tags
 
 Table = Iterator[tuple[object, ...]]
 
@@ -93,18 +93,18 @@ def wide_table() -> Table:
     yield "200 x 20,000", ours, peer / ours
 
 
+def peak_megabytes() -> float:
+    unit = 1e6 if sys.platform == "darwin" else 1e3
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / unit
+
+
 def cost(make: Callable[[int], Any], size: int) -> tuple[float, ...]:
     """Return the seconds, this process's peak megabytes before and after, and the model's."""
-
-    def peak() -> float:
-        unit = 1e6 if sys.platform == "darwin" else 1e3
-        return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / unit
-
     warnings.simplefilter("ignore")  # a fresh process does not inherit the filter
     fit_seconds(*generate(200))
     model, data = NoiseCalibratedClassifier(random_state=0), make(size)
-    before = peak()
-    return seconds(partial(model.fit, *data), 0.1), before, peak(), stored_megabytes(model)
+    before, taken = peak_megabytes(), seconds(partial(model.fit, *data), 0.1)
+    return taken, before, peak_megabytes(), stored_megabytes(model)
 
 
 def growth() -> Table:
@@ -122,6 +122,20 @@ def growth() -> Table:
             yield f"{sizes[1]:,} {name}", large[0], *large[2:], large[0] / small[0], memory_ratio
 
 
+def cost_of_tags(n_rows: int) -> tuple[float, float]:
+    """Return the seconds of an audit of 50 tags, and this process's peak megabytes."""
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(n_rows, 100))
+    Y = rng.logistic(X @ rng.normal(0, 0.3, (100, 50))) > 4
+    return seconds(partial(audit_tags, X, Y, random_state=0), 0.1), peak_megabytes()
+
+
+def many_tags() -> Table:
+    with ProcessPoolExecutor(1, max_tasks_per_child=1) as fresh_processes:
+        small, large = fresh_processes.map(cost_of_tags, (10_000, 100_000))
+    yield "100,000 x 50", *large, large[0] / small[0]
+
+
 def many_classes() -> Table:
     rng, y = np.random.default_rng(0), np.arange(20_000) % 1000
     proba = softmax(rng.normal(7 * np.eye(1000)[y]), axis=1)
@@ -134,6 +148,7 @@ if __name__ == "__main__":
     folder = argument_parser(__doc__).parse_args().data_dir
     tenth = "Time / a tenth of the size", "Added memory / the same"
     print_table(("Table", "Seconds", "Peak MB", "Model MB", *tenth), growth(), 1)
+    print_table(("Tags", "Seconds", "Peak MB", tenth[0]), many_tags(), 1)
     header = "Table", "Seconds", "Speed-up over CatBoost", "Model MB", "One row / LightGBM"
     header += ("Time with a verified row / without",)
     print_table(header, against_catboost(folder), 1)

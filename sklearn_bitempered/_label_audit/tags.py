@@ -32,7 +32,7 @@ from .members import user_member
 from .reasons import Baseline, find_reasons
 from .tag_members import cross_fit_tags, default_tag_members
 
-# An audit of so many cells takes about 2 GB at its peak.
+# An audit of so many cells takes 2 to 3 GB at its peak.
 MAX_CELLS = 5_000_000
 # A column that gives a tag away makes it easy, so it is sought only for the best predicted tags.
 LEAK_SUSPECTS = 5

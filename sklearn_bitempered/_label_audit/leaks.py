@@ -16,7 +16,6 @@ LEAK_ERRORS = 0.02
 # With fewer errors to avoid than these, some column may avoid them all by chance.
 MIN_BLIND_ERRORS = 20
 
-
 ADVICE = (
     "A model that reads it vouches for wrong labels, and may fail on new rows. Drop it from X if "
     "it follows from the label or from the order of the rows. If it names a source of rows, such "

@@ -133,11 +133,12 @@ def _read_sheet(sheet: Any, classes: np.ndarray, given: np.ndarray) -> np.ndarra
         shown += zip(labels, given[rows].tolist(), strict=True)
     check_lost_answers(cells, classes, shown)
     codes = _complete_answers(match_labels(cells, classes), cells, classes, rows)
-    warn_if_unfilled(codes != UNKNOWN)
-    n_skipped = (np.trim_zeros(codes != UNKNOWN, "b") == 0).sum()
+    is_answered = codes != UNKNOWN
+    warn_if_unfilled(is_answered)
+    n_skipped = (np.trim_zeros(is_answered, "b") == 0).sum()
     warn_of_unconfirmed(codes, _positions_in(classes, given[rows]), n_skipped)
     answers = np.full(len(given), UNKNOWN)
-    rows, codes, cells = (part[codes != UNKNOWN] for part in (rows, codes, cells))
+    rows, codes, cells = rows[is_answered], codes[is_answered], cells[is_answered]
     answers[rows] = codes
     clashes = np.isin(rows, rows[answers[rows] != codes])
     if clashes.any():

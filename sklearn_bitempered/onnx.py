@@ -20,7 +20,7 @@ try:
     from onnx import TensorProto
     from onnx.helper import np_dtype_to_tensor_dtype
     from skl2onnx import update_registered_converter, update_registered_parser
-    from skl2onnx.common.data_types import guess_proto_type
+    from skl2onnx.common.data_types import FloatTensorType, guess_proto_type
     from skl2onnx.common.shape_calculator import calculate_linear_classifier_output_shapes
     from skl2onnx.common.utils_classifier import get_label_classes
 except ImportError as error:
@@ -98,6 +98,9 @@ def _networks(model: Any) -> list[FittedNetwork]:
 def _set_shapes(operator: Any) -> None:
     network = _networks(operator.raw_operator)[0]
     calculate_linear_classifier_output_shapes(operator)
+    # By default the probabilities pass through ZipMap, which takes only float32.
+    if any(each.type == "SklearnZipMap" for each in operator.scope_inst.operators.values()):
+        operator.outputs[1].type = FloatTensorType(operator.outputs[1].type.shape)
     if network.has_tags:
         operator.outputs[0].type.shape = operator.outputs[1].type.shape
 

@@ -104,6 +104,28 @@ def test_labels_of_every_type(classes):
     assert_allclose([row[model.classes_[1]] for row in records], model.predict_proba(X)[:, 1], 1e-4)
 
 
+@pytest.mark.parametrize("dtype", [np.float64, np.int64])
+@pytest.mark.parametrize(
+    "model",
+    [
+        BiTemperedClassifier(),
+        make_pipeline(StandardScaler(), BiTemperedClassifierCV(alphas=[1], cv=2)),
+        GridSearchCV(BiTemperedClassifier(), {"t2": [2]}, cv=2),
+    ],
+)
+def test_other_types_of_row_load_with_the_default_options(model, dtype):
+    X, y = blobs()
+    X = X.astype(dtype)
+    labels, records = run(model.fit(X, y), X, options=None)
+    assert_array_equal(labels, model.predict(X))
+    assert_allclose(pd.DataFrame(records), model.predict_proba(X), atol=1e-5)
+
+
+def test_float64_rows_give_float64_probabilities_without_zipmap():
+    X, y = blobs()
+    assert run(BiTemperedClassifier().fit(X, y), X.astype(np.float64))[1].dtype == np.float64
+
+
 @pytest.mark.parametrize("opset", [14, 18])
 def test_whole_numbers_and_older_opsets(opset):
     X, y = blobs()

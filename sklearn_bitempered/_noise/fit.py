@@ -69,18 +69,14 @@ def fit_noise_model(
         if is_told:
             return as_model(uneven.parameters)
         simple, rich = as_model(uniform.parameters), as_model(uneven.parameters)
-    if rich.certainty(observed.proba) < MIN_CERTAINTY:
-        return simple
-    # A small asymmetry may be a classifier's miscalibrated tail, so it needs a larger gain.
-    asymmetry = np.abs(np.exp(rich.log_chances) - np.exp(simple.log_chances)).max()
-    evidence = _gain_beyond_overlap(likelihood, uneven, uniform) * asymmetry
-    return simple.mixed_with(rich, np.clip(evidence, 0, 1))
+    belief = _belief_in_uneven(observed, likelihood, uniform, uneven, simple, rich)
+    return simple.mixed_with(rich, belief) if belief else simple
 
 
 def debiasing_weights(
     proba: np.ndarray, labels: np.ndarray, weights: np.ndarray
 ) -> np.ndarray | None:
-    """Return class weights that undo the labels' drift toward some classes, if any is evident.
+    """Return class weights that undo the labels' drift toward some classes, as far as it shows.
 
     Weighting a class by w adds log w to its log-probability, so exp(b / s) moves the boundaries
     to where the true class changes.
@@ -90,14 +86,38 @@ def debiasing_weights(
         return None
     with thread_map():
         likelihood = Likelihood(observed)
-        best = _fit_uneven(likelihood, _fit_uniform(likelihood))
-        unbiased = best.parameters._replace(bias=np.zeros(likelihood.k))
-        gain = _minimise(likelihood, unbiased, ("bias",)).cost - best.cost
-    freedom = likelihood.k - 1
-    if 2 * gain < freedom + np.sqrt(2 * freedom):  # within chance, for a chi-squared
+        uniform = _fit_uniform(likelihood)
+        uneven = _fit_uneven(likelihood, uniform)
+        models = (
+            NoiseModel.at(likelihood, fit.parameters, observed.votes) for fit in (uniform, uneven)
+        )
+        belief = _belief_in_uneven(observed, likelihood, uniform, uneven, *models)
+        if not belief:
+            return None
+        # Uneven noise may move no boundary, as where each class loses as many rows as it gains.
+        unbiased = uneven.parameters._replace(bias=np.zeros(likelihood.k))
+        gain = _minimise(likelihood, unbiased, ("bias",)).cost - uneven.cost
+    if gain < CHANCE_GAIN + (likelihood.k - 1) / 2:  # each free offset gains a half by chance
         return None
-    factors = np.exp(np.clip(best.parameters.bias / np.exp(best.parameters.log_sharpness), -2, 2))
+    shifts = uneven.parameters.bias / np.exp(uneven.parameters.log_sharpness)
+    factors = np.exp(belief * np.clip(shifts, -2, 2))
     return factors / np.average(factors[labels], weights=weights)
+
+
+def _belief_in_uneven(
+    observed: Observations,
+    likelihood: Likelihood,
+    uniform: Optimum,
+    uneven: Optimum,
+    simple: NoiseModel,
+    rich: NoiseModel,
+) -> float:
+    """Return how far, from 0 to 1, the `rich` model of uneven noise replaces the `simple` one."""
+    if rich.certainty(observed.proba) < MIN_CERTAINTY:
+        return 0.0
+    # A small asymmetry may be a classifier's miscalibrated tail, so it needs a larger gain.
+    asymmetry = np.abs(np.exp(rich.log_chances) - np.exp(simple.log_chances)).max()
+    return float(np.clip(_gain_beyond_overlap(likelihood, uneven, uniform) * asymmetry, 0, 1))
 
 
 def _sample(observed: Observations) -> Observations:

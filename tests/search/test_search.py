@@ -66,6 +66,16 @@ def test_one_way_noise_is_undone_by_class_weights(search):
     assert search.set_params(class_weight="auto").fit(X, y).estimators_[0].class_weight is None
 
 
+@pytest.mark.parametrize("seed", range(6))
+def test_overlap_beside_a_rare_class_is_not_taken_for_a_drift(seed):
+    """The risk levels off, as where some causes are not among the columns."""
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(3500, 6))
+    y = rng.random(3500) < 0.9 / (1 + np.exp(2.2 - 1.4 * X[:, 0]))
+    search = BiTemperedClassifierCV(temperatures=[(1, 1)], random_state=0).fit(X, y)
+    assert search.predict_proba(X)[:, 1].mean() == pytest.approx(y.mean(), rel=0.05)
+
+
 @pytest.mark.parametrize(("size", "expected"), [("auto", 9), (1, 1), (4, 4), (99, 12)])
 def test_mlp_averages_the_best_networks(size, expected):
     X, y = blobs()
@@ -188,7 +198,7 @@ def test_log_loss_where_folds_lack_classes():
     search.set_params(cv=splits, tol=1e-8).fit(X, y)
     ((training, test),) = splits
     proba = (
-        BiTemperedClassifier(t1=1, t2=1, tol=1e-8)
+        BiTemperedClassifier(t1=1, t2=1, alpha=1, tol=1e-8)
         .fit(X[training], y[training])
         .predict_proba(X[test])
     )

@@ -4,6 +4,8 @@ import numpy as np
 import pandas as pd
 import pytest
 from datasets import blobs, flip
+from hypothesis import given
+from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from scipy.optimize import approx_fprime
 from scipy.sparse import csr_array
@@ -17,6 +19,7 @@ from sklearn_bitempered import (
     BiTemperedClassifier,
     NoiseCalibratedClassifier,
     audit_labels,
+    audit_probabilities,
     bi_tempered_logistic_loss,
 )
 
@@ -30,7 +33,7 @@ QUICK = {"estimator": LogisticRegression(), "random_state": 0}
 @pytest.mark.parametrize("form", [np.asarray, csr_array])
 def test_at_one_and_one_the_shares_are_weighted_rows(class_weight, form):
     weights = np.random.default_rng(1).random(300)
-    model = BiTemperedClassifier(t1=1, t2=1, tol=1e-7, class_weight=class_weight)
+    model = BiTemperedClassifier(t1=1, t2=1, alpha=1, tol=1e-7, class_weight=class_weight)
     peer = LogisticRegression(tol=1e-9, class_weight=class_weight)
     peer.fit(np.repeat(X, 3, axis=0), np.tile(range(3), 300), (weights[:, None] * PROBA).ravel())
     model.fit(form(X), Y, weights, label_proba=PROBA)
@@ -108,6 +111,58 @@ def test_a_search_cuts_the_distributions_to_its_folds(is_routing):
 def test_bad_distributions_are_refused(fit, proba, message):
     with pytest.raises(ValueError, match=message):
         fit(pd.DataFrame(X), pd.Series(Y), label_proba=proba)
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda y, proba: BiTemperedClassifier().fit(X, y, label_proba=proba),
+        lambda y, proba: BiTemperedClassifier().partial_fit(X, y, y, label_proba=proba),
+        lambda y, proba: audit_labels(X, y, label_proba=proba),
+        lambda y, proba: NoiseCalibratedClassifier().fit(
+            X, annotations=y[:, None], label_proba=proba
+        ),
+        lambda y, proba: audit_probabilities(proba, y),
+    ],
+)
+def test_columns_in_the_order_of_numbers_that_are_text_are_refused(call):
+    with pytest.raises(ValueError, match=r"classes \['1', '10', '2'\], in that order.*far better"):
+        call(np.array(["1", "2", "10"])[Y], PROBA)
+
+
+def start_a_stream(y, proba):
+    rows, model = np.zeros((len(y), 1)), BiTemperedClassifier(alpha=1)
+    return model.partial_fit(rows, y, np.arange(proba.shape[1]), label_proba=proba)
+
+
+@given(order=st.integers(2, 12).flatmap(lambda k: st.permutations(range(k))))
+def test_of_all_orders_only_the_right_one_passes(order):
+    truth = np.arange(80 * len(order)) % len(order)
+    y, proba = flip(truth, 0.2), softmax(2 * np.eye(len(order))[truth], axis=1)
+    start_a_stream(y, proba)
+    if order != sorted(order):
+        with pytest.raises(ValueError, match="another order"):
+            start_a_stream(y, proba[:, order])
+
+
+def test_swapped_columns_are_refused_although_the_rare_class_is_never_the_likeliest():
+    y = np.arange(400) % 20 == 0
+    with pytest.raises(ValueError, match="another order"):
+        start_a_stream(1 * y, np.where(y[:, None], [0.3, 0.7], [0.04, 0.96]))
+
+
+@pytest.mark.parametrize("kind", ["missed", "even", "random", "tiny classes", "few rows"])
+def test_columns_that_merely_disagree_with_y_pass(kind):
+    rng = np.random.default_rng(0)
+    truth = 1 * (rng.random(1000) < 0.8)
+    y, proba = {
+        "missed": (truth * (rng.random(1000) < 0.2), np.eye(2)[truth]),
+        "even": (truth, np.full((1000, 2), 0.5)),
+        "random": (truth, rng.dirichlet([1, 1], 1000)),
+        "tiny classes": (np.arange(600) % 300, rng.dirichlet(np.ones(300), 600)),
+        "few rows": (np.arange(6) % 2, np.eye(2)[np.arange(1, 7) % 2]),
+    }[kind]
+    assert len(start_a_stream(y, proba).classes_) == proba.shape[1]
 
 
 def labeller(n_rows=2000):

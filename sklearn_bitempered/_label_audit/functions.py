@@ -8,7 +8,7 @@ from .._audit import LabelAudit
 from .._validation.features import as_pandas, check_probabilities
 from .._validation.labels import check_classes, check_labels
 from .._validation.parameters import draw_seed
-from .._validation.probabilities import classes_of_columns
+from .._validation.probabilities import classes_of_columns, refuse_misplaced_columns
 from .fit_member import MemberScores
 from .inputs import check_annotated, check_labelled
 from .pipeline import fit_noise, run_audit
@@ -133,9 +133,11 @@ def audit_probabilities(
     cure = "Pass each column's class as `classes`."
     columns = classes_of_columns(proba, np.unique(check_labels(y)), classes, "proba", cure)
     values, order = check_probabilities(proba, "proba", len(columns)), np.argsort(columns)
-    values = values if (np.diff(order) > 0).all() else values[:, order]
     metadata = {"sample_weight": sample_weight, "groups": groups}
     given = check_labelled(proba, y, verified, metadata, check_classes(columns[order], len(values)))
+    if classes is None:
+        refuse_misplaced_columns(values, columns, given.given_label, "proba", cure)
+    values = values if (np.diff(order) > 0).all() else values[:, order]
     given = given.trusting(trusted_classes)
     return fit_noise(given, [MemberScores(values)], draw_seed(random_state))[0]
 

@@ -3,11 +3,17 @@
 from typing import Any
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from .answers import match_labels
 from .features import SUM_SLACK, as_pandas, check_finite_array
 from .index import name_rows, plain_index, refuse_other_order
 from .labels import check_labels, name_some
+
+# Another order of the columns must agree with so many times as many labels, and lead by so many
+# standard errors, for the given order to be refused.
+FAR_BETTER = 1.5
+BEYOND_CHANCE = 3
 
 
 def classes_of_columns(
@@ -41,6 +47,40 @@ def classes_of_columns(
     return columns
 
 
+def refuse_misplaced_columns(
+    proba: np.ndarray, columns: np.ndarray, labels: np.ndarray, name: str, cure: str
+) -> None:
+    """Refuse `proba`, of shape (n_rows, n_classes), if its columns seem to be of other classes.
+
+    `columns` has the class that each was taken for, and `labels` a class for each row.
+    """
+    order, rows = np.argsort(columns), np.arange(len(labels))
+    own = order[np.searchsorted(columns[order], labels).clip(max=len(columns) - 1)]
+    members = csr_array((np.ones(len(rows)), (own, rows)), (len(columns), len(rows)))
+    sizes = np.bincount(own, minlength=len(columns))
+    # A class's favourite is the column that is most above its usual level on that class's rows.
+    lift = members @ proba - np.outer(sizes, proba.mean(axis=0))
+    favourite = np.where(sizes > 0, lift.argmax(axis=1), np.arange(len(columns)))
+    # Wrong labels may favour another class's column, but that class then keeps it too.
+    is_misplaced = favourite[favourite] != favourite
+    rows = rows[is_misplaced[own]]
+    top = proba.max(axis=1)[rows]
+    agrees = proba[rows, own[rows]] == top
+    would_agree = (proba[rows, favourite[own[rows]]] == top) & ~agrees
+    # One row of each class can be spent on choosing its favourite.
+    n_rows, n_other = np.array([len(rows), would_agree.sum()]) - is_misplaced.sum()
+    n_own = agrees.sum()
+    if n_other <= max(n_rows / 2, FAR_BETTER * n_own):
+        return
+    if n_other - n_own > BEYOND_CHANCE * np.sqrt(n_other + n_own):
+        label = np.argmax(sizes * is_misplaced)
+        raise ValueError(
+            f"The columns of {name} were taken for the classes {name_some(columns)}, in that "
+            f"order, but another order agrees far better with y: the rows labelled "
+            f"{columns.tolist()[label]!r} favour column {favourite[label]}, not {label}. {cure}"
+        )
+
+
 def check_label_proba(
     label_proba: Any, y: Any, labels: np.ndarray, classes: np.ndarray | None = None
 ) -> tuple[np.ndarray, np.ndarray]:
@@ -71,5 +111,6 @@ def check_label_proba(
             f"Each row of label_proba must sum to 1, but those at the "
             f"{name_rows(label_proba, is_bad)} do not. Divide counts or scores by their row's sum."
         )
+    refuse_misplaced_columns(proba, columns, labels, "label_proba", cure)
     order = np.argsort(columns)
     return np.ascontiguousarray(proba[:, order] / sums[:, None]), columns[order]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from os import PathLike
 from typing import Any
 
@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 from scipy.sparse import csr_array
 
+from ._migrations import Versioned
 from ._noise.predictions import estimate_accuracy, estimate_report
 from ._noise.rechecks import Ledger, rivals, weigh_answers
 from ._noise.sheets import next_rows
@@ -17,7 +18,6 @@ from ._report.reasons import Reasons, describe
 from ._report.sheet import apart_from_ours, join_columns, select_rows
 from ._report.summary import Summary, as_html, as_text, summarise
 from ._report.workbook import write_workbook
-from ._utils.state import Upgradable
 from ._validation.answers import UNKNOWN, read_answers, write_answers
 from ._validation.index import Index, Level, as_column, pandas_index
 from ._validation.parameters import check_count
@@ -33,7 +33,7 @@ ANSWERS_FOR_VERDICT = 20
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class LabelAudit(Upgradable):
+class LabelAudit(Versioned):
     """The result of :func:`audit_labels`. Printing it gives a summary.
 
     Arrays over rows are in the order of the input. If the features say nothing about the labels,
@@ -90,19 +90,14 @@ class LabelAudit(Upgradable):
     is_suspect: np.ndarray
     true_proba: np.ndarray
     # The input's index as plain arrays and their names, so that a pickle does not depend on pandas.
-    _index_levels: tuple[Level, ...] = ()
-    _index_names: tuple[Any, ...] = ()
-    noise_interval: tuple[float, float] = (np.nan, np.nan)
-    _ledger: dict[str, Any] | None = None  # the fields of Ledger; 0.1.0 kept none
+    _index_levels: tuple[Level, ...]
+    _index_names: tuple[Any, ...]
+    noise_interval: tuple[float, float]
+    _ledger: dict[str, Any] | None  # the fields of Ledger, which format 1 did not keep
     # "has_verdict"; with annotators, "votes" and "annotator_names"; with a careless segment,
     # "segment" (its description) and "in_segment" (its mask); with the default members,
     # "reasons" (the fields of Reasons); with tags, "tags" (the fields of TagLayout).
-    _context: dict[str, Any] = field(default_factory=dict)
-
-    @staticmethod
-    def _added_since_first_release(state: dict[str, Any]) -> dict[str, Any]:
-        state["_ledger"] = state.get("_ledger") or None  # 0.2.0 wrote {} for none
-        return {"noise_interval": (np.nan, np.nan), "_context": {}}
+    _context: dict[str, Any]
 
     @property
     def likely_label(self) -> np.ndarray:
@@ -317,8 +312,7 @@ class LabelAudit(Upgradable):
                 "This audit was stored by version 0.1.0, and lacks what rechecks need. Audit again "
                 "with audit_labels, and pass any answers as `verified`."
             )
-        # 0.2.0 stored one more field, which nothing reads.
-        return Ledger(**{key: part for key, part in self._ledger.items() if key != "label_proba"})
+        return Ledger(**self._ledger)
 
     def _frame(self, rows: np.ndarray) -> Any:
         names = "given_label", "suggested_label", "error_proba", "is_suspect"

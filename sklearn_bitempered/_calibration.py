@@ -10,17 +10,18 @@ from sklearn.utils.validation import check_is_fitted
 
 from ._audit import LabelAudit
 from ._label_audit.batch import BatchSettings, audit_batch, check_batch
-from ._label_audit.cross_fit import FittedModel, match_columns
+from ._label_audit.cross_fit import FittedModel
 from ._label_audit.fit_member import predict_defaults, predict_users
 from ._label_audit.inputs import check_annotated, check_labelled
 from ._label_audit.pipeline import ForNewRows, run_audit
+from ._migrations import Versioned
 from ._noise.model import NoiseModel
-from ._utils.state import Upgradable, all_or_nothing, store
+from ._utils.state import all_or_nothing, store
 from ._validation.parameters import draw_seed
 from ._validation.routing import check_metadata, fit_router
 
 
-class NoiseCalibratedClassifier(Upgradable, ClassifierMixin, BaseEstimator):
+class NoiseCalibratedClassifier(Versioned, ClassifierMixin, BaseEstimator):
     """A classifier whose probabilities are those of the true class, not of the noisy label.
 
     A model that is trained on 40% noise is only 60% sure of anything. This one audits the labels
@@ -82,7 +83,7 @@ class NoiseCalibratedClassifier(Upgradable, ClassifierMixin, BaseEstimator):
     _columns: list[np.ndarray]  # for each of estimators_, its columns' positions in classes_
     _is_default: bool  # whether they are Pipelines that share their encoder
     _noise: dict[str, np.ndarray]  # the fields of NoiseModel
-    _batch: dict[str, Any]  # those of BatchSettings; up to 0.2.0 there were none
+    _batch: dict[str, Any] | None  # those of BatchSettings, which formats 1 and 2 did not keep
 
     def __init__(
         self,
@@ -100,22 +101,6 @@ class NoiseCalibratedClassifier(Upgradable, ClassifierMixin, BaseEstimator):
         self.n_jobs = n_jobs
         self.random_state = random_state
         self.verbose = verbose
-
-    @staticmethod
-    def _added_since_first_release(state: dict[str, Any]) -> dict[str, Any]:
-        parameters = {"verbose": 0, "trusted_classes": None}
-        if "_sharpness" not in state:
-            return parameters
-        # Up to 0.2.0 the chances of the labels were not kept.
-        models, classes = state["estimators_"], state["classes_"]
-        noise = NoiseModel.averaging(len(models), len(classes))._replace(
-            sharpness=np.atleast_1d(state.pop("_sharpness")), bias=state.pop("_bias")
-        )
-        return parameters | {
-            "_columns": [match_columns(model, classes) for model in models],
-            "_is_default": len(models) > 1,
-            "_noise": noise._asdict(),
-        }
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -212,7 +197,7 @@ class NoiseCalibratedClassifier(Upgradable, ClassifierMixin, BaseEstimator):
             The findings on these rows. The model is unchanged.
         """
         check_is_fitted(self)
-        if not hasattr(self, "_batch"):
+        if self._batch is None:
             raise ValueError(
                 "This model was stored by an earlier release, which did not keep the noise of its "
                 "labels. It still predicts; fit it again to audit new rows."

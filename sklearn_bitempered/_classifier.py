@@ -13,10 +13,11 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from ._data.dataset import Dataset, check_dataset, check_tagged_dataset
+from ._migrations import Versioned
 from ._networks.fit import fit_dataset, settings_for
 from ._networks.fitted import FittedNetwork, NetworkFit, winning_class
 from ._networks.stream import continue_stream
-from ._utils.state import Upgradable, all_or_nothing, store
+from ._utils.state import all_or_nothing, store
 from ._utils.warning_classes import warn_once_each
 from ._validation.features import check_features
 from ._validation.labels import check_classes, check_labels, name_some
@@ -31,12 +32,12 @@ def _has_minibatch_solver(estimator: BiTemperedClassifier) -> bool:
     return True
 
 
-class BiTemperedClassifier(Upgradable, ClassifierMixin, BaseEstimator):
+class BiTemperedClassifier(Versioned, ClassifierMixin, BaseEstimator):
     """A linear or MLP classifier that withstands wrong labels.
 
     It minimises the bi-tempered logistic loss. At ``t1 = t2 = 1`` the linear model is
-    ``LogisticRegression(C=1 / alpha)``. Given a matrix of tags, it has a two-class output for each,
-    and `n_classes` below is the number of tags.
+    ``LogisticRegression(C=1 / alpha)``, for a numeric `alpha`. Given a matrix of tags, it has a
+    two-class output for each, and `n_classes` below is the number of tags.
 
     Parameters
     ----------
@@ -50,10 +51,11 @@ class BiTemperedClassifier(Upgradable, ClassifierMixin, BaseEstimator):
         The width of each hidden layer. With none, the model is linear.
     activation : {"relu", "tanh", "logistic", "identity"}, default="relu"
         The hidden layers' activation.
-    alpha : float or "auto", default=1.0
+    alpha : float or "auto", default="auto"
         Strength of the L2 penalty, against the summed loss, for every model and solver.
-        ``MLPClassifier``'s `alpha` times ``n_samples / batch_size`` is comparable. "auto"
-        chooses it from the data with no search, and is nearly always better than 1.
+        ``MLPClassifier``'s `alpha` times ``n_samples / batch_size`` is comparable. "auto" chooses
+        it from the data with no search, and lets `fit` rescale a linear model that the penalty has
+        left clearly underconfident. With a number, the fit is the objective's minimum.
     fit_intercept : bool, default=True
         Whether the layers have intercepts. They carry no penalty.
     solver : {"auto", "lbfgs", "sgd", "adam"}, default="auto"
@@ -120,7 +122,7 @@ class BiTemperedClassifier(Upgradable, ClassifierMixin, BaseEstimator):
     >>> X, y = load_iris(return_X_y=True)
     >>> noisy = y.copy()
     >>> noisy[:10] = 2
-    >>> model = BiTemperedClassifier(alpha="auto").fit(X, noisy)
+    >>> model = BiTemperedClassifier().fit(X, noisy)
     >>> model.predict(X[:3])
     array([0, 0, 0])
     """
@@ -146,7 +148,7 @@ class BiTemperedClassifier(Upgradable, ClassifierMixin, BaseEstimator):
         t2: float = 1.3,
         hidden_layer_sizes: Sequence[int] | int = (),
         activation: str = "relu",
-        alpha: float | str = 1.0,
+        alpha: float | str = "auto",
         fit_intercept: bool = True,
         solver: str = "auto",
         class_weight: Mapping[Any, float] | str | None = None,
@@ -211,7 +213,7 @@ class BiTemperedClassifier(Upgradable, ClassifierMixin, BaseEstimator):
         with all_or_nothing(self):
             is_warm = bool(self.warm_start) and hasattr(self, "coefs_")
             X = check_features(self, X, reset=not is_warm)
-            start, classes = (network_of(self), self.classes_) if is_warm else (None, None)
+            start, classes = (self._last_fit().minimum, self.classes_) if is_warm else (None, None)
             y = self._match_tags(y, reset=not is_warm)
             data = _check_training_data(X, y, sample_weight, label_proba, classes, start)
             if data.tags is not None:
@@ -387,10 +389,6 @@ class BiTemperedClassifier(Upgradable, ClassifierMixin, BaseEstimator):
         if reset:
             store(self, {"_tag_names": names})
         return check_tags(y)[:, order_tags(y, self._tag_names)] if names else y
-
-    @staticmethod
-    def _added_since_first_release(state: dict[str, Any]) -> dict[str, Any]:
-        return {"alpha_": state["alpha"]} if "coefs_" in state else {}
 
     def _last_fit(self) -> NetworkFit:
         return NetworkFit(

@@ -18,13 +18,14 @@ from sklearn.utils.validation import check_is_fitted
 from ._classifier import BiTemperedClassifier, as_classifier, network_of
 from ._data.dataset import Dataset, check_dataset
 from ._data.folds import make_folds
+from ._migrations import Versioned
 from ._networks.fitted import NetworkFit
 from ._search.candidates import Candidate, Grid, make_grid
 from ._search.final_models import final_models, shared_diagnostics
 from ._search.scoring import FoldScorer
 from ._search.search import SearchResult, search
 from ._utils.progress import Progress
-from ._utils.state import Upgradable, all_or_nothing, store
+from ._utils.state import all_or_nothing, store
 from ._utils.warning_classes import warn_once_each
 from ._validation.features import check_features
 from ._validation.labels import check_groups
@@ -47,7 +48,7 @@ def _is_linear(search: BiTemperedClassifierCV) -> bool:
     return not check_hidden_layer_sizes(search.hidden_layer_sizes)
 
 
-class BiTemperedClassifierCV(Upgradable, ClassifierMixin, BaseEstimator):
+class BiTemperedClassifierCV(Versioned, ClassifierMixin, BaseEstimator):
     """A :class:`BiTemperedClassifier` that chooses `t1`, `t2` and `alpha` from noisy labels.
 
     A linear search follows a warm-started path of alphas, and refits the best candidate on all
@@ -60,7 +61,7 @@ class BiTemperedClassifierCV(Upgradable, ClassifierMixin, BaseEstimator):
         "auto" is ``(1, 1), (0.5, 1.3), (0.5, 2), (0, 1)`` for a linear model, and
         ``(1, 1), (0.5, 1.5), (0.2, 2)`` for an MLP.
     alphas : sequence of float or "auto", default="auto"
-        "auto" is a few multiples of what ``BiTemperedClassifier(alpha="auto")`` chooses. The
+        "auto" is a few multiples of what ``BiTemperedClassifier()`` chooses. The
         default grid also holds the logistic loss at ``alpha=1``, as a baseline.
     hidden_layer_sizes : tuple of int, default=()
         The width of each hidden layer. With none, the model is linear.
@@ -242,12 +243,6 @@ class BiTemperedClassifierCV(Upgradable, ClassifierMixin, BaseEstimator):
             As for ``GridSearchCV``, except that weights reach a scorer unless it declines them.
         """
         return fit_router(self, splitter=(self.cv, "split"), scorer=(self._scorer(), "score"))
-
-    @staticmethod
-    def _added_since_first_release(state: dict[str, Any]) -> dict[str, Any]:
-        if "alpha_" not in state:
-            return {}
-        return {"best_params_": {name: state[f"{name}_"] for name in Candidate._fields}}
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """Average the probabilities of `estimators_`.

@@ -7,16 +7,15 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
+from ._migrations import Versioned
 from ._tables import frames
 from ._tables.columns import fit_table
 from ._tables.encoding import encode_table
 from ._tables.outputs import count_outputs, describe_split, list_outputs
-from ._tables.words import level_key, one_form
-from ._utils.state import Upgradable
 from ._validation.parameters import check_choice
 
 
-class TableEncoder(Upgradable, TransformerMixin, BaseEstimator):
+class TableEncoder(Versioned, TransformerMixin, BaseEstimator):
     """Turn a raw table into a float32 matrix for linear models and networks.
 
     A number becomes a softly clipped standard score, up to eight steps between its quantiles,
@@ -62,17 +61,6 @@ class TableEncoder(Upgradable, TransformerMixin, BaseEstimator):
 
     def __init__(self, *, sparse_output: bool = False) -> None:
         self.sparse_output = sparse_output
-
-    @staticmethod
-    def _added_since_first_release(state: dict[str, Any]) -> dict[str, Any]:
-        for column in state.get("columns_", []):
-            if column["kind"] == "category" and "codes" not in column:
-                levels = [*map(one_form, column["levels"]), *column["levels"]]
-                codes = {
-                    level_key(level): j % len(column["levels"]) for j, level in enumerate(levels)
-                }
-                column.update(codes=codes, vocabularies=[], is_closed=False)
-        return {"sparse_output": False} | ({"_is_sparse": False} if "columns_" in state else {})
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Find each column's kind, and measure it.

@@ -6,13 +6,14 @@ import numpy as np
 from sklearn.pipeline import Pipeline
 
 from ._audit import LabelAudit
+from ._migrations import Versioned
 
 MAX_ANNOTATED, MAX_TICKS = 12, 30
 # The colours of a search span at least so many standard deviations, or chance would fill them.
 MIN_SPREADS = 4
 
 
-class LabelAuditDisplay:
+class LabelAuditDisplay(Versioned):
     """A picture of an audit: the transition matrix, and how doubtful the rows are.
 
     Parameters
@@ -87,7 +88,7 @@ class LabelAuditDisplay:
         return self
 
 
-class TemperatureSearchDisplay:
+class TemperatureSearchDisplay(Versioned):
     """A picture of a search: the score at each pair of temperatures.
 
     Parameters
@@ -106,8 +107,6 @@ class TemperatureSearchDisplay:
     ax_ : matplotlib Axes
         Its axes.
     """
-
-    spreads: np.ndarray | None = None  # for displays stored by 0.1.0
 
     def __init__(
         self, t1: np.ndarray, t2: np.ndarray, scores: np.ndarray, spreads: np.ndarray | None = None

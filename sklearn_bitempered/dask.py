@@ -11,9 +11,9 @@ from sklearn.utils import check_consistent_length
 from sklearn.utils.validation import check_is_fitted
 
 from ._classifier import BiTemperedClassifier, as_classifier
+from ._migrations import Versioned
 from ._networks.fit import fit_network, settings_for
 from ._networks.settings import resolve_settings
-from ._utils.state import Upgradable
 from ._utils.warning_classes import warn_once_each
 from ._validation.labels import check_labels, kind_of, name_some
 from ._validation.parameters import draw_seed
@@ -31,7 +31,7 @@ except ImportError as error:
 __all__ = ["DaskBiTemperedClassifier"]
 
 
-class DaskBiTemperedClassifier(Upgradable, ClassifierMixin, BaseEstimator):
+class DaskBiTemperedClassifier(Versioned, ClassifierMixin, BaseEstimator):
     """:class:`~sklearn_bitempered.BiTemperedClassifier` by L-BFGS, on Dask arrays or dataframes.
 
     Rows stay on the workers, and only parameters and gradients travel. It uses the current Dask
@@ -70,7 +70,7 @@ class DaskBiTemperedClassifier(Upgradable, ClassifierMixin, BaseEstimator):
         t2: float = 1.3,
         hidden_layer_sizes: Sequence[int] | int = (),
         activation: str = "relu",
-        alpha: float | str = 1.0,
+        alpha: float | str = "auto",
         fit_intercept: bool = True,
         class_weight: Mapping[Any, float] | str | None = None,
         label_smoothing: float = 0.0,
@@ -91,10 +91,6 @@ class DaskBiTemperedClassifier(Upgradable, ClassifierMixin, BaseEstimator):
         self.tol = tol
         self.random_state = random_state
         self.verbose = verbose
-
-    @staticmethod
-    def _added_since_first_release(state: dict[str, Any]) -> dict[str, Any]:
-        return {"_column_names": []} if "estimator_" in state else {}
 
     def __getattr__(self, name: str) -> Any:
         if name.endswith("_") and not name.startswith("_") and "estimator_" in vars(self):

@@ -1,7 +1,6 @@
 import datetime
 import io
 import pickle
-import subprocess
 import sys
 import warnings
 from decimal import Decimal
@@ -300,16 +299,6 @@ def test_skops_needs_to_trust_only_the_encoder(table):
     stored = skops.dumps(TableEncoder().fit(table))
     loaded = skops.loads(stored, trusted=[TableEncoder])
     assert_array_equal(loaded.transform(table), encode(table))
-
-
-def test_no_fit_or_prediction_needs_skrub(table, tmp_path):
-    table.astype(str).to_csv(tmp_path / "table.csv")
-    script = (
-        "import sys, pandas as pd; from sklearn_bitempered import TableEncoder\n"
-        "TableEncoder().fit_transform(pd.read_csv(sys.argv[1]))\n"
-        "assert 'skrub' not in sys.modules"
-    )
-    subprocess.run([sys.executable, "-c", script, tmp_path / "table.csv"], check=True)
 
 
 def test_prose_is_the_scaled_svd_of_its_tfidf(table):

@@ -2,14 +2,19 @@
 
 import pickle
 from importlib.metadata import version
+from io import BytesIO
 from pathlib import Path
+from types import SimpleNamespace
 
 import joblib
 import numpy as np
 import pandas as pd
 import pytest
-from numpy.testing import assert_allclose
+from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
+
+from sklearn_bitempered import BiTemperedClassifier, TableEncoder
+from sklearn_bitempered._migrations import FORMAT
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
 
@@ -73,57 +78,130 @@ def test_an_old_dask_model_predicts_and_refits():
     assert_allclose(clone(model).fit(X, stored["y"]).predict_proba(X), stored["proba"], atol=1e-3)
 
 
-def answer_the_stored_sheet(stored):
-    """A later release may choose other suspects, but it draws the same random rows."""
-    audit, rows = stored["audit"], np.asarray(stored["next sheet"])
-    sheet = audit.to_recheck(len(rows))
-    assert set(sheet.position[2::3]) <= set(rows)
+AUDITS = [
+    *(("0.2.0-audits.pickle", name) for name in ("between rounds", "annotators")),
+    *(("0.3.0-audits.pickle", name) for name in ("raw table", "tags", "rules", "trusted")),
+]
+
+
+def load_audit(file, name, unpickler=pickle.Unpickler):
+    return unpickler(BytesIO((FOLDER / file).read_bytes())).load()[name]
+
+
+class AsWritten(pickle.Unpickler):
+    """Reads an audit's fields with none of the package's code."""
+
+    def find_class(self, module, name):
+        return SimpleNamespace if name == "LabelAudit" else super().find_class(module, name)
+
+
+def answer(audit, rows, labels):
     sheet = audit.to_frame().set_index("position", drop=False).loc[rows].reset_index(drop=True)
-    return audit.update(sheet.assign(verified_label=stored["truth"][rows]))
+    return audit.update(sheet.assign(verified_label=labels))
 
 
-def assert_updated_as_stored(audit, stored):
-    """The regression on the answers is not stored, and may have other terms than it had."""
-    change = np.abs(audit.true_proba - stored["true_proba after it"])
-    assert np.nanmean(change) < 0.01 and np.nanmax(change) < 0.1
-    assert_allclose(audit.noise_interval, stored["interval after it"], atol=0.01)
+@pytest.mark.parametrize(("file", "name"), AUDITS)
+@pytest.mark.parametrize("is_saved_again", [False, True])
+def test_an_audit_keeps_its_findings_answers_and_interval(file, name, is_saved_again):
+    stored, written = load_audit(file, name), load_audit(file, name, AsWritten)["audit"]
+    audit = pickle.loads(pickle.dumps(stored["audit"])) if is_saved_again else stored["audit"]
+    for field, value in vars(written).items():
+        if not field.startswith("_"):
+            assert_array_equal(getattr(audit, field), value)
+    answers = written._ledger["answers"]
+    assert_array_equal(audit.is_verified, answers >= 0)
+    assert_array_equal(audit.verified_label[answers >= 0], audit.classes[answers[answers >= 0]])
+    assert repr(audit) == stored["summary"]
 
 
-def test_a_stored_audit_goes_on_with_its_rechecks():
+@pytest.mark.parametrize(("file", "name"), AUDITS)
+def test_a_sheet_that_was_out_comes_back(file, name):
+    stored = load_audit(file, name)
+    audit, rows, truth = stored["audit"], stored["next sheet"], stored["truth"]
+    # A later release may choose other suspects, but it draws the same random rows.
+    assert set(audit.to_recheck(len(rows)).position[2::3]) <= set(rows)
+    later = answer(audit, rows, truth[rows])
+    expected = audit.verified_label
+    expected[rows] = truth[rows]
+    assert_array_equal(later.verified_label, expected)
+    assert_array_equal(later.error_proba[rows], audit.given_label[rows] != truth[rows])
+    (low, high), as_released = later.noise_interval, stored["interval after it"]
+    assert np.isnan(low) == np.isnan(as_released[0])
+    if not np.isnan(low):
+        true_rate = np.mean((audit.given_label != truth)[~np.isnan(audit.error_proba)])
+        assert low - 1e-12 <= true_rate <= high + 1e-12
+        assert high - low <= np.ptp(as_released) + 0.01
+        accuracy = later.estimate_accuracy(audit.given_label)
+        assert_allclose(accuracy, [1 - later.noise_rate, 1 - high, 1 - low], atol=0.01)
+
+
+@pytest.mark.parametrize(("file", "name"), AUDITS)
+def test_an_update_learns_about_the_rows_that_were_not_rechecked(file, name):
+    stored = load_audit(file, name)
+    audit, rows = stored["audit"], stored["next sheet"]
+    given = audit.given_label[rows]
+    others = np.roll(audit.classes, 1)[np.searchsorted(audit.classes, given)]
+    mostly_wrong = np.where(np.arange(len(rows)) % 3 == 0, given, others)
+    doubted, confirmed = (answer(audit, rows, labels) for labels in (mostly_wrong, given))
+    is_open = ~doubted.is_verified & (audit.error_proba > 0)
+    before, up, down = (each.error_proba[is_open].mean() for each in (audit, doubted, confirmed))
+    assert up > 1.3 * before
+    assert down < 0.9 * before
+
+
+def test_what_release_two_added():
     stored = pickle.loads((FOLDER / "0.2.0.pkl").read_bytes())
-    assert answer_the_stored_sheet(stored).is_verified.sum() == 60
+    rows = stored["next sheet"]
+    assert answer(stored["audit"], rows, stored["truth"][rows]).is_verified.sum() == 60
     assert_allclose(stored["crowd"].annotators.accuracy, stored["accuracies"])
     encoded = stored["encoder"].transform(pd.DataFrame(stored["table"]))
     assert_allclose(encoded, stored["encoded"], atol=1e-6)
+    crowd = load_audit("0.2.0-audits.pickle", "annotators")
+    assert_allclose(crowd["audit"].annotators.accuracy, crowd["accuracies"])
+    assert load_audit("0.2.0-audits.pickle", "between rounds")["audit"].segment == "branch = 'east'"
 
 
-@pytest.mark.skipif(
-    (version("scikit-learn"), version("skrub")) != ("1.7.0", "0.7.2"),
-    reason="it holds objects of these versions, which CI installs as the lowest",
+on_the_lowest_versions = pytest.mark.skipif(
+    version("scikit-learn") != "1.7.0",
+    reason="it holds objects of scikit-learn 1.7.0, which CI installs as the lowest",
 )
-@pytest.mark.parametrize("release", ["0.2.0", "0.3.0"])
-def test_a_default_model_of_a_raw_table(release):
-    stored = load(f"{release}-raw")
+
+
+@on_the_lowest_versions
+def test_a_default_model_of_a_raw_table():
+    stored = load("0.3.0-raw")
     model, table = stored["model"], pd.DataFrame(stored["table"])
     assert_allclose(model.predict_proba(table), stored["proba"], atol=1e-5)
     assert repr(model) == repr(clone(model))
-    if release != "0.2.0":
-        assert_allclose(
-            model.audit(table, stored["labels"]).error_proba, stored["batch"], atol=0.01
-        )
+    assert_allclose(model.audit(table, stored["labels"]).error_proba, stored["batch"], atol=1e-5)
 
 
-@pytest.mark.parametrize("name", ["between rounds", "annotators"])
-def test_an_audit_stored_between_two_rounds_goes_on_as_it_would_have(name):
-    stored = pickle.loads((FOLDER / "0.2.0-audits.pickle").read_bytes())[name]
-    audit, later = stored["audit"], answer_the_stored_sheet(stored)
-    assert repr(audit) == stored["summary"]
-    assert audit.segment == (None if name == "annotators" else "branch = 'east'")
-    assert_updated_as_stored(later, stored)
-    accuracy = later.estimate_accuracy(audit.given_label)
-    assert_allclose(accuracy, stored["accuracy after it"], atol=0.01)
-    if name == "annotators":
-        assert_allclose(audit.annotators.accuracy, stored["accuracies"])
+@on_the_lowest_versions
+def test_a_model_that_held_skrubs_encoder_needs_skrub_only_once():
+    pytest.importorskip("skrub")
+    stored = load("0.2.0-raw")
+    saved_again = pickle.dumps(stored["model"])
+    assert b"skrub" not in saved_again
+    for model in stored["model"], pickle.loads(saved_again):
+        proba = model.predict_proba(pd.DataFrame(stored["table"]))
+        assert_allclose(proba, stored["proba"], atol=1e-5)
+        assert repr(model) == repr(clone(model))
+
+
+@pytest.mark.parametrize("n_components", [3, 7])
+def test_skrubs_encoder_becomes_arrays_that_give_the_same(n_components):
+    skrub = pytest.importorskip("skrub")
+    words = ["red", "green", "blue", "cafe", "caf\u00e9", "tea", "milk"]
+    rng = np.random.default_rng(0)
+    texts = pd.Series([" ".join(rng.choice([*words, "Cafe\u0301"], 5)) for _ in range(90)])
+    table, encoder = texts.to_frame("text"), TableEncoder()
+    state = vars(encoder.fit(table))
+    theirs = skrub.StringEncoder(
+        n_components, analyzer="word", ngram_range=(1, 1), vocabulary=words
+    )
+    state["columns_"][0]["prose"] = theirs.fit(texts)
+    encoder.__setstate__(state)
+    assert_allclose(encoder.transform(table), 2 * theirs.transform(texts), atol=1e-5)
 
 
 @pytest.mark.parametrize("name", ["calibrated", "default calibrated"])
@@ -148,16 +226,40 @@ def test_stored_encoders_and_a_stored_models_audit_of_a_batch():
     assert_allclose(encoders["dense"].transform(table), encoded["dense"], atol=1e-6)
     assert_allclose(encoders["sparse"].transform(table).toarray(), encoded["sparse"], atol=1e-6)
     batch = stored["models"]["calibrated"].audit(stored["X"][:20], stored["y"][:20])
-    assert_allclose(batch.error_proba, stored["batch"], atol=0.01)
+    assert_allclose(batch.error_proba, stored["batch"], atol=1e-8)
 
 
 @pytest.mark.parametrize("name", ["raw table", "tags", "rules", "trusted"])
-def test_each_kind_of_stored_audit_gives_its_next_sheet_and_takes_the_answers(name):
-    stored = pickle.loads((FOLDER / "0.3.0-audits.pickle").read_bytes())[name]
-    audit = stored["audit"]
-    sheet = audit.to_recheck(30, pd.DataFrame(stored["table"]))
-    assert repr(audit) == stored["summary"]
+def test_each_kind_of_stored_audit_gives_its_next_sheet(name):
+    stored = load_audit("0.3.0-audits.pickle", name)
+    sheet = stored["audit"].to_recheck(30, pd.DataFrame(stored["table"]))
     assert sheet.position.tolist() == stored["next sheet"].tolist()
     assert sheet.reason.tolist() == stored["reasons"]
-    later = audit.update(sheet.assign(verified_label=stored["truth"][sheet.position]))
-    assert_updated_as_stored(later, stored)
+
+
+def test_a_stored_model_keeps_the_default_alpha_of_its_release():
+    model = pickle.loads((FOLDER / "0.1.0.pkl").read_bytes())["models"]["linear"]
+    assert clone(model).alpha == model.alpha_ == 1
+
+
+def test_every_stored_object_says_its_format(stored):
+    for each in *stored["models"].values(), stored["audit"], TableEncoder():
+        assert each.__getstate__()["_format"] == FORMAT
+        assert "_format" not in vars(each) | vars(pickle.loads(pickle.dumps(each)))
+
+
+def test_no_step_runs_on_the_present_format(monkeypatch):
+    def step(state):
+        state["was_migrated"] = True
+
+    monkeypatch.setattr("sklearn_bitempered._migrations.STEPS", [(FORMAT, "BaseEstimator", step)])
+    model = BiTemperedClassifier()
+    assert not hasattr(pickle.loads(pickle.dumps(model)), "was_migrated")
+    model.__setstate__(model.__getstate__() | {"_format": FORMAT - 1})
+    assert model.was_migrated
+
+
+def test_a_later_format_is_refused():
+    model = BiTemperedClassifier()
+    with pytest.raises(ValueError, match=r"later release.*upgrade"):
+        model.__setstate__(model.__getstate__() | {"_format": FORMAT + 1})

@@ -68,6 +68,11 @@ def sum_of_weights(block: Block) -> Terms:
     return (float(block.weights.sum()),)
 
 
+def weight_of_a_row(total_weight: float, n_rows: int) -> float:
+    """Return the weight that counts as one row: 1, or the mean weight if that is below 1."""
+    return min(1.0, total_weight / n_rows)
+
+
 def class_totals(rows: RowSource) -> np.ndarray:
     """Return each class's weight, of shape (n_classes,), or each tag's."""
     return rows.total(partial(_class_weights, rows.n_classes))[0]
@@ -147,16 +152,34 @@ class Rows:
                 self._map = outer
 
     def total(self, function: BlockFunction, row_cost: int = 0, result_size: int = 0) -> Terms:
-        parts: list[Any] = blocks(self.n_rows, row_width(self.X) + row_cost, 4 * result_size)
-        if self.is_sparse:  # slicing costs as much as a pass, so cache the last two partitions
-            cut = self._sparse_blocks.pop(len(parts), None) or [self.take(s) for s in parts]
-            self._sparse_blocks = dict([*self._sparse_blocks.items(), (len(parts), cut)][-2:])
-            parts = cut
+        parts = self._parts(row_cost, result_size)
 
         def sum_of(group: list[Any]) -> Terms:
             with np.errstate(all="ignore"):  # callers test their totals for overflow
-                return add_up(function(p if self.is_sparse else self.take(p)) for p in group)
+                return add_up(function(self._block(part)) for part in group)
 
         # Grouping blocks cuts the thread pool's overhead. Short groups keep Ctrl-C responsive.
         size = min(16, -(-len(parts) // 8))
         return add_up(self._map(sum_of, [parts[i : i + size] for i in range(0, len(parts), size)]))
+
+    def by_row(self, function: Callable[[Block], np.ndarray], row_cost: int = 0) -> np.ndarray:
+        """Join what `function` returns for each block, which has a value or a row for each row."""
+
+        def compute(part: Any) -> np.ndarray:
+            with np.errstate(all="ignore"):
+                return function(self._block(part))
+
+        return np.concatenate(list(self._map(compute, self._parts(row_cost))))
+
+    def _parts(self, row_cost: int, result_size: int = 0) -> list[Any]:
+        """Cut the rows into slices or, if they are sparse, into blocks."""
+        parts = blocks(self.n_rows, row_width(self.X) + row_cost, 4 * result_size)
+        if not self.is_sparse:
+            return parts
+        # Slicing costs as much as a pass, so the last two partitions are kept.
+        cut = self._sparse_blocks.pop(len(parts), None) or [self.take(part) for part in parts]
+        self._sparse_blocks = dict([*self._sparse_blocks.items(), (len(parts), cut)][-2:])
+        return cut
+
+    def _block(self, part: Any) -> Block:
+        return part if self.is_sparse else self.take(part)

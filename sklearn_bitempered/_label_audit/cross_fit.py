@@ -16,6 +16,7 @@ from .._data.dataset import Dataset
 from .._data.folds import Fold, mean_by_row
 from .._utils.progress import SILENT, Progress
 from .._validation.features import check_probabilities
+from .._validation.labels import match_columns
 from .._validation.routing import Metadata, is_routing, route, take_rows
 
 
@@ -104,16 +105,6 @@ def _fit_clone(
         except ValueError:
             raise error from None
     return FittedModel(model, seen[match_columns(model, labels)])
-
-
-def match_columns(model: Any, labels: np.ndarray) -> np.ndarray:
-    """Return the position of each of a fitted model's classes in the sorted `labels` of its fit."""
-    if not hasattr(model, "classes_"):
-        name = type(model).__name__
-        raise ValueError(f"estimator must be a classifier, but a fitted {name} lacks classes_.")
-    # A model may number the labels itself, which keeps their order. A resampler may lose a class.
-    known = np.asarray(model.classes_)
-    return np.searchsorted(np.sort(known) if len(known) == len(labels) else labels, known)
 
 
 def is_pairwise(estimator: Any) -> bool:

@@ -94,7 +94,7 @@ def default_members(
 
 def linear_model() -> BiTemperedClassifier:
     """Return the linear member. A tighter `tol` would take long, and hardly change the blend."""
-    return BiTemperedClassifier(alpha="auto", tol=1e-2, random_state=0)
+    return BiTemperedClassifier(tol=1e-2, random_state=0)
 
 
 def mlp(n_rows: int, n_columns: int, n_classes: int, seed: int) -> BiTemperedClassifierCV:

@@ -28,7 +28,6 @@ def default_tag_members(table: EncodedTable, seed: int) -> list[Member]:
     commonest = np.sort(np.argsort(-table.counts, kind="stable")[:MAX_NARROW_COLUMNS])
     mlp = BiTemperedClassifier(
         hidden_layer_sizes=(100,),
-        alpha="auto",
         max_iter=max(MIN_EPOCHS, MLP_ROWS // X.shape[0]),
         tol=1e-3,
         n_iter_no_change=6,

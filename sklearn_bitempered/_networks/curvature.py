@@ -88,6 +88,25 @@ class Moments(NamedTuple):
             total += len(self.mass[outputs]) * (1 - ridge * inverse_diagonal).sum()
         return total
 
+    def leverage(self, penalty: float) -> Callable[[Any], np.ndarray]:
+        """Return the function that gives mass * z' inv(Hessian) z for each centred row z.
+
+        Its result has the shape (n_rows, len(mass)).
+        """
+        centre = self.mean @ self.mass / self.mass.sum()
+        forms = [
+            (outputs, mass, _inverse_form(*self._hessian(mass, penalty), centre))
+            for outputs, mass in self._bands()
+        ]
+
+        def leverage_of(X: Any) -> np.ndarray:
+            result = np.empty((X.shape[0], len(self.mass)))
+            for outputs, mass, form in forms:
+                result[:, outputs] = mass * form(X)[:, None]
+            return result
+
+        return leverage_of
+
     def _bands(self) -> list[tuple[slice | np.ndarray, float]]:
         """Return groups of outputs with a similar mass, each with its mean mass."""
         bands = np.log(self.mass.max() / self.mass) // np.log(TAG_BAND)
@@ -199,6 +218,19 @@ def _solver(matrix: np.ndarray, ridge: np.ndarray) -> Preconditioner:
     return partial(cho_solve, (_cholesky(matrix, ridge), False), check_finite=False)
 
 
+def _inverse_form(
+    matrix: np.ndarray, ridge: np.ndarray, centre: np.ndarray
+) -> Callable[[Any], np.ndarray]:
+    """Return a function that gives z' inv(matrix + diag(ridge)) z for each row z of X - centre."""
+    if matrix.ndim == 1:
+        inverse = 1 / (matrix + ridge)
+        pull = inverse * centre
+        return lambda X: weighted_squares(X.T, inverse) - 2 * (X @ pull) + centre @ pull
+    root = dtrtri(_cholesky(matrix, ridge))[0]
+    offset = centre @ root
+    return lambda X: np.square(X @ root - offset).sum(axis=1)
+
+
 def _cholesky(matrix: np.ndarray, ridge: np.ndarray) -> np.ndarray:
     """Return the upper factor of matrix + diag(ridge), raising `ridge` in place until it exists."""
     while True:
@@ -211,7 +243,7 @@ def _cholesky(matrix: np.ndarray, ridge: np.ndarray) -> np.ndarray:
 def _terms(
     loss: NetworkLoss, parameters: np.ndarray, total_weight: float, is_full: bool, block: Block
 ) -> Terms:
-    X, by_output = _weighted_curvature(loss, parameters, total_weight, block)
+    X, by_output = weighted_curvature(loss, parameters, total_weight, block)
     mass = by_output.sum(axis=0)
     if issparse(X):  # it cannot be centred beforehand, so its sums need float64
         X = X.astype(np.float64, copy=False)
@@ -230,10 +262,10 @@ def _terms(
 def _mass_terms(
     loss: NetworkLoss, parameters: np.ndarray, total_weight: float, block: Block
 ) -> Terms:
-    return (_weighted_curvature(loss, parameters, total_weight, block)[1].sum(axis=0),)
+    return (weighted_curvature(loss, parameters, total_weight, block)[1].sum(axis=0),)
 
 
-def _weighted_curvature(
+def weighted_curvature(
     loss: NetworkLoss, parameters: np.ndarray, total_weight: float, block: Block
 ) -> tuple[Any, np.ndarray]:
     """Return the network's input, and the curvatures of shape (n_rows, n_tags) or (n_rows, 1)."""

@@ -16,6 +16,7 @@ from .columns import measure_columns
 from .diagnostics import diagnose
 from .fitted import FittedNetwork, NetworkFit
 from .outliers import Survey
+from .recalibration import find_scaling
 from .settings import Settings, resolve_settings
 from .span import Span, suits_span
 from .training import Problem, pose, survey, train
@@ -121,12 +122,28 @@ def fit_in_step(
 def _finish(
     settings: Settings, problem: Problem, result: Result, classes: np.ndarray
 ) -> NetworkFit:
+    stream = problem.columns._asdict() | {"is_alpha_chosen": settings.alpha is None}
+    if settings.alpha is None and not settings.hidden_layer_sizes:
+        result, stream["scaling"] = _rescaled(problem, result)
     return NetworkFit(
         FittedNetwork.publish(problem.loss, result.parameters),
         problem.alpha,
         result.loss_curve,
         problem.rows.total_weight,
         problem.rows.n_rows,
-        problem.columns._asdict() | {"is_alpha_chosen": settings.alpha is None},
+        stream,
         diagnose(settings, problem, result, classes),
     )
+
+
+def _rescaled(problem: Problem, result: Result) -> tuple[Result, tuple[float, np.ndarray] | None]:
+    """Mend an underconfident linear fit. Also return any slope and shifts of its activations."""
+    tame = problem.rows.edited(problem.fence.drop) if problem.fence else problem.rows
+    with np.errstate(all="ignore"):
+        found = find_scaling(problem.objective(tame), result.parameters, problem.columns.step_scale)
+    if found is None:
+        return result, None
+    parameters = found.slope * result.parameters
+    parameters[problem.loss.network.n_weights :] += found.shifts
+    scaling = float(found.slope), problem.loss.scaled.output_scale * found.shifts
+    return result._replace(parameters=parameters), scaling

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -108,3 +108,12 @@ class NetworkFit:
     rows_seen: int
     stream: dict[str, Any]
     diagnostics: tuple[Warning, ...] = ()
+
+    @property
+    def minimum(self) -> FittedNetwork:
+        """The network as the solver left it, before any rescaling. A warm start begins there."""
+        if not self.stream.get("scaling"):
+            return self.network
+        slope, shifts = self.stream["scaling"]
+        ((weights, intercepts),) = self.network.layers
+        return replace(self.network, layers=[(weights / slope, (intercepts - shifts) / slope)])

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from .._data.rows import Rows
+from .._data.rows import Rows, weight_of_a_row
 from .._loss.kernels import working_dtype
 from .._solvers.minibatch import new_state
 from .._solvers.stopping import refuse_divergence, report_iteration
@@ -17,10 +17,13 @@ from .fitted import FittedNetwork, NetworkFit
 from .objective import Objective
 from .outliers import measure_tame_columns
 from .settings import Settings
-from .training import automatic_alpha, build_loss, starting_point, survey, weight_of_a_row
+from .training import automatic_alpha, build_loss, starting_point, survey
 
-# alpha="auto" waits for a batch of this many rows, and meanwhile uses the numeric default.
+# alpha="auto" waits for a batch of this many rows, and meanwhile uses LogisticRegression's.
 ROWS_FOR_ALPHA, INTERIM_ALPHA = 20, 1.0
+# A small batch shows too little signal, which would leave the whole stream with too large an alpha.
+# So alpha exceeds the interim one by at most this much for each row of that batch.
+ALPHA_PER_ROW = 0.01
 
 
 def continue_stream(
@@ -33,6 +36,7 @@ def continue_stream(
         start, stream, loss_curve = previous.network, deepcopy(previous.stream), previous.loss_curve
         weight_seen, rows_seen = weight_seen + previous.weight_seen, previous.rows_seen
         dtype = start.layers[0][0].dtype
+        stream.pop("scaling", None)  # the stream goes on from the weights that predict
     dtype = working_dtype(dtype, rows.n_classes, settings.t2)
     if "centre" not in stream:
         stream |= measure_tame_columns(rows, dtype, settings.fit_intercept)[0]._asdict()
@@ -83,7 +87,9 @@ def _stream_alpha(
         return settings.alpha
     if previous is not None and stream.get("is_alpha_chosen"):
         return previous.alpha
+    interim = INTERIM_ALPHA * weight_of_a_row(rows.total_weight, rows.n_rows)
     if rows.n_rows < ROWS_FOR_ALPHA or np.all(rows.labels == rows.labels[0]):
-        return INTERIM_ALPHA * weight_of_a_row(rows.total_weight, rows.n_rows)
+        return interim
     stream["is_alpha_chosen"] = True
-    return automatic_alpha(settings, rows, survey(settings, rows)).alpha
+    found = automatic_alpha(settings, rows, survey(settings, rows)).alpha
+    return min(found, interim + ALPHA_PER_ROW * rows.total_weight)

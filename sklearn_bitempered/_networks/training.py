@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import boxcox
 
-from .._data.rows import Rows, RowSource, class_totals
+from .._data.rows import Rows, RowSource, class_totals, weight_of_a_row
 from .._loss.kernels import working_dtype
 from .._loss.scaled import ScaledLoss
 from .._solvers.lbfgs import lbfgs
@@ -91,11 +91,6 @@ def automatic_alpha(settings: Settings, rows: RowSource, surveyed: Survey) -> Al
     # An MLP's output scales with the product of two layers' weights, hence the square root.
     alpha = math.sqrt(choice.alpha) if settings.hidden_layer_sizes else choice.alpha
     return choice._replace(alpha=alpha * unit)
-
-
-def weight_of_a_row(total_weight: float, n_rows: int) -> float:
-    """Return the weight that counts as one row: 1, or the mean weight if that is below 1."""
-    return min(1.0, total_weight / n_rows)
 
 
 def starting_point(

@@ -2,11 +2,10 @@
 
 import re
 import unicodedata
+from functools import partial
 from typing import Any
 
 import numpy as np
-import pandas as pd
-from sklearn import config_context
 from sklearn.decomposition import TruncatedSVD
 from sklearn.feature_extraction.text import CountVectorizer, TfidfVectorizer
 
@@ -42,26 +41,24 @@ def fit_components(texts: np.ndarray, min_rows: int) -> dict[str, Any] | None:
         axes = np.eye(len(words), dtype=np.float32)
     spread = float(np.sqrt((tfidf @ axes).var(axis=0).sum())) or 1.0
     columns = {word: column for column, word in enumerate(words)}
-    return {"columns": columns, "idf": vectorizer.idf_, "axes": axes * (PROSE_SCALE / spread)}
+    axes = axes * (PROSE_SCALE / spread)
+    return {"columns": columns, "idf": vectorizer.idf_, "axes": axes, "joins_accents": True}
 
 
-def encode_components(cells: np.ndarray, fitted: Any) -> np.ndarray:
+def encode_components(cells: np.ndarray, fitted: dict[str, Any]) -> np.ndarray:
     """Return each cell's components, of shape (n_cells, n_components)."""
-    if not isinstance(fitted, dict):  # 0.2.0 stored skrub's StringEncoder
-        with config_context(transform_output="default"):
-            components = fitted.transform(pd.Series(cells, name="text", dtype="string"))
-        return PROSE_SCALE * components.to_numpy(dtype=np.float32)
-    tfidf = count_tokens(cells, _words, fitted["columns"].get)
+    split = partial(_words, joins_accents=fitted["joins_accents"])
+    tfidf = count_tokens(cells, split, fitted["columns"].get)
     tfidf.data *= fitted["idf"][tfidf.indices]
     lengths = np.sqrt((tfidf**2).sum(axis=1))
     return tfidf @ fitted["axes"][: tfidf.shape[1]] / np.where(lengths, lengths, 1)[:, None]
 
 
-def count_components(fitted: Any) -> int:
-    if fitted is None:
-        return 0
-    return fitted["axes"].shape[1] if isinstance(fitted, dict) else fitted.n_components_
+def count_components(fitted: dict[str, Any] | None) -> int:
+    return 0 if fitted is None else fitted["axes"].shape[1]
 
 
-def _words(text: str) -> list[str]:
-    return re.findall(r"\w\w+", unicodedata.normalize("NFC", text).lower())
+def _words(text: str, joins_accents: bool = True) -> list[str]:
+    """Split a text into words. Encoders from format 2 end a word at an accent stored apart."""
+    text = unicodedata.normalize("NFC", text) if joins_accents else text
+    return re.findall(r"\w\w+", text.lower())

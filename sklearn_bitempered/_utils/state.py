@@ -1,4 +1,4 @@
-"""An object's stored state: rolled back after a failure, and completed after an old pickle."""
+"""An estimator's fitted state: set in one step, and rolled back after a failure."""
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -24,16 +24,3 @@ def store(estimator: Any, attributes: Mapping[str, Any]) -> None:
             vars(estimator).pop(name, None)
         else:
             setattr(estimator, name, value)
-
-
-class Upgradable:
-    """Gives a stored object the parameters and fields that were added since it was written."""
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        state = self._added_since_first_release(state) | state
-        getattr(super(), "__setstate__", vars(self).update)(state)
-
-    @staticmethod
-    def _added_since_first_release(state: dict[str, Any]) -> dict[str, Any]:
-        """Return the values for names that `state` lacks. It may also change `state` itself."""
-        return {}

@@ -217,6 +217,16 @@ def encode_labels(y: np.ndarray, classes: np.ndarray) -> np.ndarray:
     )
 
 
+def match_columns(model: Any, labels: np.ndarray) -> np.ndarray:
+    """Return the position of each of a fitted model's classes in the sorted `labels` of its fit."""
+    if not hasattr(model, "classes_"):
+        name = type(model).__name__
+        raise ValueError(f"estimator must be a classifier, but a fitted {name} lacks classes_.")
+    # A model may number the labels itself, which keeps their order. A resampler may lose a class.
+    known = np.asarray(model.classes_)
+    return np.searchsorted(np.sort(known) if len(known) == len(labels) else labels, known)
+
+
 def name_some(labels: np.ndarray, limit: int = 8) -> str:
     more = f" and {len(labels) - limit} more" if len(labels) > limit else ""
     return f"{labels[:limit].tolist()}{more}"

@@ -1,18 +1,20 @@
-"""alpha="auto"."""
+"""alpha="auto", which is the default."""
 
 import numpy as np
 import pytest
-from datasets import blobs, flip, objective
+from datasets import blobs, flip, objective, reviews
 from numpy.testing import assert_allclose
 from scipy import sparse
 from scipy.special import expit
+from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import log_loss
 
 from sklearn_bitempered import BiTemperedClassifier
 
 
 def auto(**parameters):
-    return BiTemperedClassifier(alpha="auto", random_state=0, **parameters)
+    return BiTemperedClassifier(random_state=0, **parameters)
 
 
 def test_alpha_follows_the_prior_that_made_the_weights():
@@ -24,9 +26,9 @@ def test_alpha_follows_the_prior_that_made_the_weights():
     assert_allclose(found, np.cbrt(1 / 3), rtol=0.4)  # the factor for two even classes
 
 
-def test_it_beats_the_default_and_logistic_regression_under_noise(noisy_digits):
+def test_it_beats_an_alpha_of_one_and_logistic_regression_under_noise(noisy_digits):
     X, noisy, _, X_test, y_test = noisy_digits
-    others = BiTemperedClassifier(), LogisticRegression(max_iter=1000)
+    others = BiTemperedClassifier(alpha=1), LogisticRegression(max_iter=1000)
     best = max(model.fit(X, noisy).score(X_test, y_test) for model in others)
     assert auto().fit(X, noisy).score(X_test, y_test) > best + 0.02
     assert others[0].alpha_ == 1
@@ -59,13 +61,22 @@ def test_weights_count_as_repeated_rows():
 
 
 def test_a_stream_takes_it_from_its_first_rows():
-    X, y = blobs(3000, separation=1)
+    X, y = blobs(6000, separation=1)
     noisy, model = flip(y, 0.2), auto()
-    for rows in np.split(np.arange(3000), 100):
+    for rows in np.split(np.arange(6000), 4):
         model.partial_fit(X[rows], noisy[rows], classes=[0, 1, 2])
-    whole = auto().fit(X, noisy)
-    assert model.alpha_ == pytest.approx(whole.alpha_, rel=0.5)
-    assert model.score(X, y) > whole.score(X, y) - 0.03
+    assert model.alpha_ == auto().fit(X[:1500], noisy[:1500]).alpha_ > 2
+    assert model.score(X, y) > auto().fit(X, noisy).score(X, y) - 0.03
+
+
+def test_a_small_first_batch_does_not_hold_a_stream_back():
+    table, y = reviews(3000, 6)
+    X, scores = TfidfVectorizer().fit_transform(table.text), []
+    for model in auto(), auto(alpha=1):
+        for rows in np.split(np.arange(600), 30):
+            model.partial_fit(X[rows], y[rows], classes=range(6))
+        scores.append(log_loss(y[600:], model.predict_proba(X[600:])))
+    assert scores[0] < 1.1 * scores[1]
 
 
 @pytest.mark.parametrize("scale", [0, 1, 50], ids=["constant", "plain", "separable"])

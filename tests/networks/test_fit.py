@@ -113,7 +113,7 @@ def test_raw_columns_reach_the_optimum(dtype):
     X, y = blobs(500)
     X = np.c_[X * [1e-3, 1, 1e3, 1e6, 1], np.full(500, 7.7), X[:, 1], np.zeros(500)]
     raw = (X + np.eye(8)[4] * (1e9 if dtype == np.float64 else 1e4)).astype(dtype)
-    ours = BiTemperedClassifier(t1=1, t2=1).fit(raw, y)
+    ours = BiTemperedClassifier(t1=1, t2=1, alpha=1).fit(raw, y)
     theirs = LogisticRegression(solver="newton-cg", tol=1e-10, max_iter=5000)
     X[:, 3] /= 1e3  # at either scale its penalty is nil
     assert_allclose(ours.predict_proba(raw), theirs.fit(X, y).predict_proba(X), atol=0.01)
@@ -132,14 +132,15 @@ def test_wide_sparse_input_equals_logistic_regression():
     rng = np.random.default_rng(0)
     X = sparse.csr_array((rng.random(9000), rng.integers([[300], [50_000]], size=(2, 9000))))
     y = rng.integers(3, size=300)
-    ours = BiTemperedClassifier(t1=1, t2=1, tol=1e-8).fit(X, y)
+    ours = BiTemperedClassifier(t1=1, t2=1, alpha=1, tol=1e-8).fit(X, y)
     theirs = LogisticRegression(tol=1e-10, max_iter=1000).fit(X, y)
     assert_allclose(ours.predict_proba(X), theirs.predict_proba(X), atol=1e-5)
 
 
-def test_warm_start_goes_on_from_the_last_fit():
+@pytest.mark.parametrize("alpha", [1, "auto"])
+def test_warm_start_goes_on_from_the_last_fit(alpha):
     X, y = blobs()
-    model = BiTemperedClassifier(t2=2, warm_start=True, tol=1e-6).fit(X + 100, y)
+    model = BiTemperedClassifier(t2=2, alpha=alpha, warm_start=True, tol=1e-6).fit(X + 100, y)
     before, n_iter = model.coef_.copy(), model.n_iter_
     assert model.fit(X + 100, y).n_iter_ < n_iter / 3
     assert_allclose(model.coef_, before, atol=1e-3)

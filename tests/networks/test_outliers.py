@@ -73,5 +73,5 @@ def test_huge_values_that_mark_a_class_are_still_learnt(hidden):
 def test_the_logistic_loss_is_still_logistic_regression():
     X, wild, y, _ = spoilt(2, [(0, 999), (1, -999)])
     theirs = LogisticRegression(solver="newton-cg", tol=1e-10).fit(wild, y)
-    ours = BiTemperedClassifier(t1=1, t2=1, tol=1e-8).fit(wild, y)
+    ours = BiTemperedClassifier(t1=1, t2=1, alpha=1, tol=1e-8).fit(wild, y)
     assert_allclose(ours.predict_proba(X), theirs.predict_proba(X), atol=1e-5)

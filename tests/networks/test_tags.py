@@ -29,7 +29,7 @@ Y = TRUTH ^ (np.random.default_rng(1).random(TRUTH.shape) < 0.1)
 @pytest.mark.parametrize("class_weight", [None, "balanced", {0: 1, 1: 3}])
 @pytest.mark.parametrize("form", [np.asarray, csr_array])
 def test_at_one_and_one_it_is_one_logistic_regression_a_tag(class_weight, form):
-    model = BiTemperedClassifier(t1=1, t2=1, tol=1e-7, class_weight=class_weight)
+    model = BiTemperedClassifier(t1=1, t2=1, alpha=1, tol=1e-7, class_weight=class_weight)
     peer = OneVsRestClassifier(LogisticRegression(tol=1e-9, class_weight=class_weight))
     model.fit(form(X), form(Y))
     assert_allclose(model.predict_proba(X), peer.fit(X, Y).predict_proba(X), atol=1e-4)
@@ -46,7 +46,7 @@ def test_each_tag_is_fitted_as_two_classes_would_be(t1, t2, seed):
 
 def test_an_mlp_is_a_minimum_of_the_public_loss_summed_over_the_tags():
     options = {"hidden_layer_sizes": 3, "activation": "tanh", "early_stopping": False}
-    model = BiTemperedClassifier(t2=2, solver="lbfgs", tol=1e-8, random_state=0, **options)
+    model = BiTemperedClassifier(t2=2, alpha=1, solver="lbfgs", tol=1e-8, random_state=0, **options)
     (first, last), (shift, intercepts) = model.fit(X, Y).coefs_, model.intercepts_
 
     def objective(flat):

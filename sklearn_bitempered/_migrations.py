@@ -1,0 +1,150 @@
+"""Every step from one stored format to the next. They run once, when an object is loaded.
+
+Formats 1, 2 and 3 are those of releases 0.1.0, 0.2.0 and 0.3.0. Their files carry no number, so
+they take all the steps, and a step up to format 4 leaves alone what is already there.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from ._validation.labels import match_columns
+
+FORMAT = 4
+
+State = dict[str, Any]
+
+
+class Versioned:
+    """Writes the format's number into a stored object, and brings an older one up to date."""
+
+    def __getstate__(self) -> State:
+        state: Any = super().__getstate__()
+        return {**state, "_format": FORMAT}
+
+    def __setstate__(self, state: State) -> None:
+        state = dict(state)
+        written = state.pop("_format", 1)
+        if written > FORMAT:
+            raise ValueError(
+                f"This {type(self).__name__} was stored in format {written}, by a later release of "
+                f"sklearn-bitempered. This one reads up to format {FORMAT}, so upgrade the package."
+            )
+        names = {each.__name__ for each in type(self).__mro__}
+        for new_format, class_name, step in STEPS:
+            if written < new_format and class_name in names:
+                step(state)
+        getattr(super(), "__setstate__", vars(self).update)(state)
+
+
+def _add_fitted_alpha(state: State) -> None:
+    if "coefs_" in state:
+        state.setdefault("alpha_", state["alpha"])
+
+
+def _add_best_params(state: State) -> None:
+    if "alpha_" in state:
+        best = {name: state[f"{name}_"] for name in ("t1", "t2", "alpha")}
+        state.setdefault("best_params_", best)
+
+
+def _add_column_names(state: State) -> None:
+    if "estimator_" in state:
+        state.setdefault("_column_names", [])
+
+
+def _add_verbose(state: State) -> None:
+    state.setdefault("verbose", 0)
+
+
+def _add_rechecks(state: State) -> None:
+    """Format 1 kept too little to take rechecks, so such an audit has no ledger."""
+    state.setdefault("noise_interval", (np.nan, np.nan))
+    state.setdefault("_ledger", None)
+    state.setdefault("_context", {})
+
+
+def _add_spreads(state: State) -> None:
+    state.setdefault("spreads", None)
+
+
+def _add_noise_model(state: State) -> None:
+    """The chances of the labels were not kept, so this model of the noise only predicts."""
+    state.setdefault("trusted_classes", None)
+    if "_sharpness" not in state:
+        return
+    models, classes = state["estimators_"], state["classes_"]
+    state["_columns"] = [match_columns(model, classes) for model in models]
+    state["_is_default"] = len(models) > 1
+    state["_noise"] = {
+        "sharpness": np.atleast_1d(state.pop("_sharpness")),
+        "bias": state.pop("_bias"),
+        "vote_keys": np.empty(0, np.intp),
+        "log_chances": np.empty((0, len(classes))),
+    }
+
+
+def _add_sparse_output(state: State) -> None:
+    from ._tables.words import level_key, one_form  # it is slow to import, and seldom needed here
+
+    state.setdefault("sparse_output", False)
+    if "columns_" not in state:
+        return
+    state.setdefault("_is_sparse", False)
+    for column in state["columns_"]:
+        if column["kind"] == "category" and "codes" not in column:
+            levels = column["levels"]
+            # Two levels may differ only in their Unicode form, so the exact spelling wins.
+            spellings = [*enumerate(map(one_form, levels)), *enumerate(levels)]
+            codes = {level_key(spelling): position for position, spelling in spellings}
+            column.update(codes=codes, vocabularies=[], is_closed=False)
+
+
+def _mark_missing_batch_settings(state: State) -> None:
+    if "estimators_" in state:
+        state.setdefault("_batch", None)
+
+
+def _complete_ledger(state: State) -> None:
+    if not state["_ledger"]:  # format 2 wrote {} for none
+        state["_ledger"] = None
+        return
+    ledger = {"votes": None, "trusted": np.empty(0, np.intp)} | state["_ledger"]
+    ledger.pop("label_proba", None)
+    state["_ledger"] = ledger
+
+
+def _replace_skrub(state: State) -> None:
+    """Keep the arrays of skrub's StringEncoder, with which format 2 encoded prose."""
+    for column in state.get("columns_", []):
+        prose = column.get("prose")
+        if isinstance(prose, dict):
+            prose.setdefault("joins_accents", True)
+        elif prose is not None:
+            words = prose.vectorizer_.vocabulary_
+            has_svd = hasattr(prose, "tsvd_")
+            axes = prose.tsvd_.components_.T if has_svd else np.eye(len(words), prose.n_components_)
+            scale = 2 / prose.scaling_factor_  # the encoder doubled skrub's output
+            column["prose"] = {
+                "columns": dict(words),
+                "idf": prose.vectorizer_.idf_,
+                "axes": (scale * axes).astype(np.float32),
+                "joins_accents": False,
+            }
+
+
+# In order: the format that a step leads to, the class that it applies to, and the step itself.
+STEPS: list[tuple[int, str, Callable[[State], None]]] = [
+    (2, "BiTemperedClassifier", _add_fitted_alpha),
+    (2, "BiTemperedClassifierCV", _add_best_params),
+    (2, "NoiseCalibratedClassifier", _add_verbose),
+    (2, "LabelAudit", _add_rechecks),
+    (2, "TemperatureSearchDisplay", _add_spreads),
+    (3, "DaskBiTemperedClassifier", _add_column_names),
+    (3, "NoiseCalibratedClassifier", _add_noise_model),
+    (3, "TableEncoder", _add_sparse_output),
+    (4, "NoiseCalibratedClassifier", _mark_missing_batch_settings),
+    (4, "LabelAudit", _complete_ledger),
+    (4, "TableEncoder", _replace_skrub),
+]

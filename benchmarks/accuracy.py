@@ -35,8 +35,7 @@ def linear_models(task: Task) -> dict[str, Any]:
     return {
         "LogisticRegression": LogisticRegression().fit(task.X, task.given),
         "BiTemperedClassifier": bt.BiTemperedClassifier().fit(task.X, task.given),
-        "(1, 1), auto": bt.BiTemperedClassifier(t1=1, t2=1, alpha="auto").fit(task.X, task.given),
-        "auto": bt.BiTemperedClassifier(alpha="auto").fit(task.X, task.given),
+        "(1, 1)": bt.BiTemperedClassifier(t1=1, t2=1).fit(task.X, task.given),
         "LogisticRegression, tuned": tuned,
         "cleanlab": cleaned.fit(task.X, task.given),
         "BiTemperedClassifierCV": bt.BiTemperedClassifierCV(random_state=0).fit(task.X, task.given),
@@ -48,8 +47,7 @@ def nonlinear_models(task: Task) -> dict[str, Any]:
     models = {
         "MLPClassifier": MLPClassifier(**mlp),
         "BiTemperedClassifier": bt.BiTemperedClassifier(**mlp),
-        "(1, 1), auto": bt.BiTemperedClassifier(t1=1, t2=1, alpha="auto", **mlp),
-        "auto": bt.BiTemperedClassifier(alpha="auto", **mlp),
+        "(1, 1)": bt.BiTemperedClassifier(t1=1, t2=1, **mlp),
         "Random forest": RandomForestClassifier(min_samples_leaf=5, random_state=0),
         "SVC, tuned": GridSearchCV(SVC(), {"C": [0.3, 1, 3, 10, 30]}, cv=3),
         "BiTemperedClassifierCV": bt.BiTemperedClassifierCV(**mlp),

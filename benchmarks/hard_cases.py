@@ -16,8 +16,7 @@ N_TESTED = 2000
 MODELS = {
     "LogisticRegression": LogisticRegression(max_iter=10_000),
     "run to its optimum": LogisticRegression(solver="newton-cg", tol=1e-9, max_iter=1000),
-    "alpha=1": BiTemperedClassifier(),
-    'alpha="auto"': BiTemperedClassifier(alpha="auto"),
+    "BiTemperedClassifier": BiTemperedClassifier(),
 }
 
 

@@ -46,7 +46,7 @@ from sklearn_bitempered.exceptions import UnpredictedClassWarning
 Workloads = dict[str, tuple[Any, np.ndarray]]
 Table = Iterator[tuple[object, ...]]
 GENERATED = {"200 classes": (4000, 20, 200), "20,000 columns": (300, 20_000, 3)}
-LINEAR_FITS = {'alpha="auto"': {"alpha": "auto"}, "alpha=1": {}, "(1, 1)": {"t1": 1, "t2": 1}}
+LINEAR_FITS = {"Default": {}, "The peer's objective": {"t1": 1, "t2": 1, "alpha": 1}}
 
 
 def load_workloads(data_dir: Path | None) -> Workloads:

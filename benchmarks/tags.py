@@ -60,9 +60,9 @@ def measure(X: Any, given: np.ndarray, truth: np.ndarray) -> dict[str, float]:
     peer, proba = tune_peer(X_train, Y)
     models = {
         "Tuned one-vs-rest": peer,
-        "Our linear model": BiTemperedClassifier(alpha="auto"),
+        "Our linear model": BiTemperedClassifier(),
         "MLPClassifier": MLPClassifier(random_state=0),
-        "Our MLP": BiTemperedClassifier(alpha="auto", hidden_layer_sizes=100, random_state=0),
+        "Our MLP": BiTemperedClassifier(hidden_layer_sizes=100, random_state=0),
     }
     figures = {
         name: average_precision_score(truth[test], model.fit(X_train, Y).predict_proba(X[test]))

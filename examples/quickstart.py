@@ -37,7 +37,7 @@ best = NoiseCalibratedClassifier(random_state=0)
 on_numbers = (
     HistGradientBoostingClassifier(),
     LogisticRegression(),
-    BiTemperedClassifier(alpha="auto"),
+    BiTemperedClassifier(),
 )
 models = {str(model): make_pipeline(TableEncoder(), model) for model in on_numbers}
 models["NoiseCalibratedClassifier()"] = best

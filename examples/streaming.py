@@ -19,7 +19,7 @@ table = pd.DataFrame(X).add_prefix("x").assign(label=y)
 training, test = table[:40_000].copy(), table[40_000:]
 training.loc[::4, "label"] = (training.label[::4] + 1) % 3  # a quarter of the labels are wrong
 
-model = BiTemperedClassifier(hidden_layer_sizes=(64,), alpha="auto", random_state=0)
+model = BiTemperedClassifier(hidden_layer_sizes=(64,), random_state=0)
 with tempfile.TemporaryDirectory() as folder:
     path = Path(folder) / "rows.csv"
     training.to_csv(path, index=False)

@@ -82,8 +82,9 @@ class BiTemperedClassifier(Versioned, ClassifierMixin, BaseEstimator):
         plateau.
     early_stopping : bool or "auto", default="auto"
         Whether to hold rows out and keep the weights with the lowest loss on them. "auto" does so
-        for an MLP on more than 200 rows, and waits three times as long if a class is rare. On 51 to
-        200 rows it trains on all, and stops at the epoch that is best across folds.
+        for an MLP on more than 200 rows, and waits three times as long if a class is rare. But on
+        51 to 1,000 rows, a new fit by Adam or SGD trains on all, and stops at the epoch that is
+        best across four folds.
     validation_fraction : float, default=0.15
         The share of each class that early stopping holds out.
     n_iter_no_change : int, default=15

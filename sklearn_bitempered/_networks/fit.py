@@ -17,12 +17,12 @@ from .diagnostics import diagnose
 from .fitted import FittedNetwork, NetworkFit
 from .outliers import Survey
 from .recalibration import find_scaling
-from .settings import Settings, resolve_settings
+from .settings import SMALL_DATA, Settings, resolve_settings
 from .span import Span, suits_span
 from .training import Problem, pose, survey, train
 
-# With no holdout, N_GUIDES networks trained on folds (the guides) choose the stopping epoch. In a
-# table of at most FEW_ROWS, the folds are too small to tell one epoch from another.
+# A table of up to SMALL_DATA rows can hardly spare a holdout, so N_GUIDES networks trained on folds
+# (the guides) choose the stopping epoch. On at most FEW_ROWS they cannot tell epochs apart.
 FEW_ROWS, N_GUIDES = 50, 4
 # A class under both RARE_SHARE of the largest and RARE_ROWS is learnt late, and hardly shows in the
 # holdout loss. So early stopping waits RARE_PATIENCE times as long, and lets it rise by RARE_TIE.
@@ -37,6 +37,11 @@ def fit_dataset(
     check_some_weight(data.weights.sum())
     rows, rng = data.rows(), np.random.default_rng(seed)
     settings, is_our_choice = settings_for(params, rows), is_auto(params["early_stopping"])
+    if is_our_choice and start is None and _needs_guides(settings, rows):
+        tests = deal(data.codes, data.counted, N_GUIDES, rng)
+        guides = [(data.rows(np.setdiff1d(data.counted, test)), data.rows(test)) for test in tests]
+        settings = _lenient_if_rare(settings, rows)
+        return fit_in_step(settings, [(rows, None), *guides], data.classes, seed)[0]
     if settings.early_stopping:
         kept, held = split_holdout(data.codes, data.counted, settings.validation_fraction, rng)
         if len(held):
@@ -50,18 +55,12 @@ def fit_dataset(
                 "There are too few rows in each class to hold any out. Set early_stopping=False, "
                 "or raise validation_fraction."
             )
-    elif is_our_choice and start is None and _needs_guides(settings, rows):
-        # Too few rows for a holdout, so networks on folds decide when the one on all rows stops.
-        tests = deal(data.codes, data.counted, N_GUIDES, rng)
-        guides = [(data.rows(np.setdiff1d(data.counted, test)), data.rows(test)) for test in tests]
-        return fit_in_step(settings, [(rows, None), *guides], data.classes, seed)[0]
     return fit_network(settings, rows, data.classes, start=start, seed=seed)
 
 
 def _needs_guides(settings: Settings, rows: Rows) -> bool:
-    return (
-        bool(settings.hidden_layer_sizes) and settings.solver != "lbfgs" and rows.n_rows > FEW_ROWS
-    )
+    has_epochs = bool(settings.hidden_layer_sizes) and settings.solver != "lbfgs"
+    return has_epochs and FEW_ROWS < rows.n_rows <= SMALL_DATA
 
 
 def _lenient_if_rare(settings: Settings, rows: Rows) -> Settings:

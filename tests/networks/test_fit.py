@@ -211,6 +211,14 @@ def test_an_mlp_on_a_tiny_table_stops_before_it_learns_the_noise():
     assert stopped > model.score(X[150:], y[150:]) + 0.03
 
 
+@pytest.mark.parametrize(("n_rows", "n_trained"), [(1000, 1000), (1200, 1020)])
+def test_an_mlp_holds_no_rows_out_of_a_small_table(n_rows, n_trained):
+    X, y = blobs(n_rows)
+    model = BiTemperedClassifier(hidden_layer_sizes=8, random_state=0).fit(X, flip(y, 0.2))
+    assert model._rows_seen == pytest.approx(n_trained, abs=2)  # each class rounds its share
+    assert model.n_iter_ < 200
+
+
 def test_an_mlp_waits_for_a_rare_class():
     y = np.arange(3000) % 50 == 0
     X = np.random.default_rng(1).normal(size=(3000, 20)) + 0.8 * y[:, None]

@@ -139,16 +139,21 @@ def _is_worthwhile(gain: float, loss: ScaledLoss, scores: Rows) -> bool:
 
 
 def _minimise(loss: ScaledLoss, scores: Rows, start: Scaling, *, with_shifts: bool) -> Scaling:
+    # In these units all variables have about the same curvature, which saves most of the steps.
+    shares = class_totals(scores)[-scores.n_features :] / scores.total_weight
+    shares = np.maximum(np.minimum(shares, 1 - shares), loss.label_smoothing)
+    units = np.r_[1, np.sqrt(shares.sum() / shares) if with_shifts else []]
+
     def split(point: np.ndarray) -> tuple[float, np.ndarray]:
-        return point[0], point[1:] if with_shifts else start.shifts
+        return point[0], (units * point)[1:] if with_shifts else start.shifts
 
     def function(point: np.ndarray) -> tuple[float, np.ndarray]:
         value, gradient = _loss_and_gradient(loss, scores, *split(point))
-        return np.log(value), gradient[: len(point)] / value  # so that the tolerances are relative
+        # The logarithm makes the tolerance relative.
+        return np.log(value), units * gradient[: len(point)] / value
 
-    first = np.r_[start.slope, start.shifts if with_shifts else []]
-    options = {"ftol": 1e-6, "gtol": 1e-4 if with_shifts else 1e-2}
-    found = minimize(function, first, jac=True, method="L-BFGS-B", options=options)
+    first = np.r_[start.slope, start.shifts if with_shifts else []] / units
+    found = minimize(function, first, jac=True, method="L-BFGS-B", options={"gtol": 2e-3})
     return Scaling(*split(found.x), np.exp(found.fun))
 
 

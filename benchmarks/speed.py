@@ -97,7 +97,7 @@ def mlp(workloads: Workloads) -> Table:
         epochs = max(3, 200_000 // len(y) // (X.shape[1] // 200 + 1))
         shared = {"hidden_layer_sizes": hidden, "batch_size": 200, "max_iter": epochs}
         shared |= {"early_stopping": False, "n_iter_no_change": epochs + 1}
-        ours = BiTemperedClassifier(**shared).fit(X, y)
+        ours = BiTemperedClassifier(alpha=1, **shared).fit(X, y)
         peer = peer_seconds(partial(MLPClassifier(**shared).fit, X, y))
         yield name, hidden, peer / seconds(partial(ours.fit, X, y))
 

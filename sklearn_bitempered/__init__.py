@@ -16,15 +16,15 @@ from ._loss.functions import (
 
 if TYPE_CHECKING:
     from ._audit import LabelAudit
-    from ._calibration import NoiseCalibratedClassifier
-    from ._cv import BiTemperedClassifierCV
-    from ._encoder import TableEncoder
-    from ._label_audit.functions import (
+    from ._auditing.functions import (
         audit_annotations,
         audit_labels,
         audit_probabilities,
         audit_tags,
     )
+    from ._calibration import NoiseCalibratedClassifier
+    from ._cv import BiTemperedClassifierCV
+    from ._encoder import TableEncoder
     from ._plot import LabelAuditDisplay, TemperatureSearchDisplay
 
 __version__ = "0.3.0"
@@ -51,7 +51,7 @@ __all__ = [
 ]
 
 # These load on first use, so that a program with one plain model starts quickly.
-_LAZY_MODULES = "._cv", "._encoder", "._audit", "._plot", "._label_audit.functions", "._calibration"
+_LAZY_MODULES = "._cv", "._encoder", "._audit", "._plot", "._auditing.functions", "._calibration"
 
 
 def __getattr__(name: str) -> Any:

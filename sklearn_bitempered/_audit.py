@@ -8,22 +8,19 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.sparse import csr_array
 
-from ._migrations import Versioned
-from ._noise.predictions import estimate_accuracy, estimate_report
-from ._noise.rechecks import Ledger, rivals, weigh_answers
-from ._noise.sheets import next_rows
-from ._report.reasons import Reasons, describe
-from ._report.sheet import apart_from_ours, join_columns, select_rows
-from ._report.summary import Summary, as_html, as_text, summarise
-from ._report.workbook import write_workbook
-from ._validation.answers import UNKNOWN, read_answers, write_answers
-from ._validation.index import Index, Level, as_column, pandas_index
+from ._findings.answers import add_answers
+from ._findings.estimates import count_confusions, estimate_accuracy, estimate_report, weigh_answers
+from ._findings.record import Record
+from ._findings.sheet import list_rows, make_sheet
+from ._findings.summary import as_html, as_text, summarise
+from ._findings.workbook import write_workbook
+from ._migrations import State, Versioned
+from ._noise.log_odds import rivals
+from ._validation.answers import write_answers
+from ._validation.index import as_column
 from ._validation.parameters import check_count
 from ._validation.predictions import check_predictions
-from ._validation.slips import warn_of_unconfirmed
-from ._validation.tags import TagLayout, apart_from_tag
 
 # A recheck is cheap beside a wrong label, and real noise is more concentrated on hard rows than
 # the noise model allows, so a row is flagged well before its label is more likely wrong than not.
@@ -71,9 +68,11 @@ class LabelAudit(Versioned):
     likely_label : ndarray of shape (n_samples,)
         The most probable true class.
     verified_label : ndarray of shape (n_samples,)
-        The answers so far: a label, "?" or None. The `verified` of an audit or a fit takes it.
+        The answers so far: a label, "?" or None. To carry them over, pass the audit itself as
+        `verified`, which also keeps them with their rows and keeps the interval.
     is_verified : ndarray of shape (n_samples,)
-        Whether a person has rechecked the row, so that its `error_proba` is 0 or 1.
+        Whether a person has rechecked the row, so that its `error_proba` is 0 or 1. It is 0 too
+        once a wrong label has been corrected in the table.
     annotators : pandas.DataFrame or None
         After :func:`audit_annotations`, each one's `n_labels`, the estimated `accuracy` of those,
         and its `coverage`, which is the share of the rows that it labelled.
@@ -89,15 +88,15 @@ class LabelAudit(Versioned):
     error_proba: np.ndarray
     is_suspect: np.ndarray
     true_proba: np.ndarray
-    # The input's index as plain arrays and their names, so that a pickle does not depend on pandas.
-    _index_levels: tuple[Level, ...]
-    _index_names: tuple[Any, ...]
     noise_interval: tuple[float, float]
-    _ledger: dict[str, Any] | None  # the fields of Ledger, which format 1 did not keep
-    # "has_verdict"; with annotators, "votes" and "annotator_names"; with a careless segment,
-    # "segment" (its description) and "in_segment" (its mask); with the default members,
-    # "reasons" (the fields of Reasons); with tags, "tags" (the fields of TagLayout).
-    _context: dict[str, Any]
+    _record: Record
+
+    def __getstate__(self) -> State:
+        return super().__getstate__() | {"_record": self._record.as_state()}
+
+    def __setstate__(self, state: State) -> None:
+        super().__setstate__(state)
+        vars(self)["_record"] = Record.from_state(vars(self)["_record"])
 
     @property
     def likely_label(self) -> np.ndarray:
@@ -107,13 +106,13 @@ class LabelAudit(Versioned):
 
     @property
     def verified_label(self) -> np.ndarray:
-        """The answers so far, as `verified` takes them."""
-        return write_answers(self._answers(), self.classes)
+        """The answers so far, by position."""
+        return write_answers(self._record.answers, self.classes)
 
     @property
     def is_verified(self) -> np.ndarray:
         """Whether a person has given each row's true class."""
-        return self._answers() >= 0
+        return self._record.answers >= 0
 
     @property
     def errors_left(self) -> float:
@@ -125,28 +124,28 @@ class LabelAudit(Versioned):
     @property
     def annotators(self) -> Any:
         """Each annotator's number of labels, estimated accuracy and coverage, or None."""
-        if "votes" not in self._context:
+        if self._record.votes is None:
             return None
-        (rows, annotators, labels), names = self._context["votes"], self._context["annotator_names"]
-        counts = np.bincount(annotators, minlength=len(names))
+        rows, annotators, labels = self._record.votes
+        names = self._record.annotator_names or []
         is_right = self.true_proba[rows, labels]
-        annotators, is_right = annotators[~np.isnan(is_right)], is_right[~np.isnan(is_right)]
-        n_judged = np.bincount(annotators, minlength=len(names))
+        is_judged = ~np.isnan(is_right)
+        n_labels = np.bincount(annotators, minlength=len(names))
+        n_judged = np.bincount(annotators, is_judged, len(names))
+        n_right = np.bincount(annotators, np.nan_to_num(is_right), len(names))
         # One typical label more keeps an annotator of a single row from looking perfect.
-        accuracy = (np.bincount(annotators, is_right, len(names)) + is_right.mean()) / (
-            n_judged + 1
-        )
+        accuracy = (n_right + np.nanmean(is_right)) / (n_judged + 1)
         columns = {
-            "n_labels": counts,
+            "n_labels": n_labels,
             "accuracy": np.where(n_judged, accuracy, np.nan),
-            "coverage": counts / len(self.given_label),
+            "coverage": n_labels / len(self.given_label),
         }
         return pd.DataFrame(columns, names)
 
     @property
     def segment(self) -> str | None:
         """The careless segment in words, or None."""
-        return self._context.get("segment")
+        return self._record.segment
 
     def to_frame(self) -> Any:
         """List every row under the input's index, the most suspect first.
@@ -157,7 +156,7 @@ class LabelAudit(Versioned):
             With the columns `given_label`, `suggested_label`, `error_proba` and `is_suspect`, and
             `position`, which suits ``iloc`` where the index has repeats.
         """
-        return self._frame(np.argsort(-self.error_proba, kind="stable"))
+        return list_rows(self, self._record, np.argsort(-self.error_proba, kind="stable"))
 
     def to_recheck(self, n: int, X: Any = None) -> Any:
         """List the next rows for a person to recheck.
@@ -180,21 +179,11 @@ class LabelAudit(Versioned):
             Like :meth:`to_frame`, with an empty `verified_label` to fill in: the right label,
             whether or not it is the given one, or ``?`` if nobody can decide. With `X`, `reason`
             names the cells or words that speak most for `suggested_label`. It is empty unless the
-            audit used the default models.
+            audit used the default models. `row_key` finds the row again in a table that has
+            changed; an audit that has neither IDs nor cells has none.
         """
-        ledger = self._open_ledger()
-        rows = next_rows(ledger, self.error_proba, check_count(n, "n", 0))
-        sheet = self._frame(rows).assign(verified_label=np.full(len(rows), None))
-        sheet.index.names = apart_from_ours(sheet.index.names)
-        if X is None:
-            return sheet
-        own, reasons = self._select_rows(X, rows), [""] * len(rows)
-        if "reasons" in self._context:
-            suggested = np.searchsorted(self.classes, self.suggested_label[rows])
-            stored = Reasons(**self._context["reasons"])
-            reasons = describe(stored, rows, ledger.given[rows], suggested, own)
-        own = own.rename(columns=apart_from_tag) if self._tags else own
-        return join_columns(sheet.assign(reason=as_column(np.array(reasons, object))), own)
+        rows = self._evidence.next_rows(self.error_proba, check_count(n, "n", 0))
+        return make_sheet(self, self._record, rows, X)
 
     def write_workbook(self, path: str | PathLike[str], n: int, X: Any = None) -> None:
         """Write the sheet of :meth:`to_recheck` for Excel. It needs the extra ``excel``.
@@ -212,28 +201,25 @@ class LabelAudit(Versioned):
         X : dataframe or array-like of shape (n_samples, n_columns), default=None
             The columns to show, as in :meth:`to_recheck`.
         """
-        write_workbook(path, self.to_recheck(n, X), self.classes, has_tags=bool(self._tags))
+        sheet = self.to_recheck(n, X)
+        write_workbook(path, sheet, self._record.classes, has_tags=bool(self._record.tags))
 
     def update(self, verified: Any) -> LabelAudit:
         """Learn from the answers which kinds of row are wrong, and rank the others anew.
 
         Parameters
         ----------
-        verified : dataframe, or array-like of shape (n_samples,)
-            A sheet from :meth:`to_recheck`, whose rows are found by `position`; or the right label
-            of each row. Blanks change nothing, and a new answer replaces an earlier one.
+        verified : dataframe, LabelAudit, or array-like of shape (n_samples,)
+            A sheet from :meth:`to_recheck`, whose rows are found by `row_key`, or else by
+            `position`; another audit of the same rows; or the right label of each row, by position.
+            Blanks change nothing, and a new answer replaces an earlier one.
 
         Returns
         -------
         LabelAudit
             A new audit. This one is unchanged, and no model is refitted.
         """
-        ledger, index = self._open_ledger(), self._index
-        verified = self._tags.flatten(verified, "verified") if self._tags else verified
-        new = read_answers(verified, self.classes, self.given_label, index)
-        warn_if_only_corrections(new, ledger)
-        ledger = ledger._replace(answers=np.where(new == UNKNOWN, ledger.answers, new))
-        return build_audit(self.classes, self.given_label, ledger, self._context, *index)
+        return build_audit(with_answers(self._evidence, verified))
 
     def estimate_accuracy(self, predictions: Any) -> tuple[float, float, float]:
         """Estimate a model's accuracy on the audited rows' true classes.
@@ -252,10 +238,10 @@ class LabelAudit(Versioned):
         estimate, low, high : float
             The ends of the 90% interval are NaN as long as those of `noise_interval` are.
         """
-        ledger, predicted = self._open_ledger(), self._check_predictions(predictions)
+        predicted = self._check_predictions(predictions)
         if np.isnan(self.noise_rate):
             return np.nan, np.nan, np.nan
-        return estimate_accuracy(ledger, predicted)
+        return estimate_accuracy(self._record, predicted)
 
     def estimate_report(self, predictions: Any) -> Any:
         """Estimate a model's precision and recall on the audited rows' true classes.
@@ -272,102 +258,64 @@ class LabelAudit(Versioned):
             and the same for `recall`. The ends of the 90% intervals are NaN as long as those of
             `noise_interval` are. A class that is never predicted has no precision.
         """
-        ledger, predicted = self._open_ledger(), self._check_predictions(predictions)
+        predicted = self._check_predictions(predictions)
         columns = [name + end for name in ("precision", "recall") for end in ("", "_low", "_high")]
-        figures = np.nan if np.isnan(self.noise_rate) else estimate_report(ledger, predicted)
+        figures = np.nan if np.isnan(self.noise_rate) else estimate_report(self._record, predicted)
         return pd.DataFrame(figures, as_column(self.classes), columns)
 
     def __repr__(self) -> str:
-        return as_text(self._summarise())
+        return as_text(summarise(self, self._record))
 
     def _repr_html_(self) -> str:
-        return as_html(self._summarise())
-
-    def _summarise(self) -> Summary:
-        return summarise(self, self._context, self._open_ledger() if self._ledger else None)
+        return as_html(summarise(self, self._record))
 
     @property
-    def _index(self) -> Index:
-        return self._index_levels, self._index_names
-
-    @property
-    def _tags(self) -> TagLayout | None:
-        return TagLayout(**self._context["tags"]) if "tags" in self._context else None
-
-    def _select_rows(self, X: Any, rows: np.ndarray) -> Any:
-        if tags := self._tags:
-            return select_rows(X, rows // len(tags.names), tags.n_rows, tags.row_index)
-        return select_rows(X, rows, len(self.given_label), self._index)
-
-    def _answers(self) -> np.ndarray:
-        return (
-            np.full(len(self.given_label), UNKNOWN)
-            if self._ledger is None
-            else self._ledger["answers"]
-        )
-
-    def _open_ledger(self) -> Ledger:
-        if self._ledger is None:
+    def _evidence(self) -> Record:
+        if not self._record.has_evidence:
             raise ValueError(
                 "This audit was stored by version 0.1.0, and lacks what rechecks need. Audit again "
                 "with audit_labels, and pass any answers as `verified`."
             )
-        return Ledger(**self._ledger)
-
-    def _frame(self, rows: np.ndarray) -> Any:
-        names = "given_label", "suggested_label", "error_proba", "is_suspect"
-        columns = {name: as_column(getattr(self, name)[rows]) for name in names}
-        return pd.DataFrame(columns | {"position": rows}, pandas_index(self._index, rows))
+        return self._record
 
     def _check_predictions(self, predictions: Any) -> np.ndarray:
-        predictions = self._tags.flatten(predictions, "predictions") if self._tags else predictions
+        record = self._evidence
+        predictions = (
+            record.tags.flatten(predictions, "predictions") if record.tags else predictions
+        )
         shown = self.given_label, self.suggested_label
         order = np.argsort(-self.error_proba, kind="stable")
-        return check_predictions(predictions, self.classes, self._index, shown, order)
+        return check_predictions(predictions, record.classes, record.index, shown, order)
 
 
-def warn_if_only_corrections(answers: np.ndarray, ledger: Ledger) -> None:
-    """Warn of answers that hardly ever confirm a label, although the audit expects many to."""
-    rows = np.flatnonzero(answers >= 0)
-    n_expected = np.nansum(ledger.first_proba[rows, ledger.given[rows]])
-    warn_of_unconfirmed(answers, ledger.given, n_expected)
+def with_answers(record: Record, verified: Any) -> Record:
+    """Return the record with any `verified`, which may be an earlier audit."""
+    is_audit = isinstance(verified, LabelAudit)
+    return add_answers(record, vars(verified)["_record"] if is_audit else verified)
 
 
-def build_audit(
-    classes: np.ndarray,
-    given_label: np.ndarray,
-    ledger: Ledger,
-    context: dict[str, Any],
-    index_levels: tuple[Level, ...],
-    index_names: tuple[Any, ...],
-) -> LabelAudit:
-    """Weigh the ledger's answers, and flag the suspects."""
-    true_proba, error_proba, noise_rate, noise_interval = weigh_answers(ledger)
-    is_verified, counted = ledger.answers >= 0, np.flatnonzero(ledger.weights)
+def build_audit(record: Record) -> LabelAudit:
+    """Weigh the record's answers, and flag the suspects. No public array is the record's."""
+    true_proba, error_proba, (noise_rate, low, high) = weigh_answers(record)
     is_suspect = error_proba > SUSPECT_THRESHOLD
-    shape = len(classes), len(given_label)
-    by_label = csr_array(
-        (ledger.weights[counted].astype(true_proba.dtype), (ledger.given[counted], counted)), shape
-    )
-    transition = (by_label @ true_proba).T.astype(np.float64)
-    transition[np.diag_indices(len(classes))] += 1e-12  # for a class that no row seems to have
+    transition = count_confusions(true_proba, record.labels_now, record.weights)
+    transition[np.diag_indices_from(transition)] += 1e-12  # for a class that no row seems to have
     transition /= transition.sum(axis=1, keepdims=True)
-    if not context["has_verdict"] and is_verified.sum() < min(ANSWERS_FOR_VERDICT, len(counted)):
-        noise_rate, transition, is_suspect = np.nan, np.nan * transition, is_suspect & is_verified
+    is_verified = record.answers >= 0
+    n_needed = min(ANSWERS_FOR_VERDICT, np.count_nonzero(record.weights))
+    if not record.has_verdict and is_verified.sum() < n_needed:
+        noise_rate = transition[:] = np.nan
+        is_suspect &= is_verified
+    rival = record.classes[rivals(true_proba, record.labels_now)[1]]
     return LabelAudit(
-        classes=classes,
+        classes=record.classes.copy(),
         noise_rate=noise_rate,
         transition_matrix=transition,
-        given_label=given_label,
-        suggested_label=np.where(
-            is_suspect, classes[rivals(true_proba, ledger.given)[1]], given_label
-        ),
+        given_label=record.given_label.copy(),
+        suggested_label=np.where(is_suspect, rival, record.given_label),
         error_proba=error_proba,
         is_suspect=is_suspect,
         true_proba=true_proba,
-        _index_levels=index_levels,
-        _index_names=index_names,
-        noise_interval=noise_interval,
-        _ledger=ledger._asdict(),
-        _context=context,
+        noise_interval=(low, high),
+        _record=record,
     )

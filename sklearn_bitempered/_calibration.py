@@ -9,11 +9,10 @@ from sklearn.utils.metadata_routing import MetadataRouter
 from sklearn.utils.validation import check_is_fitted
 
 from ._audit import LabelAudit
-from ._label_audit.batch import BatchSettings, audit_batch, check_batch
-from ._label_audit.cross_fit import FittedModel
-from ._label_audit.fit_member import predict_defaults, predict_users
-from ._label_audit.inputs import check_annotated, check_labelled
-from ._label_audit.pipeline import ForNewRows, run_audit
+from ._auditing.cross_fit import FittedModel
+from ._auditing.inputs import check_annotated, check_labelled
+from ._auditing.new_rows import BatchSettings, Predictor, predict_defaults, predict_users
+from ._auditing.pipeline import first_audit, run_audit
 from ._migrations import Versioned
 from ._noise.model import NoiseModel
 from ._utils.state import all_or_nothing, store
@@ -134,9 +133,8 @@ class NoiseCalibratedClassifier(Versioned, ClassifierMixin, BaseEstimator):
             Weights for the model and the estimate of the noise. A row of weight 0 is not audited.
         groups : array-like of shape (n_samples,), default=None
             Passed to the splitter, and with metadata routing to an estimator that asks.
-        verified : array-like of shape (n_samples,), default=None
-            The right label where a row was rechecked, and None or NaN elsewhere, such as an
-            audit's `verified_label`. Leave `y` as it was first given: the pair is the evidence.
+        verified : LabelAudit, dataframe or array-like of shape (n_samples,), default=None
+            The audit that holds the answers, or the answers themselves, as in :func:`audit_labels`.
             From 30 answers, the default models learn from the audit's `likely_label`.
         annotations : dataframe or array-like of shape (n_samples, n_annotators), default=None
             The labels of several people, rules or models, as in :func:`audit_annotations`. The
@@ -154,17 +152,17 @@ class NoiseCalibratedClassifier(Versioned, ClassifierMixin, BaseEstimator):
         with all_or_nothing(self):
             metadata = check_metadata(self, params, sample_weight=sample_weight, groups=groups)
             if annotations is None:
-                given = check_labelled(X, y, verified, metadata, label_proba=label_proba)
+                given = check_labelled(X, y, metadata, label_proba=label_proba)
             else:
-                given = check_annotated(X, annotations, verified, metadata, y, label_proba)
-            given, seed = given.trusting(self.trusted_classes), draw_seed(self.random_state)
-            audit, for_new_rows = run_audit(
-                given, self.estimator, self.cv, self.n_jobs, seed, self.verbose,
-                fit_final_models=True,
-            )  # fmt: skip
-            models, noise, settings = cast(ForNewRows, for_new_rows)
+                given = check_annotated(X, annotations, metadata, y, label_proba)
+            given = given.trusting(self.trusted_classes)
+            given = given.answering(verified, draw_seed(self.random_state))
+            audit, predictor = run_audit(
+                given, self.estimator, self.cv, self.n_jobs, self.verbose, for_new_rows=True
+            )
+            models, noise, settings = cast(Predictor, predictor)
             fitted = {
-                "classes_": audit.classes,
+                "classes_": given.data.classes,
                 "audit_": audit,
                 "estimators_": [model.estimator for model in models],
                 "n_features_in_": getattr(models[0].estimator, "n_features_in_", None),
@@ -188,8 +186,8 @@ class NoiseCalibratedClassifier(Versioned, ClassifierMixin, BaseEstimator):
             Rows that the model was not fitted on. For those that it was, see `audit_`.
         y : array-like of shape (n_samples,)
             Their labels, from `classes_`.
-        verified : array-like of shape (n_samples,), default=None
-            The right label where a row was rechecked, and None or NaN elsewhere.
+        verified : LabelAudit, dataframe or array-like of shape (n_samples,), default=None
+            Any answers on these rows, as in :func:`audit_labels`.
 
         Returns
         -------
@@ -202,8 +200,10 @@ class NoiseCalibratedClassifier(Versioned, ClassifierMixin, BaseEstimator):
                 "This model was stored by an earlier release, which did not keep the noise of its "
                 "labels. It still predicts; fit it again to audit new rows."
             )
-        given, noise = check_batch(X, y, verified, self.classes_), NoiseModel(**self._noise)
-        return audit_batch(given, self._models(), noise, BatchSettings(**self._batch))
+        predictor = Predictor(
+            self._models(), NoiseModel(**self._noise), BatchSettings(**self._batch)
+        )
+        return first_audit(predictor.judge(X, y, verified, self.classes_))
 
     def _models(self) -> list[FittedModel]:
         return list(map(FittedModel, self.estimators_, self._columns))

@@ -58,11 +58,8 @@ def _add_verbose(state: State) -> None:
     state.setdefault("verbose", 0)
 
 
-def _add_rechecks(state: State) -> None:
-    """Format 1 kept too little to take rechecks, so such an audit has no ledger."""
+def _add_interval(state: State) -> None:
     state.setdefault("noise_interval", (np.nan, np.nan))
-    state.setdefault("_ledger", None)
-    state.setdefault("_context", {})
 
 
 def _add_spreads(state: State) -> None:
@@ -106,13 +103,42 @@ def _mark_missing_batch_settings(state: State) -> None:
         state.setdefault("_batch", None)
 
 
-def _complete_ledger(state: State) -> None:
-    if not state["_ledger"]:  # format 2 wrote {} for none
-        state["_ledger"] = None
-        return
-    ledger = {"votes": None, "trusted": np.empty(0, np.intp)} | state["_ledger"]
-    ledger.pop("label_proba", None)
-    state["_ledger"] = ledger
+def _gather_record(state: State) -> None:
+    """Move an audit's index, ledger and context into the fields of one Record."""
+    # These are slow to import, and seldom needed here.
+    from ._findings.keys import row_digests
+    from ._validation.answers import UNKNOWN
+    from ._validation.tags import TagLayout
+
+    index = state.pop("_index_levels"), state.pop("_index_names")
+    context = state.pop("_context", {})
+    n_rows = len(state["given_label"])
+    # Format 1 kept too little to take rechecks, so its record has no evidence.
+    ledger = state.pop("_ledger", None) or {
+        "given": np.searchsorted(state["classes"], state["given_label"]),
+        "weights": np.isfinite(state["error_proba"]).astype(float),
+        "answers": np.full(n_rows, UNKNOWN),
+        "random_order": np.arange(0),
+    }
+    order = ledger["random_order"]
+    draws = np.full(n_rows, np.nan)
+    draws[order] = (np.arange(len(order)) + 0.5) / max(1, len(order))
+    tags = TagLayout(**context["tags"]) if "tags" in context else None
+    kept = "weights", "answers", "trusted", "first_proba", "covariates"
+    state["_record"] = context | {name: ledger[name] for name in kept if name in ledger}
+    state["_record"] |= {
+        "classes": state["classes"].copy(),
+        "given_label": state["given_label"].copy(),
+        "labels_now": ledger["given"],
+        "labels": ledger["given"],
+        "index": index,
+        "digests": row_digests(None, index, tags),  # the cells were not kept
+        "draws": draws,
+    }
+    if "votes" in context:
+        votes = zip(("rows", "annotators", "labels"), context["votes"], strict=True)
+        state["_record"]["votes"] = dict(votes)
+    state["true_proba"] = state["true_proba"].copy()  # it may be the ledger's own array
 
 
 def _replace_skrub(state: State) -> None:
@@ -139,12 +165,12 @@ STEPS: list[tuple[int, str, Callable[[State], None]]] = [
     (2, "BiTemperedClassifier", _add_fitted_alpha),
     (2, "BiTemperedClassifierCV", _add_best_params),
     (2, "NoiseCalibratedClassifier", _add_verbose),
-    (2, "LabelAudit", _add_rechecks),
+    (2, "LabelAudit", _add_interval),
     (2, "TemperatureSearchDisplay", _add_spreads),
     (3, "DaskBiTemperedClassifier", _add_column_names),
     (3, "NoiseCalibratedClassifier", _add_noise_model),
     (3, "TableEncoder", _add_sparse_output),
     (4, "NoiseCalibratedClassifier", _mark_missing_batch_settings),
-    (4, "LabelAudit", _complete_ledger),
+    (4, "LabelAudit", _gather_record),
     (4, "TableEncoder", _replace_skrub),
 ]

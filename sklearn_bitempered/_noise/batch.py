@@ -13,8 +13,8 @@ from scipy.sparse import csr_array
 from scipy.special import expit, log_expit
 
 from .._data.votes import Votes
+from .log_odds import LARGE_EFFECT, SMALL_EFFECT, bounded_logit, with_errors
 from .model import NoiseModel
-from .regression import LARGE_EFFECT, SMALL_EFFECT, bounded_logit, with_errors
 
 # After clean training labels a batch may still be noisy. So no kind of error is taken to be rarer
 # than it would be if this share of the labels were drawn at random.

@@ -19,8 +19,8 @@ UNSEEN_SURPRISES = 1.5
 class Sample(NamedTuple):
     """`rows` were drawn at random from `population`. The outcomes of all other rows are known."""
 
-    population: np.ndarray
-    rows: np.ndarray
+    population: np.ndarray  # a mask of shape (n_rows,)
+    rows: np.ndarray  # positions
 
 
 def interval(
@@ -31,19 +31,19 @@ def interval(
     The arrays have the shape (n_rows,). No row's `guess` may depend on its own outcome.
     """
     population, rows = sample
-    shares = weights / weights.sum()
-    is_open = np.isnan(outcome) & (weights > 0)
-    known = float(shares @ np.nan_to_num(outcome))
-    if len(rows) < min(MIN_SAMPLE, len(population)):
+    size = int(population.sum())
+    if len(rows) < min(MIN_SAMPLE, size):
         return np.nan, np.nan
-    settled = known - shares[population] @ np.nan_to_num(outcome[population])
-    expected = settled + shares[population] @ guess[population]
-    unsampled = 1 - len(rows) / len(population)
+    shares = weights / weights.sum()
+    is_open = np.isnan(outcome)
+    known = shares.sum(where=outcome == 1)
+    expected = shares @ np.nan_to_num(np.where(population, guess, outcome), copy=False)
+    surprises = UNSEEN_SURPRISES * np.mean(shares**2, where=population)
     ends = []
-    for undecided, side in (0, -1), (1, 1):  # a row that nobody could decide counts both ways
+    for undecided, side in (0, -1), (1, 1):  # a row that has no answer counts both ways
         errors = shares[rows] * (np.nan_to_num(outcome[rows], nan=undecided) - guess[rows])
-        squares = len(rows) * errors.var() + UNSEEN_SURPRISES * np.mean(shares[population] ** 2)
-        margin = NORMAL_QUANTILE * np.sqrt(unsampled * squares)
-        ends.append(expected + len(population) / len(rows) * (errors.sum() + side * margin))
-    low, high = np.clip(ends, known, known + shares[is_open].sum())
+        variance = (1 - len(rows) / size) * (len(rows) * errors.var() + surprises)
+        margin = NORMAL_QUANTILE * np.sqrt(variance)
+        ends.append(expected + size / len(rows) * (errors.sum() + side * margin))
+    low, high = np.clip(ends, known, known + shares.sum(where=is_open))
     return float(low), float(high)

@@ -1,62 +1,94 @@
-"""Correct a first guess at some event, by a ridge logistic regression on the verified rows."""
+"""A softmax regression with offsets, whose priors are chosen by the marginal likelihood."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.linalg import cho_factor, cho_solve
-from scipy.special import expit, log_expit
 
-# Prior spreads in log-odds: of a term that all rows share, and of one class's or one slope's.
-LARGE_EFFECT, SMALL_EFFECT = 1.5, 0.5
-# Newton's method ends at a step this small, which the priors let it reach in about ten.
-SMALL_STEP = 1e-6
-# No audit can be surer than these log-odds.
-MAX_LOGIT = 9
+from .._solvers.lbfgs import lbfgs
+
+# Weights and spreads are fitted in turn, until no spread changes by this share.
+MAX_ROUNDS, SETTLED = 8, 0.07
+# A block's first spread counts as this many measured weights, which keeps it above 0.
+PRIOR_WEIGHTS = 0.3
+# Of the weights' fit. It is small beside their uncertainty.
+TOL = 0.01
+EPS = float(np.finfo(float).eps)
 
 
 class Regression(NamedTuple):
-    weights: np.ndarray
-    left_out: np.ndarray  # each training row's log-odds, as if it had not been among them
-    log_evidence: float
+    """Each row has some candidate classes, of which one is true. A weight has a normal prior."""
+
+    offsets: np.ndarray  # (n_candidates, n_rows)
+    is_true: np.ndarray  # a mask of the same shape
+    dense: np.ndarray  # (n_rows, n_dense): features of each row's first candidate
+    sparse: Any  # CSR of shape (n_candidates * n_rows, n_sparse): features of every candidate
+    blocks: np.ndarray  # (n_dense + n_sparse,): the weights of one block share a prior
+
+    def proba(self, weights: np.ndarray) -> np.ndarray:
+        n_dense = self.dense.shape[1]
+        scores = self.offsets + (self.sparse @ weights[n_dense:]).reshape(self.offsets.shape)
+        scores[0] += self.dense @ weights[:n_dense]
+        odds = np.exp(scores - scores.max(axis=0)) + EPS
+        return odds / odds.sum(axis=0)
 
 
-def bounded_logit(proba: np.ndarray) -> np.ndarray:
-    """Bound softly, so that the order is kept."""
-    proba, floor = proba.astype(np.float64), np.exp(-MAX_LOGIT)
-    return np.log(proba + floor) - np.log(np.maximum(1 - proba, 0) + floor)
+def fit_regression(model: Regression, spreads: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return the weights, and how each row's scores would change if its class were not known.
 
-
-def with_errors(proba: np.ndarray, given: np.ndarray, error_proba: np.ndarray) -> np.ndarray:
-    """Return `proba`, of shape (n_rows, n_classes), with these chances that `given` is wrong.
-
-    The other classes keep their proportions.
+    `spreads` are the blocks' standard deviations before any data. The posterior is Laplace's
+    approximation, with the sparse weights taken to be independent.
     """
-    rows, others = np.arange(len(given)), proba + np.finfo(proba.dtype).tiny
-    others[rows, given] = 0
-    others /= others.sum(axis=1, keepdims=True)
-    others *= error_proba[:, None]
-    others[rows, given] = 1 - error_proba
-    return others
+    n_dense = model.dense.shape[1]
+    transposed = model.sparse.T
+    squares = transposed.power(2)
 
+    def cost_and_gradient(at: np.ndarray) -> tuple[float, np.ndarray]:
+        proba = model.proba(at)
+        residuals = proba - model.is_true
+        gradient = np.concatenate([residuals[0] @ model.dense, transposed @ residuals.ravel()])
+        penalty = precision * at
+        return at @ penalty / 2 - np.log(proba[model.is_true]).sum(), gradient + penalty
 
-def regress(features: np.ndarray, offset: np.ndarray, outcome: np.ndarray) -> Regression:
-    """Each weight has a standard normal prior, so a feature's scale says how much it may matter."""
-    signs, weights = 2.0 * outcome - 1, np.zeros(features.shape[1])
+    def uncertainty(proba: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return the covariance of the dense weights, and the variances of the sparse ones."""
+        curvature = proba * (1 - proba)
+        dense = np.diag(precision[:n_dense]) + model.dense.T * curvature[0] @ model.dense
+        return np.linalg.inv(dense), 1 / (precision[n_dense:] + squares @ curvature.ravel())
 
-    def cost(at: np.ndarray) -> float:
-        return at @ at / 2 - log_expit(signs * (offset + features @ at)).sum()
+    def step(gradient: np.ndarray) -> np.ndarray:
+        return np.concatenate([covariance @ gradient[:n_dense], variances * gradient[n_dense:]])
 
-    while True:
-        logits = offset + features @ weights
-        p = expit(logits)
-        factor = cho_factor(np.eye(len(weights)) + features.T @ (features * (p * (1 - p))[:, None]))
-        step = cho_solve(factor, features.T @ (outcome - p) - weights)
-        if not np.abs(step).max() > SMALL_STEP:
+    prior = spreads**2
+    precision = 1 / prior[model.blocks]
+    weights = np.zeros(len(precision))
+    covariance, variances = uncertainty(model.proba(weights))
+    for _ in range(MAX_ROUNDS):
+        precision = 1 / prior[model.blocks]
+        *_, last = lbfgs(
+            cost_and_gradient, weights, step, lambda _: step, np.inf, lambda _: TOL, EPS
+        )
+        weights = last.parameters
+        proba = model.proba(weights)
+        covariance, variances = uncertainty(proba)
+        # MacKay's update: the sum of the squared weights, over the number that the data measure.
+        measured = 1 - precision * np.concatenate([covariance.diagonal(), variances])
+        total = np.bincount(model.blocks, weights**2, len(prior)) + PRIOR_WEIGHTS * spreads**2
+        fitted = total / (np.bincount(model.blocks, measured, len(prior)) + PRIOR_WEIGHTS)
+        if np.abs(np.sqrt(fitted / prior) - 1).max() < SETTLED:
             break
-        before = cost(weights)
-        while cost(weights + step) > before + SMALL_STEP:
-            step /= 2
-        weights += step
-    variance = np.einsum("ij,ji->i", features, cho_solve(factor, features.T))
-    left_out = logits - variance * (outcome - p) / (1 - variance * p * (1 - p))
-    return Regression(weights, left_out, -cost(weights) - np.log(factor[0].diagonal()).sum())
+        prior = fitted
+    return weights, _left_out(model, proba, covariance, variances)
+
+
+def _left_out(
+    model: Regression, proba: np.ndarray, covariance: np.ndarray, variances: np.ndarray
+) -> np.ndarray:
+    """Return one Newton step away from each row's own class; (n_candidates, n_rows)."""
+    curvature = proba * (1 - proba)
+    cells = model.sparse.tocoo()
+    sparse = cells.data**2 * variances[cells.col]
+    sparse /= 1 - sparse * curvature.ravel()[cells.row]
+    steps = np.bincount(cells.row, sparse, proba.size).reshape(proba.shape)
+    dense = np.einsum("ij,ij->i", model.dense @ covariance, model.dense)
+    steps[0] += dense / (1 - dense * curvature[0])
+    return steps * (proba - model.is_true)

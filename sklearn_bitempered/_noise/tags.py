@@ -11,7 +11,7 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import expit, logit
 
-from .regression import LARGE_EFFECT, SMALL_EFFECT, bounded_logit
+from .log_odds import LARGE_EFFECT, SMALL_EFFECT, bounded_logit
 
 # The prior takes this share of the true tags to be missed, and about as many to be stray.
 USUAL_NOISE = 0.1

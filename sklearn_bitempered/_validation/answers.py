@@ -1,12 +1,13 @@
 """Read the answers of whoever rechecked rows, as they come back from a CSV or a spreadsheet."""
 
+import math
+import re
 from collections import defaultdict
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from .features import as_pandas
 from .index import Index, refuse_other_order
 from .labels import is_missing, meaning_of, name_some
 from .slips import check_lost_answers, refuse_unrelated, warn_if_unfilled, warn_of_unconfirmed
@@ -16,30 +17,27 @@ CANNOT_DECIDE = "?"
 # Spreadsheets and CSV readers turn booleans into numbers and back.
 BOOLEAN_NUMBERS = {"true": 1, "false": 0}
 NO_CLASS = -3
+# Excel, and a float, keep so many digits of a number.
+EXACT_DIGITS = 15
+READ_COLUMNS = ("position", "row_key", "given_label", "suggested_label", "verified_label")
 
 
-def read_answers(verified: Any, classes: np.ndarray, given: np.ndarray, index: Index) -> np.ndarray:
-    """Return each row's true class, UNKNOWN or UNDECIDED, from a vector or a filled-in sheet."""
-    if verified is None:
-        return np.full(len(given), UNKNOWN)
-    if hasattr(verified, "columns"):
-        return _read_sheet(as_pandas(verified), classes, given)
+def read_answers(
+    verified: Any, classes: np.ndarray, labels: np.ndarray, index: Index
+) -> np.ndarray:
+    """Return each row's true class, UNKNOWN or UNDECIDED. `labels` are positions in `classes`."""
     cells = as_cells(verified)
-    if cells.shape != given.shape:
+    if cells.shape != labels.shape:
         raise ValueError(
-            f"verified must have an entry for each of the {len(given):,} rows, with None or NaN "
-            f"where there is no answer; got shape {cells.shape}. Or pass the sheet of to_recheck."
+            f"verified must have an entry for each of the {len(labels):,} rows, with None or NaN "
+            f"where there is no answer; got shape {cells.shape}. Or pass the sheet of to_recheck, "
+            "or the audit that holds the answers."
         )
     refuse_other_order(verified, index, "verified")
     answers = match_labels(cells, classes)
-    refuse_unrelated(cells, answers, _positions_in(classes, given), classes)
+    refuse_unrelated(cells, answers, labels, classes)
     check_lost_answers(cells, classes, [])
     return _complete_answers(answers, cells, classes, np.arange(len(cells)))
-
-
-def _positions_in(classes: np.ndarray, labels: np.ndarray) -> np.ndarray:
-    """Return positions in `classes`. A label that is no class (at weight 0) gets any position."""
-    return np.searchsorted(classes, labels).clip(max=len(classes) - 1)
 
 
 def write_answers(answers: np.ndarray, classes: np.ndarray) -> np.ndarray:
@@ -70,7 +68,11 @@ def match_labels(cells: np.ndarray, classes: np.ndarray) -> np.ndarray:
     def match(cell: Any) -> int:
         if is_missing(cell):
             return UNKNOWN
-        codes = [exact[cell]] if cell in exact else meanings.get(_meaning(cell), [])
+        if _is_rounded(cell):
+            codes = [code for label, code in exact.items() if _may_mean(cell, label)]
+        else:
+            cell = cell if cell in exact else _unescape(cell)
+            codes = [exact[cell]] if cell in exact else meanings.get(_meaning(cell), [])
         return codes[0] if len(codes) == 1 else UNKNOWN if is_blank(cell) else NO_CLASS
 
     known: dict[Any, int] = {}
@@ -91,8 +93,27 @@ def check_known_labels(labels: np.ndarray, classes: np.ndarray, name: str) -> np
 
 
 def _meaning(label: Any) -> Any:
-    meaning: Any = meaning_of(label)
+    meaning: Any = meaning_of(_unescape(label))
     return BOOLEAN_NUMBERS.get(meaning, meaning)
+
+
+def _may_mean(cell: Any, label: Any) -> bool:
+    meaning = _meaning(label)
+    if _is_rounded(cell) and not isinstance(meaning, str):
+        return math.isclose(cell, meaning, rel_tol=10.0**-EXACT_DIGITS)
+    return _meaning(cell) == meaning
+
+
+def _is_rounded(cell: Any) -> bool:
+    """Return whether it is a float too large to hold every digit, as of a long code."""
+    return isinstance(cell, float) and abs(cell) >= 2**53
+
+
+def _unescape(cell: Any) -> Any:
+    """A workbook spells a carriage return as _x000D_, and read_excel leaves it so."""
+    if not isinstance(cell, str):
+        return cell
+    return re.sub("_x(00[01][0-9A-Fa-f])_", lambda found: chr(int(found[1], 16)), cell)
 
 
 def _complete_answers(
@@ -112,35 +133,46 @@ def _complete_answers(
     return answers
 
 
-def _read_sheet(sheet: Any, classes: np.ndarray, given: np.ndarray) -> np.ndarray:
+def read_columns(sheet: Any) -> dict[str, np.ndarray]:
+    """Return the cells of a sheet's own columns, without the rows that are blank in them."""
     names = {str(name).strip().casefold(): name for name in sheet.columns}
     names |= {name: name for name in names if name in sheet.columns}  # an exact name wins
-    lacking = [name for name in ("position", "verified_label") if name not in names]
-    if lacking:
+    found = {name: as_cells(sheet[names[name]]) for name in READ_COLUMNS if name in names}
+    if "verified_label" not in found or not {"position", "row_key"} & set(found):
+        lacking = [name for name in ("position", "verified_label") if name not in found]
         raise ValueError(
             f"The sheet lacks the columns {lacking}; it has {list(sheet.columns)}. Keep those of "
             "to_recheck, and check the separator that it was read with."
         )
-    positions, cells = (as_cells(sheet[names[name]]) for name in ("position", "verified_label"))
-    is_used = ~(np.vectorize(is_blank, [bool])(positions) & np.vectorize(is_blank, [bool])(cells))
-    rows, cells = _read_positions(positions[is_used], len(given)), cells[is_used]
-    shown: list[tuple[Any, Any]] = []
-    if "suggested_label" in names:
-        shown += [(cell, None) for cell in as_cells(sheet[names["suggested_label"]])[is_used]]
-    if "given_label" in names:
-        labels = as_cells(sheet[names["given_label"]])[is_used]
-        _refuse_foreign_sheet(labels, given, rows)
-        shown += zip(labels, given[rows].tolist(), strict=True)
+    telling = [found[name] for name in ("position", "row_key", "verified_label") if name in found]
+    is_used = ~np.vectorize(is_blank, [bool])(np.array(telling)).all(axis=0)
+    return {name: cells[is_used] for name, cells in found.items()}
+
+
+def read_sheet_answers(
+    sheet: dict[str, np.ndarray], classes: np.ndarray, rows: np.ndarray, labels: np.ndarray
+) -> np.ndarray:
+    """Return the answer on each line of a sheet.
+
+    `rows` are the lines' positions in the audit, or -1, and `labels` the positions in `classes` of
+    the labels that they showed, or a negative number.
+    """
+    cells = sheet["verified_label"]
+    written = np.where(labels >= 0, as_cells(classes)[labels.clip(0)], "")
+    shown = [(cell, None) for cell in sheet.get("suggested_label", ())]
+    shown += zip(sheet.get("given_label", ()), written, strict=False)
     check_lost_answers(cells, classes, shown)
-    codes = _complete_answers(match_labels(cells, classes), cells, classes, rows)
-    is_answered = codes != UNKNOWN
+    answers = match_labels(cells, classes)
+    answers[(rows < 0) & (answers == NO_CLASS)] = UNDECIDED  # its class may be gone with its row
+    answers = _complete_answers(answers, cells, classes, sheet.get("position", rows))
+    is_answered = answers != UNKNOWN
     warn_if_unfilled(is_answered)
-    n_skipped = (np.trim_zeros(is_answered, "b") == 0).sum()
-    warn_of_unconfirmed(codes, _positions_in(classes, given[rows]), n_skipped)
-    answers = np.full(len(given), UNKNOWN)
-    rows, codes, cells = rows[is_answered], codes[is_answered], cells[is_answered]
-    answers[rows] = codes
-    clashes = np.isin(rows, rows[answers[rows] != codes])
+    warn_of_unconfirmed(
+        answers[labels >= 0], labels[labels >= 0], (np.trim_zeros(is_answered, "b") == 0).sum()
+    )
+    is_placed = is_answered & (rows >= 0)
+    pairs = np.unique(np.column_stack([rows, answers])[is_placed], axis=0)
+    clashes = is_placed & np.isin(rows, pairs[1:, 0][np.diff(pairs[:, 0]) == 0])
     if clashes.any():
         raise ValueError(
             f"The sheet has different answers for one row: {name_some(cells[clashes])} at the "
@@ -149,7 +181,7 @@ def _read_sheet(sheet: Any, classes: np.ndarray, given: np.ndarray) -> np.ndarra
     return answers
 
 
-def _read_positions(cells: np.ndarray, n_rows: int) -> np.ndarray:
+def read_positions(cells: np.ndarray, n_rows: int) -> np.ndarray:
     numbers: list[Any] = [meaning_of(cell) for cell in cells]
     bad = np.array([isinstance(n, str) or n % 1 != 0 or not 0 <= n < n_rows for n in numbers], bool)
     if bad.any():
@@ -160,9 +192,10 @@ def _read_positions(cells: np.ndarray, n_rows: int) -> np.ndarray:
     return np.array([int(number) for number in numbers], np.intp)
 
 
-def _refuse_foreign_sheet(cells: np.ndarray, given: np.ndarray, rows: np.ndarray) -> None:
+def refuse_other_labels(cells: np.ndarray, given: np.ndarray, rows: np.ndarray) -> None:
+    """Refuse a sheet whose `cells` under given_label are not the labels `given[rows]`."""
     pairs = zip(cells, given[rows].tolist(), strict=True)
-    bad = np.array([not is_blank(a) and _meaning(a) != _meaning(b) for a, b in pairs], bool)
+    bad = np.array([not is_blank(a) and not _may_mean(a, b) for a, b in pairs], bool)
     if bad.any():
         raise ValueError(
             f"The sheet gives the labels {name_some(cells[bad])} at the positions "

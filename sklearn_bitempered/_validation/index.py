@@ -54,7 +54,7 @@ def plain_name(name: Any) -> Any:
     return None if pd.isna(name) else str(name)
 
 
-def pandas_index(index: Index, rows: np.ndarray) -> Any:
+def pandas_index(index: Index, rows: Any) -> Any:
     """Rebuild the pandas index at the positions `rows`. With no stored index, it is `rows`."""
     plain, names = select_index(index, rows)
     levels = [_pandas_level(level) for level in plain]

@@ -2,17 +2,19 @@
 
 import re
 from collections import Counter
+from dataclasses import replace
 from html import escape
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._noise.rechecks import Ledger, weigh_answers
 from .._validation.answers import UNKNOWN
+from .estimates import weigh_answers
+from .record import Record
 
 N_CONFUSIONS, N_TOP_ROWS, N_ANNOTATORS = 3, 5, 6
-# Rechecking is worth its time while at least this share of the next suspects are wrong.
-WORTH_RECHECKING, NEXT_SUSPECTS = 0.1, 50
+# Rechecking pays while at least this share of the next suspects are wrong.
+MIN_HIT_RATE, NEXT_SUSPECTS = 0.1, 50
 # Few wrong labels are left if their upper bound is under this share of the rows, or of those found.
 FEW_OF_ROWS, FEW_OF_FOUND = 0.01, 0.25
 # Before any recheck, a rate below this gets a caveat, or it would be read as a clean table.
@@ -31,21 +33,20 @@ class Summary(NamedTuple):
     advice: str
 
 
-def summarise(audit: Any, context: dict[str, Any], ledger: Ledger | None) -> Summary:
-    most_left, n_labels = _most_left(audit, ledger), len(audit.given_label)
-    findings = _findings(audit, context, ledger, most_left)
-    if "tags" not in context:
-        heading = f"Label audit of {n_labels:,} rows in {len(audit.classes):,} classes"
-        sections = [_confusions(audit), _top_rows(audit, "row"), _annotators(audit.annotators)]
-        advice = _advice(audit, ledger, most_left, "fit with verified=audit.verified_label.", 1)
+def summarise(audit: Any, record: Record) -> Summary:
+    most_left = _most_left(audit, record)
+    findings = _findings(audit, record, most_left)
+    advice = _advice(audit, record, most_left)
+    n_labels = len(record.labels)
+    if tags := record.tags:
+        heading = f"{n_labels:,} cells: {tags.n_rows:,} rows with {len(tags.names):,} tags"
+        sections = [_worst_tags(audit, tags.names), _top_rows(audit, "row, tag")]
+        *findings, advice = (re.sub(r"\brow", "cell", line) for line in (*findings, advice))
     else:
-        n_rows, names = context["tags"]["n_rows"], context["tags"]["names"]
-        heading = f"Label audit of {n_labels:,} cells: {n_rows:,} rows with {len(names):,} tags"
-        sections = [_worst_tags(audit, names), _top_rows(audit, "row, tag")]
-        refit = "train on audit.likely_label.reshape(Y.shape)."
-        lines = [*findings, _advice(audit, ledger, most_left, refit, len(names))]
-        *findings, advice = (re.sub(r"\brow", "cell", line) for line in lines)
-    return Summary(heading, findings, [each for each in sections if len(each.table) > 1], advice)
+        heading = f"{n_labels:,} rows in {len(audit.classes):,} classes"
+        sections = [_confusions(audit), _top_rows(audit, "row"), _annotators(audit.annotators)]
+    sections = [each for each in sections if len(each.table) > 1]
+    return Summary(f"Label audit of {heading}", findings, sections, advice)
 
 
 def as_text(summary: Summary) -> str:
@@ -83,13 +84,15 @@ def printable(name: Any) -> str:
     return str(name).encode(errors="backslashreplace").decode()  # surrogates would fail to print
 
 
-def _findings(
-    audit: Any, context: dict[str, Any], ledger: Ledger | None, most_left: float
-) -> list[str]:
-    is_verified, (low, high), lines = audit.is_verified, audit.noise_interval, []
+def _findings(audit: Any, record: Record, most_left: float) -> list[str]:
+    is_verified = audit.is_verified
+    low, high = audit.noise_interval
+    lines = []
     if is_verified.any():
-        n_found = _count_found(audit)
-        lines.append(f"Rechecked: {is_verified.sum():,} rows, of which {n_found:,.0f} were wrong")
+        n_found = _count_found(record, record.labels)
+        n_corrected = n_found - _count_found(record, record.labels_now)
+        lines.append(f"Rechecked: {is_verified.sum():,} rows, of which {n_found:,} were wrong")
+        lines[-1] += f"; {n_corrected:,} have since been corrected" * (n_corrected > 0)
     if np.isnan(audit.noise_rate):
         return [
             *lines,
@@ -98,15 +101,13 @@ def _findings(
     basis = "a rough guess from the features"
     if not np.isnan(low):
         basis = "exact" if low == high else f"90% interval {low:.1%} to {high:.1%}"
-    elif ledger and _came_answered(ledger):
-        basis = (
-            "from the features and the answers; the audit that issued the sheets has its interval"
-        )
+    elif _came_answered(record):
+        basis = "from the features and the answers; verified=audit would keep their interval"
     elif is_verified.any():
         basis = "too few random rows are rechecked for an interval"
-    elif "votes" in context:
+    elif record.votes:
         basis = "of the vote, and a rough guess from the features and the annotators"
-    unit = " of the weight" if ledger and _is_weighted(ledger) else ""
+    unit = " of the weight" * _is_weighted(record)
     lines.append(f"Estimated noise rate: {audit.noise_rate:.1%}{unit} ({basis})")
     if is_verified.any():
         at_most = f", and up to {most_left:,.0f}" if low < high else ""
@@ -116,44 +117,44 @@ def _findings(
             "That does not show a clean table: the features miss errors that look like right "
             "labels, and only rechecks can count those"
         )
-    n_open, is_audited = (audit.is_suspect & ~is_verified).sum(), ~np.isnan(audit.error_proba)
+    n_open = (audit.is_suspect & ~is_verified).sum()
+    is_audited = ~np.isnan(audit.error_proba)
     lines.append(f"Suspect rows: {n_open:,} ({n_open / is_audited.sum():.1%})")
-    if "votes" in context and (n_left := len(is_audited) - len(np.unique(context["votes"][0]))):
+    if n_left := np.count_nonzero(~record.has_vote):
         lines.append(
             f"Rows with no vote: {n_left:,}, whose likely_label is from the features alone"
         )
-    inside = context.get("in_segment", is_audited)
+    inside = is_audited if record.in_segment is None else record.in_segment
     if 0 < (inside & is_audited).sum() < is_audited.sum():  # a batch may lie all on one side
         within, beyond = (np.nanmean(audit.error_proba[rows]) for rows in (inside, ~inside))
         lines.append(
-            f"Careless segment: {printable(context['segment'])}. Of its {inside.sum():,} labels "
+            f"Careless segment: {printable(record.segment)}. Of its {inside.sum():,} labels "
             f"about {within:.0%} are wrong, against {beyond:.0%} elsewhere"
         )
     return lines
 
 
-def _count_found(audit: Any) -> float:
-    return np.nansum(audit.error_proba[audit.is_verified])
+def _count_found(record: Record, labels: np.ndarray) -> int:
+    return int(np.sum((record.answers >= 0) & (record.answers != labels) & record.has_vote))
 
 
-def _most_left(audit: Any, ledger: Ledger | None) -> float:
+def _most_left(audit: Any, record: Record) -> float:
     """Return the upper end of the interval in rows, less the errors found; NaN if there is none."""
-    if ledger is None or np.isnan(audit.noise_interval[1]):
-        return np.nan
-    is_audited, high = ledger.weights > 0, audit.noise_interval[1]
-    if _is_weighted(ledger):  # the interval is a share of the weight, but this counts rows
-        high = weigh_answers(ledger._replace(weights=is_audited.astype(float))).noise_interval[1]
-    return high * is_audited.sum() - _count_found(audit)
+    is_audited = record.weights > 0
+    high = audit.noise_interval[1]
+    if _is_weighted(record) and not np.isnan(high):  # that is a share of the weight
+        high = weigh_answers(replace(record, weights=is_audited.astype(float))).noise_rate[2]
+    return high * is_audited.sum() - _count_found(record, record.labels_now)
 
 
-def _is_weighted(ledger: Ledger) -> bool:
-    return bool(np.ptp(ledger.weights[ledger.weights > 0]))
+def _is_weighted(record: Record) -> bool:
+    return bool(np.ptp(record.weights[record.weights > 0]))
 
 
-def _came_answered(ledger: Ledger) -> bool:
-    """Return whether all answers came as `verified`, which does not tell which rows were random."""
-    is_unasked = ledger.answers[ledger.random_order] == UNKNOWN
-    return bool((ledger.answers >= 0).any() and is_unasked.all())
+def _came_answered(record: Record) -> bool:
+    """Return whether all answers came in a vector, which does not tell which rows were random."""
+    is_asked = np.isfinite(record.draws) & record.is_in_doubt & (record.answers != UNKNOWN)
+    return bool((record.answers >= 0).any() and not is_asked.any())
 
 
 def _confusions(audit: Any) -> Section:
@@ -200,24 +201,27 @@ def _annotators(frame: Any) -> Section:
     return Section(title, [["annotator", "labels", "accuracy"], *rows])
 
 
-def _advice(
-    audit: Any, ledger: Ledger | None, most_left: float, refit: str, labels_a_row: int
-) -> str:
-    if ledger is None:
+def _advice(audit: Any, record: Record, most_left: float) -> str:
+    if not record.has_evidence:
         return "Next: to_frame() ranks the rows to recheck. Audit again to learn from the answers."
-    chances = audit.error_proba[(ledger.answers == UNKNOWN) & ledger.is_in_doubt]
+    refit = (
+        "train on audit.likely_label.reshape(Y.shape)."
+        if record.tags
+        else "fit with verified=audit."
+    )
+    chances = audit.error_proba[(record.answers == UNKNOWN) & record.is_in_doubt]
     if not len(chances):
         return f"Next: no row is left to recheck, so {refit}"
     hits = np.sort(chances)[-NEXT_SUSPECTS:].mean()
     outlook = f"Next: about {hits:.0%} of the next suspects are wrong."
-    if _came_answered(ledger) and not np.isnan(audit.noise_rate):
+    if _came_answered(record) and not np.isnan(audit.noise_rate):
         return f"{outlook} To recheck more, go on with to_recheck()."
     if np.isnan(audit.noise_interval[0]):
         return "Next: recheck the rows of to_recheck(100), and pass the answers to update()."
-    n_rows = np.count_nonzero(ledger.weights) / labels_a_row
-    if hits >= WORTH_RECHECKING:
+    n_rows = np.count_nonzero(record.weights) / (len(record.tags.names) if record.tags else 1)
+    if hits >= MIN_HIT_RATE:
         return f"{outlook} Go on with to_recheck(); when you stop, {refit}"
-    if most_left <= max(FEW_OF_ROWS * n_rows, FEW_OF_FOUND * _count_found(audit)):
+    if most_left <= max(FEW_OF_ROWS * n_rows, FEW_OF_FOUND * _count_found(record, record.labels)):
         return f"{outlook} Few wrong labels can be left, so stop, and {refit}"
     return (
         f"{outlook} Suspects no longer pay, but up to {most_left:,.0f} wrong labels may remain "

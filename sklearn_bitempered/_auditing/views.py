@@ -4,17 +4,21 @@ Users store them, so they are made of scikit-learn's classes alone. The first is
 with a fixed matrix, which picks outputs or adds them up, and needs no fit.
 """
 
+from collections.abc import Sequence
+from functools import reduce
 from typing import Any, NamedTuple
 
 import numpy as np
 import sklearn
 from scipy.sparse import csr_array
 from sklearn.compose import ColumnTransformer
+from sklearn.frozen import FrozenEstimator
 from sklearn.model_selection import KFold
 from sklearn.preprocessing import FunctionTransformer, TargetEncoder
 from sklearn.utils.extmath import safe_sparse_dot
 
 from .._encoder import measured_scales
+from .._tables.columns import MAX_NARROW_COLUMNS
 from .._tables.words import MAX_LEVELS, MIN_ROWS, MIN_SHARE
 from .encoded_table import EncodedTable, is_mostly_zeros
 
@@ -30,19 +34,33 @@ SCORE_SHRINKAGE = 0.4
 # spread is this many times that of nine in ten.
 MIN_EMBEDDING, SPREAD_RATIO = 256, 3
 # An embedding would drown the other columns, so those are scaled until it weighs as this many.
-EMBEDDING_WORTH = 16
+EMBEDDING_WEIGHT = 16
 
 
 class View(NamedTuple):
-    steps: list[Any]
-    width: int  # the number of columns after the first step
+    fixed: list[Any]  # steps that need no fit, and so run once on all rows
+    width: int  # the number of columns after them
+    learned: Sequence[Any] = ()  # steps that are fitted to each fold
+
+    def transform(self, table: Any) -> Any:
+        return reduce(lambda X, step: step.transform(X), self.fixed, table.X)
+
+    def head(self, table: Any) -> list[Any]:
+        """Return the steps from a raw table. The fixed ones suit only this fit of the encoder."""
+        return [FrozenEstimator(table.encoder), *self.fixed] if self.fixed else [table.encoder]
 
 
-def for_linear_model(table: EncodedTable) -> View | None:
-    """Scale up the columns that stand beside an embedding. With no embedding, return None."""
-    if (gains := output_gains(table)).max() == 1:
-        return None
-    return _pick(table, np.arange(len(gains)), gains, is_dense=False)
+def for_linear_model(table: EncodedTable) -> View:
+    """Keep all outputs, and scale up those that stand beside an embedding."""
+    gains = output_gains(table)
+    view = _pick(table, np.arange(len(gains)), gains, is_dense=False) if gains.max() > 1 else None
+    return view or View([], len(gains))
+
+
+def for_tag_mlp(table: EncodedTable) -> View | None:
+    """Each step of an MLP moves all its weights, so keep the outputs that are most often filled."""
+    commonest = np.sort(np.argsort(-table.counts, kind="stable")[:MAX_NARROW_COLUMNS])
+    return _pick(table, commonest, output_gains(table), is_dense=False)
 
 
 def for_naive_bayes(table: EncodedTable) -> View | None:
@@ -81,12 +99,15 @@ def for_trees(table: EncodedTable, seed: int) -> View | None:
     numbers = [np.arange(len(levels)) + 1 for levels in many]
     factors = np.concatenate([np.full(len(plain), SCORE_SHRINKAGE), *numbers])
     targets = np.repeat(np.arange(width), [1] * len(plain) + list(map(len, many)))
-    steps = [_product(table, np.concatenate([plain, *many]), targets, factors, is_dense=True)]
-    if many:
-        encode = "levels", _target_encoder(seed), slice(len(plain), None)
-        steps.append(ColumnTransformer([encode], remainder="passthrough"))
-    steps.append(FunctionTransformer(np.round, kw_args={"decimals": 2}))
-    return View([step.set_output(transform="default") for step in steps], width)
+    product = _product(table, np.concatenate([plain, *many]), targets, factors, is_dense=True)
+    rounding = FunctionTransformer(np.round, kw_args={"decimals": 2}).set_output(
+        transform="default"
+    )
+    if not many:
+        return View([product, rounding], width)
+    levels = "levels", _target_encoder(seed), slice(len(plain), None)
+    encoding = ColumnTransformer([levels], remainder="passthrough").set_output(transform="default")
+    return View([product], width, [encoding, rounding])
 
 
 def _categories(table: EncodedTable) -> list[np.ndarray]:
@@ -107,7 +128,7 @@ def _in_embedding(table: EncodedTable) -> np.ndarray:
 def output_gains(table: EncodedTable) -> np.ndarray:
     """Return a factor for each output, which is above 1 only beside an embedding."""
     in_embedding = _in_embedding(table)
-    return np.where(in_embedding, 1, np.sqrt(max(1, in_embedding.sum() / EMBEDDING_WORTH)))
+    return np.where(in_embedding, 1, np.sqrt(max(1, in_embedding.sum() / EMBEDDING_WEIGHT)))
 
 
 def _pick(

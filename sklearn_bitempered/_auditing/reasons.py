@@ -13,13 +13,18 @@ from sklearn.pipeline import Pipeline
 from .._classifier import BiTemperedClassifier
 from .._data.blocks import blocks, row_width
 from .._encoder import list_words
-from .._report.reasons import Reasons
+from .._findings.reasons import Reasons
+from .._findings.record import Record
+from .._noise.log_odds import rivals
 from .cross_fit import FittedModel
 from .encoded_table import EncodedTable
 from .views import output_gains
 
 # A row keeps so many reasons for each of the two classes, and none under this share of the first.
 N_REASONS, MIN_SHARE = 3, 0.3
+
+# The positions of some rows, each with a linear model that did not see them.
+Unseen = Iterable[tuple[np.ndarray, FittedModel]]
 
 
 class Baseline(NamedTuple):
@@ -34,18 +39,35 @@ class Baseline(NamedTuple):
         return cls(means.astype(np.float32), output_gains(table).astype(np.float32))
 
 
-def find_reasons(
-    table: EncodedTable,
-    baseline: Baseline,
-    models: Iterable[tuple[np.ndarray, FittedModel]],
-    labels: np.ndarray,
-    rivals: np.ndarray,
+def label_reasons(
+    table: EncodedTable, baseline: Baseline, models: Unseen, beliefs: np.ndarray, labels: np.ndarray
 ) -> Reasons:
-    """`models` pairs the positions of some rows with a linear model that did not see them.
+    return _find_reasons(table, baseline, models, labels, rivals(beliefs, labels)[1])
 
-    `labels` and `rivals` are positions in the classes, of shape (n_rows,). With tags, they and the
-    positions are those of the cells.
-    """
+
+def tag_reasons(table: EncodedTable, models: Unseen, record: Record) -> Reasons:
+    """Only the most doubtful cells get reasons: as many as there are rows."""
+    n_rows = table.X.shape[0]
+    labels = record.labels
+    rows, tags = np.divmod(np.arange(len(labels)), len(labels) // n_rows)
+    doubtful = np.argsort(record.first_proba[np.arange(len(labels)), labels], kind="stable")[
+        :n_rows
+    ]
+    # Here class 0 is the lack of a tag, and the tags are the classes from 1.
+    unseen = [
+        (doubtful[np.isin(rows[doubtful], test)], model._replace(columns=1 + model.columns))
+        for test, model in models
+    ]
+    found = _find_reasons(
+        table, Baseline.of(table), unseen, (1 + tags) * labels, (1 + tags) * (1 - labels)
+    )
+    return found._replace(rival=(1 - labels).astype(np.int8))
+
+
+def _find_reasons(
+    table: EncodedTable, baseline: Baseline, models: Unseen, labels: np.ndarray, others: np.ndarray
+) -> Reasons:
+    """`labels` and `others` are the two classes to compare, for each row or each cell of tags."""
     cells_a_row = len(labels) // table.X.shape[0]
     features, by_feature = _group_outputs(table)
     n_centred = 0 if table.is_wide else int((features.word == "").sum())
@@ -56,11 +78,13 @@ def find_reasons(
         if not isinstance(model, BiTemperedClassifier):  # its rows had a single class
             continue
         own = model.coefs_[0]  # with two classes, only the second has weights
-        weights = np.zeros((len(own), 1 + max(labels.max(), rivals.max(), *columns)), np.float32)
+        weights = np.zeros((len(own), 1 + max(labels.max(), others.max(), *columns)), np.float32)
         weights[:, columns[-own.shape[1] :]] = own * baseline.gains[:, None]
         usual = (by_feature.T @ (baseline.means[:, None] * weights))[:n_centred].T
         for rows in (tested[block] for block in blocks(len(tested), width)):
-            X, label, rival = table.X[rows // cells_a_row], labels[rows], rivals[rows]
+            X = table.X[rows // cells_a_row]
+            label = labels[rows]
+            rival = others[rows]
             of_cell = np.repeat(np.arange(len(rows)), np.diff(X.indptr))
             X.data *= weights[X.indices, rival[of_cell]] - weights[X.indices, label[of_cell]]
             pulls = X @ by_feature
@@ -72,7 +96,7 @@ def find_reasons(
     numbers = np.full(len(features) + 1, -1, np.min_scalar_type(-len(used) - 1))
     numbers[used] = np.arange(len(used))
     names = (features[name].iloc[used].tolist() for name in ("column", "word"))
-    return Reasons(rivals.astype(np.int32), numbers[found], *names)
+    return Reasons(others.astype(np.int32), numbers[found], *names)
 
 
 def _group_outputs(table: EncodedTable) -> tuple[pd.DataFrame, csr_array]:

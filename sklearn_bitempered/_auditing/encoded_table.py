@@ -107,8 +107,10 @@ def is_one_text_a_row(X: Any) -> bool:
     )
 
 
-def summarise_rows(table: EncodedTable) -> np.ndarray:
+def summarise_rows(table: EncodedTable | None, n_rows: int) -> np.ndarray:
     """Return the columns, or their main directions: (n_rows, n_covariates), of total variance 1."""
+    if not table:
+        return np.empty((n_rows, 0))
     is_kept = table.roles != "step"
     X = table.X if is_kept.all() else table.X[:, is_kept]
     if X.shape[1] > N_COVARIATES:  # the first direction may be the mean, as X is not centred

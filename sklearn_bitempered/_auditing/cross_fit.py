@@ -1,29 +1,31 @@
 """Fit any classifier to the folds, and get its probabilities for rows that it did not see."""
 
-import inspect
-from collections.abc import Mapping
-from contextlib import suppress
+import warnings
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 import numpy as np
+from sklearn import config_context
 from sklearn.base import clone
 from sklearn.dummy import DummyClassifier
-from sklearn.pipeline import Pipeline
+from sklearn.multiclass import OneVsRestClassifier
+from sklearn.multioutput import ClassifierChain, MultiOutputClassifier
 from sklearn.utils import _safe_indexing, get_tags
 from sklearn.utils.parallel import Parallel, delayed
 
 from .._data.dataset import Dataset
 from .._data.folds import Fold, mean_by_row
 from .._utils.progress import SILENT, Progress
+from .._utils.threads import openmp_threads_for
 from .._validation.features import check_probabilities
 from .._validation.labels import match_columns
-from .._validation.routing import Metadata, is_routing, route, take_rows
+from .._validation.routing import Metadata, fit_params, take_rows
 
 
 class TrainingSet(NamedTuple):
     data: Dataset
     metadata: Metadata  # routed to the estimator, which must take any `sample_weight` in it
-    own_weights: np.ndarray | None = None  # (n_rows,): replace those, if the estimator takes them
 
 
 class FittedModel(NamedTuple):
@@ -49,7 +51,8 @@ def cross_fit(
     keep_models: bool = False,
 ) -> tuple[np.ndarray, list[FittedModel]]:
     """Return out-of-fold probabilities of shape (n_rows, n_classes), and any kept fold models."""
-    tasks = (delayed(_fit_fold)(estimator, training, fold, keep_models) for fold in folds)
+    fit_fold = _fit_fold if training.data.tags is None else _fit_tags
+    tasks = (delayed(fit_fold)(estimator, training, fold, keep_models) for fold in folds)
     results = progress.stage(Parallel(n_jobs, return_as="generator")(tasks), len(folds))
     parts, models = zip(*results, strict=True)
     proba = mean_by_row([test for _, test in folds], list(parts), len(training.data.codes))
@@ -59,7 +62,8 @@ def cross_fit(
 def _fit_fold(
     estimator: Any, training: TrainingSet, fold: Fold, keep_model: bool
 ) -> tuple[np.ndarray, FittedModel | None]:
-    (rows, test), data = fold, training.data
+    rows, test = fold
+    data = training.data
     model = fit_model(estimator, training, rows)
     proba = model.predict_proba(select_input(estimator, data.X, test, rows), len(data.classes))
     return proba, model if keep_model else None
@@ -67,28 +71,13 @@ def _fit_fold(
 
 def fit_model(estimator: Any, training: TrainingSet, rows: np.ndarray) -> FittedModel:
     """Fit a clone of the estimator to the `rows`, which are positions."""
-    data, metadata, own_weights = training
-    X, codes = select_input(estimator, data.X, rows, rows), data.codes[rows]
-    if not np.ptp(codes):  # most classifiers refuse a single class
-        return FittedModel(DummyClassifier().fit(X, data.classes[codes]), codes[:1])
-
-    def fit_with(metadata: Metadata) -> FittedModel:
-        params = take_rows(_fit_params(estimator, metadata), rows, len(data.codes))
-        return _fit_clone(estimator, X, codes, data.classes, params)
-
-    if own_weights is not None:
-        # A wrapper may take weights and pass them to a model that does not, so only a try tells.
-        with suppress(Exception):
-            return fit_with(metadata | {"sample_weight": own_weights})
-    return fit_with(metadata)
-
-
-def _fit_clone(
-    estimator: Any, X: Any, codes: np.ndarray, classes: np.ndarray, params: Metadata
-) -> FittedModel:
-    """Fit to the labels `classes[codes]`, or to their numbers if the estimator refuses them."""
-    seen, numbers = np.unique(codes, return_inverse=True)
-    labels = classes[seen]
+    data = training.data
+    X = select_input(estimator, data.X, rows, rows)
+    seen, numbers = np.unique(data.codes[rows], return_inverse=True)
+    labels = data.classes[seen]
+    if len(seen) == 1:  # most classifiers refuse a single class
+        return FittedModel(DummyClassifier().fit(X, labels[numbers]), seen)
+    params = take_rows(fit_params(estimator, training.metadata), rows, len(data.codes))
     try:
         model = clone(estimator).fit(X, labels[numbers], **params)
     except ValueError as error:
@@ -100,11 +89,44 @@ def _fit_clone(
         )
         if is_keyed or np.array_equal(labels, np.arange(len(seen))):
             raise
+        labels = np.arange(len(seen))
         try:
-            model, labels = clone(estimator).fit(X, numbers, **params), np.arange(len(seen))
+            model = clone(estimator).fit(X, numbers, **params)
         except ValueError:
             raise error from None
     return FittedModel(model, seen[match_columns(model, labels)])
+
+
+def _fit_tags(
+    estimator: Any, training: TrainingSet, fold: Fold, keep_model: bool
+) -> tuple[np.ndarray, FittedModel | None]:
+    rows, test = fold
+    X = select_input(estimator, training.data.X, rows, rows)
+    tags = training.data.targets[rows]
+    # Many classifiers refuse a tag that these rows all have or all lack.
+    is_fitted = tags.any(axis=0) & ~tags.all(axis=0)
+    is_fitted |= keep_model or is_fitted.sum() < 2
+    y = tags[:, is_fitted].astype(int)
+    try:
+        model = clone(estimator).fit(X, y)
+    except Exception:
+        # Each library refuses a matrix in its own way. Any other fault is raised by the next fit.
+        if isinstance(estimator, OneVsRestClassifier | MultiOutputClassifier | ClassifierChain):
+            raise
+        model = OneVsRestClassifier(estimator).fit(X, y)
+    own = model.predict_proba(select_input(estimator, training.data.X, test, rows))
+    if isinstance(own, list):  # an array for each tag, with a column for each class that it saw
+        own = np.column_stack([p @ classes for p, classes in zip(own, model.classes_, strict=True)])
+    own = np.asarray(own, float)
+    if own.shape != (len(test), y.shape[1]) or not ((own >= 0) & (own <= 1)).all():
+        raise ValueError(
+            f"{type(model).__name__}.predict_proba must give a probability for each row and tag, "
+            f"in the shape {len(test), y.shape[1]}. Wrap the estimator in OneVsRestClassifier, or "
+            "pass another."
+        )
+    proba = np.tile(tags[0].astype(float), (len(test), 1))
+    proba[:, is_fitted] = own
+    return proba, FittedModel(model, np.flatnonzero(is_fitted)) if keep_model else None
 
 
 def is_pairwise(estimator: Any) -> bool:
@@ -124,14 +146,12 @@ def select_input(estimator: Any, X: Any, rows: np.ndarray, training: np.ndarray)
     return _safe_indexing(_safe_indexing(X, rows), training, axis=1)
 
 
-def _fit_params(estimator: Any, metadata: Metadata) -> Metadata:
-    """Return the arguments of `fit`. Without routing, a Pipeline's weights go to its last step."""
-    params, step, prefix = route(estimator, "fit", metadata, "sample_weight"), estimator, ""
-    if "sample_weight" not in params:
-        return params
-    while isinstance(step, Pipeline) and not is_routing():
-        prefix, step = f"{prefix}{step.steps[-1][0]}__", step[-1]
-    parameters = inspect.signature(step.fit).parameters.values()
-    if not any(p.name == "sample_weight" or p.kind == p.VAR_KEYWORD for p in parameters):
-        raise ValueError(f"{type(step).__name__} takes no sample_weight. Leave the weights out.")
-    return {prefix + name: value for name, value in params.items()}
+@contextmanager
+def own_settings(n_rows: int) -> Iterator[None]:
+    """Fit our own models without the user's routing, and without advice on their parameters."""
+    with (
+        config_context(enable_metadata_routing=False),
+        warnings.catch_warnings(action="ignore", category=UserWarning),
+        openmp_threads_for(n_rows),
+    ):
+        yield

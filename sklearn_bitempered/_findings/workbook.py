@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from .._tables.frames import make_unique
-from .._validation.answers import CANNOT_DECIDE
+from .._validation.answers import CANNOT_DECIDE, EXACT_DIGITS
 from .._validation.labels import is_missing
 from .sheet import OPINIONS
 from .summary import printable
@@ -21,6 +21,7 @@ MAX_ROWS, MAX_COLUMNS, MAX_CHARACTERS, MAX_NUMBER = 2**20, 2**14, 32_767, 1e11
 MIN_WIDTH, MAX_WIDTH = 9, 60
 # In points: a line of text, and the tallest row that Excel allows.
 LINE_HEIGHT, MAX_HEIGHT = 15, 409
+HIDDEN = (*OPINIONS, "row_key")
 INSTRUCTIONS = (
     "How to recheck",
     "1. On the page Recheck, read each row and choose its right label under verified_label.",
@@ -29,7 +30,7 @@ INSTRUCTIONS = (
     "4. Work from the top and skip no row. You may stop at any row.",
     "5. Leave position and given_label as they are, and save the file as .xlsx.",
     "Some rows were picked at random, so expect many labels to be right.",
-    "The hidden columns hold a model's guesses. Leave them hidden, so that they do not sway you.",
+    "Hidden columns hold each row's key, and a model's guesses that could sway you. Leave them be.",
     "",
 )
 TAG_LABELS = "Labels: 1 if the tag that is named under tag applies to the row, and 0 if not"
@@ -49,6 +50,7 @@ def write_workbook(
     if Path(path).suffix.lower() != ".xlsx":
         raise ValueError(f"path must end in .xlsx, or Excel will not open the file; got {path!r}.")
     columns = _columns(sheet)
+    choices = [*map(_spaced_if_long, classes.tolist()), CANNOT_DECIDE]
     if len(sheet) >= MAX_ROWS or len(columns) > MAX_COLUMNS:
         raise ValueError(
             f"A page of Excel cannot hold {len(sheet):,} rows of {len(columns):,} columns. Lower "
@@ -56,20 +58,21 @@ def write_workbook(
         )
     content = BytesIO()  # so that a failure leaves any earlier file whole
     with Workbook(content, {"in_memory": True}) as book:
-        page, guide = book.add_worksheet("Recheck"), book.add_worksheet("Instructions")
+        page = book.add_worksheet("Recheck")
+        guide = book.add_worksheet("Instructions")
         bold = book.add_format({"bold": True})
         plain = book.add_format({"text_wrap": True, "valign": "top", "align": "left"})
         # In a cell formatted as text, an answer such as 007 or 1-2 stays as it was typed.
-        as_typed = {"num_format": "@"} if isinstance(classes[0], str) else {}
+        as_typed = {} if all(map(_is_short_number, choices[:-1])) else {"num_format": "@"}
         to_fill = book.add_format({"bg_color": "#FFF2CC", "valign": "top", "border": 4} | as_typed)
         for j, (name, cells) in enumerate(columns.items()):
             is_answer = name == "verified_label"
-            shown = [name, *(classes if is_answer else cells)]
+            shown = [name, *(choices if is_answer else cells)]
             width = np.clip(max(len(str(cell)) for cell in shown) + 2, MIN_WIDTH, MAX_WIDTH)
-            page.set_column(j, j, float(width), None, {"hidden": name in OPINIONS})
+            page.set_column(j, j, float(width), None, {"hidden": name in HIDDEN})
             _write_column(page, 0, j, [name], bold)
             _write_column(page, 1, j, cells, to_fill if is_answer else plain)
-        in_view = (cells for name, cells in columns.items() if name not in OPINIONS)
+        in_view = (cells for name, cells in columns.items() if name not in HIDDEN)
         for row, record in enumerate(zip(*in_view, strict=True), 1):
             # LibreOffice does not fit a row to its wrapped text on opening.
             page.set_row(row, min(LINE_HEIGHT * max(map(_count_lines, record)), MAX_HEIGHT))
@@ -78,7 +81,7 @@ def write_workbook(
         for row, line in enumerate(lines):
             guide.write_string(row, 0, line, None if line.endswith(".") else bold)
         # A list that is written into the rule itself could hold no comma, and few labels.
-        first, choices = len(lines), [*classes.tolist(), CANNOT_DECIDE]
+        first = len(lines)
         _write_column(guide, first, 0, choices, plain)
         source = f"=Instructions!$A${first + 1}:$A${first + len(choices)}"
         answers = list(columns).index("verified_label")
@@ -88,10 +91,16 @@ def write_workbook(
     Path(path).write_bytes(content.getvalue())
 
 
+def _spaced_if_long(label: Any) -> Any:
+    """Group the digits of a long code. Beside blanks, read_excel would round it to a float."""
+    is_long = str(label).isdigit() and len(str(label)) > EXACT_DIGITS
+    return " ".join(wrap(str(label), 4)) if is_long else label
+
+
 def _columns(sheet: pd.DataFrame) -> dict[str, list[Any]]:
     """Return the cells by column: first those that stay in view, and last the hidden ones."""
     first = ["position", "given_label", "verified_label"]
-    hidden = [name for name in OPINIONS if name in sheet]
+    hidden = [name for name in HIDDEN if name in sheet]
     own = [name for name in sheet if name not in (*first, *hidden)]
     levels = [sheet.index.get_level_values(j) for j in range(sheet.index.nlevels)]
     levels = [level for level in levels if level.tolist() != sheet["position"].tolist()]
@@ -112,6 +121,10 @@ def _as_cells(column: Any) -> list[Any]:
     return column.tolist()
 
 
+def _is_short_number(cell: Any) -> bool:
+    return isinstance(cell, int | float) and abs(cell) < MAX_NUMBER
+
+
 def _count_lines(cell: Any) -> int:
     lines = str(cell)[:MAX_CHARACTERS].split("\n")
     return sum(len(wrap(line, MAX_WIDTH)) if len(line) > MAX_WIDTH else 1 for line in lines)
@@ -124,7 +137,7 @@ def _write_column(page: Any, start: int, column: int, cells: list[Any], style: A
             page.write_blank(row, column, None, style)
         elif isinstance(cell, bool):
             page.write_boolean(row, column, cell, style)
-        elif isinstance(cell, int | float) and abs(cell) < MAX_NUMBER:
+        elif _is_short_number(cell):
             page.write_number(row, column, cell, style)
         else:
             text = printable(cell)

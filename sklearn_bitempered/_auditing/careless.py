@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -11,11 +11,9 @@ from .._data.folds import make_folds
 from .._encoder import describe_rows
 from .._noise.segments import MIN_ROWS, Segment, fails_when_sure, find_noisiest_segment
 from .._noise.shortlist import MAX_CLASSES
-from .cross_fit import TrainingSet, cross_fit
+from .classifiers import forest, linear_model
+from .cross_fit import TrainingSet, cross_fit, own_settings
 from .encoded_table import EncodedTable, dense_if_faster
-from .fit_member import own_settings
-from .inputs import AuditInput
-from .members import forest, linear_model
 
 # With more columns the search would be slow.
 MAX_COLUMNS = 400
@@ -33,21 +31,25 @@ class CarelessSegment(NamedTuple):
         return cls(bounds.holds(table.X[:, [bounds.column]].toarray()[:, 0]), description, bounds)
 
 
-def find_segment(table: EncodedTable, given: AuditInput, seed: int) -> CarelessSegment | None:
+def find_segment(
+    table: EncodedTable, corrected: Dataset, labels: np.ndarray, groups: Any, seed: int
+) -> CarelessSegment | None:
     """Return a range or a level of one column in which many labels are random, or None.
 
     A linear model points it out. A forest must fail there too, since a segment that follows a rule
     of its own also defeats a linear model.
     """
-    (rows, groups), readable = _independent_rows(table, given.groups), table.readable
+    rows, groups = _independent_rows(table, groups)
+    readable = table.readable
     readable = readable[(table.roles[readable] == "score") | (table.counts[readable] >= MIN_ROWS)]
-    classes, labels = given.data.classes, given.data.codes[rows]
+    classes = corrected.classes
+    labels = labels[rows]
     is_narrow = 0 < len(readable) <= MAX_COLUMNS and len(classes) <= MAX_CLASSES
     if len(rows) < 2 * MIN_ROWS or not is_narrow:
         return None
     X = table.X[rows]
     columns, X = X[:, readable].toarray(), dense_if_faster(X)
-    data = Dataset(X, given.corrected.codes[rows], np.ones(len(rows)), classes)
+    data = Dataset(X, corrected.codes[rows], np.ones(len(rows)), classes)
     with own_settings(len(rows)):
         folds = make_folds(N_FOLDS, data, groups, {}, seed)
         proba, _ = cross_fit(linear_model(), TrainingSet(data, {}), folds)

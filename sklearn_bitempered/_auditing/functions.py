@@ -9,10 +9,10 @@ from .._validation.features import as_pandas, check_probabilities
 from .._validation.labels import check_classes, check_labels
 from .._validation.parameters import draw_seed
 from .._validation.probabilities import classes_of_columns, refuse_misplaced_columns
-from .fit_member import MemberScores
-from .inputs import check_annotated, check_labelled
-from .pipeline import fit_noise, run_audit
-from .tags import check_tagged, run_tag_audit
+from .inputs import check_annotated, check_labelled, check_tagged
+from .member import MemberFit
+from .pipeline import first_audit, run_audit
+from .targets import Labels
 
 
 def audit_labels(
@@ -48,9 +48,10 @@ def audit_labels(
         Rows of one group, such as one patient's, stay in one fold. Exact copies do so unasked.
     sample_weight : array-like of shape (n_samples,), default=None
         Weights for the models and the noise rate. A row of weight 0 is not audited.
-    verified : array-like of shape (n_samples,), default=None
-        The right label where a row was rechecked, and None or NaN elsewhere, such as an earlier
-        audit's `verified_label`. Leave `y` as it was first given: the pair is the evidence.
+    verified : LabelAudit, dataframe or array-like of shape (n_samples,), default=None
+        An earlier audit or a filled-in sheet, whose answers find their rows even if the table has
+        changed. Or, by position, the right label where a row was rechecked and None or NaN
+        elsewhere; then leave `y` as it was first given, since the pair is the evidence.
     trusted_classes : list of labels, default=None
         Labels that are certain, such as a confirmed diagnosis. Their rows are never suspects and
         never on a sheet.
@@ -85,9 +86,9 @@ def audit_labels(
     array([0, 0, 0, 0])
     """
     metadata = {"sample_weight": sample_weight, "groups": groups}
-    given = check_labelled(X, y, verified, metadata, label_proba=label_proba)
-    given = given.trusting(trusted_classes)
-    return run_audit(given, estimator, cv, n_jobs, draw_seed(random_state), verbose)[0]
+    given = check_labelled(X, y, metadata, label_proba=label_proba).trusting(trusted_classes)
+    given = given.answering(verified, draw_seed(random_state))
+    return run_audit(given, estimator, cv, n_jobs, verbose)[0]
 
 
 def audit_probabilities(
@@ -114,7 +115,8 @@ def audit_probabilities(
     groups : array-like of shape (n_samples,), default=None
         Rows of one group are not taken for independent evidence that the model has any skill.
     sample_weight, verified, trusted_classes, random_state
-        As in :func:`audit_labels`.
+        As in :func:`audit_labels`. Unless `proba` or `y` has IDs as its index, answers find their
+        rows by position, and the labels must agree.
 
     Returns
     -------
@@ -132,14 +134,16 @@ def audit_probabilities(
     proba = as_pandas(proba)
     cure = "Pass each column's class as `classes`."
     columns = classes_of_columns(proba, np.unique(check_labels(y)), classes, "proba", cure)
-    values, order = check_probabilities(proba, "proba", len(columns)), np.argsort(columns)
+    values = check_probabilities(proba, "proba", len(columns))
+    order = np.argsort(columns)
     metadata = {"sample_weight": sample_weight, "groups": groups}
-    given = check_labelled(proba, y, verified, metadata, check_classes(columns[order], len(values)))
+    given = check_labelled(proba, y, metadata, check_classes(columns[order], len(values)))
     if classes is None:
-        refuse_misplaced_columns(values, columns, given.given_label, "proba", cure)
+        refuse_misplaced_columns(values, columns, given.record.given_label, "proba", cure)
     values = values if (np.diff(order) > 0).all() else values[:, order]
     given = given.trusting(trusted_classes)
-    return fit_noise(given, [MemberScores(values)], draw_seed(random_state))[0]
+    given = given.answering(verified, draw_seed(random_state), has_cells=False)
+    return first_audit(Labels().fit_noise(given, [MemberFit(values)]).record)
 
 
 def audit_annotations(
@@ -186,8 +190,9 @@ def audit_annotations(
     second       178       1.0       1.0
     idle         178       0.3       1.0
     """
-    given = check_annotated(X, annotations, verified, {"groups": groups})
-    return run_audit(given, estimator, cv, n_jobs, draw_seed(random_state), verbose)[0]
+    given = check_annotated(X, annotations, {"groups": groups})
+    given = given.answering(verified, draw_seed(random_state))
+    return run_audit(given, estimator, cv, n_jobs, verbose)[0]
 
 
 def audit_tags(
@@ -218,9 +223,9 @@ def audit_tags(
         :class:`TableEncoder` feeds a linear model and an MLP.
     groups : array-like of shape (n_samples,), default=None
         Rows of one group stay in one fold. Exact copies do so unasked.
-    verified : array-like of shape (n_samples, n_tags) or (n_samples * n_tags,), default=None
-        0 or 1 where a cell was rechecked, and None or NaN elsewhere, such as an earlier audit's
-        `verified_label`. Leave `Y` as it was first given.
+    verified : LabelAudit, dataframe or array-like, default=None
+        As in :func:`audit_labels`. By position, it may be a matrix like `Y` or a vector of its
+        cells, with 0 or 1 where a cell was rechecked.
     cv, n_jobs, random_state, verbose
         As in :func:`audit_labels`. Folds hold whole rows.
 
@@ -241,5 +246,6 @@ def audit_tags(
     >>> audit_tags(X, Y, random_state=0).to_frame().index.tolist()[0]
     (3, 'barolo')
     """
-    given = check_tagged(X, Y, verified, groups)
-    return run_tag_audit(given, estimator, cv, n_jobs, draw_seed(random_state), verbose)
+    given = check_tagged(X, Y, groups)
+    given = given.answering(verified, draw_seed(random_state))
+    return run_audit(given, estimator, cv, n_jobs, verbose)[0]

@@ -48,6 +48,15 @@ def find_originals(table: EncodedTable | None, data: Dataset) -> np.ndarray:
     return originals
 
 
+def first_alike(originals: Any, labels: np.ndarray, answers: np.ndarray) -> np.ndarray | None:
+    """Return each row's first copy that has its label and answer too, or None with no copies."""
+    if np.array_equal(originals, np.arange(len(labels))):
+        return None
+    kinds = np.column_stack([originals, labels, answers])
+    _, firsts, numbers = np.unique(kinds, axis=0, return_index=True, return_inverse=True)
+    return firsts[numbers.ravel()]
+
+
 def _fingerprints(X: Any, is_compared: np.ndarray) -> np.ndarray:
     """Return a number for each row that only equal rows share. Blocks bound the float64 copies."""
     direction = np.random.default_rng(0).random(X.shape[1]) * is_compared

@@ -1,0 +1,78 @@
+"""The classifiers of the default members, with a capacity that suits the number of rows."""
+
+import numpy as np
+from sklearn.ensemble import ExtraTreesClassifier, HistGradientBoostingClassifier
+
+from .._classifier import BiTemperedClassifier
+from .._cv import BiTemperedClassifierCV
+
+# A table of so many rows gets a second hidden layer, and one penalty in place of a search.
+LARGE_ROWS = 10_000
+# To bound the time, an MLP's epochs add up to this many rows, but it always gets MIN_EPOCHS.
+MLP_ROWS, MIN_EPOCHS = 4_000_000, 4
+# On a large table the first layer has about so many weights, unless its classes need more units.
+MLP_WEIGHTS, UNITS_A_CLASS = 12_000, 16
+# A forest stores every class's share in every leaf, and takes no more bytes than these.
+FOREST_BYTES, FOREST_TREES = 1_500_000, 30
+
+
+def linear_model() -> BiTemperedClassifier:
+    """Return the linear member. A tighter `tol` would take long, and hardly change the blend."""
+    return BiTemperedClassifier(tol=1e-2, random_state=0)
+
+
+def mlp(n_rows: int, n_columns: int, n_classes: int, seed: int) -> BiTemperedClassifierCV:
+    """Return the MLP member. Its probabilities gain little from a search over temperatures."""
+    model = BiTemperedClassifierCV(
+        temperatures=((0.5, 1.5),),
+        hidden_layer_sizes=(100,),
+        ensemble_size=5,
+        class_weight=None,
+        random_state=seed,
+    )
+    if n_rows < LARGE_ROWS:
+        return model
+    n_units = int(np.clip(max(MLP_WEIGHTS // n_columns, UNITS_A_CLASS * n_classes), 32, 128))
+    n_units -= n_units % 16  # whole vectors are faster
+    return model.set_params(
+        hidden_layer_sizes=(n_units, min(n_units, 64)),
+        alphas=(2.0,),
+        max_iter=max(MIN_EPOCHS, MLP_ROWS // n_rows),
+        tol=1e-3,
+    )
+
+
+def tag_mlp(n_rows: int, seed: int) -> BiTemperedClassifier:
+    """Return an MLP whose tags share their hidden units, so it knows what a linear model cannot."""
+    return BiTemperedClassifier(
+        hidden_layer_sizes=(100,),
+        max_iter=max(MIN_EPOCHS, MLP_ROWS // n_rows),
+        tol=1e-3,
+        n_iter_no_change=6,
+        random_state=seed,
+    )
+
+
+def boosting(n_rows: int, stops_early: bool, seed: int) -> HistGradientBoostingClassifier:
+    """Return boosted trees. They are small and see only some columns, to learn little noise."""
+    return HistGradientBoostingClassifier(
+        learning_rate=0.15,
+        max_iter=200 if stops_early else min(100, int(np.sqrt(n_rows))),
+        max_leaf_nodes=int(np.clip(np.sqrt(n_rows) / 6, 8, 64)),
+        max_features=0.6,
+        l2_regularization=5,
+        early_stopping=stops_early,
+        tol=1e-4,
+        random_state=seed,
+    )
+
+
+def forest(n_columns: int, n_classes: int, seed: int) -> ExtraTreesClassifier:
+    """Return a forest of at most FOREST_BYTES. A node takes 64 bytes, and 8 for each class."""
+    return ExtraTreesClassifier(
+        FOREST_TREES,
+        min_samples_leaf=2,
+        max_leaf_nodes=FOREST_BYTES // (FOREST_TREES * 2 * (64 + 8 * n_classes)),
+        max_features=min(20, max(1, round(0.3 * n_columns))),
+        random_state=seed,
+    )

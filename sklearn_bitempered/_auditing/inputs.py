@@ -1,0 +1,183 @@
+"""The arguments of an audit, checked."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.utils import indexable
+
+from .._audit import with_answers
+from .._data.dataset import Dataset, check_dataset, check_tagged_dataset
+from .._data.votes import Votes, read_annotations
+from .._findings.keys import row_digests
+from .._findings.record import Record
+from .._validation.answers import UNKNOWN, as_cells, check_known_labels
+from .._validation.features import as_pandas, is_dask_frame
+from .._validation.index import Index, plain_index, refuse_other_order
+from .._validation.labels import MAKE_TAG_MATRIX, check_groups, check_labels
+from .._validation.routing import Metadata, weights_unless_plain
+from .._validation.tags import TagLayout, is_tag_matrix, tag_names, warn_if_one_hot
+from .._validation.weights import check_some_weight
+from .careless import CarelessSegment
+from .encoded_table import EncodedTable
+
+# An audit of so many cells of tags takes 2 to 3 GB at its peak.
+MAX_CELLS = 5_000_000
+
+
+@dataclass(frozen=True, eq=False)
+class AuditInput:
+    """What an audit needs while it runs. Only the record outlives it."""
+
+    data: Dataset  # the user's X and weights, with the record's labels
+    record: Record  # with no evidence yet
+    metadata: Metadata  # for the splitter and the user's estimator
+    label_proba: np.ndarray | None = None  # (n_rows, n_classes): the labeller's own confidence
+    seed: int = 0
+    # What the pipeline finds out about the table
+    table: EncodedTable | None = None
+    segment: CarelessSegment | None = None
+    originals: Any = None  # (n_rows,): the position of each row's first copy
+    first_copies: np.ndarray | None = None  # the same, among the copies of one label and answer
+
+    @property
+    def groups(self) -> np.ndarray | None:
+        return np.ravel(self.metadata["groups"]) if "groups" in self.metadata else None
+
+    @property
+    def votes(self) -> Votes:
+        """The annotators' votes, or else the labels, with a careless segment as a second voter."""
+        in_segment = self.segment.rows if self.segment else None
+        return self.record.votes or Votes.one_a_row(self.data.codes, in_segment)
+
+    @property
+    def corrected(self) -> Dataset:
+        """The rows to train on, with each verified label in place of the given one."""
+        answers = self.record.answers
+        return _with_labels(self.data, np.where(answers < 0, self.record.labels, answers))
+
+    def merge_copies(self, weights: np.ndarray) -> np.ndarray:
+        """Move each row's weight to its first copy. A copy is no further evidence."""
+        if self.first_copies is None:
+            return weights
+        return np.bincount(self.first_copies, weights, len(weights))
+
+    def with_record(self, **fields: Any) -> AuditInput:
+        return replace(self, record=replace(self.record, **fields))
+
+    def trusting(self, trusted_classes: Any) -> AuditInput:
+        if trusted_classes is None:
+            return self
+        is_one = isinstance(trusted_classes, str | bytes) or not np.iterable(trusted_classes)
+        cells = as_cells([trusted_classes] if is_one else list(trusted_classes))
+        trusted = np.unique(check_known_labels(cells, self.data.classes, "trusted_classes"))
+        if len(trusted) == len(self.data.classes):
+            raise ValueError(
+                "trusted_classes names every class, which leaves nothing to audit. Name only those "
+                "whose labels are certain."
+            )
+        return self.with_record(trusted=trusted)
+
+    def answering(self, verified: Any, seed: int, *, has_cells: bool = True) -> AuditInput:
+        """Give the rows their keys and their random order, and then any answers."""
+        record = self.record
+        digests = row_digests(self.data.X if has_cells else None, record.index, record.tags)
+        record = replace(record, digests=digests)
+        record = with_answers(replace(record, draws=record.keys().draws(seed)), verified)
+        data = self.data
+        if record.votes:  # a row with no vote is trained on only if it has an answer
+            is_filled_in = ~record.has_vote & (record.answers >= 0)
+            data = replace(data, weights=data.weights * (record.has_vote | is_filled_in))
+            record = replace(record, labels=np.where(is_filled_in, record.answers, record.labels))
+        return replace(self, data=_with_labels(data, record.labels), record=record, seed=seed)
+
+
+def check_labelled(
+    X: Any, y: Any, metadata: Metadata, classes: np.ndarray | None = None, label_proba: Any = None
+) -> AuditInput:
+    """Check rows with one label each. Unless given, the classes are those of the labels."""
+    _refuse_dask(X)
+    index = plain_index(X, y)
+    y = check_labels(y)
+    if index[0]:
+        refuse_other_order(label_proba, index, "label_proba")
+    if not len(y):
+        raise ValueError("y is empty. Pass a table with rows, and a label for each.")
+    data = check_dataset(indexable(X)[0], y, metadata.get("sample_weight"), classes, label_proba)
+    check_some_weight(data.weights.sum())
+    codes = np.searchsorted(data.classes, y).clip(max=len(data.classes) - 1)
+    groups = check_groups(metadata.get("groups"), y)
+    metadata = metadata | {"sample_weight": weights_unless_plain(data.weights), "groups": groups}
+    metadata = {name: value for name, value in metadata.items() if value is not None}
+    record = _start_record(data.classes, y.copy(), codes, data.weights.copy(), index)
+    return AuditInput(
+        replace(data, codes=codes, label_proba=None), record, metadata, data.label_proba
+    )
+
+
+def check_annotated(
+    X: Any, annotations: Any, metadata: Metadata, y: Any = None, label_proba: Any = None
+) -> AuditInput:
+    """Check rows with any number of labels, of which the commonest counts as the given one."""
+    annotations = as_pandas(annotations)
+    if (index := plain_index(X, annotations))[0]:
+        refuse_other_order(annotations, index, "annotations")
+        refuse_other_order(y, index, "y")
+    votes, classes, names, n_rows = read_annotations(annotations, y)
+    codes = np.full(n_rows, votes.labels[0])
+    codes[np.unique(votes.rows)] = votes.plurality()
+    given = check_labelled(X, classes[codes], metadata, classes, label_proba)
+    given = given.with_record(votes=votes, index=index, annotator_names=names)
+    weights = given.data.weights * given.record.has_vote
+    check_some_weight(weights.sum())
+    return given.with_record(weights=weights)
+
+
+def check_tagged(X: Any, Y: Any, groups: Any) -> AuditInput:
+    """Check rows with any number of tags. The record has a row for each cell of `Y`."""
+    _refuse_dask(X)
+    if not is_tag_matrix(Y := as_pandas(Y)):
+        raise ValueError(
+            "Y must be a matrix of 0 and 1, with a column for each of two or more tags. "
+            f"{MAKE_TAG_MATRIX} For one label a row, use audit_labels."
+        )
+    n_rows, n_tags = np.shape(Y)
+    if n_rows < 2 or n_rows * n_tags > MAX_CELLS:
+        raise ValueError(
+            f"Y has {n_rows:,} rows of {n_tags:,} tags, but an audit takes at least 2 rows and at "
+            f"most {MAX_CELLS:,} cells. Beyond that, audit some of the rows or tags at a time."
+        )
+    if (index := plain_index(X, Y))[0]:
+        refuse_other_order(Y, index, "Y")
+    data = check_tagged_dataset(indexable(X)[0], Y, None, "Y")
+    warn_if_one_hot(data.targets)
+    names = pd.Index(tag_names(Y) or range(n_tags), tupleize_cols=False)
+    layout = TagLayout(n_rows, np.array(names), index)
+    cells = data.targets.ravel().astype(int)
+    record = _start_record(np.arange(2), cells, cells, np.ones(len(cells)), layout.cell_index())
+    metadata = {} if groups is None else {"groups": check_groups(groups, data.codes)}
+    return AuditInput(data, replace(record, tags=layout), metadata)
+
+
+def _start_record(
+    classes: np.ndarray, given: np.ndarray, labels: np.ndarray, weights: np.ndarray, index: Index
+) -> Record:
+    answers = np.full(len(labels), UNKNOWN)
+    return Record(classes.copy(), given, labels, labels, weights, index, None, answers, np.empty(0))
+
+
+def _with_labels(data: Dataset, labels: np.ndarray) -> Dataset:
+    if data.tags is None:
+        return replace(data, codes=labels)
+    return replace(data, tags=labels.reshape(data.tags.shape) > 0)
+
+
+def _refuse_dask(X: Any) -> None:
+    if is_dask_frame(X):
+        raise ValueError(
+            "An audit needs its table in memory, but X is a Dask frame. Call compute() on the "
+            "frame that holds both the columns and the labels, so that their rows stay paired."
+        )

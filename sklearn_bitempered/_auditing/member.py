@@ -1,0 +1,155 @@
+"""A member is one classifier of an audit, which fits itself to the folds."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import cycle
+from typing import Any, NamedTuple
+
+import numpy as np
+from sklearn.base import clone
+from sklearn.pipeline import make_pipeline
+
+from .._data.folds import Fold, mean_by_row
+from .._utils.progress import Progress
+from .._validation.routing import takes_weights, weights_unless_plain
+from .cross_fit import FittedModel, TrainingSet, cross_fit, fit_model, own_settings
+from .encoded_table import dense_if_faster
+from .inputs import AuditInput
+from .views import View
+
+
+class Job(NamedTuple):
+    """What every member of one audit is fitted to."""
+
+    given: AuditInput
+    weights: np.ndarray  # (n_rows,): the user's, times the trust in each label
+    folds: list[Fold]
+    needs_final_model: bool
+    n_jobs: int | None
+    progress: Progress
+
+
+class MemberFit(NamedTuple):
+    proba: np.ndarray  # out of fold, of shape (n_rows, n_classes) or (n_rows, n_tags)
+    measures_noise: bool = True
+    # The positions of each fold's test rows, and its model, if the member gives the reasons.
+    linear_models: Sequence[tuple[np.ndarray, FittedModel]] = ()
+    final_model: FittedModel | None = None
+
+
+@dataclass(frozen=True)
+class UsersMember:
+    """A user's estimator, which gets `X` and the metadata as they came."""
+
+    estimator: Any
+
+    def __post_init__(self) -> None:
+        estimator = self.estimator
+        lacking = [method for method in ("fit", "get_params") if not hasattr(estimator, method)]
+        if lacking or isinstance(estimator, type):
+            raise ValueError(
+                "estimator must be a scikit-learn classifier, such as LogisticRegression(); got "
+                f"{estimator!r}, which lacks {' and '.join(lacking) or 'its brackets'}."
+                + ("" if hasattr(estimator, "predict_proba") else " It needs predict_proba too.")
+            )
+        if not hasattr(estimator, "predict_proba"):
+            raise ValueError(
+                f"estimator needs predict_proba, which {self.name} lacks. Pass a classifier, if "
+                "need be wrapped in CalibratedClassifierCV."
+            )
+
+    @property
+    def name(self) -> str:
+        return type(self.estimator).__name__
+
+    def fit(self, job: Job) -> MemberFit:
+        data = job.given.corrected
+        metadata = job.given.metadata
+        is_reweighted = not np.array_equal(job.weights, data.weights)
+        if is_reweighted and ("sample_weight" in metadata or takes_weights(self.estimator)):
+            metadata = metadata | {"sample_weight": job.weights}
+        training = TrainingSet(data, metadata)
+        proba, _ = cross_fit(self.estimator, training, job.folds, job.n_jobs, job.progress)
+        final = fit_model(self.estimator, training, data.counted) if job.needs_final_model else None
+        return MemberFit(proba, final_model=final)
+
+
+@dataclass(frozen=True)
+class DefaultMember:
+    """A classifier on a view of the encoded table. Its final model is a Pipeline for raw tables."""
+
+    name: str
+    view: View
+    classifier: Any
+    # Trees learn uneven noise as if it were the truth, so they only help to predict.
+    measures_noise: bool = True
+    gives_reasons: bool = False  # from the weights of a linear classifier
+
+    def fit(self, job: Job) -> MemberFit:
+        given = job.given
+        data = given.corrected
+        # Early stopping and target encoding split the rows again, so keep one row of any copies.
+        is_used = given.merge_copies(np.ones(len(data.codes))) > 0
+        folds = [(rows[is_used[rows]], test[is_used[test]]) for rows, test in job.folds]
+        X = dense_if_faster(self.view.transform(given.table))
+        data = replace(data, X=X, weights=data.weights * is_used)
+        merged = given.merge_copies(job.weights)
+        weights = weights_unless_plain(merged / merged[data.counted].mean())
+        training = TrainingSet(data, {} if weights is None else {"sample_weight": weights})
+        with own_settings(len(is_used)):
+            proba, models, final = self.fit_folds(training, job._replace(folds=folds))
+        if final:
+            fitted = [
+                step for _, step in getattr(final.estimator, "steps", [("", final.estimator)])
+            ]
+            final = final._replace(estimator=make_pipeline(*self.view.head(given.table), *fitted))
+        proba = proba if given.first_copies is None else proba[given.first_copies]
+        tests = [test[given.data.weights[test] > 0] for _, test in job.folds]
+        return MemberFit(proba, self.measures_noise, list(zip(tests, models, strict=False)), final)
+
+    def fit_folds(
+        self, training: TrainingSet, job: Job
+    ) -> tuple[np.ndarray, list[FittedModel], FittedModel | None]:
+        """Return the out-of-fold probabilities, any models that give reasons, and the final one."""
+        model = self.classifier
+        model = make_pipeline(*self.view.learned, model) if self.view.learned else model
+        proba, models = cross_fit(
+            model, training, job.folds, job.n_jobs, job.progress, keep_models=self.gives_reasons
+        )
+        final = fit_model(model, training, training.data.counted) if job.needs_final_model else None
+        return proba, models, final
+
+
+class SearchMember(DefaultMember):
+    """A BiTemperedClassifierCV of MLPs. It is fitted once, as each network leaves out a fold."""
+
+    def fit_folds(
+        self, training: TrainingSet, job: Job
+    ) -> tuple[np.ndarray, list[FittedModel], FittedModel | None]:
+        data = training.data
+        rows = data.counted
+        cv = [
+            tuple(np.searchsorted(rows, p[data.weights[p] > 0]) for p in fold) for fold in job.folds
+        ]
+        final = fit_model(
+            clone(self.classifier).set_params(cv=cv, n_jobs=job.n_jobs), training, rows
+        )
+        final.estimator.set_params(
+            cv=self.classifier.cv, n_jobs=None
+        )  # a clone makes its own folds
+        networks = final.estimator.estimators_
+        tests = [test for _, (_, test) in zip(networks, cycle(job.folds))]
+        parts = [
+            FittedModel(network, final.columns).predict_proba(data.X[test], len(data.classes))
+            for network, test in zip(job.progress.stage(networks, len(tests)), tests, strict=True)
+        ]
+        return (
+            mean_by_row(tests, parts, len(data.codes)),
+            [],
+            final if job.needs_final_model else None,
+        )
+
+
+Member = UsersMember | DefaultMember

@@ -1,0 +1,120 @@
+"""Predict and audit new rows by the members' final models and the noise, with no refit."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._data.votes import Votes
+from .._encoder import TableEncoder
+from .._findings.record import Record
+from .._noise.batch import for_new_labels, judge_batch
+from .._noise.model import NoiseModel
+from .._noise.segments import Segment
+from .._utils.threads import openmp_threads_for
+from .._validation.answers import check_known_labels
+from .._validation.features import from_records, is_dask_frame
+from .._validation.index import plain_index
+from .._validation.labels import check_labels
+from .careless import CarelessSegment
+from .cross_fit import FittedModel
+from .encoded_table import encode_for, encode_with, summarise_rows
+from .inputs import AuditInput, check_labelled
+from .member import MemberFit
+from .reasons import Baseline, label_reasons
+from .targets import with_beliefs
+
+
+class BatchSettings(NamedTuple):
+    """What a batch needs of the first audit. A NoiseCalibratedClassifier stores it as a dict."""
+
+    has_verdict: bool
+    trusted: np.ndarray  # a mask of shape (n_classes,)
+    seed: int
+    encoder: TableEncoder | None  # beside a user's estimator, only if there is a segment
+    segment: tuple[tuple[Any, ...], str] | None  # a Segment's fields, and its description
+    baseline: tuple[np.ndarray, ...] | None  # the fields of Baseline, for the default members
+
+
+class Predictor(NamedTuple):
+    models: list[FittedModel]  # one for each member
+    noise: NoiseModel
+    settings: BatchSettings
+
+    @classmethod
+    def of(
+        cls,
+        given: AuditInput,
+        fits: list[MemberFit],
+        noise: NoiseModel,
+        beliefs: np.ndarray,
+        has_verdict: bool,
+    ) -> Predictor:
+        """New labels are taken to be as noisy as the `given` ones were before any recheck."""
+        table = given.table
+        segment = given.segment
+        is_default = bool(fits[0].linear_models)
+        settings = BatchSettings(
+            has_verdict=has_verdict,
+            trusted=np.isin(np.arange(beliefs.shape[1]), given.record.trusted),
+            seed=given.seed,
+            encoder=table.encoder if table and (segment or is_default) else None,
+            segment=(tuple(segment.bounds), segment.description) if segment else None,
+            baseline=tuple(Baseline.of(table)) if table and is_default else None,
+        )
+        rows = given.record.weights > 0
+        labels = Votes.one_a_row(given.data.codes, segment.rows if segment else None).select(rows)
+        proba = [fit.proba[rows] for fit in fits]
+        noise = for_new_labels(noise, proba, labels, beliefs[rows], given.record.weights[rows])
+        return cls([fit.final_model for fit in fits if fit.final_model], noise, settings)
+
+    def judge(self, X: Any, y: Any, verified: Any, classes: np.ndarray) -> Record:
+        """Return the record of a batch of newly labelled rows."""
+        settings = self.settings
+        given = check_labelled(
+            X, classes[check_known_labels(check_labels(y), classes, "y")], {}, classes
+        )
+        given = given.with_record(index=plain_index(X, y), trusted=np.flatnonzero(settings.trusted))
+        given = given.answering(verified, settings.seed)
+        data = given.data
+        table = encode_with(settings.encoder, data) if settings.encoder else None
+        if table and settings.baseline:
+            proba = predict_defaults(self.models, table.X, len(classes))
+        else:
+            proba = predict_users(self.models, data.X, len(classes))
+            table = table or encode_for(self.models[0].estimator, data)
+        if table and settings.segment:
+            bounds, description = settings.segment
+            segment = CarelessSegment.in_table(table, Segment(*bounds), description)
+            given = replace(given, segment=segment)
+        beliefs = judge_batch(self.noise, proba, given.votes, given.record.is_in_doubt)
+        reasons = None
+        if table and settings.baseline:
+            unseen = [(data.counted, self.models[0])]
+            reasons = label_reasons(
+                table, Baseline(*settings.baseline), unseen, beliefs, data.codes
+            )
+        given = given.with_record(has_verdict=settings.has_verdict, reasons=reasons)
+        return with_beliefs(given, beliefs, summarise_rows(table, len(beliefs)))
+
+
+def predict_defaults(models: list[FittedModel], encoded: Any, n_classes: int) -> list[np.ndarray]:
+    """Return each default Pipeline's probabilities, (n_rows, n_classes), for encoded rows."""
+    proba = []
+    with openmp_threads_for(encoded.shape[0]):
+        for pipeline, columns in models:
+            X = encoded
+            for _, step in pipeline.steps[1:-1]:
+                X = step.transform(X)
+            # In float32, a row's result would depend a little on its place in the batch.
+            X = X.astype(np.float64)
+            proba.append(FittedModel(pipeline[-1], columns).predict_proba(X, n_classes))
+    return proba
+
+
+def predict_users(models: list[FittedModel], X: Any, n_classes: int) -> list[np.ndarray]:
+    """Return the same for a user's estimator, which may take any `X`."""
+    X = X.compute() if is_dask_frame(X) else X  # or its columns would go by position
+    return [model.predict_proba(from_records(X, model.estimator), n_classes) for model in models]

@@ -1,0 +1,106 @@
+"""One audit: checked input, the members' scores, a model of the noise, and a LabelAudit."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from .._audit import LabelAudit, build_audit
+from .._data.folds import make_folds
+from .._findings.answers import warn_if_only_corrections
+from .._findings.record import Record
+from .._noise.calibration import recalibrate
+from .._noise.fit import TELLING_ANSWERS
+from .._noise.model import NoiseModel
+from .._utils.progress import Progress
+from .._utils.warning_classes import NoVerdictWarning, warn
+from .._validation.parameters import check_verbose
+from .._validation.routing import route
+from .copies import find_originals, keep_together
+from .encoded_table import encode_for
+from .inputs import AuditInput
+from .member import Job, Member, MemberFit, UsersMember
+from .new_rows import Predictor
+from .targets import target_of
+
+
+def run_audit(
+    given: AuditInput,
+    estimator: Any,
+    cv: Any,
+    n_jobs: int | None,
+    verbose: int,
+    *,
+    for_new_rows: bool = False,
+) -> tuple[LabelAudit, Predictor | None]:
+    """Return the audit, and on request what predicts and audits new rows."""
+    verbose = check_verbose(verbose)
+    target = target_of(given)
+    split_params = route(cv, "split", given.metadata, "groups")
+    folds = make_folds(cv, target.strata(given), given.groups, split_params, given.seed)
+    own: list[Member] = [] if estimator is None else [UsersMember(estimator)]
+    table = encode_for(estimator, given.data)
+    originals = find_originals(table, given.data)
+    folds = keep_together(folds, originals)
+    given = target.survey(replace(given, table=table, originals=originals), folds)
+    # Rows with no vote are in no fold, so every fold's model scores them.
+    unlabelled = np.flatnonzero(~given.record.has_vote & (given.record.answers < 0))
+
+    def fit_members(given: AuditInput, is_final: bool) -> list[MemberFit]:
+        members = own or target.members(given, folds)
+        scored = [(rows, np.r_[test, unlabelled]) for rows, test in folds]
+        fits = []
+        with Progress(verbose, len(members)) as progress:
+            job = Job(given, target.training_weights(given), scored, is_final, n_jobs, progress)
+            for member in members:
+                progress.say(f"Fitting {member.name} to {len(folds)} folds")
+                fits.append(member.fit(job))
+        return fits
+
+    # With several votes or enough answers, the final models learn from the audit's likely labels.
+    n_answers = np.count_nonzero(given.record.answers >= 0)
+    has_several_votes = given.record.votes and np.bincount(given.votes.rows).max() > 1
+    relabels = has_several_votes or (not own and n_answers >= TELLING_ANSWERS)
+    fits = fit_members(given, for_new_rows and not relabels)
+    record, noise, clarity = target.fit_noise(given, fits)
+    audit = first_audit(record)
+    if not for_new_rows or not noise:
+        return audit, None
+
+    beliefs = audit.true_proba
+    if relabels:
+        is_judged = ~np.isnan(beliefs[:, :1] + audit.noise_rate)
+        beliefs = np.where(is_judged, beliefs, np.eye(len(record.classes))[given.corrected.codes])
+        fits = fit_members(_relabelled(given, beliefs), is_final=True)
+        noise = NoiseModel.averaging(len(fits), len(record.classes))
+    if relabels or n_answers or given.label_proba is not None:
+        noise = recalibrate(noise, [fit.proba for fit in fits], beliefs, record.weights)
+    noise = noise if relabels or clarity == 1 else noise.toned_down(clarity)
+    has_verdict = not np.isnan(audit.noise_rate)
+    return audit, Predictor.of(given, fits, noise, beliefs, has_verdict)
+
+
+def first_audit(record: Record) -> LabelAudit:
+    warn_if_only_corrections(record, np.flatnonzero(record.answers >= 0))
+    audit = build_audit(record)
+    if np.isnan(audit.noise_rate):
+        warn(
+            NoVerdictWarning(
+                "The features do not predict the labels clearly better than chance, so the audit "
+                "cannot tell noise from overlap: noise_rate is NaN and no row is flagged. Try more "
+                "rows, other features or another estimator, or recheck some rows."
+            )
+        )
+    return audit
+
+
+def _relabelled(given: AuditInput, beliefs: np.ndarray) -> AuditInput:
+    """Label each row with its likeliest class, with `beliefs` as the confidence.
+
+    They already allow for a careless segment, so its rows keep their weight.
+    """
+    labels = beliefs.argmax(axis=1)
+    given = replace(
+        given, data=replace(given.data, codes=labels), label_proba=beliefs, segment=None
+    )
+    return given.with_record(labels=labels, votes=None)

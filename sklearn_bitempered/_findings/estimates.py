@@ -1,0 +1,119 @@
+"""Figures from a record: the true classes, the noise rate, and the scores of a model."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from .._data.blocks import blocks
+from .._noise.answers import learn_from_answers
+from .._noise.intervals import interval
+from .._noise.log_odds import match_sample, rivals, with_errors
+from .._validation.answers import UNKNOWN
+from .record import Record
+
+Estimate = tuple[float, float, float]  # and the two ends of its 90% interval
+
+
+class Beliefs(NamedTuple):
+    true_proba: np.ndarray  # (n_rows, n_classes)
+    error_proba: np.ndarray  # (n_rows,)
+    noise_rate: Estimate
+
+
+def weigh_answers(record: Record) -> Beliefs:
+    """Return the first audit's findings, corrected by the answers, for the labels as they are."""
+    true_proba, error_proba = _guess_classes(record)
+    truth = record.truth
+    known = np.flatnonzero(truth >= 0)
+    rate = _estimate(record, _outcome(record, truth != record.labels), error_proba)
+    error_proba[known] = truth[known] != record.labels_now[known]
+    # The random rows stand for the others only with the labels that they had when they were drawn.
+    corrections = (truth[known] != record.labels[known]) - error_proba[known]
+    corrected = corrections @ record.weights[known] / record.weights.sum()
+    is_unlabelled = ~record.has_vote
+    error_proba[is_unlabelled] = np.nan
+    true_proba[is_unlabelled] = record.first_proba[is_unlabelled]
+    true_proba[known] = 0
+    true_proba[known, truth[known]] = 1
+    return Beliefs(
+        true_proba, error_proba, tuple(np.maximum(np.subtract(rate, corrected), 0).tolist())
+    )
+
+
+def count_confusions(true_proba: np.ndarray, labels: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Return the expected weight of each true class (row) under each label (column)."""
+    rows = np.flatnonzero(weights)
+    values = weights[rows].astype(true_proba.dtype)
+    by_label = csr_array((values, (labels[rows], rows)), true_proba.shape[::-1])
+    return (by_label @ true_proba).T.astype(np.float64)
+
+
+def estimate_accuracy(record: Record, predicted: np.ndarray) -> Estimate:
+    """Return the accuracy of `predicted`, which are positions of shape (n_rows,)."""
+    guess = _guess_beside(record, predicted)[np.arange(len(predicted)), predicted]
+    return _estimate(record, _outcome(record, record.truth == predicted), guess)
+
+
+def estimate_report(record: Record, predicted: np.ndarray) -> np.ndarray:
+    """Return each class's precision, its two ends, and the same for recall; (n_classes, 6)."""
+    guess = _guess_beside(record, predicted)
+    truth = record.truth
+    k = guess.shape[1]
+
+    def share_of(code: int, among: np.ndarray) -> Estimate:
+        """Estimate the share of all rows that are of this true class and in the mask `among`."""
+        outcome = np.where(among & (truth < 0), np.nan, among & (truth == code))
+        return _estimate(record, outcome, guess[:, code] * among)
+
+    # Each has the shape (3, n_classes): an estimate, and its low and high end.
+    hits = np.transpose([share_of(code, predicted == code) for code in range(k)])
+    misses = np.transpose([share_of(code, predicted != code) for code in range(k)])
+    claimed = np.bincount(predicted, record.weights, k) / record.weights.sum()
+    with np.errstate(invalid="ignore"):  # for a class that is never predicted, or never true
+        recall = hits[0] / (hits[0] + misses[0])
+        # Hits and misses are different rows, so what each does to the recall adds in squares.
+        by_hits = hits[1:] / (hits[1:] + misses[0]) - recall
+        by_misses = hits[0] / (hits[0] + misses[:0:-1]) - recall
+        margins = np.hypot(np.nan_to_num(by_hits), np.nan_to_num(by_misses))
+        margins[np.isnan(hits[1:] + misses[1:])] = np.nan
+        columns = [*(hits / claimed), recall, recall - margins[0], recall + margins[1]]
+    return np.column_stack(columns).clip(0, 1)
+
+
+def _guess_classes(record: Record) -> tuple[np.ndarray, np.ndarray]:
+    """Return each row's chances of the true classes and of an error, by all answers but its own."""
+    labels = record.labels
+    answers = np.where(record.is_in_doubt, record.answers, UNKNOWN)
+    if not (answers >= 0).any():
+        return record.first_proba.copy(), rivals(record.first_proba, labels)[0]
+    proba = learn_from_answers(record.first_proba, labels, record.covariates, record.votes, answers)
+    is_wrong = _outcome(record, answers != labels)
+    error = match_sample(rivals(proba, labels)[0], is_wrong, record.sample.rows)
+    for rows in blocks(*proba.shape):
+        proba[rows] = with_errors(proba[rows], labels[rows], error[rows])
+    return proba, error
+
+
+def _guess_beside(record: Record, predicted: np.ndarray) -> np.ndarray:
+    """Return the chances of the true classes, given the predictions too; (n_rows, n_classes)."""
+    proba = _guess_classes(record)[0]
+    is_wrong = _outcome(record, record.truth != predicted)
+    error = match_sample(rivals(proba, predicted)[0], is_wrong, record.sample.rows)
+    return with_errors(proba, predicted, error)
+
+
+def _outcome(record: Record, happened: np.ndarray) -> np.ndarray:
+    """Return a mask about the truth as 0 and 1, with NaN for the rows where that is open."""
+    return np.where(record.truth >= 0, happened, np.nan)
+
+
+def _estimate(record: Record, outcome: np.ndarray, guess: np.ndarray) -> Estimate:
+    """Return the weighted mean of an outcome, with `guess` where that is NaN."""
+    is_open = np.isnan(outcome) & (record.weights > 0)
+    chances = np.nan_to_num(np.where(is_open, guess, outcome), copy=False)
+    mean = float(chances @ record.weights / record.weights.sum())
+    if not is_open.any():
+        return mean, mean, mean
+    low, high = interval(outcome, guess, record.weights, record.sample)
+    return mean, float(np.minimum(low, mean)), float(np.maximum(high, mean))

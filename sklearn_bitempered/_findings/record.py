@@ -1,0 +1,122 @@
+"""All that an audit knows: its rows, the evidence about them, and the answers so far."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from .._data.votes import Votes
+from .._noise.intervals import Sample
+from .._noise.sheets import interleave, rank_suspects
+from .._validation.answers import UNDECIDED, UNKNOWN
+from .._validation.index import Index
+from .._validation.tags import TagLayout
+from .keys import Keys
+from .reasons import Reasons
+
+# A stored record holds these fields as plain dicts.
+NESTED = {"votes": Votes, "tags": TagLayout, "reasons": Reasons}
+
+
+@dataclass(frozen=True, eq=False)
+class Record:
+    """Its arrays are never changed in place, and have the shape (n_rows,) unless noted.
+
+    A label or an answer is a position in `classes`. With tags, each cell is a row.
+    """
+
+    # The rows
+    classes: np.ndarray  # (n_classes,)
+    given_label: np.ndarray  # as the user wrote them
+    labels_now: np.ndarray
+    labels: np.ndarray  # the same, but for a rechecked row as it was then: the pair is the evidence
+    weights: np.ndarray  # 0 for a row that is not audited
+    index: Index
+    digests: np.ndarray | None  # None if rows are known only by their position
+    # The answers
+    answers: np.ndarray  # a true class, UNKNOWN or UNDECIDED
+    draws: np.ndarray  # sort the rows into the random order; NaN for one that came answered
+    reach: float = 0.0  # an earlier audit had answers for all of its draws below this
+    # What some kinds of label add
+    trusted: np.ndarray = field(default_factory=lambda: np.empty(0, np.intp))  # classes never wrong
+    votes: Votes | None = None  # like `labels`, as they were when their row was rechecked
+    annotator_names: list[Any] | None = None
+    tags: TagLayout | None = None
+    # The evidence, which the members and the fit of the noise fill in
+    first_proba: np.ndarray = field(default_factory=lambda: np.empty(0))  # (n_rows, n_classes)
+    covariates: np.ndarray = field(default_factory=lambda: np.empty(0))  # (n_rows, n_covariates)
+    has_verdict: bool = False  # whether the features predict the labels at all
+    segment: str | None = None  # the careless one, in words
+    in_segment: np.ndarray | None = None
+    reasons: Reasons | None = None
+
+    def as_state(self) -> dict[str, Any]:
+        """Return the fields as arrays, numbers and built-in types."""
+        state = {name: getattr(self, name) for name in self.__dataclass_fields__}
+        return state | {name: state[name]._asdict() for name in NESTED if state[name]}
+
+    @classmethod
+    def from_state(cls, state: dict[str, Any]) -> Record:
+        nested = {name: kind(**state[name]) for name, kind in NESTED.items() if state.get(name)}
+        return cls(**state | nested)
+
+    @property
+    def has_evidence(self) -> bool:
+        return bool(self.first_proba.size)
+
+    @property
+    def has_vote(self) -> np.ndarray:
+        """A row with none is not audited, but the features give it a class and so a label."""
+        if self.votes is None:
+            return np.ones(len(self.labels), bool)
+        return np.bincount(self.votes.rows, minlength=len(self.labels)) > 0
+
+    @property
+    def is_in_doubt(self) -> np.ndarray:
+        """The audited rows whose label is not trusted. Only their answers teach anything."""
+        return (self.weights > 0) & ~np.isin(self.labels, self.trusted)
+
+    @property
+    def truth(self) -> np.ndarray:
+        """Each row's true class by its answer or its trusted label, and negative if it is open."""
+        if not len(self.trusted):
+            return self.answers
+        is_trusted = (self.weights > 0) & ~self.is_in_doubt
+        return np.where(is_trusted & (self.answers < 0), self.labels, self.answers)
+
+    @property
+    def sample_end(self) -> float:
+        """The draw at which the answered start of the random order ends."""
+        is_ahead = self.is_in_doubt & (self.answers == UNKNOWN) & (self.draws >= self.reach)
+        return float(self.draws.min(where=is_ahead, initial=np.inf))
+
+    @property
+    def sample(self) -> Sample:
+        """Rows that were added since the earlier audit may be in it with no answer as yet."""
+        is_in_doubt = self.is_in_doubt
+        is_drawable = is_in_doubt & (np.isfinite(self.draws) | (self.answers == UNDECIDED))
+        return Sample(is_drawable, np.flatnonzero(is_in_doubt & (self.draws < self.sample_end)))
+
+    def rows_with(self, digests: np.ndarray) -> np.ndarray:
+        """Return the positions of all rows that have one of the `digests`."""
+        return np.flatnonzero(pd.Index(self.digests, copy=False).isin(digests))
+
+    def keys(self, among: Any = np.s_[:], labels: np.ndarray | None = None) -> Keys:
+        """Return the keys of the rows `among`, with `labels` in place of the present ones."""
+        labels = np.where(self.has_vote, self.labels_now if labels is None else labels, -1)
+        digests = np.arange(len(labels), dtype=np.uint64) if self.digests is None else self.digests
+        return Keys.of(digests[among], labels[among], self.classes)
+
+    def next_rows(self, error_proba: np.ndarray, n_rows: int) -> np.ndarray:
+        """Return the positions of the rows for the next sheet."""
+        is_open = self.is_in_doubt & (self.answers == UNKNOWN)
+        rows = np.flatnonzero(is_open)
+        is_probe = self.answers >= 0
+        is_probe[self.sample.rows] = False
+        n_probed = np.bincount(self.labels[is_probe], minlength=len(self.classes))
+        suspects = rows[rank_suspects(error_proba[rows], self.labels[rows], n_probed)]
+        n_done = np.count_nonzero(self.is_in_doubt & ~is_open & np.isfinite(self.draws))
+        return interleave(suspects, rows[np.argsort(self.draws[rows])], n_rows, int(n_done))

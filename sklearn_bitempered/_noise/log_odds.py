@@ -1,0 +1,63 @@
+"""The chance that a label is wrong, as log-odds that can be shifted."""
+
+import numpy as np
+from scipy.optimize import brentq
+from scipy.special import expit
+
+from .._data.blocks import blocks
+
+# Prior spreads in log-odds: of a term that all rows share, and of one class's or one slope's.
+LARGE_EFFECT, SMALL_EFFECT = 1.5, 0.5
+# No audit can be surer than these log-odds.
+MAX_LOGIT = 9
+
+
+def bounded_logit(proba: np.ndarray) -> np.ndarray:
+    """Bound softly, so that the order is kept."""
+    proba = proba.astype(np.float64)
+    floor = np.exp(-MAX_LOGIT)
+    return np.log(proba + floor) - np.log(np.maximum(1 - proba, 0) + floor)
+
+
+def rivals(proba: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return the chance of all classes but each row's label, and the likeliest of them."""
+    total = np.empty(len(labels))
+    rival = np.empty(len(labels), np.intp)
+    for rows in blocks(*proba.shape):
+        others = proba[rows].astype(np.float64)
+        own = np.arange(len(others)), labels[rows]
+        others[own] = 0
+        total[rows] = np.minimum(others.sum(axis=1), 1)
+        others[own] = -1
+        rival[rows] = others.argmax(axis=1)
+    return total, rival
+
+
+def with_errors(proba: np.ndarray, labels: np.ndarray, error_proba: np.ndarray) -> np.ndarray:
+    """Return `proba`, of shape (n_rows, n_classes), with these chances that `labels` are wrong.
+
+    The other classes keep their proportions.
+    """
+    own = np.arange(len(labels)), labels
+    others = proba + np.finfo(proba.dtype).tiny
+    others[own] = 0
+    others /= others.sum(axis=1, keepdims=True)
+    others *= error_proba[:, None]
+    others[own] = 1 - error_proba
+    return others
+
+
+def match_sample(guess: np.ndarray, outcome: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """Shift the log-odds of all guesses toward the outcomes (0, 1 or NaN) on the random `rows`.
+
+    Most answers are on suspects, so a regression on them all may miss errors that look right.
+    """
+    rows = rows[~np.isnan(outcome[rows])]
+    if not len(rows):
+        return guess
+    log_odds = bounded_logit(guess)
+
+    def slope(shift: float) -> float:
+        return (outcome[rows] - expit(log_odds[rows] + shift)).sum() - shift / SMALL_EFFECT**2
+
+    return expit(log_odds + brentq(slope, -len(rows), len(rows)))

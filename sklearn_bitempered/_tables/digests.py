@@ -1,0 +1,92 @@
+"""A 64-bit digest of each row, which survives what saving and reloading a table does to it.
+
+It ignores the order of the columns, the type of a number, and the spelling of a missing value.
+Stored audits and sheets hold these digests, so they must never change.
+"""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from pandas.util import hash_array
+from scipy.sparse import csr_array, issparse
+
+from .._data.blocks import blocks
+from .._validation.features import as_pandas
+from .frames import NUMBER_KINDS, NUMBER_OBJECTS, as_table
+
+MISSING = np.uint64(2**63)
+# The bits of a fraction are set apart from the whole numbers that people use.
+FRACTION = 2**62
+
+
+def digest_rows(X: Any) -> np.ndarray:
+    """Return the shape (n_rows,), for a table or for any sequence, such as texts or images."""
+    X = as_pandas(X)
+    try:
+        table, labels = as_table(X)
+    except (TypeError, ValueError):  # no table, so each row is one cell
+        return digest_cells(pd.Series(np.fromiter(X, object), dtype=object))
+    names = np.arange(table.shape[1]) if labels is None else np.fromiter(labels, object)
+    # Odd factors lose no bits, and a cell of 0 adds nothing, so sparse tables need no other path.
+    factors = hash_array(digest_cells(names) + np.uint64(1)) | np.uint64(1)
+    if issparse(table):
+        table = csr_array(table)
+        return (
+            csr_array((_of_numbers(table.data), table.indices, table.indptr), table.shape) @ factors
+        )
+    if not hasattr(table, "iloc"):
+        return _of_matrix(table, factors)
+    total = np.zeros(len(table), np.uint64)
+    dtypes = table.dtypes.to_numpy()
+    for dtype in set(dtypes):
+        columns = np.flatnonzero([each == dtype for each in dtypes])
+        if isinstance(dtype, np.dtype) and dtype.kind in NUMBER_KINDS:
+            total += _of_matrix(table.iloc[:, columns].to_numpy(), factors[columns])
+        else:
+            total += sum(digest_cells(table.iloc[:, j]) * factors[j] for j in columns)
+    return total
+
+
+def digest_cells(column: Any) -> np.ndarray:
+    """Return a digest of each cell of an array, a Series or an Index; shape (n_rows,)."""
+    if column.dtype.kind == "M":
+        return pd.DatetimeIndex(column).as_unit("us").asi8.view(np.uint64)
+    if isinstance(column.dtype, np.dtype) and column.dtype.kind in NUMBER_KINDS:
+        return _of_numbers(np.asarray(column))
+    cells = np.asarray(column.astype(object))
+    is_filled = ~pd.isna(cells)
+    cells = cells[is_filled]
+    digests = np.full(len(is_filled), MISSING)
+    if pd.api.types.infer_dtype(cells) in NUMBER_OBJECTS:
+        numbers = pd.to_numeric(cells)
+        digests[is_filled] = _of_numbers(
+            numbers.astype(float) if numbers.dtype == object else numbers
+        )
+    else:
+        texts = np.fromiter(map(_as_bytes, cells), object, len(cells))
+        digests[is_filled] = np.where(texts == b"", MISSING, hash_array(texts, categorize=False))
+    return digests
+
+
+def _of_matrix(numbers: np.ndarray, factors: np.ndarray) -> np.ndarray:
+    return np.concatenate([_of_numbers(numbers[rows]) @ factors for rows in blocks(*numbers.shape)])
+
+
+def _of_numbers(numbers: np.ndarray) -> np.ndarray:
+    """Whole numbers count exactly. Others count to 7 digits, as a CSV file may change the last."""
+    if numbers.dtype.kind != "f":
+        return numbers.astype(np.uint64)
+    with np.errstate(invalid="ignore", over="ignore"):
+        digests = numbers.astype(np.float32).view(np.uint32).astype(np.int64) + FRACTION
+        is_whole = (np.rint(numbers) == numbers) & (np.abs(numbers) < FRACTION)
+        np.copyto(digests, numbers, "unsafe", is_whole)
+    return np.where(np.isnan(numbers), MISSING, digests.view(np.uint64))
+
+
+def _as_bytes(cell: Any) -> bytes:
+    if not isinstance(cell, str | np.generic) and hasattr(cell, "__array__"):
+        cell = np.asarray(cell)  # whose text would be cut short
+        if cell.dtype != object:
+            return cell.tobytes()
+    return str(cell).encode(errors="surrogatepass")

@@ -111,7 +111,7 @@ def test_an_audit_keeps_its_findings_answers_and_interval(file, name, is_saved_a
     answers = written._ledger["answers"]
     assert_array_equal(audit.is_verified, answers >= 0)
     assert_array_equal(audit.verified_label[answers >= 0], audit.classes[answers[answers >= 0]])
-    assert repr(audit) == stored["summary"]
+    assert repr(audit) == stored["summary"].replace("=audit.verified_label", "=audit")
 
 
 @pytest.mark.parametrize(("file", "name"), AUDITS)

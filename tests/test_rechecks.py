@@ -6,7 +6,7 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
-from datasets import customers, filled, scored_rows, swap
+from datasets import customers, filled, in_fixed_order, scored_rows, swap
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
@@ -72,7 +72,7 @@ def test_answers_show_errors_that_the_features_hide():
 def test_a_refit_learns_from_the_errors_that_the_answers_only_point_to():
     table, truth = customers(3500)
     rows, labels = table[:1500], swap(truth, (table.branch == "east") & (truth == "left"))[:1500]
-    audit = audit_labels(rows, labels, random_state=0)
+    audit = in_fixed_order(audit_labels(rows, labels, random_state=0))
     for _ in range(3):
         audit = audit.update(filled(audit, 40, truth))
     model, mended = NoiseCalibratedClassifier(random_state=0), audit.is_verified

@@ -47,7 +47,7 @@ def test_a_reason_quotes_words_as_they_were_written():
 
 def test_reasons_take_a_few_bytes_a_row():
     X, truth = blobs(2000, n_features=100)
-    reasons = audit_labels(X, flip(truth, 0.1), cv=2, random_state=0)._context["reasons"]
+    reasons = audit_labels(X, flip(truth, 0.1), cv=2, random_state=0)._record.reasons
     assert len(pickle.dumps(reasons)) < 20 * 2000
 
 

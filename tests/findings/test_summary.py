@@ -5,7 +5,7 @@ import re
 import numpy as np
 import pandas as pd
 import pytest
-from datasets import answered, scored_rows
+from datasets import answered, in_fixed_order, scored_rows
 
 from sklearn_bitempered import audit_probabilities
 
@@ -57,7 +57,7 @@ def test_the_errors_left_count_rows_whatever_their_weights(heavy_rows_are_clean)
     is_clean = np.arange(len(GIVEN)) % 2 == 0
     labels, weights = np.where(is_clean, TRUTH, GIVEN), 1 + 9 * (is_clean == heavy_rows_are_clean)
     first = audit_probabilities(PROBA, labels, sample_weight=weights, random_state=0)
-    audit = answered(first, TRUTH, 100)
+    audit = answered(in_fixed_order(first), TRUTH, 100)
     most = int(re.search(r"of the weight.*and up to (\d+)", repr(audit), re.DOTALL)[1])
     n_left = np.sum((labels != TRUTH) & ~audit.is_verified)
     assert audit.errors_left + 10 < most

@@ -1,7 +1,7 @@
 """Each thing that the answers teach, on the kind of data that needs it."""
 
 import numpy as np
-from datasets import answered, blobs, flip, scored_rows
+from datasets import answered, blobs, flip, in_fixed_order, scored_rows
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import average_precision_score
 
@@ -16,7 +16,7 @@ QUICK = {"estimator": LogisticRegression(), "random_state": 0}
 
 
 def rechecked(X, labels, truth, *sheet_sizes):
-    return answered(audit_labels(X, labels, **QUICK), truth, *sheet_sizes)
+    return answered(in_fixed_order(audit_labels(X, labels, **QUICK)), truth, *sheet_sizes)
 
 
 def ranking_of_the_rest(audit, truth):

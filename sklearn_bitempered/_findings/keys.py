@@ -14,7 +14,7 @@ import pandas as pd
 from pandas.util import hash_array
 
 from .._tables.digests import digest_cells, digest_rows
-from .._validation.index import Index, pandas_index
+from .._validation.index import Index, pandas_level
 from .._validation.labels import meaning_of
 from .._validation.tags import TagLayout
 
@@ -24,25 +24,22 @@ KEY_TEXT = re.compile(r"r([0-9a-f]{16})([0-9a-f]{16})")
 
 def row_digests(X: Any, index: Index, tags: TagLayout | None = None) -> np.ndarray | None:
     """Return a digest for each row, or with `tags` for each cell. With no ID and no `X`, None."""
-    ids = _true_ids(tags.row_index if tags else index)
-    if ids is not None:
-        levels = [digest_cells(ids.get_level_values(j)) for j in range(ids.nlevels)]
-        digests = _combine(*levels)
-    elif X is not None:
+    digests = _digest_ids(tags.row_index if tags else index)
+    if digests is None and X is not None:
         digests = _combine(digest_rows(X))
-    else:
-        return None
-    return _combine(digests[:, None], digest_cells(tags.names)).ravel() if tags else digests
+    if digests is None or not tags:
+        return digests
+    return _combine(digests[:, None], digest_cells(tags.names)).ravel()
 
 
-def _true_ids(index: Index) -> Any:
-    """Return the index if it names its rows. Bare integers may be read_csv's row numbers."""
-    if not index[0]:
+def _digest_ids(index: Index) -> np.ndarray | None:
+    """Return None unless the index names its rows. Bare integers may be read_csv's row numbers."""
+    levels = [each if isinstance(each, np.ndarray) else pandas_level(each) for each in index[0]]
+    is_named = any(name is not None for name in index[1])
+    if not is_named and all(pd.api.types.infer_dtype(each) == "integer" for each in levels):
         return None
-    ids = pandas_index(index, np.s_[:])
-    kinds = {ids.get_level_values(j).inferred_type for j in range(ids.nlevels)}
-    is_numbering = kinds == {"integer"} and all(name is None for name in ids.names)
-    return None if is_numbering or not ids.is_unique else ids
+    digests = _combine(*map(digest_cells, levels))
+    return None if _is_shared(digests).any() else digests
 
 
 def _combine(*parts: np.ndarray) -> np.ndarray:

@@ -14,6 +14,7 @@ from scipy.special import softmax
 
 from .._data.blocks import blocks
 from .._data.votes import Votes
+from .._utils.threads import thread_map
 from .log_odds import LARGE_EFFECT, MAX_LOGIT, SMALL_EFFECT, bounded_logit, rivals
 from .regression import Regression, fit_regression
 from .shortlist import KEPT_CLASSES, MAX_CLASSES
@@ -41,16 +42,13 @@ def learn_from_answers(
     """
     features = Features(first_proba, labels, covariates, votes or Votes(*np.empty((3, 0), np.intp)))
     answered = np.flatnonzero(answers >= 0)
-    model, candidates, columns = features.regression(answers)
-    weights, left_out = fit_regression(model, SPREADS)
-    label_weights = weights[: -len(columns)]
-    class_weights = np.zeros(features.ends[-1])
-    class_weights[columns] = weights[-len(columns) :]
+    with thread_map():  # BLAS's threads only slow such small products
+        label_weights, class_weights, candidates, left_out = features.fit(answers)
     proba = np.empty_like(first_proba)
     for rows in blocks(len(labels), len(label_weights) + 4 * features.k):
         scores = features.scores(rows, label_weights, class_weights)
         own = slice(*np.searchsorted(answered, [rows.start, rows.stop]))
-        scores[answered[own, None] - rows.start, candidates[own]] += left_out.T[own]
+        scores[answered[own, None] - rows.start, candidates[own]] += left_out[own]
         proba[rows] = softmax(scores, axis=1)
     return proba
 
@@ -77,20 +75,22 @@ class Features:
         bumps = np.exp(-(((doubt - KNOTS) / np.diff(KNOTS)[0]) ** 2))
         covariates = self.covariates[rows]
         by_label = (covariates * (labels[:, None] == label) for label in self.commonest)
-        return np.hstack([np.ones_like(doubt), bumps, covariates, *by_label])
+        return np.hstack([np.ones_like(doubt), bumps, covariates, *by_label], dtype=np.float32)
 
     def first_scores(self, rows: slice | np.ndarray) -> np.ndarray:
         """Return the log-chances, with the odds of an error bounded; (n_rows, n_classes)."""
-        proba = self.proba[rows] + np.exp(-MAX_LOGIT) / (self.k - 1) * np.ones(self.k)
-        own = np.arange(len(proba)), self.labels[rows]
-        proba[own] = self.proba[rows][own] + np.exp(-MAX_LOGIT)
+        floor = np.exp(-MAX_LOGIT) / (self.k - 1)
+        proba = np.add(self.proba[rows], floor, dtype=np.float32)  # whose logarithm is far faster
+        proba[np.arange(len(proba)), self.labels[rows]] += (self.k - 2) * floor
         return np.log(proba, out=proba)
 
     def scores(self, rows: slice, of_label: np.ndarray, of_class: np.ndarray) -> np.ndarray:
         """Apply the weights to a block of rows; (n_rows, n_classes)."""
         (sharpness, by_share), classes, pairs, voters = np.split(of_class, self.ends[:-1])
         labels = self.labels[rows]
-        scores = (1 + sharpness) * self.first_scores(rows) + classes
+        scores = self.first_scores(rows)
+        scores *= 1 + sharpness
+        scores += classes
         scores += pairs.reshape(self.k, self.k)[labels]
         scores[np.arange(len(labels)), labels] += self.of_label(rows) @ of_label
         votes = self.votes.of(rows)
@@ -98,40 +98,49 @@ class Features:
         np.add.at(scores, (votes.rows, votes.labels), by_vote)
         return scores
 
-    def regression(self, answers: np.ndarray) -> tuple[Regression, np.ndarray, np.ndarray]:
-        """Return the same model on the answered rows, their candidates, and the features in use."""
+    def fit(self, answers: np.ndarray) -> tuple[np.ndarray, ...]:
+        """Return the weights for `scores`, and the answered rows' candidates with their changes.
+
+        Those have the shape (n_answers, width), and take each row's own answer out of its scores.
+        """
         rows = np.flatnonzero(answers >= 0)
         votes = self.votes.select(answers >= 0)
-        n_votes = np.bincount(votes.rows)
-        width = self.k if self.k <= MAX_CLASSES else KEPT_CLASSES + n_votes.max(initial=1)
-        parts = [
-            self._candidates(rows[part], answers, votes.of(part), min(width, self.k))
-            for part in blocks(len(rows), 4 * self.k)
-        ]
-        candidates, offsets = map(np.vstack, zip(*parts, strict=True))
+        n_votes = np.bincount(votes.rows).max(initial=1)
+        width = self.k if self.k <= MAX_CLASSES else min(self.k, KEPT_CLASSES + n_votes)
+        parts = blocks(len(rows), 4 * self.k)
+        found = [self._candidates(rows[part], answers, votes.of(part), width) for part in parts]
+        candidates, offsets = map(np.vstack, zip(*found, strict=True))
+        sparse, used = self._of_classes(self.labels[rows], candidates, offsets, votes)
+        dense = self.of_label(rows)
+        of_dense = np.where(np.arange(dense.shape[1]) <= len(KNOTS), DOUBT, COVARIATES)
+        of_sparse = np.select([used < self.ends[0], used < self.ends[2]], [DOUBT, PAIRS], VOTERS)
+        is_true = np.ascontiguousarray(candidates.T == answers[rows])
+        model = Regression(offsets.T.copy(), is_true, dense, sparse, np.r_[of_dense, of_sparse])
+        weights, left_out = fit_regression(model, SPREADS)
+        class_weights = np.zeros(self.ends[-1], np.float32)
+        label_weights, class_weights[used] = np.split(np.float32(weights), [len(of_dense)])
+        return label_weights, class_weights, candidates, left_out.T
+
+    def _of_classes(
+        self, labels: np.ndarray, candidates: np.ndarray, offsets: np.ndarray, votes: Votes
+    ) -> tuple[csr_array, np.ndarray]:
+        """Return the features that `scores` applies to a class, and the numbers of those in use."""
         lines = np.arange(offsets.size).reshape(offsets.shape, order="F")
         voted = lines[votes.rows][candidates[votes.rows] == votes.labels[:, None]]
-        single = np.s_[:, : -1 if width < self.k else None]  # the candidates of one class each
-        pairs = self.k * self.labels[rows, None] + candidates
+        single = np.s_[:, : -1 if offsets.shape[1] < self.k else None]  # candidates of one class
+        pairs = self.k * labels[:, None] + candidates
         centred = offsets - np.einsum("ij,ij->i", softmax(offsets, axis=1), offsets)[:, None]
         entries = [  # each has lines, columns and values
             np.broadcast_arrays(lines, 0, centred),
-            np.broadcast_arrays(voted, 1, 1 / n_votes[votes.rows]),
+            np.broadcast_arrays(voted, 1, 1 / np.bincount(votes.rows)[votes.rows]),
             np.broadcast_arrays(lines[single], self.ends[0] + candidates[single], 1),
             np.broadcast_arrays(lines[single], self.ends[1] + pairs[single], 1),
             np.broadcast_arrays(voted, self.ends[2] + votes.annotators, 1),
         ]
-        lines, columns, values = (np.concatenate(part, None) for part in zip(*entries, strict=True))
-        used = np.flatnonzero(np.bincount(columns))
-        sparse = csr_array((values, (lines, columns)))[:, used]
-        dense = self.of_label(rows)
-        of_dense = np.where(np.arange(dense.shape[1]) <= len(KNOTS), DOUBT, COVARIATES)
-        of_sparse = np.select([used < self.ends[0], used < self.ends[2]], [DOUBT, PAIRS], VOTERS)
-        is_true = candidates == answers[rows, None]
-        model = Regression(
-            offsets.T.copy(), is_true.T.copy(), dense, sparse, np.r_[of_dense, of_sparse]
-        )
-        return model, candidates, used
+        lines, columns, values = zip(*entries, strict=True)
+        places = [np.concatenate(part, None, dtype=np.int32) for part in (lines, columns)]
+        used = np.flatnonzero(np.bincount(places[1]))
+        return csr_array((np.concatenate(values, None, dtype=np.float32), places))[:, used], used
 
     def _candidates(
         self, rows: np.ndarray, answers: np.ndarray, votes: Votes, width: int

@@ -1,5 +1,6 @@
 """A softmax regression with offsets, whose priors are chosen by the marginal likelihood."""
 
+from collections import deque
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -20,14 +21,14 @@ class Regression(NamedTuple):
 
     offsets: np.ndarray  # (n_candidates, n_rows)
     is_true: np.ndarray  # a mask of the same shape
-    dense: np.ndarray  # (n_rows, n_dense): features of each row's first candidate
+    dense: np.ndarray  # (n_rows, n_dense), in float32: features of each row's first candidate
     sparse: Any  # CSR of shape (n_candidates * n_rows, n_sparse): features of every candidate
     blocks: np.ndarray  # (n_dense + n_sparse,): the weights of one block share a prior
 
     def proba(self, weights: np.ndarray) -> np.ndarray:
         n_dense = self.dense.shape[1]
         scores = self.offsets + (self.sparse @ weights[n_dense:]).reshape(self.offsets.shape)
-        scores[0] += self.dense @ weights[:n_dense]
+        scores[0] += self.dense @ np.float32(weights[:n_dense])
         odds = np.exp(scores - scores.max(axis=0)) + EPS
         return odds / odds.sum(axis=0)
 
@@ -45,14 +46,16 @@ def fit_regression(model: Regression, spreads: np.ndarray) -> tuple[np.ndarray, 
     def cost_and_gradient(at: np.ndarray) -> tuple[float, np.ndarray]:
         proba = model.proba(at)
         residuals = proba - model.is_true
-        gradient = np.concatenate([residuals[0] @ model.dense, transposed @ residuals.ravel()])
+        gradient = np.r_[np.float32(residuals[0]) @ model.dense, transposed @ residuals.ravel()]
         penalty = precision * at
         return at @ penalty / 2 - np.log(proba[model.is_true]).sum(), gradient + penalty
 
     def uncertainty(proba: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return the covariance of the dense weights, and the variances of the sparse ones."""
         curvature = proba * (1 - proba)
-        dense = np.diag(precision[:n_dense]) + model.dense.T * curvature[0] @ model.dense
+        dense = (
+            np.diag(precision[:n_dense]) + model.dense.T * np.float32(curvature[0]) @ model.dense
+        )
         return np.linalg.inv(dense), 1 / (precision[n_dense:] + squares @ curvature.ravel())
 
     def step(gradient: np.ndarray) -> np.ndarray:
@@ -64,10 +67,8 @@ def fit_regression(model: Regression, spreads: np.ndarray) -> tuple[np.ndarray, 
     covariance, variances = uncertainty(model.proba(weights))
     for _ in range(MAX_ROUNDS):
         precision = 1 / prior[model.blocks]
-        *_, last = lbfgs(
-            cost_and_gradient, weights, step, lambda _: step, np.inf, lambda _: TOL, EPS
-        )
-        weights = last.parameters
+        path = lbfgs(cost_and_gradient, weights, step, lambda _: step, np.inf, lambda _: TOL, EPS)
+        weights = deque(path, maxlen=1)[0].parameters
         proba = model.proba(weights)
         covariance, variances = uncertainty(proba)
         # MacKay's update: the sum of the squared weights, over the number that the data measure.
@@ -85,10 +86,10 @@ def _left_out(
 ) -> np.ndarray:
     """Return one Newton step away from each row's own class; (n_candidates, n_rows)."""
     curvature = proba * (1 - proba)
-    cells = model.sparse.tocoo()
-    sparse = cells.data**2 * variances[cells.col]
-    sparse /= 1 - sparse * curvature.ravel()[cells.row]
-    steps = np.bincount(cells.row, sparse, proba.size).reshape(proba.shape)
-    dense = np.einsum("ij,ij->i", model.dense @ covariance, model.dense)
+    sparse = model.sparse.power(2)
+    sparse.data *= variances[sparse.indices]
+    sparse.data /= 1 - sparse.data * np.repeat(curvature, np.diff(sparse.indptr))
+    steps = sparse.sum(axis=1).reshape(proba.shape)
+    dense = np.einsum("ij,ij->i", model.dense @ np.float32(covariance), model.dense)
     steps[0] += dense / (1 - dense * curvature[0])
     return steps * (proba - model.is_true)

@@ -4,6 +4,7 @@ It ignores the order of the columns, the type of a number, and the spelling of a
 Stored audits and sheets hold these digests, so they must never change.
 """
 
+from operator import methodcaller
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,7 @@ from .frames import NUMBER_KINDS, NUMBER_OBJECTS, as_table
 MISSING = np.uint64(2**63)
 # The bits of a fraction are set apart from the whole numbers that people use.
 FRACTION = 2**62
+ENCODE = methodcaller("encode", "utf-8", "surrogatepass")
 
 
 def digest_rows(X: Any) -> np.ndarray:
@@ -32,9 +34,8 @@ def digest_rows(X: Any) -> np.ndarray:
     factors = hash_array(digest_cells(names) + np.uint64(1)) | np.uint64(1)
     if issparse(table):
         table = csr_array(table)
-        return (
-            csr_array((_of_numbers(table.data), table.indices, table.indptr), table.shape) @ factors
-        )
+        cells = csr_array((_of_numbers(table.data), table.indices, table.indptr), table.shape)
+        return cells @ factors
     if not hasattr(table, "iloc"):
         return _of_matrix(table, factors)
     total = np.zeros(len(table), np.uint64)
@@ -58,13 +59,13 @@ def digest_cells(column: Any) -> np.ndarray:
     is_filled = ~pd.isna(cells)
     cells = cells[is_filled]
     digests = np.full(len(is_filled), MISSING)
-    if pd.api.types.infer_dtype(cells) in NUMBER_OBJECTS:
+    kind = pd.api.types.infer_dtype(cells)
+    if kind in NUMBER_OBJECTS:
         numbers = pd.to_numeric(cells)
-        digests[is_filled] = _of_numbers(
-            numbers.astype(float) if numbers.dtype == object else numbers
-        )
+        numbers = numbers.astype(float) if numbers.dtype == object else numbers
+        digests[is_filled] = _of_numbers(numbers)
     else:
-        texts = np.fromiter(map(_as_bytes, cells), object, len(cells))
+        texts = np.fromiter(map(ENCODE if kind == "string" else _as_bytes, cells), object)
         digests[is_filled] = np.where(texts == b"", MISSING, hash_array(texts, categorize=False))
     return digests
 
@@ -89,4 +90,4 @@ def _as_bytes(cell: Any) -> bytes:
         cell = np.asarray(cell)  # whose text would be cut short
         if cell.dtype != object:
             return cell.tobytes()
-    return str(cell).encode(errors="surrogatepass")
+    return ENCODE(str(cell))

@@ -31,7 +31,7 @@ def as_table(X: Any) -> tuple[Any, list[Any] | None]:
             raise ValueError(f"X has shape {X.shape}. Give at least one row and one column.")
         return X, list(X.columns)
     if isinstance(X, list | tuple):
-        X = np.array(X, dtype=object if np.asarray(X).dtype.kind == "U" else None)
+        X = np.array(X, object) if (array := np.asarray(X)).dtype.kind == "U" else array
     X = check_array(X, accept_sparse=["csr", "csc"], dtype=None, ensure_all_finite=False)
     if X.dtype.kind in NUMBER_KINDS:
         return X, None

@@ -195,7 +195,7 @@ def read_positions(cells: np.ndarray, n_rows: int) -> np.ndarray:
 def refuse_other_labels(cells: np.ndarray, given: np.ndarray, rows: np.ndarray) -> None:
     """Refuse a sheet whose `cells` under given_label are not the labels `given[rows]`."""
     pairs = zip(cells, given[rows].tolist(), strict=True)
-    bad = np.array([not is_blank(a) and not _may_mean(a, b) for a, b in pairs], bool)
+    bad = np.array([not (is_blank(a) or a == b or _may_mean(a, b)) for a, b in pairs], bool)
     if bad.any():
         raise ValueError(
             f"The sheet gives the labels {name_some(cells[bad])} at the positions "

@@ -57,17 +57,17 @@ def plain_name(name: Any) -> Any:
 def pandas_index(index: Index, rows: Any) -> Any:
     """Rebuild the pandas index at the positions `rows`. With no stored index, it is `rows`."""
     plain, names = select_index(index, rows)
-    levels = [_pandas_level(level) for level in plain]
+    levels = [pandas_level(level) for level in plain]
     if len(levels) > 1:
         return pd.MultiIndex.from_arrays(levels, names=names)
     return levels[0].set_names([names[0]])
 
 
-def _pandas_level(level: Level) -> Any:
+def pandas_level(level: Level) -> Any:
     if isinstance(level, np.ndarray):
         return pd.Index(as_column(level), tupleize_cols=False)
     if "closed" in level:
-        left, right = (_pandas_level(level[end]) for end in ("left", "right"))
+        left, right = (pandas_level(level[end]) for end in ("left", "right"))
         return pd.IntervalIndex.from_arrays(left, right, level["closed"])
     if "ordinals" in level:
         return pd.PeriodIndex.from_ordinals(level["ordinals"], freq=level["frequency"])

@@ -12,8 +12,9 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
+from sklearn.dummy import DummyClassifier
 
-from sklearn_bitempered import BiTemperedClassifier, TableEncoder
+from sklearn_bitempered import BiTemperedClassifier, TableEncoder, audit_labels
 from sklearn_bitempered._migrations import FORMAT
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
@@ -147,6 +148,17 @@ def test_an_update_learns_about_the_rows_that_were_not_rechecked(file, name):
     before, up, down = (each.error_proba[is_open].mean() for each in (audit, doubted, confirmed))
     assert up > 1.3 * before
     assert down < 0.9 * before
+
+
+def test_an_old_audit_gives_its_answers_and_its_random_rows_to_a_new_one():
+    earlier = load_audit("0.3.0-audits.pickle", "raw table")["audit"]
+    X, labels = earlier.true_proba, earlier.given_label
+    later = audit_labels(X, labels, estimator=DummyClassifier(), verified=earlier)
+    assert_array_equal(later.verified_label, earlier.verified_label)
+    assert_array_equal(later._record.sample.rows, earlier._record.sample.rows)
+    assert len(later._record.sample.rows)
+    with pytest.raises(ValueError, match="whole and in the same order"):
+        audit_labels(X[::-1], labels[::-1], estimator=DummyClassifier(), verified=earlier)
 
 
 def test_what_release_two_added():

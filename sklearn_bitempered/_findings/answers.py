@@ -22,7 +22,7 @@ from .record import Record
 UNCORRECTED = 0.1
 GIVE_IDS = (
     "A row is known by its ID, or else by all its cells, so give the table an ID as its index "
-    "before the first audit, as with set_index('id')."
+    "before the first audit, as with set_index('id'). Name any tags, as a dataframe's columns."
 )
 
 

@@ -29,7 +29,9 @@ def row_digests(X: Any, index: Index, tags: TagLayout | None = None) -> np.ndarr
         digests = _combine(digest_rows(X))
     if digests is None or not tags:
         return digests
-    return _combine(digests[:, None], digest_cells(tags.names)).ravel()
+    # A new tag shifts the numbers of unnamed ones, so those match only in a matrix as wide.
+    width = len(tags.names) * (set(tags.names) == set(range(len(tags.names))))
+    return _combine(digests[:, None], digest_cells(tags.names), np.array([width])).ravel()
 
 
 def _digest_ids(index: Index) -> np.ndarray | None:

@@ -114,7 +114,7 @@ class Features:
         dense = self.of_label(rows)
         of_dense = np.where(np.arange(dense.shape[1]) <= len(KNOTS), DOUBT, COVARIATES)
         of_sparse = np.select([used < self.ends[0], used < self.ends[2]], [DOUBT, PAIRS], VOTERS)
-        is_true = np.ascontiguousarray(candidates.T == answers[rows])
+        is_true = np.ascontiguousarray(answers[rows] == candidates.T)
         model = Regression(offsets.T.copy(), is_true, dense, sparse, np.r_[of_dense, of_sparse])
         weights, left_out = fit_regression(model, SPREADS)
         class_weights = np.zeros(self.ends[-1], np.float32)

@@ -44,7 +44,8 @@ def check_tags(y: Any, name: str = "y") -> np.ndarray:
 def tag_names(y: Any) -> list[Any] | None:
     """Return a table's column names as plain objects, or None if nobody has named them."""
     columns = getattr(as_pandas(y), "columns", None)
-    is_named = columns is not None and not isinstance(columns, pd.RangeIndex)
+    is_numbered = isinstance(columns, pd.RangeIndex) and (columns.start, columns.step) == (0, 1)
+    is_named = columns is not None and not is_numbered
     return list(map(plain_name, columns)) if is_named else None  # type: ignore[arg-type]
 
 

@@ -109,6 +109,17 @@ def test_our_own_weights_never_cause_an_error(estimator, is_routing):
         assert model.fit(X, flip(Y, 0.1), verified=VERIFIED).score(X, Y) > 0.95
 
 
+def test_a_fault_in_a_weighted_fit_is_raised():
+    class Fragile(LogisticRegression):
+        def fit(self, X, y, sample_weight=None):
+            if sample_weight is not None:
+                raise MemoryError
+            return super().fit(X, y)
+
+    with pytest.raises(MemoryError):
+        NoiseCalibratedClassifier(Fragile()).fit(X, Y, verified=VERIFIED)
+
+
 def test_at_most_five_fits_of_ours_run_beside_a_users_estimator(monkeypatch):
     table, truth = customers(1500)
     is_wrong = (table.branch == "east") & (np.random.default_rng(1).random(1500) < 0.4)

@@ -45,6 +45,36 @@ def test_answers_from_the_drop_down_come_back(path, classes):
     assert audit.update(pd.read_excel(path)).verified_label.tolist() == expected.tolist()
 
 
+@pytest.mark.parametrize(
+    "classes",
+    [
+        ["cat\r", "dog\r"],
+        ["two", "two\r\nlines"],
+        ["a_x000D_", "b"],
+        [4000123412341234, 4000123412341235],
+        [9100123412341234, 9100123412341235],
+        ["9100123412341234", "9100123412341235"],
+        ["0100123412341234", "0100123412341235"],
+    ],
+)
+@pytest.mark.parametrize("dtype", [None, str])
+@pytest.mark.parametrize("n_answers", [20, 30])
+def test_labels_that_excel_respells_come_back(path, classes, dtype, n_answers):
+    labels = np.array(classes)
+    audit = audit_probabilities(PROBA, pd.Series(labels[GIVEN]).rename_axis("id"), random_state=0)
+    audit.write_workbook(path, 30)
+    book = load_workbook(path)
+    choices = [cell.value for cell in book["Instructions"]["A"][-3:]]
+    cells = columns(book.active)
+    rows = [cell.value for cell in cells["position"][:n_answers]]
+    for row, answer in zip(rows, cells["verified_label"], strict=False):
+        answer.value = choices[TRUTH[row]]
+    book.save(path)
+    later = audit.update(pd.read_excel(path, dtype=dtype))
+    assert later.is_verified.sum() == n_answers
+    assert later.verified_label[rows].tolist() == labels[TRUTH[rows]].tolist()
+
+
 def test_the_header_stays_and_our_guesses_are_hidden(path):
     AUDIT.write_workbook(path, 30, PROBA)
     page, guide = load_workbook(path).worksheets

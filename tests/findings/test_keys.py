@@ -1,0 +1,241 @@
+"""Every answer stays with its row while the table changes."""
+
+import pickle
+from io import StringIO
+
+import numpy as np
+import pandas as pd
+import pytest
+from datasets import answered, blobs, filled, flip, scored_rows, tagged
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import cross_validate
+
+from sklearn_bitempered import (
+    NoiseCalibratedClassifier,
+    audit_annotations,
+    audit_labels,
+    audit_probabilities,
+    audit_tags,
+)
+from sklearn_bitempered.exceptions import LabelWarning
+
+QUICK = {"estimator": LogisticRegression(), "cv": 3, "random_state": 0}
+X, TRUTH = blobs(900, separation=1.0)
+GIVEN = flip(TRUTH, 0.2)
+TABLE = pd.DataFrame(X, columns=list("abcde"))
+NAMED = TABLE.set_axis([f"p{row}" for row in range(900)])
+SHUFFLED = np.random.default_rng(0).permutation(900)
+FIRST = audit_labels(TABLE, GIVEN, **QUICK)
+RECHECKED = answered(FIRST, TRUTH, 90, 90)
+
+
+def audit_rows(table, rows, labels=GIVEN, **more):
+    """Audit some rows as a new export would hold them, with its own row numbers."""
+    part = table.iloc[rows]
+    part = part.reset_index(drop=True) if table is TABLE else part
+    return audit_labels(part, labels[rows], **QUICK, **more)
+
+
+def random_rows(audit):
+    return set(audit._record.sample.rows)
+
+
+@pytest.mark.filterwarnings("error::sklearn_bitempered.exceptions.LabelWarning")
+@pytest.mark.parametrize("table", [TABLE, NAMED, TABLE.rename_axis("id")])
+@pytest.mark.parametrize("route", ["audit", "stored audit", "sheet", "csv", "update"])
+def test_answers_follow_their_rows_through_a_sorted_and_extended_table(table, route):
+    first = audit_rows(table, np.arange(700))
+    sheet = filled(first, 60, TRUTH)
+    earlier = first.update(sheet)
+    verified = {
+        "sheet": sheet,
+        "csv": pd.read_csv(StringIO(sheet.to_csv())),
+        "stored audit": pickle.loads(pickle.dumps(earlier)),
+    }.get(route, earlier)
+    if route == "update":
+        later = audit_rows(table, SHUFFLED).update(verified)
+    else:
+        later = audit_rows(table, SHUFFLED, verified=verified)
+    expected = np.r_[earlier.verified_label, [None] * 200]
+    assert_array_equal(later.verified_label, expected[SHUFFLED])
+
+
+@settings(max_examples=15)
+@given(st.integers(0, 2**16), st.integers(200, 900))
+@pytest.mark.filterwarnings("ignore:.*answers are left out")
+def test_no_answer_lands_on_another_row(seed, n_rows):
+    rows = np.random.default_rng(seed).permutation(900)[:n_rows]
+    later = audit_rows(TABLE, rows, verified=RECHECKED)
+    assert_array_equal(later.verified_label, RECHECKED.verified_label[rows])
+    assert set(rows[list(random_rows(later))]) == random_rows(RECHECKED) & set(rows)
+
+
+def test_the_random_order_does_not_depend_on_the_order_of_the_rows():
+    drawn = audit_rows(TABLE, SHUFFLED)._record.draws
+    assert_array_equal(drawn, FIRST._record.draws[SHUFFLED])
+    reseeded = audit_labels(TABLE, GIVEN, **QUICK | {"random_state": 1})._record.draws
+    assert abs(np.corrcoef(reseeded, FIRST._record.draws)[0, 1]) < 0.1
+
+
+@pytest.mark.parametrize("route", ["audit", "sheet"])
+def test_answers_whose_rows_are_gone_are_named(route):
+    first = audit_rows(NAMED, np.arange(900))
+    sheet = filled(first, 30, TRUTH)
+    gone = sheet.position.iloc[4]
+    verified = sheet if route == "sheet" else first.update(sheet)
+    with pytest.warns(LabelWarning, match=rf"1 of the .* left out.*\D{gone}\D"):
+        later = audit_rows(NAMED, np.delete(np.arange(900), gone), verified=verified)
+    assert later.is_verified.sum() == 29
+
+
+@pytest.mark.parametrize("verified", [RECHECKED, filled(FIRST, 30, TRUTH)])
+def test_answers_for_another_table_are_refused(verified):
+    with pytest.raises(ValueError, match=r"None of the rows .* ID as its index"):
+        audit_labels(TABLE + 1, GIVEN, verified=verified, **QUICK)
+
+
+def test_an_id_keeps_its_answer_when_the_cells_are_edited():
+    earlier = answered(audit_rows(NAMED, np.arange(900)), TRUTH, 60)
+    later = audit_rows((NAMED + 1).assign(f=0), SHUFFLED, verified=earlier)
+    assert_array_equal(later.verified_label, earlier.verified_label[SHUFFLED])
+
+
+def test_a_sheet_without_keys_goes_by_position():
+    sheet = filled(FIRST, 60, TRUTH)
+    by_position = FIRST.update(sheet.drop(columns="row_key"))
+    assert_array_equal(by_position.error_proba, FIRST.update(sheet).error_proba)
+
+
+def test_copies_of_a_row_are_rechecked_and_drawn_one_by_one():
+    rows = np.arange(900) % 90
+    earlier = answered(audit_rows(TABLE, rows), TRUTH[rows], 150)
+    assert len(set(rows[list(random_rows(earlier))])) > 30
+    later = audit_rows(TABLE, rows[SHUFFLED], verified=earlier)
+    counts = (
+        np.bincount(each[audit.is_verified], minlength=90)
+        for each, audit in ((rows, earlier), (rows[SHUFFLED], later))
+    )
+    assert_array_equal(*counts)
+
+
+def test_a_fit_keeps_the_interval():
+    model = NoiseCalibratedClassifier(**QUICK).fit(TABLE, GIVEN, verified=RECHECKED)
+    assert random_rows(model.audit_) == random_rows(RECHECKED)
+    assert_allclose(model.audit_.noise_interval, RECHECKED.noise_interval, atol=0.02)
+
+
+def test_rows_that_were_added_widen_the_interval_until_a_sheet_reaches_them():
+    earlier = answered(audit_rows(TABLE, np.arange(700)), TRUTH, 150)
+    later = audit_rows(TABLE, np.arange(900), verified=earlier)
+    low, high = later.noise_interval
+    assert low < np.mean(GIVEN != TRUTH) < high
+    assert high - low > 0.2
+    assert np.ptp(answered(later, TRUTH, 60).noise_interval) < 0.15
+
+
+@pytest.mark.filterwarnings("ignore:.*answers are left out")
+def test_each_fold_of_a_cross_validation_finds_its_own_answers():
+    model = NoiseCalibratedClassifier(**QUICK)
+    params = {"verified": RECHECKED}
+    found = cross_validate(
+        model, TABLE, GIVEN, params=params, cv=2, return_estimator=True, return_indices=True
+    )
+    for fitted, rows in zip(found["estimator"], found["indices"]["train"], strict=True):
+        assert_array_equal(fitted.audit_.verified_label, RECHECKED.verified_label[rows])
+
+
+@pytest.mark.parametrize("route", ["audit", "twice", "sheet"])
+def test_labels_that_were_corrected_at_their_source(route):
+    sheet = filled(FIRST, 120, TRUTH)
+    earlier = FIRST.update(sheet)
+    corrected = np.where(earlier.is_verified, TRUTH, GIVEN)
+    later = audit_rows(TABLE, SHUFFLED, corrected, verified=sheet if route == "sheet" else earlier)
+    if route == "twice":
+        later = audit_labels(TABLE, corrected, verified=later, **QUICK)
+    n_left = np.sum(corrected != TRUTH)
+    assert later.errors_left == pytest.approx(n_left, rel=0.3)
+    assert later.noise_rate == pytest.approx(later.errors_left / 900)
+    assert not later.is_suspect[later.is_verified].any()
+    assert f"{np.sum(corrected != GIVEN)} have since been corrected" in repr(later)
+
+
+def test_corrected_copies_keep_their_answers():
+    rows = np.arange(900) % 300
+    labels = flip(TRUTH[rows], 0.2)
+    table = TABLE.iloc[rows].reset_index(drop=True)
+    earlier = answered(audit_labels(table, labels, **QUICK), TRUTH[rows], 120)
+    corrected = np.where(earlier.is_verified, TRUTH[rows], labels)
+    later = audit_labels(table, corrected, verified=earlier, **QUICK)
+    assert later.is_verified.sum() == 120
+    assert not later.error_proba[later.is_verified].any()
+
+
+def test_a_table_that_was_labelled_anew_is_judged_by_its_new_labels():
+    labels = flip(TRUTH, 0.05, seed=1)
+    later = audit_labels(TABLE, labels, verified=RECHECKED, **QUICK)
+    assert later.noise_rate == pytest.approx(np.mean(labels != TRUTH), abs=0.025)
+
+
+def test_votes_that_were_corrected():
+    votes = np.column_stack([flip(TRUTH, 0.35, seed) for seed in range(3)])
+    earlier = answered(audit_annotations(TABLE, votes, **QUICK), TRUTH, 150)
+    votes[earlier.is_verified] = TRUTH[earlier.is_verified, None]
+    later = audit_annotations(TABLE.iloc[SHUFFLED], votes[SHUFFLED], verified=earlier, **QUICK)
+    assert_array_equal(later.is_verified, earlier.is_verified[SHUFFLED])
+    n_left = np.sum(later.given_label != TRUTH[SHUFFLED])
+    assert later.errors_left == pytest.approx(n_left, rel=0.3)
+
+
+def test_tags_whose_rows_and_columns_were_sorted():
+    rows, truth = tagged(400)
+    tags = pd.DataFrame(truth * (np.random.default_rng(0).random(truth.shape) > 0.2))
+    earlier = answered(audit_tags(rows, tags, **QUICK), truth.ravel(), 90)
+    later = audit_tags(rows[::-1], tags.iloc[::-1, ::-1], verified=earlier, **QUICK)
+    assert_array_equal(later.verified_label, earlier.verified_label[::-1])
+    assert not np.isnan(later.noise_interval).any()
+
+
+def test_a_new_tag_moves_no_answer_to_another():
+    rows, truth = tagged(400)
+    tags = pd.DataFrame(truth, columns=list("abcd"))
+    earlier = answered(audit_tags(rows, tags.iloc[:, 1:], **QUICK), truth[:, 1:].ravel(), 60)
+    later = audit_tags(rows, tags, verified=earlier, **QUICK)
+    assert_array_equal(later.verified_label.reshape(-1, 4)[:, 1:].ravel(), earlier.verified_label)
+    unnamed = answered(audit_tags(rows, truth[:, 1:], **QUICK), truth[:, 1:].ravel(), 60)
+    with pytest.raises(ValueError, match="Name any tags"):
+        audit_tags(rows, truth, verified=unnamed, **QUICK)
+
+
+def test_probabilities_go_by_position_unless_they_have_ids():
+    proba, labels, truth = scored_rows(900)
+    earlier = answered(audit_probabilities(proba, labels, random_state=0), truth, 90)
+    assert "row_key" not in earlier.to_recheck(5)
+    later = audit_probabilities(proba**2 / (proba**2).sum(1)[:, None], labels, verified=earlier)
+    assert_array_equal(later.verified_label, earlier.verified_label)
+    with pytest.raises(ValueError, match="ID as its index"):
+        audit_probabilities(proba[SHUFFLED], labels[SHUFFLED], verified=earlier)
+
+    labels = pd.Series(labels, NAMED.index)
+    earlier = answered(audit_probabilities(proba, labels), truth, 90)
+    later = audit_probabilities(proba[SHUFFLED], labels.iloc[SHUFFLED], verified=earlier)
+    assert_array_equal(later.verified_label, earlier.verified_label[SHUFFLED])
+
+
+def test_a_class_that_is_new_shifts_no_answer():
+    names = np.array(["b", "c", "d"])
+    earlier = answered(audit_labels(TABLE, names[GIVEN], **QUICK), names[TRUTH], 60)
+    labels = np.where(~earlier.is_verified & (X[:, 0] > 2), "a", names[GIVEN])
+    later = audit_labels(TABLE, labels, verified=earlier, **QUICK)
+    assert_array_equal(later.verified_label, earlier.verified_label)
+
+
+def test_editing_an_audits_arrays_changes_nothing_that_follows():
+    audit = audit_labels(TABLE, GIVEN, **QUICK)
+    sheet = filled(audit, 60, TRUTH)
+    for values in vars(audit).values():
+        if isinstance(values, np.ndarray):
+            values[:] = 0
+    assert_array_equal(audit.update(sheet).true_proba, FIRST.update(sheet).true_proba)

@@ -280,9 +280,8 @@ class LabelAudit(Versioned):
 
     def _check_predictions(self, predictions: Any) -> np.ndarray:
         record = self._evidence
-        predictions = (
-            record.tags.flatten(predictions, "predictions") if record.tags else predictions
-        )
+        if record.tags:
+            predictions = record.tags.flatten(predictions, "predictions")
         shown = self.given_label, self.suggested_label
         order = np.argsort(-self.error_proba, kind="stable")
         return check_predictions(predictions, record.classes, record.index, shown, order)

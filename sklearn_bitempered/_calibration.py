@@ -200,9 +200,8 @@ class NoiseCalibratedClassifier(Versioned, ClassifierMixin, BaseEstimator):
                 "This model was stored by an earlier release, which did not keep the noise of its "
                 "labels. It still predicts; fit it again to audit new rows."
             )
-        predictor = Predictor(
-            self._models(), NoiseModel(**self._noise), BatchSettings(**self._batch)
-        )
+        settings = BatchSettings(**self._batch)
+        predictor = Predictor(self._models(), NoiseModel(**self._noise), settings)
         return first_audit(predictor.judge(X, y, verified, self.classes_))
 
     def _models(self) -> list[FittedModel]:
@@ -232,7 +231,8 @@ class NoiseCalibratedClassifier(Versioned, ClassifierMixin, BaseEstimator):
             Columns follow `classes_`.
         """
         check_is_fitted(self)
-        models, k = self._models(), len(self.classes_)
+        models = self._models()
+        k = len(self.classes_)
         if self._is_default:
             proba = predict_defaults(models, self.estimators_[0][0].transform(X), k)
         else:

@@ -71,7 +71,8 @@ def _add_noise_model(state: State) -> None:
     state.setdefault("trusted_classes", None)
     if "_sharpness" not in state:
         return
-    models, classes = state["estimators_"], state["classes_"]
+    models = state["estimators_"]
+    classes = state["classes_"]
     state["_columns"] = [match_columns(model, classes) for model in models]
     state["_is_default"] = len(models) > 1
     state["_noise"] = {

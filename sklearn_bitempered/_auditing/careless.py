@@ -18,7 +18,8 @@ from .encoded_table import EncodedTable, dense_if_faster
 # With more columns the search would be slow.
 MAX_COLUMNS = 400
 # The forest needs so many trees to leave each row out of enough of them.
-N_FOLDS, N_TREES = 4, 100
+N_FOLDS = 4
+N_TREES = 100
 
 
 class CarelessSegment(NamedTuple):
@@ -48,14 +49,15 @@ def find_segment(
     if len(rows) < 2 * MIN_ROWS or not is_narrow:
         return None
     X = table.X[rows]
-    columns, X = X[:, readable].toarray(), dense_if_faster(X)
+    columns = X[:, readable].toarray()
+    X = dense_if_faster(X)
     data = Dataset(X, corrected.codes[rows], np.ones(len(rows)), classes)
     with own_settings(len(rows)):
         folds = make_folds(N_FOLDS, data, groups, {}, seed)
         proba, _ = cross_fit(linear_model(), TrainingSet(data, {}), folds)
         if (found := find_noisiest_segment(columns, proba, labels)) is None:
             return None
-        # The linear model's probabilities stand in for the words and the rare levels.
+        # The linear model's probabilities take the place of the words and the rare levels.
         trees = forest(len(readable), len(classes), seed)
         trees.set_params(n_estimators=N_TREES, bootstrap=True, oob_score=True)
         trees.fit(np.hstack([columns, proba]), data.codes)
@@ -63,7 +65,8 @@ def find_segment(
     proba[:, trees.classes_] = trees.oob_decision_function_
     if not fails_when_sure(found.holds(columns[:, found.column]), proba, labels):
         return None
-    output, bounds = readable[found.column], ((found.low, True), (found.high, False))
+    output = readable[found.column]
+    bounds = [(found.low, True), (found.high, False)]
     phrases = [describe_rows(table.encoder, output, *b) for b in bounds if np.isfinite(b[0])]
     return CarelessSegment.in_table(table, found._replace(column=output), ", and ".join(phrases))
 

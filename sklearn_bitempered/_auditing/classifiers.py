@@ -9,11 +9,14 @@ from .._cv import BiTemperedClassifierCV
 # A table of so many rows gets a second hidden layer, and one penalty in place of a search.
 LARGE_ROWS = 10_000
 # To bound the time, an MLP's epochs add up to this many rows, but it always gets MIN_EPOCHS.
-MLP_ROWS, MIN_EPOCHS = 4_000_000, 4
+MLP_ROWS = 4_000_000
+MIN_EPOCHS = 4
 # On a large table the first layer has about so many weights, unless its classes need more units.
-MLP_WEIGHTS, UNITS_A_CLASS = 12_000, 16
+MLP_WEIGHTS = 12_000
+UNITS_A_CLASS = 16
 # A forest stores every class's share in every leaf, and takes no more bytes than these.
-FOREST_BYTES, FOREST_TREES = 1_500_000, 30
+FOREST_BYTES = 1_500_000
+FOREST_TREES = 30
 
 
 def linear_model() -> BiTemperedClassifier:

@@ -24,23 +24,26 @@ MAX_SHARE = 0.02
 
 def find_originals(table: EncodedTable | None, data: Dataset) -> np.ndarray:
     """Return for each row the position of its first copy, or else its own; shape (n_rows,)."""
-    X, codes, counted = data.X, data.codes, data.counted
+    codes = data.codes
+    counted = data.counted
     originals = np.arange(len(codes))
     if table is not None:
         # Row numbers differ even between copies.
         is_compared = ~marks_serial_numbers(table.encoder) & (table.roles != "step")
         keys = _fingerprints(table.X, is_compared)[counted]
-    elif is_one_text_a_row(X):
-        keys = np.asarray(X, object)[counted]
+    elif is_one_text_a_row(data.X):
+        keys = np.asarray(data.X, object)[counted]
     else:
         return originals
     _, firsts, kinds, sizes = np.unique(
         keys, return_index=True, return_inverse=True, return_counts=True
     )
-    twins, own = counted[firsts[kinds]], counted
-    is_copy = (twins != own) & (sizes[kinds] <= max(2, MAX_SHARE * len(counted)))
-    twins, own = twins[is_copy], own[is_copy]
-    n_sets, n_split = len(np.unique(twins)), len(np.unique(twins[codes[twins] != codes[own]]))
+    twins = counted[firsts[kinds]]
+    is_copy = (twins != counted) & (sizes[kinds] <= max(2, MAX_SHARE * len(counted)))
+    twins = twins[is_copy]
+    own = counted[is_copy]
+    n_sets = len(np.unique(twins))
+    n_split = len(np.unique(twins[codes[twins] != codes[own]]))
     if not n_sets or n_split > MAX_DISAGREEMENT * n_sets:
         return originals
     if table is None or _twins_are_unlikely(table, is_compared, np.sort(counted[firsts])):
@@ -72,7 +75,8 @@ def _twins_are_unlikely(table: EncodedTable, is_compared: np.ndarray, distinct: 
     sample = distinct[sample_rows(len(distinct), SMALL_SAMPLE)]
     cells = table.X[sample].tocoo()
     counts = pd.DataFrame({"output": cells.col, "value": cells.data}).value_counts()
-    outputs, shares = counts.index.get_level_values("output"), counts.to_numpy() / len(sample)
+    outputs = counts.index.get_level_values("output")
+    shares = counts.to_numpy() / len(sample)
     is_lone_level = (table.roles[outputs] == "category") & (counts.to_numpy() == 1)
     entropy = -(shares * np.log(shares))[is_compared[outputs] & ~is_lone_level].sum()
     return bool(entropy > np.log(2 * len(distinct)))

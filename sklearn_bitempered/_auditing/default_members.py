@@ -12,7 +12,9 @@ from .member import DefaultMember, SearchMember
 MIN_TREE_ROWS = 50
 # Boosting grows a tree for each class. With more classes than this, or more classes times columns,
 # a forest takes its place, up to its own limit.
-MAX_BOOSTED_CLASSES, MAX_BOOSTED_WEIGHTS, MAX_FOREST_CLASSES = 7, 1000, 100
+MAX_BOOSTED_CLASSES = 7
+MAX_BOOSTED_WEIGHTS = 1000
+MAX_FOREST_CLASSES = 100
 
 
 def label_members(given: AuditInput, folds: list[Fold]) -> list[DefaultMember]:

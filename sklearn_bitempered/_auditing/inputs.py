@@ -113,9 +113,8 @@ def check_labelled(
     metadata = metadata | {"sample_weight": weights_unless_plain(data.weights), "groups": groups}
     metadata = {name: value for name, value in metadata.items() if value is not None}
     record = _start_record(data.classes, y.copy(), codes, data.weights.copy(), index)
-    return AuditInput(
-        replace(data, codes=codes, label_proba=None), record, metadata, data.label_proba
-    )
+    labelled = replace(data, codes=codes, label_proba=None)
+    return AuditInput(labelled, record, metadata, data.label_proba)
 
 
 def check_annotated(

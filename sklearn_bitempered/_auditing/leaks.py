@@ -30,7 +30,9 @@ def warn_of_leaks(
     rows = np.random.default_rng(0).permutation(table.sample)  # so that ties lie in no order
     if groups is not None:  # what a group's rows share does not reach another fold
         rows = rows[np.sort(np.unique(groups[rows], return_index=True)[1])]
-    X, codes, is_gap = table.X[rows].tocsc(), codes[rows], marks_gaps(table.encoder)
+    X = table.X[rows].tocsc()
+    codes = codes[rows]
+    is_gap = marks_gaps(table.encoder)
     blind_errors = _blind_errors(codes)
     if blind_errors < MIN_BLIND_ERRORS:
         return
@@ -43,12 +45,8 @@ def warn_of_leaks(
         if any(_count_loners(codes[np.argsort(key)]) < LEAK_ERRORS * blind_errors for key in keys):
             warn(ColumnWarning(f"Column {source!r} repeats the label or gives it away. {ADVICE}"))
         elif gaps and (marked := _class_marked_by(gaps[0], codes)):
-            state, label = marked[0], classes.tolist()[marked[1]]
-            warn(
-                ColumnWarning(
-                    f"Column {source!r} is {state} only for the class {label!r}. {ADVICE}"
-                )
-            )
+            finding = f"is {marked[0]} only for the class {classes.tolist()[marked[1]]!r}"
+            warn(ColumnWarning(f"Column {source!r} {finding}. {ADVICE}"))
 
 
 def _blind_errors(codes: np.ndarray) -> int:
@@ -60,7 +58,8 @@ def _sort_keys(
 ) -> list[np.ndarray]:
     """Return ways to sort the rows of `X` by one column's `outputs`, each of shape (n_rows,)."""
     keys = [get_column(X, output) for output in outputs[roles == "score"]]
-    levels, words = outputs[roles == "category"], outputs[roles == "word"]
+    levels = outputs[roles == "category"]
+    words = outputs[roles == "word"]
     marks = [X[:, levels]] if len(levels) else []
     marks += [_telling_words(X[:, words], codes)] if len(words) else []
     # Each level, and each class's most telling word, moves its rows to a place of their own.
@@ -69,7 +68,8 @@ def _sort_keys(
 
 def _telling_words(words: Any, codes: np.ndarray) -> Any:
     """Return where each class's word of the best F1 occurs, of shape (n_rows, n_classes)."""
-    occurs, sizes = (words != 0).astype(np.float32), np.bincount(codes)
+    occurs = (words != 0).astype(np.float32)
+    sizes = np.bincount(codes)
     members = csr_array((np.ones(len(codes), np.float32), (codes, np.arange(len(codes)))))
     hits = (members @ occurs).tocoo()
     hits.data /= sizes[hits.row] + occurs.sum(axis=0)[hits.col]

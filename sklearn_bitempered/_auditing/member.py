@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.base import clone
-from sklearn.pipeline import make_pipeline
+from sklearn.pipeline import Pipeline, make_pipeline
 
 from .._data.folds import Fold, mean_by_row
 from .._utils.progress import Progress
@@ -18,6 +18,9 @@ from .cross_fit import FittedModel, TrainingSet, cross_fit, fit_model, own_setti
 from .encoded_table import dense_if_faster
 from .inputs import AuditInput
 from .views import View
+
+# The out-of-fold probabilities, any fold models that give reasons, and any final model.
+FoldFits = tuple[np.ndarray, list[FittedModel], FittedModel | None]
 
 
 class Job(NamedTuple):
@@ -101,18 +104,14 @@ class DefaultMember:
         with own_settings(len(is_used)):
             proba, models, final = self.fit_folds(training, job._replace(folds=folds))
         if final:
-            fitted = [
-                step for _, step in getattr(final.estimator, "steps", [("", final.estimator)])
-            ]
+            model = final.estimator
+            fitted = model.named_steps.values() if isinstance(model, Pipeline) else [model]
             final = final._replace(estimator=make_pipeline(*self.view.head(given.table), *fitted))
         proba = proba if given.first_copies is None else proba[given.first_copies]
         tests = [test[given.data.weights[test] > 0] for _, test in job.folds]
         return MemberFit(proba, self.measures_noise, list(zip(tests, models, strict=False)), final)
 
-    def fit_folds(
-        self, training: TrainingSet, job: Job
-    ) -> tuple[np.ndarray, list[FittedModel], FittedModel | None]:
-        """Return the out-of-fold probabilities, any models that give reasons, and the final one."""
+    def fit_folds(self, training: TrainingSet, job: Job) -> FoldFits:
         model = self.classifier
         model = make_pipeline(*self.view.learned, model) if self.view.learned else model
         proba, models = cross_fit(
@@ -125,31 +124,21 @@ class DefaultMember:
 class SearchMember(DefaultMember):
     """A BiTemperedClassifierCV of MLPs. It is fitted once, as each network leaves out a fold."""
 
-    def fit_folds(
-        self, training: TrainingSet, job: Job
-    ) -> tuple[np.ndarray, list[FittedModel], FittedModel | None]:
+    def fit_folds(self, training: TrainingSet, job: Job) -> FoldFits:
         data = training.data
         rows = data.counted
-        cv = [
-            tuple(np.searchsorted(rows, p[data.weights[p] > 0]) for p in fold) for fold in job.folds
-        ]
-        final = fit_model(
-            clone(self.classifier).set_params(cv=cv, n_jobs=job.n_jobs), training, rows
-        )
-        final.estimator.set_params(
-            cv=self.classifier.cv, n_jobs=None
-        )  # a clone makes its own folds
+        cv = [[np.searchsorted(rows, p[data.weights[p] > 0]) for p in fold] for fold in job.folds]
+        search = clone(self.classifier).set_params(cv=cv, n_jobs=job.n_jobs)
+        final = fit_model(search, training, rows)
+        final.estimator.set_params(cv=self.classifier.cv, n_jobs=None)  # a clone makes its folds
         networks = final.estimator.estimators_
         tests = [test for _, (_, test) in zip(networks, cycle(job.folds))]
         parts = [
             FittedModel(network, final.columns).predict_proba(data.X[test], len(data.classes))
             for network, test in zip(job.progress.stage(networks, len(tests)), tests, strict=True)
         ]
-        return (
-            mean_by_row(tests, parts, len(data.codes)),
-            [],
-            final if job.needs_final_model else None,
-        )
+        proba = mean_by_row(tests, parts, len(data.codes))
+        return proba, [], final if job.needs_final_model else None
 
 
 Member = UsersMember | DefaultMember

@@ -73,9 +73,8 @@ class Predictor(NamedTuple):
     def judge(self, X: Any, y: Any, verified: Any, classes: np.ndarray) -> Record:
         """Return the record of a batch of newly labelled rows."""
         settings = self.settings
-        given = check_labelled(
-            X, classes[check_known_labels(check_labels(y), classes, "y")], {}, classes
-        )
+        labels = classes[check_known_labels(check_labels(y), classes, "y")]
+        given = check_labelled(X, labels, {}, classes)
         given = given.with_record(index=plain_index(X, y), trusted=np.flatnonzero(settings.trusted))
         given = given.answering(verified, settings.seed)
         data = given.data
@@ -93,9 +92,7 @@ class Predictor(NamedTuple):
         reasons = None
         if table and settings.baseline:
             unseen = [(data.counted, self.models[0])]
-            reasons = label_reasons(
-                table, Baseline(*settings.baseline), unseen, beliefs, data.codes
-            )
+            reasons = label_reasons(table, unseen, beliefs, given.record, settings.baseline)
         given = given.with_record(has_verdict=settings.has_verdict, reasons=reasons)
         return with_beliefs(given, beliefs, summarise_rows(table, len(beliefs)))
 

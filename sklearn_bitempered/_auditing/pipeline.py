@@ -100,7 +100,6 @@ def _relabelled(given: AuditInput, beliefs: np.ndarray) -> AuditInput:
     They already allow for a careless segment, so its rows keep their weight.
     """
     labels = beliefs.argmax(axis=1)
-    given = replace(
-        given, data=replace(given.data, codes=labels), label_proba=beliefs, segment=None
-    )
+    data = replace(given.data, codes=labels)
+    given = replace(given, data=data, label_proba=beliefs, segment=None)
     return given.with_record(labels=labels, votes=None)

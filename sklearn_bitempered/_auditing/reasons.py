@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -21,7 +21,8 @@ from .encoded_table import EncodedTable
 from .views import output_gains
 
 # A row keeps so many reasons for each of the two classes, and none under this share of the first.
-N_REASONS, MIN_SHARE = 3, 0.3
+N_REASONS = 3
+MIN_SHARE = 0.3
 
 # The positions of some rows, each with a linear model that did not see them.
 Unseen = Iterable[tuple[np.ndarray, FittedModel]]
@@ -40,9 +41,11 @@ class Baseline(NamedTuple):
 
 
 def label_reasons(
-    table: EncodedTable, baseline: Baseline, models: Unseen, beliefs: np.ndarray, labels: np.ndarray
+    table: EncodedTable, models: Unseen, beliefs: np.ndarray, record: Record, baseline: Any = None
 ) -> Reasons:
-    return _find_reasons(table, baseline, models, labels, rivals(beliefs, labels)[1])
+    """For new rows, `baseline` holds the fields of the training table's."""
+    baseline = Baseline(*baseline) if baseline else Baseline.of(table)
+    return _find_reasons(table, baseline, models, record.labels, rivals(beliefs, record.labels)[1])
 
 
 def tag_reasons(table: EncodedTable, models: Unseen, record: Record) -> Reasons:
@@ -50,17 +53,15 @@ def tag_reasons(table: EncodedTable, models: Unseen, record: Record) -> Reasons:
     n_rows = table.X.shape[0]
     labels = record.labels
     rows, tags = np.divmod(np.arange(len(labels)), len(labels) // n_rows)
-    doubtful = np.argsort(record.first_proba[np.arange(len(labels)), labels], kind="stable")[
-        :n_rows
-    ]
+    support = record.first_proba[np.arange(len(labels)), labels]
+    doubtful = np.argsort(support, kind="stable")[:n_rows]
     # Here class 0 is the lack of a tag, and the tags are the classes from 1.
     unseen = [
         (doubtful[np.isin(rows[doubtful], test)], model._replace(columns=1 + model.columns))
         for test, model in models
     ]
-    found = _find_reasons(
-        table, Baseline.of(table), unseen, (1 + tags) * labels, (1 + tags) * (1 - labels)
-    )
+    given = (1 + tags) * labels
+    found = _find_reasons(table, Baseline.of(table), unseen, given, 1 + tags - given)
     return found._replace(rival=(1 - labels).astype(np.int8))
 
 
@@ -116,12 +117,15 @@ def _group_outputs(table: EncodedTable) -> tuple[pd.DataFrame, csr_array]:
 
 def _strongest(pulls: csr_array) -> np.ndarray:
     """Return the columns of each row's largest entries above 0, or -1; (n_rows, N_REASONS)."""
-    sizes, values = np.diff(pulls.indptr), np.append(pulls.data, 0)
-    rows, found = np.repeat(np.arange(len(sizes)), sizes), np.full((len(sizes), N_REASONS), -1)
+    sizes = np.diff(pulls.indptr)
+    values = np.append(pulls.data, 0)
+    rows = np.repeat(np.arange(len(sizes)), sizes)
+    found = np.full((len(sizes), N_REASONS), -1)
     least = MIN_SHARE * np.maximum.reduceat(values, pulls.indptr[:-1]).clip(0)
     for column in found.T:
         top = np.maximum.reduceat(values, pulls.indptr[:-1])
         places = np.flatnonzero(values[:-1] == np.where(top > least, top, np.nan)[rows])
         places = places[np.diff(rows[places], prepend=-1) > 0]  # the first of a tie
-        column[rows[places]], values[places] = pulls.indices[places], 0
+        column[rows[places]] = pulls.indices[places]
+        values[places] = 0
     return found

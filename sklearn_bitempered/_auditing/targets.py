@@ -25,7 +25,7 @@ from .encoded_table import N_COVARIATES, summarise_rows
 from .inputs import AuditInput
 from .leaks import warn_of_leaks
 from .member import DefaultMember, MemberFit
-from .reasons import Baseline, label_reasons, tag_reasons
+from .reasons import label_reasons, tag_reasons
 
 # The training weight of a row in a careless segment, so that the models learn from the other rows.
 # It is also the least weight of a row whose labeller was unsure.
@@ -52,9 +52,8 @@ class Labels:
         """Note which rows the folds can judge, the copies, and what is amiss in the table."""
         data = given.corrected
         given = given.with_record(weights=given.record.weights * rows_tested(folds, data))
-        given = replace(
-            given, first_copies=first_alike(given.originals, given.data.codes, given.record.answers)
-        )
+        first_copies = first_alike(given.originals, given.data.codes, given.record.answers)
+        given = replace(given, first_copies=first_copies)
         if not given.table:
             return given
         table = given.table.counting(given.merge_copies(data.weights))
@@ -96,20 +95,14 @@ class Labels:
         measuring = observed._replace(proba=list(compress(observed.proba, measures_noise)))
         covariates = summarise_rows(given.table, len(rows))
         groups = None if given.groups is None else given.groups[rows]
-        has_verdict = has_second_opinions(observed) or has_signal(
-            measuring, groups, covariates[rows]
-        )
+        has_verdict = has_second_opinions(observed)
+        has_verdict = has_verdict or has_signal(measuring, groups, covariates[rows])
         beliefs = _apply_noise(noise, every_row, given)
-        reasons = None
+        given = given.with_record(has_verdict=has_verdict)
         if given.table and (models := fits[0].linear_models):
-            reasons = label_reasons(
-                given.table, Baseline.of(given.table), models, beliefs, record.labels
-            )
-        record = replace(record, has_verdict=has_verdict, reasons=reasons)
-        record = with_beliefs(replace(given, record=record), beliefs, covariates)
-        return NoiseFit(
-            record, noise, 1.0 if is_noise_shown(observed) else has_verdict * clarity(measuring)
-        )
+            given = given.with_record(reasons=label_reasons(given.table, models, beliefs, record))
+        correction = 1.0 if is_noise_shown(observed) else has_verdict * clarity(measuring)
+        return NoiseFit(with_beliefs(given, beliefs, covariates), noise, correction)
 
 
 class Annotations(Labels):
@@ -148,9 +141,8 @@ class Tags:
         proba = [fit.proba[is_tested] for fit in fits]
         is_true = np.full((n_rows, n_tags), np.nan)
         is_true[is_tested] = judge_tags(proba, tags)
-        groups = np.unique(
-            given.originals if given.groups is None else given.groups, return_inverse=True
-        )[1]
+        groups = given.originals if given.groups is None else given.groups
+        groups = np.unique(groups, return_inverse=True)[1]
         if given.table:
             misses = np.square(tags - proba[0]).mean(axis=0) / (tags.var(axis=0) + 1e-12)
             for tag in np.argsort(np.where(tags.any(axis=0), misses, np.inf))[:LEAK_SUSPECTS]:
@@ -169,10 +161,7 @@ class Tags:
         return NoiseFit(record)
 
 
-Target = Labels | Tags
-
-
-def target_of(given: AuditInput) -> Target:
+def target_of(given: AuditInput) -> Labels | Tags:
     return Tags() if given.record.tags else Annotations() if given.record.votes else Labels()
 
 
@@ -187,9 +176,8 @@ def with_beliefs(given: AuditInput, beliefs: np.ndarray, covariates: np.ndarray)
         record = replace(record, segment=given.segment.description, in_segment=given.segment.rows)
     if record.has_vote.all():
         return record
-    labels = np.where(
-        record.has_vote | (record.answers >= 0), record.labels, beliefs.argmax(axis=1)
-    )
+    is_labelled = record.has_vote | (record.answers >= 0)
+    labels = np.where(is_labelled, record.labels, beliefs.argmax(axis=1))
     now = np.where(record.has_vote, record.labels_now, labels)
     return replace(record, labels=labels, labels_now=now, given_label=record.classes[now])
 

@@ -32,7 +32,8 @@ MAX_ONE_HOT = 16
 SCORE_SHRINKAGE = 0.4
 # So many numbers on one scale are taken for an embedding. A column stands apart from it if its
 # spread is this many times that of nine in ten.
-MIN_EMBEDDING, SPREAD_RATIO = 256, 3
+MIN_EMBEDDING = 256
+SPREAD_RATIO = 3
 # An embedding would drown the other columns, so those are scaled until it weighs as this many.
 EMBEDDING_WEIGHT = 16
 
@@ -100,9 +101,8 @@ def for_trees(table: EncodedTable, seed: int) -> View | None:
     factors = np.concatenate([np.full(len(plain), SCORE_SHRINKAGE), *numbers])
     targets = np.repeat(np.arange(width), [1] * len(plain) + list(map(len, many)))
     product = _product(table, np.concatenate([plain, *many]), targets, factors, is_dense=True)
-    rounding = FunctionTransformer(np.round, kw_args={"decimals": 2}).set_output(
-        transform="default"
-    )
+    rounding = FunctionTransformer(np.round, kw_args={"decimals": 2})
+    rounding.set_output(transform="default")
     if not many:
         return View([product, rounding], width)
     levels = "levels", _target_encoder(seed), slice(len(plain), None)

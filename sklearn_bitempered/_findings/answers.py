@@ -69,9 +69,8 @@ def _add_sheet(record: Record, sheet: dict[str, np.ndarray]) -> Record:
         found = own.find(wanted)
         rows[is_keyed] = np.r_[near, -1][found]
         is_relabelled[is_keyed] = np.append(own.variants, np.uint64(0))[found] != wanted.variants
-    rows[~is_keyed] = reader.read_positions(
-        sheet.get("position", blank)[~is_keyed], len(record.labels)
-    )
+    positions = sheet.get("position", blank)[~is_keyed]
+    rows[~is_keyed] = reader.read_positions(positions, len(record.labels))
     shown = sheet.get("given_label", blank)
     reader.refuse_other_labels(shown[~is_relabelled], record.given_label, rows[~is_relabelled])
     labels = np.where(is_relabelled, match_labels(shown, record.classes), record.labels[rows])
@@ -90,9 +89,8 @@ def _add_earlier(record: Record, earlier: Record) -> Record:
     _report_gone(pandas_index(earlier.index, gone).to_numpy(), earlier.answers, "earlier audit")
     old = np.flatnonzero(rows >= 0)
     answers = earlier.answers[old]
-    reader.check_known_labels(
-        earlier.classes[np.unique(answers[answers >= 0])], record.classes, "The earlier audit"
-    )
+    named = earlier.classes[np.unique(answers[answers >= 0])]
+    reader.check_known_labels(named, record.classes, "The earlier audit")
     answers = np.where(answers >= 0, codes[answers], answers)
     if not record.has_evidence or len(earlier.sample.rows) > len(record.sample.rows):
         draws = record.draws.copy()
@@ -103,10 +101,8 @@ def _add_earlier(record: Record, earlier: Record) -> Record:
     labels = np.where(earlier.has_vote, codes[earlier.labels], UNKNOWN)[old]
     restored = _restore_labels(record, rows[old], labels, answers)
     if record.votes and earlier.votes:
-        is_restored = restored.labels != record.labels
-        restored = replace(
-            restored, votes=_restore_votes(record, earlier, rows, codes, is_restored)
-        )
+        votes = _restore_votes(record, earlier, rows, codes, restored.labels != record.labels)
+        restored = replace(restored, votes=votes)
     return _answer(restored, rows[old], answers)
 
 
@@ -159,11 +155,10 @@ def _restore_labels(
     is_answered = answers >= 0
     n_found = np.count_nonzero(is_answered & (answers != labels))
     is_corrected = np.count_nonzero(is_answered & (answers != now)) <= UNCORRECTED * n_found
+    rows = rows[is_changed & is_answered]
+    labels = labels[is_changed & is_answered]
     # If the whole table was labelled anew, the old labels say nothing about the present ones.
-    is_anew = not is_corrected and np.sum(is_changed & ~is_answered) > np.sum(
-        is_changed & is_answered
-    )
-    rows, labels = (each[is_changed & is_answered] for each in (rows, labels))
+    is_anew = not is_corrected and np.sum(is_changed & ~is_answered) > len(rows)
     if is_anew or not len(rows):
         return record
     restored = record.labels.copy()
@@ -185,9 +180,8 @@ def _restore_votes(
     assert record.votes and earlier.votes and record.annotator_names and earlier.annotator_names
     numbers = {name: j for j, name in enumerate(record.annotator_names)}
     annotators = np.array([numbers.get(name, -1) for name in earlier.annotator_names])
-    then = np.array(
-        [each[old] for each, old in zip((rows, annotators, codes), earlier.votes, strict=True)]
-    )
+    old = earlier.votes
+    then = np.array([rows[old.rows], annotators[old.annotators], codes[old.labels]])
     then = then[:, (then >= 0).all(axis=0) & is_restored[then[0]]]
     now = np.array(record.votes)
     is_replaced = np.isin(now[0], then[0]) & np.isin(now[1], annotators)

@@ -36,9 +36,8 @@ def weigh_answers(record: Record) -> Beliefs:
     true_proba[is_unlabelled] = record.first_proba[is_unlabelled]
     true_proba[known] = 0
     true_proba[known, truth[known]] = 1
-    return Beliefs(
-        true_proba, error_proba, tuple(np.maximum(np.subtract(rate, corrected), 0).tolist())
-    )
+    rate = tuple(np.subtract(rate, corrected).clip(0).tolist())
+    return Beliefs(true_proba, error_proba, rate)
 
 
 def count_confusions(true_proba: np.ndarray, labels: np.ndarray, weights: np.ndarray) -> np.ndarray:

@@ -45,11 +45,8 @@ def make_sheet(audit: Any, record: Record, rows: np.ndarray, X: Any) -> pd.DataF
         reasons = describe(record.reasons, rows, record.labels[rows], suggested, own)
     sheet["reason"] = as_column(np.array(reasons, object))
     names = _apart_from_ours(map(apart_from_tag, own) if tags else own)
-    parts = (
-        sheet.reset_index(drop=True),
-        own.reset_index(drop=True).set_axis(make_unique(names), axis=1),
-    )
-    return pd.concat(parts, axis=1).set_axis(sheet.index)
+    own = own.reset_index(drop=True).set_axis(make_unique(names), axis=1)
+    return pd.concat([sheet.reset_index(drop=True), own], axis=1).set_axis(sheet.index)
 
 
 def _select_rows(X: Any, rows: np.ndarray, n_rows: int, index: Index) -> pd.DataFrame:

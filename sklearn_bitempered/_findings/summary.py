@@ -12,11 +12,15 @@ from .._validation.answers import UNKNOWN
 from .estimates import weigh_answers
 from .record import Record
 
-N_CONFUSIONS, N_TOP_ROWS, N_ANNOTATORS = 3, 5, 6
+N_CONFUSIONS = 3
+N_TOP_ROWS = 5
+N_ANNOTATORS = 6
 # Rechecking pays while at least this share of the next suspects are wrong.
-MIN_HIT_RATE, NEXT_SUSPECTS = 0.1, 50
+MIN_HIT_RATE = 0.1
+NEXT_SUSPECTS = 50
 # Few wrong labels are left if their upper bound is under this share of the rows, or of those found.
-FEW_OF_ROWS, FEW_OF_FOUND = 0.01, 0.25
+FEW_OF_ROWS = 0.01
+FEW_OF_FOUND = 0.25
 # Before any recheck, a rate below this gets a caveat, or it would be read as a clean table.
 LOW_RATE = 0.05
 
@@ -94,10 +98,8 @@ def _findings(audit: Any, record: Record, most_left: float) -> list[str]:
         lines.append(f"Rechecked: {is_verified.sum():,} rows, of which {n_found:,} were wrong")
         lines[-1] += f"; {n_corrected:,} have since been corrected" * (n_corrected > 0)
     if np.isnan(audit.noise_rate):
-        return [
-            *lines,
-            "The features do not predict the labels: noise cannot be told from overlap.",
-        ]
+        lines.append("The features do not predict the labels: noise cannot be told from overlap.")
+        return lines
     basis = "a rough guess from the features"
     if not np.isnan(low):
         basis = "exact" if low == high else f"90% interval {low:.1%} to {high:.1%}"
@@ -121,9 +123,7 @@ def _findings(audit: Any, record: Record, most_left: float) -> list[str]:
     is_audited = ~np.isnan(audit.error_proba)
     lines.append(f"Suspect rows: {n_open:,} ({n_open / is_audited.sum():.1%})")
     if n_left := np.count_nonzero(~record.has_vote):
-        lines.append(
-            f"Rows with no vote: {n_left:,}, whose likely_label is from the features alone"
-        )
+        lines += [f"Rows with no vote: {n_left:,}, whose likely_label is from the features alone"]
     inside = is_audited if record.in_segment is None else record.in_segment
     if 0 < (inside & is_audited).sum() < is_audited.sum():  # a batch may lie all on one side
         within, beyond = (np.nanmean(audit.error_proba[rows]) for rows in (inside, ~inside))
@@ -193,22 +193,16 @@ def _annotators(frame: Any) -> Section:
         [printable(name), f"{n:,}", f"{accuracy:.0%}"]
         for name, n, accuracy, _ in worst.itertuples()
     ]
-    title = (
-        "Annotators"
-        if len(frame) <= N_ANNOTATORS
-        else f"The least accurate of {len(frame):,} annotators"
-    )
+    is_whole = len(frame) <= N_ANNOTATORS
+    title = "Annotators" if is_whole else f"The least accurate of {len(frame):,} annotators"
     return Section(title, [["annotator", "labels", "accuracy"], *rows])
 
 
 def _advice(audit: Any, record: Record, most_left: float) -> str:
     if not record.has_evidence:
         return "Next: to_frame() ranks the rows to recheck. Audit again to learn from the answers."
-    refit = (
-        "train on audit.likely_label.reshape(Y.shape)."
-        if record.tags
-        else "fit with verified=audit."
-    )
+    for_tags = "train on audit.likely_label.reshape(Y.shape)."
+    refit = for_tags if record.tags else "fit with verified=audit."
     chances = audit.error_proba[(record.answers == UNKNOWN) & record.is_in_doubt]
     if not len(chances):
         return f"Next: no row is left to recheck, so {refit}"

@@ -16,11 +16,16 @@ from .sheet import OPINIONS
 from .summary import printable
 
 # Excel's limits: of a page, of a cell, and of the numbers that it shows without an exponent.
-MAX_ROWS, MAX_COLUMNS, MAX_CHARACTERS, MAX_NUMBER = 2**20, 2**14, 32_767, 1e11
+MAX_ROWS = 2**20
+MAX_COLUMNS = 2**14
+MAX_CHARACTERS = 32_767
+MAX_NUMBER = 1e11
 # In characters. Longer text wraps.
-MIN_WIDTH, MAX_WIDTH = 9, 60
+MIN_WIDTH = 9
+MAX_WIDTH = 60
 # In points: a line of text, and the tallest row that Excel allows.
-LINE_HEIGHT, MAX_HEIGHT = 15, 409
+LINE_HEIGHT = 15
+MAX_HEIGHT = 409
 HIDDEN = (*OPINIONS, "row_key")
 INSTRUCTIONS = (
     "How to recheck",
@@ -114,10 +119,7 @@ def _as_cells(column: Any) -> list[Any]:
     if column.dtype == np.float32:  # or 0.1 would show as 0.100000001
         return [float(str(number)) for number in np.asarray(column)]
     if column.dtype.kind in "Mm":  # Excel has no time zones, and no dates before 1900
-        return [
-            None if pd.isna(cell) else text
-            for cell, text in zip(column, column.astype(str), strict=True)
-        ]
+        return np.where(pd.isna(column), np.array(None), column.astype(str)).tolist()
     return column.tolist()
 
 

@@ -29,7 +29,7 @@ DOMINANT_SHARE = 0.75
 
 
 def log_softmax(activations: Tensor, t: float) -> Tensor:
-    """Return log p, with a finite stand-in for log 0 so that 0 log 0 = 0."""
+    """Return log p, with a finite number in place of log 0 so that 0 log 0 = 0."""
     if _is_ordinary(activations):
         return _LogSoftmax.apply(activations, t)
     return _traceable_log_softmax(activations, t)

@@ -33,7 +33,8 @@ def for_new_labels(
     `labels` has one vote for each audited row, from annotator 1 in a careless segment. `beliefs`
     and each of `proba` have the shape (n_rows, n_classes), and `weights` (n_rows,).
     """
-    k, n_sources = beliefs.shape[1], labels.annotators.max() + 1
+    k = beliefs.shape[1]
+    n_sources = labels.annotators.max() + 1
     keys = labels.annotators * k + labels.labels
     by_key = csr_array((weights / weights.mean(), (keys, labels.rows)), (n_sources * k, len(keys)))
     counts = (by_key @ beliefs).reshape(n_sources, k, k)  # by source, label and true class
@@ -57,10 +58,13 @@ def judge_batch(
 
     Only the rows of the mask `is_in_doubt` tell how noisy the batch is.
     """
-    beliefs, n_keys = noise.posterior(proba, labels), len(noise.vote_keys)
+    beliefs = noise.posterior(proba, labels)
+    n_keys = len(noise.vote_keys)
     odds = bounded_logit(1 - beliefs[labels.rows, labels.labels])
     keys = labels.annotators * len(noise.bias) + labels.labels
-    usual, own, own_keys = bounded_logit(noise.error_rates), odds[is_in_doubt], keys[is_in_doubt]
+    usual = bounded_logit(noise.error_rates)
+    own = odds[is_in_doubt]
+    own_keys = keys[is_in_doubt]
     sizes = np.bincount(own_keys, minlength=n_keys)
 
     def shifts(at: np.ndarray) -> np.ndarray:
@@ -68,7 +72,8 @@ def judge_batch(
         return LARGE_EFFECT * at[0] + SMALL_EFFECT * at[1:]
 
     def cost_and_gradient(at: np.ndarray) -> tuple[float, np.ndarray]:
-        of_rows, of_keys = own + shifts(at)[own_keys], usual + shifts(at)
+        of_rows = own + shifts(at)[own_keys]
+        of_keys = usual + shifts(at)
         cost = at @ at / 2 + log_expit(-of_rows).sum() - sizes @ log_expit(-of_keys)
         by_shift = sizes * expit(of_keys) - np.bincount(own_keys, expit(of_rows), n_keys)
         return cost, at + np.r_[LARGE_EFFECT * by_shift.sum(), SMALL_EFFECT * by_shift]

@@ -46,7 +46,7 @@ class Parameters(NamedTuple):
     confusion: np.ndarray
     habit: np.ndarray
     firing: np.ndarray
-    misled: np.ndarray  # its log-odds, or empty unless choosers cast several votes a row
+    misled: np.ndarray  # its log-odds, or empty unless a row has several votes, rules aside
 
     @property
     def sharpness(self) -> np.ndarray:
@@ -103,9 +103,9 @@ class Likelihood:
         keys = sources * k + votes.labels[:, None]
         self.cell_keys, cell_of_vote = np.unique(keys, return_inverse=True)
         places = votes.rows[:, None] * keys.shape[1] + np.arange(keys.shape[1])
-        worth = np.repeat(self.voters.weights[votes.annotators], keys.shape[1])
-        # For each row and candidate class, the worth of its votes in each cell.
-        self.incidence = csr_array((worth, (places.ravel(), cell_of_vote.ravel())))
+        by_vote = np.repeat(self.voters.weights[votes.annotators], keys.shape[1])
+        # For each row and candidate class, the weight of its votes in each cell.
+        self.incidence = csr_array((by_vote, (places.ravel(), cell_of_vote.ravel())))
         self.pairs = np.union1d(self.cell_keys % k**2, np.arange(k) * (k + 1))
         self.cells = self.locate(*np.unravel_index(self.cell_keys, (self.n_annotators, k, k)))
         self.is_right = self.pairs // k == self.pairs % k

@@ -7,7 +7,8 @@ from scipy.special import expit
 from .._data.blocks import blocks
 
 # Prior spreads in log-odds: of a term that all rows share, and of one class's or one slope's.
-LARGE_EFFECT, SMALL_EFFECT = 1.5, 0.5
+LARGE_EFFECT = 1.5
+SMALL_EFFECT = 0.5
 # No audit can be surer than these log-odds.
 MAX_LOGIT = 9
 

@@ -29,14 +29,15 @@ class NoiseModel(NamedTuple):
     vote_keys: np.ndarray  # (n_keys,): annotator * n_classes + label, sorted
     log_chances: np.ndarray  # (n_keys, n_classes): of such a vote, under each true class
     log_silence: np.ndarray = np.array(0.0)  # (n_classes,): of no rule firing, under each class
-    misled: np.ndarray = np.array(0.0)  # the share of the rows on which all see a random class
+    misled: np.ndarray = np.array(0.0)  # the share of rows that mislead all voters together
     temperature: np.ndarray = np.array(1.0)  # divides the posterior's log-odds
     error_rates: np.ndarray = np.empty(0)  # (n_keys,): of such a vote, in a model of new labels
 
     @classmethod
     def at(cls, likelihood: Likelihood, parameters: Parameters, votes: Votes) -> NoiseModel:
         """Tabulate the chances of the `votes`, and of any label from the first annotator."""
-        k, voters = likelihood.k, likelihood.voters
+        k = likelihood.k
+        voters = likelihood.voters
         keys = np.union1d(np.arange(k), votes.annotators * k + votes.labels)
         annotators = keys[:, None] // k
         cells = likelihood.locate(annotators, np.arange(k), keys[:, None] % k)
@@ -46,8 +47,9 @@ class NoiseModel(NamedTuple):
             log_softmax(accuracy * cells.is_right, axis=1),  # only the ratios matter
             VoteChances(likelihood, parameters).log_chance(cells),
         )
-        of_choosers, of_rules = voters.votes_a_row(votes)
-        n_votes, sharpness = of_choosers + of_rules, max(1, parameters.sharpness.sum())
+        of_others, of_rules = voters.votes_a_row(votes)
+        n_votes = of_others + of_rules
+        sharpness = max(1, parameters.sharpness.sum())
         power = SHARPNESS_POWER * of_rules / n_votes
         return cls(
             parameters.sharpness,

@@ -8,7 +8,8 @@ import numpy as np
 from .._solvers.lbfgs import lbfgs
 
 # Weights and spreads are fitted in turn, until no spread changes by this share.
-MAX_ROUNDS, SETTLED = 8, 0.07
+MAX_ROUNDS = 8
+SETTLED = 0.07
 # A block's first spread counts as this many measured weights, which keeps it above 0.
 PRIOR_WEIGHTS = 0.3
 # Of the weights' fit. It is small beside their uncertainty.

@@ -19,21 +19,21 @@ COPY_POWER = 8
 class Voters(NamedTuple):
     """Two arrays of shape (n_annotators,).
 
-    A chooser, such as a person or a language model, picks among all classes, and its silence means
-    nothing. A rule names few classes, and whether it fires is its evidence.
+    A rule names few classes, and whether it fires is its evidence. Any other annotator, such as a
+    person or a language model, picks among all classes, and its silence means nothing.
     """
 
     is_rule: np.ndarray
-    weights: np.ndarray  # what a vote is worth: 1 if it is independent, 1/3 for three copies
+    weights: np.ndarray  # of a vote: 1 if it is independent, 1/3 for three copies
 
     @classmethod
     def plain(cls, n_annotators: int) -> Voters:
         return cls(np.zeros(n_annotators, bool), np.ones(n_annotators))
 
     def votes_a_row(self, votes: Votes) -> tuple[float, float]:
-        """Return the mean worth of a row's votes from choosers, and of those from rules."""
-        worth = np.bincount(self.is_rule[votes.annotators], self.weights[votes.annotators], 2)
-        return tuple(worth / (votes.rows[-1] + 1))
+        """Return the mean weight of a row's votes: of those not from rules, and of the rest."""
+        totals = np.bincount(self.is_rule[votes.annotators], self.weights[votes.annotators], 2)
+        return tuple(totals / (votes.rows[-1] + 1))
 
 
 def survey_voters(votes: Votes, n_annotators: int, n_classes: int) -> Voters:

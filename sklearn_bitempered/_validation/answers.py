@@ -12,7 +12,8 @@ from .index import Index, refuse_other_order
 from .labels import is_missing, meaning_of, name_some
 from .slips import check_lost_answers, refuse_unrelated, warn_if_unfilled, warn_of_unconfirmed
 
-UNKNOWN, UNDECIDED = -1, -2
+UNKNOWN = -1
+UNDECIDED = -2
 CANNOT_DECIDE = "?"
 # Spreadsheets and CSV readers turn booleans into numbers and back.
 BOOLEAN_NUMBERS = {"true": 1, "false": 0}

@@ -33,7 +33,7 @@ def rechecks(task: Task) -> dict[str, float]:
     model = bt.NoiseCalibratedClassifier(random_state=SEED).fit(task.X, y)
     first, before = model.audit_, model.score(task.X_test, task.y_test)
     audit = answer(first, task.truth, [len(y) // 40] * 4)
-    model.fit(task.X, y, verified=audit.verified_label)
+    model.fit(task.X, y, verified=audit)
     rest, doubt = ~audit.is_verified, -proba[np.arange(len(y)), y]
     draws = (bt.audit_probabilities(proba, y, random_state=seed) for seed in range(N_DRAWS))
     low, high = np.transpose(

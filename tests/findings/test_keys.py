@@ -20,6 +20,7 @@ from sklearn_bitempered import (
     audit_probabilities,
     audit_tags,
 )
+from sklearn_bitempered._findings.keys import Keys, row_digests
 from sklearn_bitempered.exceptions import LabelWarning
 
 QUICK = {"estimator": LogisticRegression(), "cv": 3, "random_state": 0}
@@ -101,6 +102,17 @@ def test_an_id_keeps_its_answer_when_the_cells_are_edited():
     earlier = answered(audit_rows(NAMED, np.arange(900)), TRUTH, 60)
     later = audit_rows((NAMED + 1).assign(f=0), SHUFFLED, verified=earlier)
     assert_array_equal(later.verified_label, earlier.verified_label[SHUFFLED])
+
+
+def test_keys_never_change():
+    """Sheets that are out hold them."""
+    digests = row_digests(None, ((np.array(["p1", "p2"], object),), (None,)))
+    keys = Keys.of(digests[[0, 1, 1]], np.array([0, 1, 1]), np.array(["cat", "dog"]))
+    assert keys.texts([0, 1, 2]) == [
+        "r4384761204795b5ff469a80535e5793f",
+        "rea6efa7247d90428ee7d6c0b8108194e",
+        "rea6efa7247d90428ee7d6c0b8108194f",
+    ]
 
 
 def test_a_sheet_without_keys_goes_by_position():

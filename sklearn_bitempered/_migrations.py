@@ -133,7 +133,7 @@ def _gather_record(state: State) -> None:
         "labels_now": ledger["given"],
         "labels": ledger["given"],
         "index": index,
-        "digests": row_digests(None, index, tags),  # the cells were not kept
+        **row_digests(None, index, tags),  # the cells were not kept
         "draws": draws,
     }
     if "votes" in context:

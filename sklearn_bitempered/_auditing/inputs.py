@@ -85,7 +85,7 @@ class AuditInput:
         """Give the rows their keys and their random order, and then any answers."""
         record = self.record
         digests = row_digests(self.data.X if has_cells else None, record.index, record.tags)
-        record = replace(record, digests=digests)
+        record = replace(record, **digests)
         record = with_answers(replace(record, draws=record.keys().draws(seed)), verified)
         data = self.data
         if record.votes:  # a row with no vote is trained on only if it has an answer

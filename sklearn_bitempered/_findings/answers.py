@@ -6,23 +6,22 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .._data.votes import Votes
 from .._utils.warning_classes import LabelWarning, warn
 from .._validation import answers as reader
-from .._validation.answers import UNKNOWN, as_cells, match_labels
+from .._validation.answers import NO_CLASS, UNKNOWN, as_cells, match_labels
 from .._validation.features import as_pandas
 from .._validation.index import pandas_index
 from .._validation.labels import name_some
 from .._validation.slips import warn_of_unconfirmed
-from .estimates import count_confusions
+from . import changes
+from .estimates import weigh_answers
 from .keys import Keys
 from .record import Record
 
-# Whoever corrects the errors that were found leaves at most this share of them.
-UNCORRECTED = 0.1
 GIVE_IDS = (
-    "A row is known by its ID, or else by all its cells, so give the table an ID as its index "
-    "before the first audit, as with set_index('id'). Name any tags, as a dataframe's columns."
+    "A row is known by its ID, or else by all its cells, and among equal rows by its label. So "
+    "give the table an ID as its index, as with set_index('id'). That must have no repeats, and if "
+    "it is made of integers, a name."
 )
 
 
@@ -71,14 +70,19 @@ def _add_sheet(record: Record, sheet: dict[str, np.ndarray]) -> Record:
         is_relabelled[is_keyed] = np.append(own.variants, np.uint64(0))[found] != wanted.variants
     positions = sheet.get("position", blank)[~is_keyed]
     rows[~is_keyed] = reader.read_positions(positions, len(record.labels))
+    is_relabelled |= (record.labels != record.labels_now)[rows] & is_keyed
     shown = sheet.get("given_label", blank)
     reader.refuse_other_labels(shown[~is_relabelled], record.given_label, rows[~is_relabelled])
     labels = np.where(is_relabelled, match_labels(shown, record.classes), record.labels[rows])
     answers = reader.read_sheet_answers(sheet, record.classes, rows, labels)
     is_gone = (rows < 0) & (answers != UNKNOWN)
-    _report_gone(sheet["position" if "position" in sheet else "row_key"][is_gone], answers, "sheet")
+    names = sheet["position" if "position" in sheet else "row_key"][is_gone]
+    _report_gone(record, names, answers, "sheet")
+    changes.refuse_unrelated_labels(record, rows, np.where(answers == labels, labels, UNKNOWN))
     is_here = rows >= 0
-    record = _restore_labels(record, rows[is_here], labels[is_here], answers[is_here])
+    if changes.were_errors_removed(record, rows, labels, answers):
+        record = changes.set_aside(record, rows[is_here & (answers != UNKNOWN)])
+    record = changes.restore_labels(record, rows[is_here], labels[is_here], answers[is_here])
     return _answer(record, rows[is_here], answers[is_here])
 
 
@@ -86,24 +90,58 @@ def _add_earlier(record: Record, earlier: Record) -> Record:
     codes = match_labels(as_cells(earlier.classes), record.classes)
     rows = _find_rows(record, earlier, codes)
     gone = np.flatnonzero((rows < 0) & (earlier.answers != UNKNOWN))
-    _report_gone(pandas_index(earlier.index, gone).to_numpy(), earlier.answers, "earlier audit")
+    names = pandas_index(earlier.index, gone).to_numpy()
+    _report_gone(record, names, earlier.answers, "earlier audit")
     old = np.flatnonzero(rows >= 0)
-    answers = earlier.answers[old]
-    named = earlier.classes[np.unique(answers[answers >= 0])]
-    reader.check_known_labels(named, record.classes, "The earlier audit")
-    answers = np.where(answers >= 0, codes[answers], answers)
+    answers = np.where(earlier.answers >= 0, codes[earlier.answers.clip(0)], earlier.answers)[old]
+    if (answers == NO_CLASS).any():
+        lost = earlier.classes[np.unique(earlier.answers[old[answers == NO_CLASS]])]
+        raise ValueError(
+            f"The earlier audit has the answers {name_some(lost)}, which are not among the classes "
+            f"{name_some(record.classes)}. Spell the labels as they were, or give the rechecked "
+            "rows their answers as labels."
+        )
+    last_labels = np.where(earlier.has_vote, codes[earlier.labels_now], UNKNOWN)
+    changes.refuse_unrelated_labels(record, rows, last_labels)
     if not record.has_evidence or len(earlier.sample.rows) > len(record.sample.rows):
-        draws = record.draws.copy()
-        is_kept = np.isfinite(earlier.draws[old]) | (answers != UNKNOWN)
-        draws[rows[old[is_kept]]] = earlier.draws[old[is_kept]]
-        reach = earlier.sample_end if len(earlier.sample.rows) else 0.0
-        record = replace(record, draws=draws, reach=reach)
+        record = _take_random_order(record, earlier, rows)
+    record = _keep_what_was_learnt(record, earlier, rows, last_labels)
     labels = np.where(earlier.has_vote, codes[earlier.labels], UNKNOWN)[old]
-    restored = _restore_labels(record, rows[old], labels, answers)
+    restored = changes.restore_labels(record, rows[old], labels, answers)
     if record.votes and earlier.votes:
-        votes = _restore_votes(record, earlier, rows, codes, restored.labels != record.labels)
+        is_restored = restored.labels != record.labels
+        votes = changes.restore_votes(record, earlier, rows, codes, is_restored)
         restored = replace(restored, votes=votes)
     return _answer(restored, rows[old], answers)
+
+
+def _take_random_order(record: Record, earlier: Record, rows: np.ndarray) -> Record:
+    """`rows` holds the position in `record` of each earlier row, or -1."""
+    is_kept = (rows >= 0) & (np.isfinite(earlier.draws) | (earlier.answers != UNKNOWN))
+    draws = record.draws.copy()
+    draws[rows[is_kept]] = earlier.draws[is_kept]
+    is_skipped = (earlier.answers == UNKNOWN) & (earlier.draws < earlier.sample_end)
+    is_added = np.ones(len(draws), bool)
+    is_added[rows[is_kept & earlier.is_in_doubt & ~is_skipped]] = False
+    return replace(record, draws=draws, added=np.flatnonzero(is_added))
+
+
+def _keep_what_was_learnt(
+    record: Record, earlier: Record, rows: np.ndarray, last_labels: np.ndarray
+) -> Record:
+    """If the errors found were removed, carry over the earlier findings in place of the answers."""
+    aside = rows[earlier.aside]
+    error_proba = earlier.earlier_error
+    if changes.were_errors_removed(record, rows, earlier.labels, earlier.lessons):
+        aside = rows[earlier.answers != UNKNOWN]
+        error_proba = weigh_answers(earlier).error_proba
+    record = changes.set_aside(record, aside[aside >= 0])
+    if error_proba is None:
+        return record
+    is_same = (rows >= 0) & (last_labels == record.labels_now[rows])
+    carried = np.full(len(record.labels), np.nan)
+    carried[rows[is_same]] = error_proba[is_same]
+    return replace(record, earlier_error=carried)
 
 
 def _find_rows(record: Record, earlier: Record, codes: np.ndarray) -> np.ndarray:
@@ -119,20 +157,35 @@ def _find_rows(record: Record, earlier: Record, codes: np.ndarray) -> np.ndarray
             "labels or another length. Pass it whole and in the same order. To change a table "
             "between audits, give it an ID as its index, as with set_index('id')."
         )
+    has_one_ids = (record.cell_digests is None) != (earlier.cell_digests is None)
+    if has_one_ids and not len(record.rows_with(earlier.digests)):
+        record = record.without_ids()
+        earlier = earlier.without_ids()
     # Only the label tells equal rows apart, so each set of them may or may not have been corrected.
-    own = record.keys()
-    as_given, as_corrected = (own.find(earlier.keys(labels=y)) for y in (None, corrected))
+    own = record.keys(labels=record.labels_now)
+    as_given = own.find(earlier.keys(labels=earlier.labels_now))
+    as_corrected = own.find(earlier.keys(labels=corrected))
     gains = pd.Series(np.sign(as_corrected + 1) - np.sign(as_given + 1))
-    return np.where(gains.groupby(earlier.digests).transform("sum") > 0, as_corrected, as_given)
+    rows = np.where(gains.groupby(earlier.digests).transform("sum") > 0, as_corrected, as_given)
+    # Or only some of them were.
+    lost = np.flatnonzero((rows < 0) & (earlier.answers >= 0))
+    free = np.flatnonzero(~np.isin(np.arange(len(record.labels)), rows))
+    found = np.r_[free, -1][
+        record.keys(free, record.labels_now).find(earlier.keys(lost, corrected))
+    ]
+    rows[lost] = np.where(record.labels_now[found] == codes[corrected[lost]], found, -1)
+    return rows
 
 
-def _report_gone(names: np.ndarray, answers: np.ndarray, source: str) -> None:
+def _report_gone(record: Record, names: np.ndarray, answers: np.ndarray, source: str) -> None:
     if not len(names):
         return
     if len(names) == np.count_nonzero(answers != UNKNOWN):
         raise ValueError(
             f"None of the rows that the {source} has answers for is in this table. It may be "
-            f"another table's, or the columns may have changed. {GIVE_IDS}"
+            f"another table's, or its IDs or columns may have changed. {GIVE_IDS}"
+            + " Name the tags too, as a dataframe's columns."
+            * bool(record.tags)
         )
     where = "at its positions " * (source == "sheet")
     warn(
@@ -141,49 +194,3 @@ def _report_gone(names: np.ndarray, answers: np.ndarray, source: str) -> None:
             f"rows: {where}{name_some(names)}. If those were only edited: {GIVE_IDS}"
         )
     )
-
-
-def _restore_labels(
-    record: Record, rows: np.ndarray, labels: np.ndarray, answers: np.ndarray
-) -> Record:
-    """Give the rechecked ones of `rows` the `labels` that they had then, where those are known.
-
-    Corrected rows would pass for confirmations, and the errors left in the others would vanish.
-    """
-    now = record.labels[rows]
-    is_changed = (labels >= 0) & (labels != now) & (record.weights[rows] > 0)
-    is_answered = answers >= 0
-    n_found = np.count_nonzero(is_answered & (answers != labels))
-    is_corrected = np.count_nonzero(is_answered & (answers != now)) <= UNCORRECTED * n_found
-    rows = rows[is_changed & is_answered]
-    labels = labels[is_changed & is_answered]
-    # If the whole table was labelled anew, the old labels say nothing about the present ones.
-    is_anew = not is_corrected and np.sum(is_changed & ~is_answered) > len(rows)
-    if is_anew or not len(rows):
-        return record
-    restored = record.labels.copy()
-    restored[rows] = labels
-    if not record.has_evidence:
-        return replace(record, labels=restored)
-    # Bayes' rule takes the present label out of the first chances, and puts the old one in.
-    counts = count_confusions(record.first_proba, record.labels, record.weights > 0) + 1
-    changed = record.first_proba[rows] * (counts[:, labels] / counts[:, record.labels[rows]]).T
-    proba = record.first_proba.copy()
-    proba[rows] = changed / changed.sum(axis=1, keepdims=True)
-    return replace(record, labels=restored, first_proba=proba)
-
-
-def _restore_votes(
-    record: Record, earlier: Record, rows: np.ndarray, codes: np.ndarray, is_restored: np.ndarray
-) -> Votes:
-    """Return the votes, with the earlier ones on the rows of the mask `is_restored`."""
-    assert record.votes and earlier.votes and record.annotator_names and earlier.annotator_names
-    numbers = {name: j for j, name in enumerate(record.annotator_names)}
-    annotators = np.array([numbers.get(name, -1) for name in earlier.annotator_names])
-    old = earlier.votes
-    then = np.array([rows[old.rows], annotators[old.annotators], codes[old.labels]])
-    then = then[:, (then >= 0).all(axis=0) & is_restored[then[0]]]
-    now = np.array(record.votes)
-    is_replaced = np.isin(now[0], then[0]) & np.isin(now[1], annotators)
-    merged = np.hstack([now[:, ~is_replaced], then])
-    return Votes(*merged[:, np.lexsort(merged[1::-1])])

@@ -9,7 +9,6 @@ from .._data.blocks import blocks
 from .._noise.answers import learn_from_answers
 from .._noise.intervals import interval
 from .._noise.log_odds import match_sample, rivals, with_errors
-from .._validation.answers import UNKNOWN
 from .record import Record
 
 Estimate = tuple[float, float, float]  # and the two ends of its 90% interval
@@ -83,10 +82,15 @@ def estimate_report(record: Record, predicted: np.ndarray) -> np.ndarray:
 def _guess_classes(record: Record) -> tuple[np.ndarray, np.ndarray]:
     """Return each row's chances of the true classes and of an error, by all answers but its own."""
     labels = record.labels
-    answers = np.where(record.is_in_doubt, record.answers, UNKNOWN)
+    answers = record.lessons
+    first = record.first_proba
+    if record.earlier_error is not None:
+        is_carried = record.is_in_doubt & ~np.isnan(record.earlier_error)
+        error = np.where(is_carried, record.earlier_error, rivals(first, labels)[0])
+        first = with_errors(first, labels, error)
     if not (answers >= 0).any():
-        return record.first_proba.copy(), rivals(record.first_proba, labels)[0]
-    proba = learn_from_answers(record.first_proba, labels, record.covariates, record.votes, answers)
+        return first.copy(), rivals(first, labels)[0]
+    proba = learn_from_answers(first, labels, record.covariates, record.votes, answers)
     is_wrong = _outcome(record, answers != labels)
     error = match_sample(rivals(proba, labels)[0], is_wrong, record.sample.rows)
     for rows in blocks(*proba.shape):

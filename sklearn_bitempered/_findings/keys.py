@@ -7,6 +7,7 @@ label and its number among the rows that share both.
 from __future__ import annotations
 
 import re
+from itertools import zip_longest
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -22,23 +23,23 @@ from .._validation.tags import TagLayout
 KEY_TEXT = re.compile(r"r([0-9a-f]{16})([0-9a-f]{16})")
 
 
-def row_digests(X: Any, index: Index, tags: TagLayout | None = None) -> np.ndarray | None:
-    """Return a digest for each row, or with `tags` for each cell. With no ID and no `X`, None."""
-    digests = _digest_ids(tags.row_index if tags else index)
-    if digests is None and X is not None:
-        digests = _combine(digest_rows(X))
-    if digests is None or not tags:
-        return digests
-    # A new tag shifts the numbers of unnamed ones, so those match only in a matrix as wide.
-    width = len(tags.names) * (set(tags.names) == set(range(len(tags.names))))
-    return _combine(digests[:, None], digest_cells(tags.names), np.array([width])).ravel()
+def row_digests(X: Any, index: Index, tags: TagLayout | None = None) -> dict[str, Any]:
+    """Return a record's `digests` and `cell_digests`. With `tags`, each cell gets one."""
+    of_ids = _digest_ids(tags.row_index if tags else index)
+    of_cells = None if X is None else _combine(digest_rows(X))
+    found = [each for each in (of_ids, of_cells) if each is not None]
+    if tags:
+        # A new tag shifts the numbers of unnamed ones, so those match only in a matrix as wide.
+        width = np.array([len(tags.names) * (set(tags.names) == set(range(len(tags.names))))])
+        found = [_combine(each[:, None], digest_cells(tags.names), width).ravel() for each in found]
+    return dict(zip_longest(("digests", "cell_digests"), found))
 
 
 def _digest_ids(index: Index) -> np.ndarray | None:
     """Return None unless the index names its rows. Bare integers may be read_csv's row numbers."""
     levels = [each if isinstance(each, np.ndarray) else pandas_level(each) for each in index[0]]
-    is_named = any(name is not None for name in index[1])
-    if not is_named and all(pd.api.types.infer_dtype(each) == "integer" for each in levels):
+    unnamed = (level for level, name in zip(levels, index[1], strict=True) if name is None)
+    if not levels or any(pd.api.types.infer_dtype(level) == "integer" for level in unnamed):
         return None
     digests = _combine(*map(digest_cells, levels))
     return None if _is_shared(digests).any() else digests

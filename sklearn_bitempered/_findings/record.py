@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -19,6 +20,7 @@ from .reasons import Reasons
 
 # A stored record holds these fields as plain dicts.
 NESTED = {"votes": Votes, "tags": TagLayout, "reasons": Reasons}
+no_positions = partial(np.empty, 0, np.intp)
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,9 +41,13 @@ class Record:
     # The answers
     answers: np.ndarray  # a true class, UNKNOWN or UNDECIDED
     draws: np.ndarray  # sort the rows into the random order; NaN for one that came answered
-    reach: float = 0.0  # an earlier audit had answers for all of its draws below this
+    # What carries answers over from one table to the next
+    cell_digests: np.ndarray | None = None  # beside those of IDs
+    added: np.ndarray = field(default_factory=no_positions)  # rows that earlier sheets never saw
+    aside: np.ndarray = field(default_factory=no_positions)  # rows whose answers teach nothing
+    earlier_error: np.ndarray | None = None  # what those taught: the chance of an error, or NaN
     # What some kinds of label add
-    trusted: np.ndarray = field(default_factory=lambda: np.empty(0, np.intp))  # classes never wrong
+    trusted: np.ndarray = field(default_factory=no_positions)  # classes never wrong
     votes: Votes | None = None  # like `labels`, as they were when their row was rechecked
     annotator_names: list[Any] | None = None
     tags: TagLayout | None = None
@@ -76,8 +82,15 @@ class Record:
 
     @property
     def is_in_doubt(self) -> np.ndarray:
-        """The audited rows whose label is not trusted. Only their answers teach anything."""
+        """The audited rows whose label is not trusted."""
         return (self.weights > 0) & ~np.isin(self.labels, self.trusted)
+
+    @property
+    def lessons(self) -> np.ndarray:
+        """The answers that say something about other rows, and UNKNOWN in place of the rest."""
+        answers = np.where(self.is_in_doubt, self.answers, UNKNOWN)
+        answers[self.aside] = UNKNOWN
+        return answers
 
     @property
     def truth(self) -> np.ndarray:
@@ -90,8 +103,13 @@ class Record:
     @property
     def sample_end(self) -> float:
         """The draw at which the answered start of the random order ends."""
-        is_ahead = self.is_in_doubt & (self.answers == UNKNOWN) & (self.draws >= self.reach)
-        return float(self.draws.min(where=is_ahead, initial=np.inf))
+        is_open = self.is_in_doubt & (self.answers == UNKNOWN) & np.isfinite(self.draws)
+        is_old = self.is_in_doubt & np.isfinite(self.draws)
+        is_old[self.added] = False
+        # Earlier sheets passed over the rows that were added since, so those do not end it.
+        end = self.draws.min(where=is_open & is_old, initial=np.inf)
+        reach = self.draws.max(where=is_old & (self.draws < end), initial=-np.inf)
+        return float(self.draws.min(where=is_open & (self.draws > reach), initial=np.inf))
 
     @property
     def sample(self) -> Sample:
@@ -100,13 +118,16 @@ class Record:
         is_drawable = is_in_doubt & (np.isfinite(self.draws) | (self.answers == UNDECIDED))
         return Sample(is_drawable, np.flatnonzero(is_in_doubt & (self.draws < self.sample_end)))
 
+    def without_ids(self) -> Record:
+        return self if self.cell_digests is None else replace(self, digests=self.cell_digests)
+
     def rows_with(self, digests: np.ndarray) -> np.ndarray:
         """Return the positions of all rows that have one of the `digests`."""
         return np.flatnonzero(pd.Index(self.digests, copy=False).isin(digests))
 
     def keys(self, among: Any = np.s_[:], labels: np.ndarray | None = None) -> Keys:
-        """Return the keys of the rows `among`, with `labels` in place of the present ones."""
-        labels = np.where(self.has_vote, self.labels_now if labels is None else labels, -1)
+        """Return the keys of the rows `among`, with any `labels` in place of the record's."""
+        labels = np.where(self.has_vote, self.labels if labels is None else labels, -1)
         digests = np.arange(len(labels), dtype=np.uint64) if self.digests is None else self.digests
         return Keys.of(digests[among], labels[among], self.classes)
 

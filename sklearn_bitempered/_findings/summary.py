@@ -103,6 +103,8 @@ def _findings(audit: Any, record: Record, most_left: float) -> list[str]:
     basis = "a rough guess from the features"
     if not np.isnan(low):
         basis = "exact" if low == high else f"90% interval {low:.1%} to {high:.1%}"
+    elif len(record.aside):
+        basis = "the wrong rows that were found are gone, so an interval needs new sheets"
     elif _came_answered(record):
         basis = "from the features and the answers; verified=audit would keep their interval"
     elif is_verified.any():

@@ -19,6 +19,7 @@ from .frames import NUMBER_KINDS, NUMBER_OBJECTS, as_table
 MISSING = np.uint64(2**63)
 # The bits of a fraction are set apart from the whole numbers that people use.
 FRACTION = 2**62
+MAX_DIGITS = 19  # of a number that fits 64 bits
 ENCODE = methodcaller("encode", "utf-8", "surrogatepass")
 
 
@@ -66,7 +67,16 @@ def digest_cells(column: Any) -> np.ndarray:
         digests[is_filled] = _of_numbers(numbers)
     else:
         texts = np.fromiter(map(ENCODE if kind == "string" else _as_bytes, cells), object)
-        digests[is_filled] = np.where(texts == b"", MISSING, hash_array(texts, categorize=False))
+        digests[is_filled] = _of_texts(texts)
+    return digests
+
+
+def _of_texts(texts: np.ndarray) -> np.ndarray:
+    """Digits count as their number, which is what a reader of CSV files makes of them."""
+    digests = np.where(texts == b"", MISSING, hash_array(texts, categorize=False))
+    digits = np.flatnonzero(np.fromiter(map(bytes.isdigit, texts), bool, len(texts)))
+    digits = digits[np.fromiter(map(len, texts[digits]), int) <= MAX_DIGITS]
+    digests[digits] = np.fromiter(map(int, texts[digits]), np.uint64)
     return digests
 
 
@@ -79,7 +89,9 @@ def _of_numbers(numbers: np.ndarray) -> np.ndarray:
     if numbers.dtype.kind != "f":
         return numbers.astype(np.uint64)
     with np.errstate(invalid="ignore", over="ignore"):
-        digests = numbers.astype(np.float32).view(np.uint32).astype(np.int64) + FRACTION
+        short = numbers.astype(np.float32)
+        digests = short.view(np.uint32).astype(np.int64) + FRACTION
+        numbers = np.where(np.rint(numbers) == numbers, numbers, short)
         is_whole = (np.rint(numbers) == numbers) & (np.abs(numbers) < FRACTION)
         np.copyto(digests, numbers, "unsafe", is_whole)
     return np.where(np.isnan(numbers), MISSING, digests.view(np.uint64))

@@ -106,7 +106,7 @@ def test_an_id_keeps_its_answer_when_the_cells_are_edited():
 
 def test_keys_never_change():
     """Sheets that are out hold them."""
-    digests = row_digests(None, ((np.array(["p1", "p2"], object),), (None,)))
+    digests = row_digests(None, ((np.array(["p1", "p2"], object),), (None,)))["digests"]
     keys = Keys.of(digests[[0, 1, 1]], np.array([0, 1, 1]), np.array(["cat", "dog"]))
     assert keys.texts([0, 1, 2]) == [
         "r4384761204795b5ff469a80535e5793f",
@@ -174,6 +174,96 @@ def test_labels_that_were_corrected_at_their_source(route):
     assert f"{np.sum(corrected != GIVEN)} have since been corrected" in repr(later)
 
 
+def test_removing_the_errors_found_does_not_make_a_table_look_clean():
+    kept = np.flatnonzero(RECHECKED.error_proba < 1)
+    n_left = np.sum((GIVEN != TRUTH)[kept])
+    with pytest.warns(LabelWarning, match="left out"):
+        later = audit_rows(TABLE, kept, verified=RECHECKED)
+    assert later.errors_left == pytest.approx(RECHECKED.errors_left)
+    assert later.errors_left == pytest.approx(n_left, rel=0.3)
+    assert np.isnan(later.noise_interval).all()
+    assert "needs new sheets" in repr(later)
+
+    later = answered(later, TRUTH[kept], 90)
+    low, high = later.noise_interval
+    assert low <= n_left / len(kept) <= high
+    next_week = audit_rows(TABLE, kept[::-1], verified=later)
+    assert next_week.errors_left == pytest.approx(later.errors_left, rel=0.1)
+    assert_allclose(next_week.noise_interval, later.noise_interval, atol=0.01)
+
+
+def test_a_late_sheet_gives_an_interval_although_rows_were_added():
+    earlier = audit_rows(TABLE, np.arange(800))
+    sheet = filled(earlier, 120, TRUTH)
+    later = audit_rows(TABLE, np.arange(900), verified=earlier).update(sheet)
+    assert random_rows(later) >= random_rows(earlier.update(sheet))
+    assert later.noise_interval[0] < np.mean(GIVEN != TRUTH) < later.noise_interval[1]
+
+
+def test_row_numbers_beside_a_files_name_are_no_ids():
+    index = pd.MultiIndex.from_product([["north", "south"], range(450)])
+    earlier = answered(audit_labels(TABLE.set_axis(index), GIVEN, **QUICK), TRUTH, 60)
+    table = TABLE.iloc[SHUFFLED].set_axis(index)
+    later = audit_labels(table, GIVEN[SHUFFLED], verified=earlier, **QUICK)
+    assert_array_equal(later.verified_label, earlier.verified_label[SHUFFLED])
+
+
+@pytest.mark.parametrize("route", ["audit", "sheet"])
+@pytest.mark.parametrize(
+    ("table", "labels"),
+    [(TABLE.iloc[SHUFFLED].set_axis(NAMED.index), GIVEN[SHUFFLED]), (NAMED, (GIVEN + 1) % 3)],
+)
+def test_reused_ids_and_renumbered_classes_are_refused(table, labels, route):
+    first = audit_labels(NAMED, GIVEN, **QUICK)
+    sheet = filled(first, 120, TRUTH)
+    verified = sheet if route == "sheet" else first.update(sheet)
+    with pytest.raises(ValueError, match="another table's"):
+        audit_labels(table, labels, verified=verified, **QUICK)
+
+
+NUMBERED = TABLE.rename_axis("id")
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        (TABLE, NAMED),
+        (NAMED, NAMED.rename({"p0": "p1"})),
+        (NUMBERED.rename(str), NUMBERED + 1),
+        (NUMBERED, (NUMBERED + 1).rename({FIRST.error_proba.argmin(): "A1"})),
+    ],
+)
+def test_ids_that_come_go_or_change_their_type(before, after):
+    earlier = answered(audit_labels(before, GIVEN, **QUICK), TRUTH, 60)
+    later = audit_rows(after, SHUFFLED, verified=earlier)
+    assert_array_equal(later.verified_label, earlier.verified_label[SHUFFLED])
+
+
+def test_an_answer_that_names_a_lost_class_is_refused():
+    with pytest.raises(ValueError, match=r"answers \[2\].*Spell the labels as they were"):
+        audit_labels(TABLE, np.where(GIVEN == 2, 5, GIVEN), verified=RECHECKED, **QUICK)
+
+
+@pytest.mark.parametrize("twins", [[0, 0, 0], [0, 1, 1]])
+def test_a_late_sheet_after_one_of_three_equal_rows_was_corrected(twins):
+    rows = np.r_[0, 0, 0, 3:900]
+    labels = np.r_[twins, GIVEN[3:]]
+    first = audit_labels(X[rows], labels, **QUICK)
+    earlier = first.update([1] + [None] * 899)
+    late = earlier.to_recheck(900).query("position == 1").assign(verified_label=2)
+    later = audit_labels(X[rows], np.r_[1, labels[1:]], verified=earlier, **QUICK)
+    assert later.update(late).verified_label[:3].tolist() == [1, 2, None]
+
+
+def test_only_one_of_three_equal_errors_was_corrected():
+    rows = np.r_[0, 0, 0, 3:900]
+    earlier = audit_labels(
+        X[rows], np.r_[0, 0, 0, GIVEN[3:]], verified=[1] * 3 + [None] * 897, **QUICK
+    )
+    later = audit_labels(X[rows], np.r_[1, 0, 0, GIVEN[3:]], verified=earlier, **QUICK)
+    assert later.verified_label[:3].tolist() == [1, 1, 1]
+
+
 def test_corrected_copies_keep_their_answers():
     rows = np.arange(900) % 300
     labels = flip(TRUTH[rows], 0.2)
@@ -217,7 +307,7 @@ def test_a_new_tag_moves_no_answer_to_another():
     later = audit_tags(rows, tags, verified=earlier, **QUICK)
     assert_array_equal(later.verified_label.reshape(-1, 4)[:, 1:].ravel(), earlier.verified_label)
     unnamed = answered(audit_tags(rows, truth[:, 1:], **QUICK), truth[:, 1:].ravel(), 60)
-    with pytest.raises(ValueError, match="Name any tags"):
+    with pytest.raises(ValueError, match="Name the tags"):
         audit_tags(rows, truth, verified=unnamed, **QUICK)
 
 

@@ -16,6 +16,7 @@ from sklearn_bitempered._tables.digests import digest_rows
 TABLE = customers(200)[0].assign(
     visits=np.where(np.arange(200) % 7, np.arange(200), np.nan),
     note=np.where(np.arange(200) % 5, "größer", None),
+    postcode=[f"{n:05}" for n in range(200)],
     is_new=np.arange(200) % 2 == 0,
 )
 
@@ -35,6 +36,7 @@ def test_digests_never_change():
         lambda table: table.convert_dtypes(),
         lambda table: table.astype(object),
         lambda table: table.astype({"plan": "category", "amount": np.float32, "is_new": int}),
+        lambda table: table.assign(visits=table.visits * 1.1 / 1.1),
         lambda table: table.fillna({"note": ""}),
         lambda table: pytest.importorskip("polars").DataFrame(
             table.astype(object).where(table.notna(), None).to_dict("list")

@@ -1,0 +1,102 @@
+"""Allow for what was done to a table after some of its rows were rechecked."""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy.stats import fisher_exact
+
+from .._data.votes import Votes
+from .._noise.signal import LEVEL
+from .estimates import count_confusions
+from .record import Record
+
+# Whoever corrects the errors that were found leaves at most this share of them.
+UNCORRECTED = 0.1
+# If so many labels have changed, the old and the new ones must agree by so many standard errors
+# more than chance would.
+MANY_CHANGES = 10
+MIN_AGREEMENT = 3
+
+
+def refuse_unrelated_labels(record: Record, rows: np.ndarray, labels: np.ndarray) -> None:
+    """Refuse `rows` that once had the `labels`, if the present ones agree only by chance."""
+    is_compared = (rows >= 0) & (labels >= 0) & record.has_vote[rows]
+    then = labels[is_compared]
+    now = record.labels_now[rows[is_compared]]
+    if (n_changed := np.count_nonzero(then != now)) < MANY_CHANGES:
+        return
+    chance = np.bincount(then, minlength=len(record.classes))[now].mean() / len(now)
+    margin = MIN_AGREEMENT * np.sqrt(len(now) * chance * (1 - chance))
+    if len(now) - n_changed <= len(now) * chance + margin:
+        raise ValueError(
+            f"The answers seem to be another table's: of {len(now):,} rows that were matched, "
+            f"{n_changed:,} have another label now, which is as many as by chance. Number the "
+            "classes as before, and use an index whose IDs name the same rows in every table. If "
+            "the rows are the same, pass the answers as a vector in this table's order."
+        )
+
+
+def were_errors_removed(
+    record: Record, rows: np.ndarray, labels: np.ndarray, answers: np.ndarray
+) -> bool:
+    """Return whether the `rows` that proved wrong are gone more often than the confirmed ones.
+
+    The answers that are left would then make any table look clean. A row that is gone is -1.
+    """
+    is_kept = (rows >= 0) & (record.weights[rows] > 0)
+    cells = (2 * is_kept + (answers == labels))[answers >= 0]
+    counts = np.bincount(cells, minlength=4).reshape(2, 2)
+    return bool(counts[0, 0]) and fisher_exact(counts, alternative="greater").pvalue < LEVEL
+
+
+def set_aside(record: Record, rows: np.ndarray) -> Record:
+    """Let the answers on `rows` hold for those alone, and say nothing about the others."""
+    draws = record.draws.copy()
+    draws[rows] = np.nan
+    return replace(record, draws=draws, aside=np.union1d(record.aside, rows))
+
+
+def restore_labels(
+    record: Record, rows: np.ndarray, labels: np.ndarray, answers: np.ndarray
+) -> Record:
+    """Give the rechecked ones of `rows` the `labels` that they had then, where those are known.
+
+    Corrected rows would pass for confirmations, and the errors left in the others would vanish.
+    """
+    now = record.labels[rows]
+    is_changed = (labels >= 0) & (labels != now) & (record.weights[rows] > 0)
+    is_answered = answers >= 0
+    n_found = np.count_nonzero(is_answered & (answers != labels))
+    is_corrected = np.count_nonzero(is_answered & (answers != now)) <= UNCORRECTED * n_found
+    rows = rows[is_changed & is_answered]
+    labels = labels[is_changed & is_answered]
+    # If the whole table was labelled anew, the old labels say nothing about the present ones.
+    is_anew = not is_corrected and np.sum(is_changed & ~is_answered) > len(rows)
+    if is_anew or not len(rows):
+        return record
+    restored = record.labels.copy()
+    restored[rows] = labels
+    if not record.has_evidence:
+        return replace(record, labels=restored)
+    # Bayes' rule takes the present label out of the first chances, and puts the old one in.
+    counts = count_confusions(record.first_proba, record.labels, record.weights > 0) + 1
+    changed = record.first_proba[rows] * (counts[:, labels] / counts[:, record.labels[rows]]).T
+    proba = record.first_proba.copy()
+    proba[rows] = changed / changed.sum(axis=1, keepdims=True)
+    return replace(record, labels=restored, first_proba=proba)
+
+
+def restore_votes(
+    record: Record, earlier: Record, rows: np.ndarray, codes: np.ndarray, is_restored: np.ndarray
+) -> Votes:
+    """Return the votes, with the earlier ones on the rows of the mask `is_restored`."""
+    assert record.votes and earlier.votes and record.annotator_names and earlier.annotator_names
+    numbers = {name: j for j, name in enumerate(record.annotator_names)}
+    annotators = np.array([numbers.get(name, -1) for name in earlier.annotator_names])
+    old = earlier.votes
+    then = np.array([rows[old.rows], annotators[old.annotators], codes[old.labels]])
+    then = then[:, (then >= 0).all(axis=0) & is_restored[then[0]]]
+    now = np.array(record.votes)
+    is_replaced = np.isin(now[0], then[0]) & np.isin(now[1], annotators)
+    merged = np.hstack([now[:, ~is_replaced], then])
+    return Votes(*merged[:, np.lexsort(merged[1::-1])])

@@ -30,7 +30,8 @@ def scored(n_rows: int, n_classes: int) -> tuple[np.ndarray, np.ndarray, np.ndar
 def cases() -> Iterator[Case]:
     X, truth = make_classification(20_000, 100, n_informative=20, n_classes=3, random_state=0)
     labels = flip_labels(truth, 0.2)
-    table = pd.DataFrame(X[:, :10]).assign(note=[f"shop {n:.1f}" for n in X[:, 10]]).add_prefix("x")
+    shops = np.array(["north", "east", "south", "west"])[X[:, 10].astype(int) % 4]
+    table = pd.DataFrame(X[:, :10]).add_prefix("number").assign(shop=shops)
     yield "20,000 raw rows", partial(audit_labels, table, labels), table, truth
     quick = partial(audit_labels, X, labels, estimator=LogisticRegression())
     yield "20,000 x 100, LogisticRegression", quick, X, truth

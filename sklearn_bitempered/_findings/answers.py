@@ -14,7 +14,6 @@ from .._validation.index import pandas_index
 from .._validation.labels import name_some
 from .._validation.slips import warn_of_unconfirmed
 from . import changes
-from .estimates import weigh_answers
 from .keys import Keys
 from .record import Record
 
@@ -63,13 +62,20 @@ def _add_sheet(record: Record, sheet: dict[str, np.ndarray]) -> Record:
     is_keyed, is_relabelled = np.zeros((2, len(rows)), bool)
     if record.digests is not None and "row_key" in sheet:
         wanted, is_keyed = Keys.parse(sheet["row_key"])
-        near = record.rows_with(wanted.digests)
-        own = record.keys(near)
+        keyed = record if len(record.rows_with(wanted.digests)) else record.without_ids()
+        near = keyed.rows_with(wanted.digests)
+        own = keyed.keys(near)
         found = own.find(wanted)
         rows[is_keyed] = np.r_[near, -1][found]
         is_relabelled[is_keyed] = np.append(own.variants, np.uint64(0))[found] != wanted.variants
-    positions = sheet.get("position", blank)[~is_keyed]
-    rows[~is_keyed] = reader.read_positions(positions, len(record.labels))
+    positions = sheet.get("position", blank)
+    rows[~is_keyed] = reader.read_positions(positions[~is_keyed], len(record.labels))
+    if not is_keyed.all() and (pd.to_numeric(positions, "coerce") != rows)[is_keyed].any():
+        raise ValueError(
+            f"The sheet has no row_key at the positions {name_some(positions[~is_keyed])}, and its "
+            "other rows have moved in this table. Restore those keys, or update the audit that "
+            "made the sheet."
+        )
     is_relabelled |= (record.labels != record.labels_now)[rows] & is_keyed
     shown = sheet.get("given_label", blank)
     reader.refuse_other_labels(shown[~is_relabelled], record.given_label, rows[~is_relabelled])
@@ -104,8 +110,8 @@ def _add_earlier(record: Record, earlier: Record) -> Record:
     last_labels = np.where(earlier.has_vote, codes[earlier.labels_now], UNKNOWN)
     changes.refuse_unrelated_labels(record, rows, last_labels)
     if not record.has_evidence or len(earlier.sample.rows) > len(record.sample.rows):
-        record = _take_random_order(record, earlier, rows)
-    record = _keep_what_was_learnt(record, earlier, rows, last_labels)
+        record = changes.take_random_order(record, earlier, rows)
+    record = changes.keep_what_was_learnt(record, earlier, rows, last_labels)
     labels = np.where(earlier.has_vote, codes[earlier.labels], UNKNOWN)[old]
     restored = changes.restore_labels(record, rows[old], labels, answers)
     if record.votes and earlier.votes:
@@ -113,35 +119,6 @@ def _add_earlier(record: Record, earlier: Record) -> Record:
         votes = changes.restore_votes(record, earlier, rows, codes, is_restored)
         restored = replace(restored, votes=votes)
     return _answer(restored, rows[old], answers)
-
-
-def _take_random_order(record: Record, earlier: Record, rows: np.ndarray) -> Record:
-    """`rows` holds the position in `record` of each earlier row, or -1."""
-    is_kept = (rows >= 0) & (np.isfinite(earlier.draws) | (earlier.answers != UNKNOWN))
-    draws = record.draws.copy()
-    draws[rows[is_kept]] = earlier.draws[is_kept]
-    is_skipped = (earlier.answers == UNKNOWN) & (earlier.draws < earlier.sample_end)
-    is_added = np.ones(len(draws), bool)
-    is_added[rows[is_kept & earlier.is_in_doubt & ~is_skipped]] = False
-    return replace(record, draws=draws, added=np.flatnonzero(is_added))
-
-
-def _keep_what_was_learnt(
-    record: Record, earlier: Record, rows: np.ndarray, last_labels: np.ndarray
-) -> Record:
-    """If the errors found were removed, carry over the earlier findings in place of the answers."""
-    aside = rows[earlier.aside]
-    error_proba = earlier.earlier_error
-    if changes.were_errors_removed(record, rows, earlier.labels, earlier.lessons):
-        aside = rows[earlier.answers != UNKNOWN]
-        error_proba = weigh_answers(earlier).error_proba
-    record = changes.set_aside(record, aside[aside >= 0])
-    if error_proba is None:
-        return record
-    is_same = (rows >= 0) & (last_labels == record.labels_now[rows])
-    carried = np.full(len(record.labels), np.nan)
-    carried[rows[is_same]] = error_proba[is_same]
-    return replace(record, earlier_error=carried)
 
 
 def _find_rows(record: Record, earlier: Record, codes: np.ndarray) -> np.ndarray:
@@ -170,9 +147,8 @@ def _find_rows(record: Record, earlier: Record, codes: np.ndarray) -> np.ndarray
     # Or only some of them were.
     lost = np.flatnonzero((rows < 0) & (earlier.answers >= 0))
     free = np.flatnonzero(~np.isin(np.arange(len(record.labels)), rows))
-    found = np.r_[free, -1][
-        record.keys(free, record.labels_now).find(earlier.keys(lost, corrected))
-    ]
+    found = record.keys(free, record.labels_now).find(earlier.keys(lost, corrected))
+    found = np.r_[free, -1][found]
     rows[lost] = np.where(record.labels_now[found] == codes[corrected[lost]], found, -1)
     return rows
 
@@ -181,11 +157,10 @@ def _report_gone(record: Record, names: np.ndarray, answers: np.ndarray, source:
     if not len(names):
         return
     if len(names) == np.count_nonzero(answers != UNKNOWN):
+        of_tags = " Name the tags too, as a dataframe's columns." if record.tags else ""
         raise ValueError(
             f"None of the rows that the {source} has answers for is in this table. It may be "
-            f"another table's, or its IDs or columns may have changed. {GIVE_IDS}"
-            + " Name the tags too, as a dataframe's columns."
-            * bool(record.tags)
+            f"another table's, or its IDs or columns may have changed. {GIVE_IDS}{of_tags}"
         )
     where = "at its positions " * (source == "sheet")
     warn(

@@ -7,7 +7,8 @@ from scipy.stats import fisher_exact
 
 from .._data.votes import Votes
 from .._noise.signal import LEVEL
-from .estimates import count_confusions
+from .._validation.answers import UNKNOWN
+from .estimates import count_confusions, weigh_answers
 from .record import Record
 
 # Whoever corrects the errors that were found leaves at most this share of them.
@@ -54,6 +55,35 @@ def set_aside(record: Record, rows: np.ndarray) -> Record:
     draws = record.draws.copy()
     draws[rows] = np.nan
     return replace(record, draws=draws, aside=np.union1d(record.aside, rows))
+
+
+def take_random_order(record: Record, earlier: Record, rows: np.ndarray) -> Record:
+    """`rows` holds the position in `record` of each earlier row, or -1."""
+    is_kept = (rows >= 0) & (np.isfinite(earlier.draws) | (earlier.answers != UNKNOWN))
+    draws = record.draws.copy()
+    draws[rows[is_kept]] = earlier.draws[is_kept]
+    is_skipped = (earlier.answers == UNKNOWN) & (earlier.draws < earlier.sample_end)
+    is_added = np.ones(len(draws), bool)
+    is_added[rows[is_kept & earlier.is_in_doubt & ~is_skipped]] = False
+    return replace(record, draws=draws, added=np.flatnonzero(is_added))
+
+
+def keep_what_was_learnt(
+    record: Record, earlier: Record, rows: np.ndarray, last_labels: np.ndarray
+) -> Record:
+    """If the errors found were removed, carry over the earlier findings in place of the answers."""
+    aside = rows[earlier.aside]
+    error_proba = earlier.earlier_error
+    if were_errors_removed(record, rows, earlier.labels, earlier.telling_answers):
+        aside = rows[earlier.answers != UNKNOWN]
+        error_proba = weigh_answers(earlier).error_proba
+    record = set_aside(record, aside[aside >= 0])
+    if error_proba is None:
+        return record
+    is_same = (rows >= 0) & (last_labels == record.labels_now[rows])
+    carried = np.full(len(record.labels), np.nan)
+    carried[rows[is_same]] = error_proba[is_same]
+    return replace(record, earlier_error=carried)
 
 
 def restore_labels(

@@ -82,7 +82,7 @@ def estimate_report(record: Record, predicted: np.ndarray) -> np.ndarray:
 def _guess_classes(record: Record) -> tuple[np.ndarray, np.ndarray]:
     """Return each row's chances of the true classes and of an error, by all answers but its own."""
     labels = record.labels
-    answers = record.lessons
+    answers = record.telling_answers
     first = record.first_proba
     if record.earlier_error is not None:
         is_carried = record.is_in_doubt & ~np.isnan(record.earlier_error)

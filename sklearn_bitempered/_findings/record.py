@@ -86,7 +86,7 @@ class Record:
         return (self.weights > 0) & ~np.isin(self.labels, self.trusted)
 
     @property
-    def lessons(self) -> np.ndarray:
+    def telling_answers(self) -> np.ndarray:
         """The answers that say something about other rows, and UNKNOWN in place of the rest."""
         answers = np.where(self.is_in_doubt, self.answers, UNKNOWN)
         answers[self.aside] = UNKNOWN

@@ -121,6 +121,20 @@ def test_a_sheet_without_keys_goes_by_position():
     assert_array_equal(by_position.error_proba, FIRST.update(sheet).error_proba)
 
 
+def test_a_line_that_lost_its_key_goes_by_position_only_if_no_row_has_moved():
+    sheet = filled(FIRST, 30, TRUTH)
+    sheet.loc[sheet.index[3], "row_key"] = None
+    assert FIRST.update(sheet).is_verified.sum() == 30
+    with pytest.raises(ValueError, match=rf"no row_key at the positions \[{sheet.index[3]}\]"):
+        audit_rows(TABLE, SHUFFLED, verified=sheet)
+
+
+def test_a_sheet_comes_back_to_a_table_that_has_since_got_ids():
+    sheet = filled(FIRST, 30, TRUTH)
+    later = audit_rows(NAMED, SHUFFLED).update(sheet)
+    assert_array_equal(later.verified_label, FIRST.update(sheet).verified_label[SHUFFLED])
+
+
 def test_copies_of_a_row_are_rechecked_and_drawn_one_by_one():
     rows = np.arange(900) % 90
     earlier = answered(audit_rows(TABLE, rows), TRUTH[rows], 150)

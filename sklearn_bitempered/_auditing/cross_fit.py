@@ -20,7 +20,8 @@ from .._utils.progress import SILENT, Progress
 from .._utils.threads import openmp_threads_for
 from .._validation.features import check_probabilities
 from .._validation.labels import match_columns
-from .._validation.routing import Metadata, fit_params, take_rows
+from .._validation.routing import Metadata, take_rows
+from .weights import fit_params
 
 
 class TrainingSet(NamedTuple):

@@ -56,7 +56,7 @@ def _linear(view: views.View) -> DefaultMember:
 def _can_hold_out(given: AuditInput, folds: list[Fold]) -> bool:
     """Return whether boosting can stop on a tenth of each class, which ignores any groups."""
     codes = given.corrected.codes
-    is_used = given.merge_copies(np.ones(len(codes))) > 0
+    is_used = given.is_first_copy
     parts = given.data.counted, *(rows for rows, _ in folds)
     counts = [np.bincount(codes[rows[is_used[rows]]]) for rows in parts]
     return given.groups is None and all(1 not in n and n.sum() >= 10 * len(n) for n in counts)

@@ -59,6 +59,10 @@ class AuditInput:
         answers = self.record.answers
         return _with_labels(self.data, np.where(answers < 0, self.record.labels, answers))
 
+    @property
+    def is_first_copy(self) -> np.ndarray:
+        return self.merge_copies(np.ones(len(self.data.codes))) > 0
+
     def merge_copies(self, weights: np.ndarray) -> np.ndarray:
         """Move each row's weight to its first copy. A copy is no further evidence."""
         if self.first_copies is None:

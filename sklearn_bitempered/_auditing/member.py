@@ -13,11 +13,12 @@ from sklearn.pipeline import Pipeline, make_pipeline
 
 from .._data.folds import Fold, mean_by_row
 from .._utils.progress import Progress
-from .._validation.routing import takes_weights, weights_unless_plain
+from .._validation.routing import weights_unless_plain
 from .cross_fit import FittedModel, TrainingSet, cross_fit, fit_model, own_settings
 from .encoded_table import dense_if_faster
 from .inputs import AuditInput
 from .views import View
+from .weights import takes_weights
 
 # The out-of-fold probabilities, any fold models that give reasons, and any final model.
 FoldFits = tuple[np.ndarray, list[FittedModel], FittedModel | None]
@@ -94,7 +95,7 @@ class DefaultMember:
         given = job.given
         data = given.corrected
         # Early stopping and target encoding split the rows again, so keep one row of any copies.
-        is_used = given.merge_copies(np.ones(len(data.codes))) > 0
+        is_used = given.is_first_copy
         folds = [(rows[is_used[rows]], test[is_used[test]]) for rows, test in job.folds]
         X = dense_if_faster(self.view.transform(given.table))
         data = replace(data, X=X, weights=data.weights * is_used)

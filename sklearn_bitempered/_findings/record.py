@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -80,7 +80,7 @@ class Record:
             return np.ones(len(self.labels), bool)
         return np.bincount(self.votes.rows, minlength=len(self.labels)) > 0
 
-    @property
+    @cached_property
     def is_in_doubt(self) -> np.ndarray:
         """The audited rows whose label is not trusted."""
         return (self.weights > 0) & ~np.isin(self.labels, self.trusted)
@@ -103,20 +103,21 @@ class Record:
     @property
     def sample_end(self) -> float:
         """The draw at which the answered start of the random order ends."""
-        is_open = self.is_in_doubt & (self.answers == UNKNOWN) & np.isfinite(self.draws)
         is_old = self.is_in_doubt & np.isfinite(self.draws)
+        is_open = is_old & (self.answers == UNKNOWN)
         is_old[self.added] = False
         # Earlier sheets passed over the rows that were added since, so those do not end it.
         end = self.draws.min(where=is_open & is_old, initial=np.inf)
         reach = self.draws.max(where=is_old & (self.draws < end), initial=-np.inf)
         return float(self.draws.min(where=is_open & (self.draws > reach), initial=np.inf))
 
-    @property
+    @cached_property
     def sample(self) -> Sample:
         """Rows that were added since the earlier audit may be in it with no answer as yet."""
-        is_in_doubt = self.is_in_doubt
-        is_drawable = is_in_doubt & (np.isfinite(self.draws) | (self.answers == UNDECIDED))
-        return Sample(is_drawable, np.flatnonzero(is_in_doubt & (self.draws < self.sample_end)))
+        is_drawable = self.is_in_doubt & (np.isfinite(self.draws) | (self.answers == UNDECIDED))
+        return Sample(
+            is_drawable, np.flatnonzero(self.is_in_doubt & (self.draws < self.sample_end))
+        )
 
     def without_ids(self) -> Record:
         return self if self.cell_digests is None else replace(self, digests=self.cell_digests)

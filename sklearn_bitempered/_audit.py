@@ -2,31 +2,33 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from os import PathLike
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from ._findings.answers import add_answers
+from ._findings.answers import add_answers, warn_if_only_corrections
 from ._findings.estimates import count_confusions, estimate_accuracy, estimate_report, weigh_answers
 from ._findings.record import Record
+from ._findings.sampling import note_suspects
+from ._findings.shares import tabulate_shares
 from ._findings.sheet import list_rows, make_sheet
 from ._findings.summary import as_html, as_text, summarise
+from ._findings.verdict import has_verdict, supports_rate, supports_verdict
 from ._findings.workbook import write_workbook
 from ._migrations import State, Versioned
 from ._noise.log_odds import rivals
+from ._noise.sheets import RANDOM_SHARE
 from ._validation.answers import write_answers
 from ._validation.index import as_column
-from ._validation.parameters import check_count
+from ._validation.parameters import check_choice, check_count, check_number
 from ._validation.predictions import check_predictions
 
 # A recheck is cheap beside a wrong label, and real noise is more concentrated on hard rows than
 # the noise model allows, so a row is flagged well before its label is more likely wrong than not.
 SUSPECT_THRESHOLD = 0.25
-# So many answers give a verdict where the features alone could not.
-ANSWERS_FOR_VERDICT = 20
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -34,8 +36,8 @@ class LabelAudit(Versioned):
     """The result of :func:`audit_labels`. Printing it gives a summary.
 
     Arrays over rows are in the order of the input. If the features say nothing about the labels,
-    `noise_rate` and `transition_matrix` are NaN, no row is suspect, and `error_proba` is at best
-    a ranking, until some rows are rechecked.
+    `apparent_noise_rate` and `transition_matrix` are NaN, no row is suspect, and `error_proba` is
+    at best a ranking, until some rows are rechecked.
 
     After :func:`audit_tags`, each cell of `Y` counts as a row with the label 0 or 1, so that
     ``error_proba.reshape(Y.shape)`` is a matrix. Answers and predictions may be such matrices too.
@@ -45,12 +47,17 @@ class LabelAudit(Versioned):
     classes : ndarray of shape (n_classes,)
         The sorted labels.
     noise_rate : float
-        The estimated share of `given_label` that is wrong, found or not. Before any recheck it is
-        a rough guess from the features.
+        The estimated share of `given_label` that is wrong, found or not. It is NaN until about 20
+        random rows are rechecked, unless `apparent_noise_rate` explains most of what the models
+        get wrong, or they get hardly anything wrong.
+    apparent_noise_rate : float
+        The share of the labels that look wrong from the features, whatever the answers say. Most
+        errors of people and language models look right, so the true share is usually far higher.
     noise_interval : tuple of (low, high)
         A 90% interval for it. NaN until about 20 of the sheets' random rows are answered.
     errors_left : float
-        The expected number of wrong labels among the rows that are not verified.
+        The expected number of wrong labels among the rows that are not verified. It is NaN as long
+        as `noise_rate` is.
     transition_matrix : ndarray of shape (n_classes, n_classes)
         The chance that a row of a true class (row) is given a label (column).
     given_label : ndarray of shape (n_samples,)
@@ -90,6 +97,7 @@ class LabelAudit(Versioned):
     true_proba: np.ndarray
     noise_interval: tuple[float, float]
     _record: Record
+    _left_out_error: np.ndarray | None = None  # see Beliefs; formats up to 3 lack it
 
     def __getstate__(self) -> State:
         return super().__getstate__() | {"_record": self._record.as_state()}
@@ -99,9 +107,14 @@ class LabelAudit(Versioned):
         vars(self)["_record"] = Record.from_state(vars(self)["_record"])
 
     @property
+    def apparent_noise_rate(self) -> float:
+        """The share of the labels that look wrong from the features."""
+        return self._record.apparent_rate if self._record.has_verdict else np.nan
+
+    @property
     def likely_label(self) -> np.ndarray:
         """The most probable true class of each row; with no verdict, the given one."""
-        is_judged = ~np.isnan(self.error_proba + self.noise_rate) | self.is_verified
+        is_judged = (has_verdict(self) & ~np.isnan(self.error_proba)) | self.is_verified
         return np.where(is_judged, self.classes[self.true_proba.argmax(axis=1)], self.given_label)
 
     @property
@@ -117,7 +130,7 @@ class LabelAudit(Versioned):
     @property
     def errors_left(self) -> float:
         """The expected number of wrong labels among the rows that are not verified."""
-        if np.isnan(self.noise_rate):
+        if not self._has_rate:
             return np.nan
         return float(np.nansum(self.error_proba[~self.is_verified]))
 
@@ -158,11 +171,11 @@ class LabelAudit(Versioned):
         """
         return list_rows(self, self._record, np.argsort(-self.error_proba, kind="stable"))
 
-    def to_recheck(self, n: int, X: Any = None) -> Any:
+    def to_recheck(self, n: int, X: Any = None, *, random_share: float = RANDOM_SHARE) -> Any:
         """List the next rows for a person to recheck.
 
-        Two in three are the likeliest errors, with some of each label. The others are drawn at
-        random, which makes `noise_interval` honest, so answer the rows from the top and skip none.
+        Some are the likeliest errors, with a few of each label. The others are drawn at random,
+        and the intervals rest on those, so answer the rows from the top and skip none.
 
         Parameters
         ----------
@@ -172,6 +185,9 @@ class LabelAudit(Versioned):
             The audited table, or other columns of the same rows, to show beside the labels. A
             column that is named like one of the sheet's gets " (table)" added to its name. With
             tags, it has one row for each row of `Y`.
+        random_share : float, default=1/3
+            The share of the rows that are drawn at random. With 1 the intervals are narrowest. With
+            0 the sheet finds the most errors, and measures nothing. It may differ between sheets.
 
         Returns
         -------
@@ -182,10 +198,18 @@ class LabelAudit(Versioned):
             audit used the default models. `row_key` finds the row again in a table that has
             changed; an audit that has neither IDs nor cells has none.
         """
-        rows = self._evidence.next_rows(self.error_proba, check_count(n, "n", 0))
+        random_share = check_number(random_share, "random_share", 0, 1)
+        rows = self._evidence.next_rows(self.error_proba, check_count(n, "n", 0), random_share)
         return make_sheet(self, self._record, rows, X)
 
-    def write_workbook(self, path: str | PathLike[str], n: int, X: Any = None) -> None:
+    def write_workbook(
+        self,
+        path: str | PathLike[str],
+        n: int,
+        X: Any = None,
+        *,
+        random_share: float = RANDOM_SHARE,
+    ) -> None:
         """Write the sheet of :meth:`to_recheck` for Excel. It needs the extra ``excel``.
 
         `verified_label` has a drop-down of the classes, and a second page has instructions. The
@@ -200,11 +224,13 @@ class LabelAudit(Versioned):
             The number of rows, if so many are left.
         X : dataframe or array-like of shape (n_samples, n_columns), default=None
             The columns to show, as in :meth:`to_recheck`.
+        random_share : float, default=1/3
+            The share of the rows that are drawn at random, as in :meth:`to_recheck`.
         """
-        sheet = self.to_recheck(n, X)
+        sheet = self.to_recheck(n, X, random_share=random_share)
         write_workbook(path, sheet, self._record.classes, has_tags=bool(self._record.tags))
 
-    def update(self, verified: Any) -> LabelAudit:
+    def update(self, verified: Any, *, is_random: bool = False) -> LabelAudit:
         """Learn from the answers which kinds of row are wrong, and rank the others anew.
 
         Parameters
@@ -213,13 +239,46 @@ class LabelAudit(Versioned):
             A sheet from :meth:`to_recheck`, whose rows are found by `row_key`, or else by
             `position`; another audit of the same rows; or the right label of each row, by position.
             Blanks change nothing, and a new answer replaces an earlier one.
+        is_random : bool, default=False
+            Whether the answered rows are a simple random sample that you drew yourself, so that
+            the intervals may rest on them. Rows that clearly are none are refused.
 
         Returns
         -------
         LabelAudit
             A new audit. This one is unchanged, and no model is refitted.
         """
-        return build_audit(with_answers(self._evidence, verified))
+        is_random = check_choice(is_random, "is_random", (False, True))
+        record = replace(self._evidence, has_rate=self._has_rate)
+        record = with_answers(record, verified, is_random)
+        if self._left_out_error is not None:
+            # The answers may be to the rest of the first sheet, or to this audit's own.
+            record = note_suspects(record, record.first_doubt(np.arange(len(record.labels))))
+            doubt = _doubt(self.error_proba, self._left_out_error, self.is_verified)
+            record = note_suspects(record, doubt)
+        warn_if_only_corrections(record, np.flatnonzero(record.answers != self._record.answers))
+        return build_audit(record)
+
+    def estimate_shares(self, by: Any = None) -> Any:
+        """Estimate the share of each true class, or after :func:`audit_tags` of each tag.
+
+        Rows whose `error_proba` is NaN, such as those with no vote, are left out. With
+        `sample_weight`, a share is one of the weight.
+
+        Parameters
+        ----------
+        by : array-like of shape (n_samples,) or dataframe, default=None
+            A value for each row, such as its month, to estimate the shares within each group.
+            Missing values are a group too. With tags, it has a value for each row of `Y`.
+
+        Returns
+        -------
+        pandas.DataFrame
+            A row for each class, or for each (value, class), and the columns `share`, `share_low`
+            and `share_high`. A share is NaN as long as `noise_rate` is, and the ends of its 90%
+            interval as long as those of `noise_interval` are.
+        """
+        return tabulate_shares(self._evidence, by, self._has_rate)
 
     def estimate_accuracy(self, predictions: Any) -> tuple[float, float, float]:
         """Estimate a model's accuracy on the audited rows' true classes.
@@ -236,10 +295,11 @@ class LabelAudit(Versioned):
         Returns
         -------
         estimate, low, high : float
-            The ends of the 90% interval are NaN as long as those of `noise_interval` are.
+            The estimate is NaN as long as `noise_rate` is, and the ends of its 90% interval as
+            long as those of `noise_interval` are.
         """
         predicted = self._check_predictions(predictions)
-        if np.isnan(self.noise_rate):
+        if not self._has_rate:
             return np.nan, np.nan, np.nan
         return estimate_accuracy(self._record, predicted)
 
@@ -255,12 +315,12 @@ class LabelAudit(Versioned):
         -------
         pandas.DataFrame
             A row for each class, and the columns `precision`, `precision_low`, `precision_high`
-            and the same for `recall`. The ends of the 90% intervals are NaN as long as those of
-            `noise_interval` are. A class that is never predicted has no precision.
+            and the same for `recall`. They are NaN as long as those of :meth:`estimate_accuracy`
+            are. A class that is never predicted has no precision.
         """
         predicted = self._check_predictions(predictions)
         columns = [name + end for name in ("precision", "recall") for end in ("", "_low", "_high")]
-        figures = np.nan if np.isnan(self.noise_rate) else estimate_report(self._record, predicted)
+        figures = estimate_report(self._record, predicted) if self._has_rate else np.nan
         return pd.DataFrame(figures, as_column(self.classes), columns)
 
     def __repr__(self) -> str:
@@ -268,6 +328,10 @@ class LabelAudit(Versioned):
 
     def _repr_html_(self) -> str:
         return as_html(summarise(self, self._record))
+
+    @property
+    def _has_rate(self) -> bool:
+        return not np.isnan(self.noise_rate)
 
     @property
     def _evidence(self) -> Record:
@@ -287,24 +351,28 @@ class LabelAudit(Versioned):
         return check_predictions(predictions, record.classes, record.index, shown, order)
 
 
-def with_answers(record: Record, verified: Any) -> Record:
+def with_answers(record: Record, verified: Any, is_random: bool = False) -> Record:
     """Return the record with any `verified`, which may be an earlier audit."""
-    is_audit = isinstance(verified, LabelAudit)
-    return add_answers(record, vars(verified)["_record"] if is_audit else verified)
+    if isinstance(verified, LabelAudit):
+        if not np.isnan(verified.noise_rate) and verified.is_verified.any():
+            record = replace(record, has_rate=True)
+        verified = vars(verified)["_record"]
+    return add_answers(record, verified, is_random)
 
 
 def build_audit(record: Record) -> LabelAudit:
     """Weigh the record's answers, and flag the suspects. No public array is the record's."""
-    true_proba, error_proba, (noise_rate, low, high) = weigh_answers(record)
+    true_proba, error_proba, (noise_rate, low, high), left_out_error = weigh_answers(record)
     is_suspect = error_proba > SUSPECT_THRESHOLD
     transition = count_confusions(true_proba, record.labels_now, record.weights)
     transition[np.diag_indices_from(transition)] += 1e-12  # for a class that no row seems to have
     transition /= transition.sum(axis=1, keepdims=True)
     is_verified = record.answers >= 0
-    n_needed = min(ANSWERS_FOR_VERDICT, np.count_nonzero(record.weights))
-    if not record.has_verdict and is_verified.sum() < n_needed:
-        noise_rate = transition[:] = np.nan
+    if not (is_judged := supports_verdict(record)):
+        transition[:] = np.nan
         is_suspect &= is_verified
+    if not (is_judged and supports_rate(record, _doubt(error_proba, left_out_error, is_verified))):
+        noise_rate = low = high = np.nan
     rival = record.classes[rivals(true_proba, record.labels_now)[1]]
     return LabelAudit(
         classes=record.classes.copy(),
@@ -317,4 +385,14 @@ def build_audit(record: Record) -> LabelAudit:
         true_proba=true_proba,
         noise_interval=(low, high),
         _record=record,
+        _left_out_error=left_out_error,
     )
+
+
+def _doubt(
+    error_proba: np.ndarray, left_out_error: np.ndarray, is_verified: np.ndarray
+) -> np.ndarray:
+    """Return each row's chance of an error by all answers but its own; shape (n_rows,)."""
+    doubt = error_proba.copy()
+    doubt[is_verified] = left_out_error
+    return doubt

@@ -142,6 +142,17 @@ def _gather_record(state: State) -> None:
     state["true_proba"] = state["true_proba"].copy()  # it may be the ledger's own array
 
 
+def _add_apparent_rate(state: State) -> None:
+    """Earlier audits gave that as their `noise_rate`, until they had answers."""
+    record = state["_record"]
+    record.setdefault("has_verdict", not np.isnan(state["noise_rate"]))
+    record["apparent_rate"] = state["noise_rate"]
+    if (record["answers"] >= 0).any():
+        rows = np.flatnonzero(record["weights"])
+        doubt = 1 - record["first_proba"][rows, record["labels"][rows]]
+        record["apparent_rate"] = float(np.average(doubt, weights=record["weights"][rows]))
+
+
 def _replace_skrub(state: State) -> None:
     """Keep the arrays of skrub's StringEncoder, with which format 2 encoded prose."""
     for column in state.get("columns_", []):
@@ -173,5 +184,6 @@ STEPS: list[tuple[int, str, Callable[[State], None]]] = [
     (3, "TableEncoder", _add_sparse_output),
     (4, "NoiseCalibratedClassifier", _mark_missing_batch_settings),
     (4, "LabelAudit", _gather_record),
+    (4, "LabelAudit", _add_apparent_rate),
     (4, "TableEncoder", _replace_skrub),
 ]

@@ -6,6 +6,7 @@ import numpy as np
 from sklearn.pipeline import Pipeline
 
 from ._audit import LabelAudit
+from ._findings.verdict import has_verdict
 from ._migrations import Versioned
 
 MAX_ANNOTATED, MAX_TICKS = 12, 30
@@ -71,7 +72,7 @@ class LabelAuditDisplay(Versioned):
         left.set(xlabel="Given label", ylabel="True class", title="Transition matrix")
 
         right.set(xlabel="Chance that the label is wrong", ylabel="Labels", xlim=(0, 1))
-        if np.isnan(audit.noise_rate):
+        if not has_verdict(audit):
             right.set_title("Noise cannot be told from overlap")
             return self
         is_clear = ~audit.is_suspect & ~np.isnan(audit.error_proba)
@@ -81,9 +82,10 @@ class LabelAuditDisplay(Versioned):
         ):
             label = f"{rows.sum():,} {name}"
             right.hist(audit.error_proba[rows], np.linspace(0, 1, 21), color=colour, label=label)
-        right.set(
-            yscale="log", ylim=(0.7, None), title=f"Estimated noise rate: {audit.noise_rate:.1%}"
-        )
+        title = f"Estimated noise rate: {audit.noise_rate:.1%}"
+        if np.isnan(audit.noise_rate):
+            title = "The noise rate is unknown until rows are rechecked"
+        right.set(yscale="log", ylim=(0.7, None), title=title)
         right.legend()
         return self
 

@@ -66,9 +66,9 @@ def scored_rows(n_rows=1500, n_classes=3, rate=0.2, seed=0):
     return proba, flip(truth, rate, seed), truth
 
 
-def filled(audit, n_rows, truth):
+def filled(audit, n_rows, truth, **options):
     """Return the next sheet of rechecks, with the true labels as its answers."""
-    sheet = audit.to_recheck(n_rows)
+    sheet = audit.to_recheck(n_rows, **options)
     return sheet.assign(verified_label=truth[sheet.position])
 
 
@@ -78,9 +78,9 @@ def in_fixed_order(audit):
     return replace(audit, _record=replace(audit._record, draws=np.argsort(order) / len(order)))
 
 
-def answered(audit, truth, *sheet_sizes):
+def answered(audit, truth, *sheet_sizes, **options):
     for size in sheet_sizes:
-        audit = audit.update(filled(audit, size, truth))
+        audit = audit.update(filled(audit, size, truth, **options))
     return audit
 
 
@@ -100,3 +100,10 @@ def tagged(n_rows=600, n_tags=4, seed=0):
     X, planes = rng.normal(size=(n_rows, 6)), rng.normal(size=(6, n_tags))
     scores = X @ (planes / np.linalg.norm(planes, axis=0))
     return X, (scores > np.linspace(0, 1, n_tags)).astype(int)
+
+
+def unclear_rows(n_rows=2000, seed=0):
+    """Return rows, labels of which a quarter are wrong near the boundary, and the true classes."""
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(n_rows, 4))
+    return X, 1 * (X[:, 0] + rng.normal(size=n_rows) > 0), 1 * (X[:, 0] > 0)

@@ -7,9 +7,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .._audit import LabelAudit
 from .._data.votes import Votes
 from .._encoder import TableEncoder
 from .._findings.record import Record
+from .._findings.verdict import has_verdict
+from .._noise.apparent import ApparentNoise
 from .._noise.batch import for_new_labels, judge_batch
 from .._noise.model import NoiseModel
 from .._noise.segments import Segment
@@ -24,7 +27,7 @@ from .encoded_table import encode_for, encode_with, summarise_rows
 from .inputs import AuditInput, check_labelled
 from .member import MemberFit
 from .reasons import Baseline, label_reasons
-from .targets import with_beliefs
+from .targets import with_apparent, with_beliefs
 
 
 class BatchSettings(NamedTuple):
@@ -36,6 +39,7 @@ class BatchSettings(NamedTuple):
     encoder: TableEncoder | None  # beside a user's estimator, only if there is a segment
     segment: tuple[tuple[Any, ...], str] | None  # a Segment's fields, and its description
     baseline: tuple[np.ndarray, ...] | None  # the fields of Baseline, for the default members
+    has_rate: bool = False  # whether batches like the training rows have one; from format 4
 
 
 class Predictor(NamedTuple):
@@ -50,24 +54,27 @@ class Predictor(NamedTuple):
         fits: list[MemberFit],
         noise: NoiseModel,
         beliefs: np.ndarray,
-        has_verdict: bool,
+        audit: LabelAudit,
     ) -> Predictor:
         """New labels are taken to be as noisy as the `given` ones were before any recheck."""
         table = given.table
         segment = given.segment
         is_default = bool(fits[0].linear_models)
+        rows = given.record.weights > 0
+        labels = Votes.one_a_row(given.data.codes, segment.rows if segment else None).select(rows)
+        proba = [fit.proba[rows] for fit in fits]
+        noise = for_new_labels(noise, proba, labels, beliefs[rows], given.record.weights[rows])
+        # Answers may show errors that no batch would, so the training rows are tried as one.
+        apparent = _judge(noise, proba, labels, given.record.is_in_doubt[rows])[1]
         settings = BatchSettings(
-            has_verdict=has_verdict,
+            has_verdict=has_verdict(audit),
             trusted=np.isin(np.arange(beliefs.shape[1]), given.record.trusted),
             seed=given.seed,
             encoder=table.encoder if table and (segment or is_default) else None,
             segment=(tuple(segment.bounds), segment.description) if segment else None,
             baseline=tuple(Baseline.of(table)) if table and is_default else None,
+            has_rate=not np.isnan(audit.noise_rate) and apparent.is_convincing(),
         )
-        rows = given.record.weights > 0
-        labels = Votes.one_a_row(given.data.codes, segment.rows if segment else None).select(rows)
-        proba = [fit.proba[rows] for fit in fits]
-        noise = for_new_labels(noise, proba, labels, beliefs[rows], given.record.weights[rows])
         return cls([fit.final_model for fit in fits if fit.final_model], noise, settings)
 
     def judge(self, X: Any, y: Any, verified: Any, classes: np.ndarray) -> Record:
@@ -88,13 +95,25 @@ class Predictor(NamedTuple):
             bounds, description = settings.segment
             segment = CarelessSegment.in_table(table, Segment(*bounds), description)
             given = replace(given, segment=segment)
-        beliefs = judge_batch(self.noise, proba, given.votes, given.record.is_in_doubt)
+        beliefs, apparent = _judge(self.noise, proba, given.votes, given.record.is_in_doubt)
+        # A few rows have a rate if the training rows had one. Many can show or refute their own.
+        margin = 1 / np.sqrt(len(beliefs))  # at least two standard errors
+        has_rate = apparent.is_convincing(-margin if settings.has_rate else margin)
+        given = replace(given, record=with_apparent(given.record, beliefs, has_rate))
         reasons = None
         if table and settings.baseline:
             unseen = [(data.counted, self.models[0])]
             reasons = label_reasons(table, unseen, beliefs, given.record, settings.baseline)
         given = given.with_record(has_verdict=settings.has_verdict, reasons=reasons)
         return with_beliefs(given, beliefs, summarise_rows(table, len(beliefs)))
+
+
+def _judge(
+    noise: NoiseModel, proba: list[np.ndarray], labels: Votes, is_in_doubt: np.ndarray
+) -> tuple[np.ndarray, ApparentNoise]:
+    beliefs = judge_batch(noise, proba, labels, is_in_doubt)
+    weights = np.ones(len(beliefs))
+    return beliefs, ApparentNoise.of(beliefs, noise.predict(proba), labels.labels, weights)
 
 
 def predict_defaults(models: list[FittedModel], encoded: Any, n_classes: int) -> list[np.ndarray]:

@@ -9,6 +9,7 @@ from .._audit import LabelAudit, build_audit
 from .._data.folds import make_folds
 from .._findings.answers import warn_if_only_corrections
 from .._findings.record import Record
+from .._findings.verdict import has_verdict
 from .._noise.calibration import recalibrate
 from .._noise.fit import TELLING_ANSWERS
 from .._noise.model import NoiseModel
@@ -69,21 +70,20 @@ def run_audit(
 
     beliefs = audit.true_proba
     if relabels:
-        is_judged = ~np.isnan(beliefs[:, :1] + audit.noise_rate)
+        is_judged = has_verdict(audit) & ~np.isnan(beliefs[:, :1])
         beliefs = np.where(is_judged, beliefs, np.eye(len(record.classes))[given.corrected.codes])
         fits = fit_members(_relabelled(given, beliefs), is_final=True)
         noise = NoiseModel.averaging(len(fits), len(record.classes))
     if relabels or n_answers or given.label_proba is not None:
         noise = recalibrate(noise, [fit.proba for fit in fits], beliefs, record.weights)
     noise = noise if relabels or clarity == 1 else noise.toned_down(clarity)
-    has_verdict = not np.isnan(audit.noise_rate)
-    return audit, Predictor.of(given, fits, noise, beliefs, has_verdict)
+    return audit, Predictor.of(given, fits, noise, beliefs, audit)
 
 
 def first_audit(record: Record) -> LabelAudit:
     warn_if_only_corrections(record, np.flatnonzero(record.answers >= 0))
     audit = build_audit(record)
-    if np.isnan(audit.noise_rate):
+    if not has_verdict(audit):
         warn(
             NoVerdictWarning(
                 "The features do not predict the labels clearly better than chance, so the audit "

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from functools import partial
 from itertools import compress
 from typing import NamedTuple
 
@@ -11,13 +12,16 @@ import numpy as np
 from .._data.dataset import Dataset
 from .._data.folds import Fold, rows_tested
 from .._findings.record import Record
+from .._noise.apparent import ApparentNoise
 from .._noise.confidence import weigh_confidence
 from .._noise.fit import fit_noise_model, has_second_opinions, is_noise_shown
+from .._noise.log_odds import rivals
 from .._noise.model import NoiseModel
 from .._noise.observations import Observations
 from .._noise.signal import clarity, has_signal
 from .._noise.tags import judge_tags
 from .._noise.voters import Voters, survey_voters
+from .._validation.answers import UNKNOWN
 from .careless import find_segment
 from .copies import first_alike
 from .default_members import label_members, tag_members
@@ -91,13 +95,22 @@ class Labels:
         every_row = Observations(proba, given.votes, record.weights, record.answers, voters)
         observed, rows = self.observe(given, every_row)
         measures_noise = [fit.measures_noise for fit in fits]
-        noise = fit_noise_model(observed, measures_noise, has_segment=given.segment is not None)
+        fit_to = partial(
+            fit_noise_model, measures_noise=measures_noise, has_segment=bool(given.segment)
+        )
+        # Answers on suspects would raise the apparent rate, so that comes from a fit without any.
+        noise = fit_to(_unanswered(observed))
+        beliefs = _apply_noise(noise, _unanswered(every_row), given)
+        apparent = ApparentNoise.of(beliefs, noise.predict(proba), record.labels, record.weights)
+        given = replace(given, record=with_apparent(record, beliefs, apparent.is_convincing()))
+        if (observed.verified >= 0).any():
+            noise = fit_to(observed)
+            beliefs = _apply_noise(noise, every_row, given)
         measuring = observed._replace(proba=list(compress(observed.proba, measures_noise)))
         covariates = summarise_rows(given.table, len(rows))
         groups = None if given.groups is None else given.groups[rows]
         has_verdict = has_second_opinions(observed)
         has_verdict = has_verdict or has_signal(measuring, groups, covariates[rows])
-        beliefs = _apply_noise(noise, every_row, given)
         given = given.with_record(has_verdict=has_verdict)
         if given.table and (models := fits[0].linear_models):
             given = given.with_record(reasons=label_reasons(given.table, models, beliefs, record))
@@ -156,6 +169,11 @@ class Tags:
             covariates=np.tile(np.arange(n_tags)[:, None] == commonest, (n_rows, 1)),
             has_verdict=_tags_have_signal(np.mean(proba, axis=0), tags, groups[is_tested]),
         )
+        predicted = np.mean([fit.proba for fit in fits], axis=0).ravel() > 0.5
+        apparent = ApparentNoise.of(record.first_proba, predicted, record.labels, record.weights)
+        shares = tags.mean(axis=0)  # a constant guess differs between the tags
+        apparent = apparent._replace(by_guessing=np.minimum(shares, 1 - shares).mean())
+        record = with_apparent(record, record.first_proba, apparent.is_convincing())
         if given.table and (models := fits[0].linear_models):
             record = replace(record, reasons=tag_reasons(given.table, models, record))
         return NoiseFit(record)
@@ -180,6 +198,18 @@ def with_beliefs(given: AuditInput, beliefs: np.ndarray, covariates: np.ndarray)
     labels = np.where(is_labelled, record.labels, beliefs.argmax(axis=1))
     now = np.where(record.has_vote, record.labels_now, labels)
     return replace(record, labels=labels, labels_now=now, given_label=record.classes[now])
+
+
+def with_apparent(record: Record, beliefs: np.ndarray, is_convincing: bool) -> Record:
+    """Return the record with the share of the labels that look wrong, and are not yet corrected."""
+    is_counted = record.is_in_doubt & (record.labels == record.labels_now)
+    wrong = rivals(beliefs, record.labels)[0][is_counted] @ record.weights[is_counted]
+    rate = float(wrong / record.weights.sum())
+    return replace(record, apparent_rate=rate, has_rate=record.has_rate or is_convincing)
+
+
+def _unanswered(observed: Observations) -> Observations:
+    return observed._replace(verified=np.full_like(observed.verified, UNKNOWN))
 
 
 def _apply_noise(noise: NoiseModel, observed: Observations, given: AuditInput) -> np.ndarray:

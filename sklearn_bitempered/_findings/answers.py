@@ -16,6 +16,7 @@ from .._validation.slips import warn_of_unconfirmed
 from . import changes
 from .keys import Keys
 from .record import Record
+from .sampling import add_to_sample
 
 GIVE_IDS = (
     "A row is known by its ID, or else by all its cells, and among equal rows by its label. So "
@@ -24,25 +25,28 @@ GIVE_IDS = (
 )
 
 
-def add_answers(record: Record, verified: Any) -> Record:
+def add_answers(record: Record, verified: Any, is_random: bool = False) -> Record:
     """Return a record that also holds `verified`. A new answer replaces an earlier one."""
     if verified is None:
         return record
     if isinstance(verified, Record):
+        if is_random:
+            raise ValueError("An audit knows which of its rows are random, so leave is_random out.")
         return _add_earlier(record, verified)
     verified = record.tags.flatten(verified, "verified") if record.tags else verified
     if hasattr(verified, "columns"):
-        return _add_sheet(record, reader.read_columns(as_pandas(verified)))
-    answers = reader.read_answers(verified, record.classes, record.labels_now, record.index)
-    rows = np.flatnonzero(answers != UNKNOWN)
-    if not record.has_evidence:  # nothing tells which of them were drawn at random
-        record = replace(record, draws=np.where(answers == UNKNOWN, record.draws, np.nan))
-    return _answer(record, rows, answers[rows])
+        record, rows = _add_sheet(record, reader.read_columns(as_pandas(verified)))
+    else:
+        record, rows = _add_vector(record, verified)
+    return add_to_sample(record, rows) if is_random else record
 
 
 def warn_if_only_corrections(record: Record, rows: np.ndarray) -> None:
-    """Warn if the answers on `rows` hardly ever confirm a label, although many should."""
-    rows = rows[record.answers[rows] >= 0]
+    """Warn if the answers on `rows` hardly ever confirm a label, although many should.
+
+    Suspects that were answered from the top with no gap may well all be wrong.
+    """
+    rows = np.setdiff1d(rows[record.answers[rows] >= 0], record.known_anyway)
     n_expected = np.nansum(record.first_proba[rows, record.labels[rows]])
     warn_of_unconfirmed(record.answers[rows], record.labels[rows], n_expected)
 
@@ -50,13 +54,20 @@ def warn_if_only_corrections(record: Record, rows: np.ndarray) -> None:
 def _answer(record: Record, rows: np.ndarray, answers: np.ndarray) -> Record:
     merged = record.answers.copy()
     merged[rows[answers != UNKNOWN]] = answers[answers != UNKNOWN]
-    record = replace(record, answers=merged)
-    if record.has_evidence:
-        warn_if_only_corrections(record, rows[answers != UNKNOWN])
-    return record
+    return replace(record, answers=merged)
 
 
-def _add_sheet(record: Record, sheet: dict[str, np.ndarray]) -> Record:
+def _add_vector(record: Record, verified: Any) -> tuple[Record, np.ndarray]:
+    """Return the new record, and the positions of the rows that the vector answers."""
+    answers = reader.read_answers(verified, record.classes, record.labels_now, record.index)
+    rows = np.flatnonzero(answers != UNKNOWN)
+    if not record.has_evidence:  # nothing tells which of them were drawn at random
+        record = replace(record, draws=np.where(answers == UNKNOWN, record.draws, np.nan))
+    return _answer(record, rows, answers[rows]), rows
+
+
+def _add_sheet(record: Record, sheet: dict[str, np.ndarray]) -> tuple[Record, np.ndarray]:
+    """Return the same for a sheet."""
     blank = np.full(len(sheet["verified_label"]), None)
     rows = np.full(len(blank), -1)
     is_keyed, is_relabelled = np.zeros((2, len(rows)), bool)
@@ -89,7 +100,7 @@ def _add_sheet(record: Record, sheet: dict[str, np.ndarray]) -> Record:
     if changes.were_errors_removed(record, rows, labels, answers):
         record = changes.set_aside(record, rows[is_here & (answers != UNKNOWN)])
     record = changes.restore_labels(record, rows[is_here], labels[is_here], answers[is_here])
-    return _answer(record, rows[is_here], answers[is_here])
+    return _answer(record, rows[is_here], answers[is_here]), rows[is_here & (answers != UNKNOWN)]
 
 
 def _add_earlier(record: Record, earlier: Record) -> Record:
@@ -109,7 +120,7 @@ def _add_earlier(record: Record, earlier: Record) -> Record:
         )
     last_labels = np.where(earlier.has_vote, codes[earlier.labels_now], UNKNOWN)
     changes.refuse_unrelated_labels(record, rows, last_labels)
-    if not record.has_evidence or len(earlier.sample.rows) > len(record.sample.rows):
+    if not record.has_evidence or len(earlier.drawn) > len(record.drawn):
         record = changes.take_random_order(record, earlier, rows)
     record = changes.keep_what_was_learnt(record, earlier, rows, last_labels)
     labels = np.where(earlier.has_vote, codes[earlier.labels], UNKNOWN)[old]

@@ -65,7 +65,10 @@ def take_random_order(record: Record, earlier: Record, rows: np.ndarray) -> Reco
     is_skipped = (earlier.answers == UNKNOWN) & (earlier.draws < earlier.sample_end)
     is_added = np.ones(len(draws), bool)
     is_added[rows[is_kept & earlier.is_in_doubt & ~is_skipped]] = False
-    return replace(record, draws=draws, added=np.flatnonzero(is_added))
+    known = rows[earlier.known_anyway]
+    return replace(
+        record, draws=draws, added=np.flatnonzero(is_added), known_anyway=known[known >= 0]
+    )
 
 
 def keep_what_was_learnt(

@@ -1,13 +1,12 @@
-"""Figures from a record: the true classes, the noise rate, and the scores of a model."""
+"""Figures from a record: the true classes, the noise rate, shares, and a model's scores."""
 
 from typing import NamedTuple
 
 import numpy as np
 from scipy.sparse import csr_array
 
-from .._data.blocks import blocks
 from .._noise.answers import learn_from_answers
-from .._noise.intervals import interval
+from .._noise.intervals import estimate_means
 from .._noise.log_odds import match_sample, rivals, with_errors
 from .record import Record
 
@@ -18,6 +17,7 @@ class Beliefs(NamedTuple):
     true_proba: np.ndarray  # (n_rows, n_classes)
     error_proba: np.ndarray  # (n_rows,)
     noise_rate: Estimate
+    left_out_error: np.ndarray  # (n_answers,): `error_proba` if the row's own answer were unknown
 
 
 def weigh_answers(record: Record) -> Beliefs:
@@ -26,6 +26,7 @@ def weigh_answers(record: Record) -> Beliefs:
     truth = record.truth
     known = np.flatnonzero(truth >= 0)
     rate = _estimate(record, _outcome(record, truth != record.labels), error_proba)
+    left_out_error = error_proba[record.answers >= 0]
     error_proba[known] = truth[known] != record.labels_now[known]
     # The random rows stand for the others only with the labels that they had when they were drawn.
     corrections = (truth[known] != record.labels[known]) - error_proba[known]
@@ -36,7 +37,7 @@ def weigh_answers(record: Record) -> Beliefs:
     true_proba[known] = 0
     true_proba[known, truth[known]] = 1
     rate = tuple(np.subtract(rate, corrected).clip(0).tolist())
-    return Beliefs(true_proba, error_proba, rate)
+    return Beliefs(true_proba, error_proba, rate, left_out_error)
 
 
 def count_confusions(true_proba: np.ndarray, labels: np.ndarray, weights: np.ndarray) -> np.ndarray:
@@ -79,6 +80,26 @@ def estimate_report(record: Record, predicted: np.ndarray) -> np.ndarray:
     return np.column_stack(columns).clip(0, 1)
 
 
+def estimate_shares(record: Record, groups: np.ndarray) -> np.ndarray:
+    """Return each true class's share and its two ends; (n_groups, n_classes, 3).
+
+    `groups` has the shape (n_rows,), and counts from 0.
+    """
+    guess = _guess_classes(record)[0]
+    truth = record.truth
+    codes = range(guess.shape[1])
+    for code in codes:
+        outcome = _outcome(record, truth == code)
+        guess[:, code] = match_sample(guess[:, code], outcome, record.sample.rows)
+    guess /= guess.sum(axis=1, keepdims=True)
+
+    def share_of(code: int) -> np.ndarray:
+        outcome = _outcome(record, truth == code)
+        return estimate_means(outcome, guess[:, code], record.weights, record.sample, groups).T
+
+    return np.stack([share_of(code) for code in codes], axis=1)
+
+
 def _guess_classes(record: Record) -> tuple[np.ndarray, np.ndarray]:
     """Return each row's chances of the true classes and of an error, by all answers but its own."""
     labels = record.labels
@@ -91,11 +112,7 @@ def _guess_classes(record: Record) -> tuple[np.ndarray, np.ndarray]:
     if not (answers >= 0).any():
         return first.copy(), rivals(first, labels)[0]
     proba = learn_from_answers(first, labels, record.covariates, record.votes, answers)
-    is_wrong = _outcome(record, answers != labels)
-    error = match_sample(rivals(proba, labels)[0], is_wrong, record.sample.rows)
-    for rows in blocks(*proba.shape):
-        proba[rows] = with_errors(proba[rows], labels[rows], error[rows])
-    return proba, error
+    return proba, rivals(proba, labels)[0]
 
 
 def _guess_beside(record: Record, predicted: np.ndarray) -> np.ndarray:
@@ -113,10 +130,5 @@ def _outcome(record: Record, happened: np.ndarray) -> np.ndarray:
 
 def _estimate(record: Record, outcome: np.ndarray, guess: np.ndarray) -> Estimate:
     """Return the weighted mean of an outcome, with `guess` where that is NaN."""
-    is_open = np.isnan(outcome) & (record.weights > 0)
-    chances = np.nan_to_num(np.where(is_open, guess, outcome), copy=False)
-    mean = float(chances @ record.weights / record.weights.sum())
-    if not is_open.any():
-        return mean, mean, mean
-    low, high = interval(outcome, guess, record.weights, record.sample)
-    return mean, float(np.minimum(low, mean)), float(np.maximum(high, mean))
+    mean, low, high = estimate_means(outcome, guess, record.weights, record.sample)[:, 0].tolist()
+    return mean, low, high

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from .._data.votes import Votes
-from .._noise.intervals import Sample
+from .._noise.intervals import MIN_SAMPLE, Sample
 from .._noise.sheets import interleave, rank_suspects
 from .._validation.answers import UNDECIDED, UNKNOWN
 from .._validation.index import Index
@@ -41,6 +41,7 @@ class Record:
     # The answers
     answers: np.ndarray  # a true class, UNKNOWN or UNDECIDED
     draws: np.ndarray  # sort the rows into the random order; NaN for one that came answered
+    known_anyway: np.ndarray = field(default_factory=no_positions)  # suspects, even if drawn too
     # What carries answers over from one table to the next
     cell_digests: np.ndarray | None = None  # beside those of IDs
     added: np.ndarray = field(default_factory=no_positions)  # rows that earlier sheets never saw
@@ -55,6 +56,8 @@ class Record:
     first_proba: np.ndarray = field(default_factory=lambda: np.empty(0))  # (n_rows, n_classes)
     covariates: np.ndarray = field(default_factory=lambda: np.empty(0))  # (n_rows, n_covariates)
     has_verdict: bool = False  # whether the features predict the labels at all
+    apparent_rate: float = np.nan  # the share of the labels that look wrong from the features
+    has_rate: bool = False  # whether that explains the models' mistakes, or a rate was once given
     segment: str | None = None  # the careless one, in words
     in_segment: np.ndarray | None = None
     reasons: Reasons | None = None
@@ -112,12 +115,24 @@ class Record:
         return float(self.draws.min(where=is_open & (self.draws > reach), initial=np.inf))
 
     @cached_property
+    def drawn(self) -> np.ndarray:
+        """The positions of the random rows. Those added since an earlier audit may be open."""
+        return np.flatnonzero(self.is_in_doubt & (self.draws < self.sample_end))
+
+    @cached_property
     def sample(self) -> Sample:
-        """Rows that were added since the earlier audit may be in it with no answer as yet."""
-        is_drawable = self.is_in_doubt & (np.isfinite(self.draws) | (self.answers == UNDECIDED))
+        """The random rows that stand for others, and those others."""
+        population = self.is_in_doubt & (np.isfinite(self.draws) | (self.answers == UNDECIDED))
+        is_enough = len(self.drawn) >= min(MIN_SAMPLE, int(population.sum()))
+        population[self.known_anyway[self.answers[self.known_anyway] >= 0]] = False
+        rows = self.drawn[population[self.drawn]]
         return Sample(
-            is_drawable, np.flatnonzero(self.is_in_doubt & (self.draws < self.sample_end))
+            population, rows, rows // (len(self.tags.names) if self.tags else 1), is_enough
         )
+
+    def first_doubt(self, rows: np.ndarray) -> np.ndarray:
+        """Return the first audit's chances that the labels of `rows` are wrong."""
+        return 1 - self.first_proba[rows, self.labels[rows]]
 
     def without_ids(self) -> Record:
         return self if self.cell_digests is None else replace(self, digests=self.cell_digests)
@@ -132,13 +147,14 @@ class Record:
         digests = np.arange(len(labels), dtype=np.uint64) if self.digests is None else self.digests
         return Keys.of(digests[among], labels[among], self.classes)
 
-    def next_rows(self, error_proba: np.ndarray, n_rows: int) -> np.ndarray:
+    def next_rows(self, error_proba: np.ndarray, n_rows: int, random_share: float) -> np.ndarray:
         """Return the positions of the rows for the next sheet."""
         is_open = self.is_in_doubt & (self.answers == UNKNOWN)
         rows = np.flatnonzero(is_open)
         is_probe = self.answers >= 0
-        is_probe[self.sample.rows] = False
+        is_probe[self.drawn] = False
         n_probed = np.bincount(self.labels[is_probe], minlength=len(self.classes))
         suspects = rows[rank_suspects(error_proba[rows], self.labels[rows], n_probed)]
         n_done = np.count_nonzero(self.is_in_doubt & ~is_open & np.isfinite(self.draws))
-        return interleave(suspects, rows[np.argsort(self.draws[rows])], n_rows, int(n_done))
+        at_random = rows[np.argsort(self.draws[rows])]
+        return interleave(suspects, at_random, n_rows, int(n_done), random_share)

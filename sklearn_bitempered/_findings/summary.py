@@ -8,9 +8,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .._noise.log_odds import rivals
 from .._validation.answers import UNKNOWN
+from .._validation.index import pandas_index
 from .estimates import weigh_answers
 from .record import Record
+from .verdict import has_verdict
 
 N_CONFUSIONS = 3
 N_TOP_ROWS = 5
@@ -23,6 +26,8 @@ FEW_OF_ROWS = 0.01
 FEW_OF_FOUND = 0.25
 # Before any recheck, a rate below this gets a caveat, or it would be read as a clean table.
 LOW_RATE = 0.05
+# So many random rows give a rate within about 8 points, whatever it is.
+POLL = 100
 
 
 class Section(NamedTuple):
@@ -44,11 +49,15 @@ def summarise(audit: Any, record: Record) -> Summary:
     n_labels = len(record.labels)
     if tags := record.tags:
         heading = f"{n_labels:,} cells: {tags.n_rows:,} rows with {len(tags.names):,} tags"
-        sections = [_worst_tags(audit, tags.names), _top_rows(audit, "row, tag")]
+        sections = [_worst_tags(audit, tags.names), _top_rows(audit, record, "row, tag")]
         *findings, advice = (re.sub(r"\brow", "cell", line) for line in (*findings, advice))
     else:
         heading = f"{n_labels:,} rows in {len(audit.classes):,} classes"
-        sections = [_confusions(audit), _top_rows(audit, "row"), _annotators(audit.annotators)]
+        sections = [
+            _confusions(audit),
+            _top_rows(audit, record, "row"),
+            _annotators(audit.annotators),
+        ]
     sections = [each for each in sections if len(each.table) > 1]
     return Summary(f"Label audit of {heading}", findings, sections, advice)
 
@@ -89,41 +98,23 @@ def printable(name: Any) -> str:
 
 
 def _findings(audit: Any, record: Record, most_left: float) -> list[str]:
-    is_verified = audit.is_verified
-    low, high = audit.noise_interval
     lines = []
-    if is_verified.any():
+    if audit.is_verified.any():
         n_found = _count_found(record, record.labels)
         n_corrected = n_found - _count_found(record, record.labels_now)
-        lines.append(f"Rechecked: {is_verified.sum():,} rows, of which {n_found:,} were wrong")
-        lines[-1] += f"; {n_corrected:,} have since been corrected" * (n_corrected > 0)
-    if np.isnan(audit.noise_rate):
-        lines.append("The features do not predict the labels: noise cannot be told from overlap.")
-        return lines
-    basis = "a rough guess from the features"
-    if not np.isnan(low):
-        basis = "exact" if low == high else f"90% interval {low:.1%} to {high:.1%}"
-    elif len(record.aside):
-        basis = "the wrong rows that were found are gone, so an interval needs new sheets"
-    elif _came_answered(record):
-        basis = "from the features and the answers; verified=audit would keep their interval"
-    elif is_verified.any():
-        basis = "too few random rows are rechecked for an interval"
-    elif record.votes:
-        basis = "of the vote, and a rough guess from the features and the annotators"
-    unit = " of the weight" * _is_weighted(record)
-    lines.append(f"Estimated noise rate: {audit.noise_rate:.1%}{unit} ({basis})")
-    if is_verified.any():
-        at_most = f", and up to {most_left:,.0f}" if low < high else ""
-        lines.append(f"Wrong labels left: about {audit.errors_left:,.0f}{at_most}")
-    elif audit.noise_rate < LOW_RATE:
         lines.append(
-            "That does not show a clean table: the features miss errors that look like right "
-            "labels, and only rechecks can count those"
+            f"Rechecked: {audit.is_verified.sum():,} rows, of which {n_found:,} were wrong"
         )
-    n_open = (audit.is_suspect & ~is_verified).sum()
+        lines[-1] += f"; {n_corrected:,} have since been corrected" * (n_corrected > 0)
     is_audited = ~np.isnan(audit.error_proba)
-    lines.append(f"Suspect rows: {n_open:,} ({n_open / is_audited.sum():.1%})")
+    if np.isnan(audit.noise_rate):
+        lines += _no_rate(audit, record)
+    else:
+        lines += _rate(audit, record, most_left)
+        n_open = (audit.is_suspect & ~audit.is_verified).sum()
+        lines.append(f"Suspect rows: {n_open:,} ({n_open / is_audited.sum():.1%})")
+    if not has_verdict(audit):
+        return lines
     if n_left := np.count_nonzero(~record.has_vote):
         lines += [f"Rows with no vote: {n_left:,}, whose likely_label is from the features alone"]
     inside = is_audited if record.in_segment is None else record.in_segment
@@ -131,9 +122,51 @@ def _findings(audit: Any, record: Record, most_left: float) -> list[str]:
         within, beyond = (np.nanmean(audit.error_proba[rows]) for rows in (inside, ~inside))
         lines.append(
             f"Careless segment: {printable(record.segment)}. Of its {inside.sum():,} labels "
-            f"about {within:.0%} are wrong, against {beyond:.0%} elsewhere"
+            f"about {within:.0%} look wrong, against {beyond:.0%} elsewhere"
         )
     return lines
+
+
+def _rate(audit: Any, record: Record, most_left: float) -> list[str]:
+    low, high = audit.noise_interval
+    basis = "a rough guess from the features"
+    if not np.isnan(low):
+        basis = "exact" if low == high else f"90% interval {low:.1%} to {high:.1%}"
+    elif len(record.aside):
+        basis = "the wrong rows that were found are gone, so an interval needs new sheets"
+    elif _came_answered(record):
+        basis = "from the features and the answers; verified=audit would keep their interval"
+    elif audit.is_verified.any():
+        basis = "too few random rows are rechecked for an interval"
+    elif record.votes:
+        basis = "of the vote, and a rough guess from the features and the annotators"
+    unit = " of the weight" * _is_weighted(record)
+    lines = [f"Estimated noise rate: {audit.noise_rate:.1%}{unit} ({basis})"]
+    if audit.is_verified.any():
+        at_most = f", and up to {most_left:,.0f}" if low < high else ""
+        lines.append(f"Wrong labels left: about {audit.errors_left:,.0f}{at_most}")
+    elif audit.noise_rate < LOW_RATE:
+        lines.append(
+            "That does not show a clean table: the features miss errors that look like right "
+            "labels, and only rechecks can count those"
+        )
+    return lines
+
+
+def _no_rate(audit: Any, record: Record) -> list[str]:
+    lines = ["The true share of wrong labels is unknown until random rows are rechecked"]
+    apparent = audit.apparent_noise_rate
+    if np.isnan(apparent):
+        return [*lines, "The features do not predict the labels: noise cannot be told from overlap"]
+    amount = f"about {apparent * np.count_nonzero(record.weights):,.0f} ({apparent:.1%})"
+    amount = f"{apparent:.1%} of the weight" if _is_weighted(record) else amount
+    evidence = "the features and the votes" if record.votes else "the features"
+    return [
+        *lines,
+        f"Labels that look wrong from {evidence}: {amount}",
+        "With labels from people or models the true share is usually far higher, since most of "
+        "their errors look like right labels",
+    ]
 
 
 def _count_found(record: Record, labels: np.ndarray) -> int:
@@ -176,15 +209,20 @@ def _worst_tags(audit: Any, names: np.ndarray) -> Section:
     return Section("Tags with the most suspects", [header, *rows] if suspects.any() else [])
 
 
-def _top_rows(audit: Any, name: str) -> Section:
-    frame = audit.to_frame()
-    top = frame[(audit.is_suspect & ~audit.is_verified)[frame.position]][:N_TOP_ROWS]
-    columns = top.index, top.given_label, top.suggested_label, top.error_proba
-    rows = [
+def _top_rows(audit: Any, record: Record, name: str) -> Section:
+    """List the most doubtful rows that are still open, even if none is a suspect."""
+    rows = np.flatnonzero(record.is_in_doubt & (record.answers == UNKNOWN))
+    rows = rows[np.argsort(-audit.error_proba[rows], kind="stable")[:N_TOP_ROWS]]
+    others = audit.classes[rivals(audit.true_proba[rows], record.labels_now[rows])[1]]
+    index = pandas_index(record.index, rows)
+    columns = index, audit.given_label[rows], others, audit.error_proba[rows]
+    table = [[name, "labelled", "may be", "chance"]] + [
         [printable(row), repr(given), repr(other), f"{min(p, 0.99):.0%}"]
         for row, given, other, p in zip(*(column.tolist() for column in columns), strict=True)
     ]
-    return Section("Top suspects", [[name, "labelled", "may be", "chance"], *rows])
+    # With no verdict, `error_proba` is only a ranking.
+    table = table if has_verdict(audit) else [line[:-1] for line in table]
+    return Section("Most doubtful " + ("cells" if record.tags else "rows"), table)
 
 
 def _annotators(frame: Any) -> Section:
@@ -210,7 +248,9 @@ def _advice(audit: Any, record: Record, most_left: float) -> str:
         return f"Next: no row is left to recheck, so {refit}"
     hits = np.sort(chances)[-NEXT_SUSPECTS:].mean()
     outlook = f"Next: about {hits:.0%} of the next suspects are wrong."
-    if _came_answered(record) and not np.isnan(audit.noise_rate):
+    if np.isnan(audit.noise_rate):
+        return _how_to_learn_the_rate(len(chances))
+    if _came_answered(record):
         return f"{outlook} To recheck more, go on with to_recheck()."
     if np.isnan(audit.noise_interval[0]):
         return "Next: recheck the rows of to_recheck(100), and pass the answers to update()."
@@ -222,4 +262,16 @@ def _advice(audit: Any, record: Record, most_left: float) -> str:
     return (
         f"{outlook} Suspects no longer pay, but up to {most_left:,.0f} wrong labels may remain "
         "that look like right ones. More sheets would narrow that down."
+    )
+
+
+def _how_to_learn_the_rate(n_open: int) -> str:
+    if n_open <= POLL:
+        return (
+            f"Next: recheck the {n_open:,} rows of to_recheck({n_open}), and pass them to update()."
+        )
+    return (
+        f"Next: {POLL} random rechecks will tell the share within 8 points. Fill in "
+        f"to_recheck({POLL}, random_share=1), and pass it to update(). "
+        f"to_recheck({3 * POLL}) tells as much, and also finds errors to correct."
     )

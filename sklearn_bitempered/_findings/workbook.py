@@ -34,7 +34,7 @@ INSTRUCTIONS = (
     f"3. Choose {CANNOT_DECIDE} where nobody can decide.",
     "4. Work from the top and skip no row. You may stop at any row.",
     "5. Leave position and given_label as they are, and save the file as .xlsx.",
-    "Some rows were picked at random, so expect many labels to be right.",
+    "Rows may have been picked at random, so expect many labels to be right.",
     "Hidden columns hold each row's key, and a model's guesses that could sway you. Leave them be.",
     "",
 )

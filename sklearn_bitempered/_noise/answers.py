@@ -50,6 +50,7 @@ def learn_from_answers(
         own = slice(*np.searchsorted(answered, [rows.start, rows.stop]))
         scores[answered[own, None] - rows.start, candidates[own]] += left_out[own]
         proba[rows] = softmax(scores, axis=1)
+        proba[rows] /= proba[rows].sum(axis=1, keepdims=True)  # the scores are in float32
     return proba
 
 

@@ -9,6 +9,9 @@ from .._data.blocks import blocks
 # Prior spreads in log-odds: of a term that all rows share, and of one class's or one slope's.
 LARGE_EFFECT = 1.5
 SMALL_EFFECT = 0.5
+# The same for a shift by the random rows alone, which the regression has already seen. Its prior
+# has heavy tails, since a model under test may know far more than the audit.
+SAMPLE_EFFECT = 0.25
 # No audit can be surer than these log-odds.
 MAX_LOGIT = 9
 
@@ -51,7 +54,7 @@ def with_errors(proba: np.ndarray, labels: np.ndarray, error_proba: np.ndarray) 
 def match_sample(guess: np.ndarray, outcome: np.ndarray, rows: np.ndarray) -> np.ndarray:
     """Shift the log-odds of all guesses toward the outcomes (0, 1 or NaN) on the random `rows`.
 
-    Most answers are on suspects, so a regression on them all may miss errors that look right.
+    Most answers are on suspects, so a regression on them all may misjudge the other rows.
     """
     rows = rows[~np.isnan(outcome[rows])]
     if not len(rows):
@@ -59,6 +62,7 @@ def match_sample(guess: np.ndarray, outcome: np.ndarray, rows: np.ndarray) -> np
     log_odds = bounded_logit(guess)
 
     def slope(shift: float) -> float:
-        return (outcome[rows] - expit(log_odds[rows] + shift)).sum() - shift / SMALL_EFFECT**2
+        pull = np.tanh(shift / SAMPLE_EFFECT) / SAMPLE_EFFECT
+        return (outcome[rows] - expit(log_odds[rows] + shift)).sum() - pull
 
     return expit(log_odds + brentq(slope, -len(rows), len(rows)))

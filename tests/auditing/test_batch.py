@@ -118,7 +118,9 @@ def test_rechecks_of_the_training_rows_do_not_make_new_labels_look_clean(estimat
     model.fit(X[:1000], labels[:1000], verified=answers.verified_label)
     batches = [model.audit(X[1000:][rows], labels[1000:][rows]) for rows in gen_batches(400, 10)]
     expected = np.mean((labels != truth)[1000:])
-    assert np.mean([batch.noise_rate for batch in batches]) == pytest.approx(expected, abs=0.04)
+    assert np.mean([batch.apparent_noise_rate for batch in batches]) == pytest.approx(
+        expected, abs=0.04
+    )
 
 
 @pytest.mark.parametrize("rate", [0, 0.05, 0.3])

@@ -52,8 +52,8 @@ def test_copies_of_texts():
     for X, estimator in (texts, neighbours), (table.iloc[rows], None):
         thrice = audit_labels(X, y[rows], estimator=estimator, random_state=0)
         once = audit_labels(X[::3], y, estimator=estimator, random_state=0)
-        assert thrice.noise_rate == pytest.approx(once.noise_rate, abs=0.05)
-        assert thrice.noise_rate > 0.05
+        assert thrice.apparent_noise_rate == pytest.approx(once.apparent_noise_rate, abs=0.05)
+        assert thrice.apparent_noise_rate > 0.05
 
 
 def test_an_answer_on_one_copy_and_a_weight_of_zero():

@@ -1,6 +1,7 @@
 """Every answer stays with its row while the table changes."""
 
 import pickle
+from dataclasses import replace
 from io import StringIO
 
 import numpy as np
@@ -40,8 +41,15 @@ def audit_rows(table, rows, labels=GIVEN, **more):
     return audit_labels(part, labels[rows], **QUICK, **more)
 
 
+def in_another_order(audit, seed):
+    """Shuffle the rows that are still open in the random order."""
+    draws, is_open = audit._record.draws.copy(), ~audit.is_verified
+    draws[is_open] = np.random.default_rng(seed).permutation(draws[is_open])
+    return replace(audit, _record=replace(audit._record, draws=draws))
+
+
 def random_rows(audit):
-    return set(audit._record.sample.rows)
+    return set(audit._record.drawn)
 
 
 @pytest.mark.filterwarnings("error::sklearn_bitempered.exceptions.LabelWarning")
@@ -198,9 +206,15 @@ def test_removing_the_errors_found_does_not_make_a_table_look_clean():
     assert np.isnan(later.noise_interval).all()
     assert "needs new sheets" in repr(later)
 
+    held = []
+    for seed in range(20):
+        with pytest.warns(LabelWarning, match="left out"):
+            again = audit_rows(TABLE, kept, verified=in_another_order(RECHECKED, seed))
+        low, high = answered(again, TRUTH[kept], 90).noise_interval
+        held.append(low <= n_left / len(kept) <= high)
+    assert np.mean(held) >= 0.85
+
     later = answered(later, TRUTH[kept], 90)
-    low, high = later.noise_interval
-    assert low <= n_left / len(kept) <= high
     next_week = audit_rows(TABLE, kept[::-1], verified=later)
     assert next_week.errors_left == pytest.approx(later.errors_left, rel=0.1)
     assert_allclose(next_week.noise_interval, later.noise_interval, atol=0.01)

@@ -5,9 +5,10 @@ import re
 import numpy as np
 import pandas as pd
 import pytest
-from datasets import answered, in_fixed_order, scored_rows
+from datasets import answered, in_fixed_order, scored_rows, unclear_rows
+from sklearn.linear_model import LogisticRegression
 
-from sklearn_bitempered import audit_probabilities
+from sklearn_bitempered import audit_labels, audit_probabilities
 
 PROBA, GIVEN, TRUTH = scored_rows()
 
@@ -27,8 +28,8 @@ def test_errors_that_look_right_are_no_reason_to_stop():
     proba, labels, _ = scored_rows(4000, rate=0)
     truth = np.where(np.random.default_rng(5).random(4000) < 0.04, (labels + 1) % 3, labels)
     audit = audit_probabilities(proba, labels, random_state=0)
-    assert audit.noise_rate < 0.01
-    assert "does not show a clean table" in repr(audit)
+    assert audit.apparent_noise_rate < 0.01
+    assert "true share of wrong labels is unknown" in repr(audit)
     for _ in range(5):
         audit = answered(audit, truth, 100)
         assert "so stop" not in repr(audit)
@@ -62,3 +63,22 @@ def test_the_errors_left_count_rows_whatever_their_weights(heavy_rows_are_clean)
     n_left = np.sum((labels != TRUTH) & ~audit.is_verified)
     assert audit.errors_left + 10 < most
     assert n_left < most < n_left + 0.06 * len(GIVEN)
+
+
+def test_a_summary_with_no_rate_cannot_be_read_as_clean():
+    X, labels, _ = unclear_rows()
+    audit = audit_labels(X, labels, estimator=LogisticRegression(), random_state=0)
+    for page in repr(audit), audit._repr_html_():
+        assert "Estimated noise rate" not in page
+        assert f"about {2000 * audit.apparent_noise_rate:.0f} " in page
+        assert re.search("is unknown.*usually far higher.*100 random rechecks", page, re.DOTALL)
+
+
+def test_the_most_doubtful_rows_are_listed_even_if_none_is_a_suspect():
+    proba = scored_rows(rate=0)[0]
+    audit = audit_probabilities(proba, pd.Series(proba.argmax(axis=1)).add_prefix("row"))
+    assert not audit.is_suspect.any()
+    listed = re.findall(r"(row\d+) +(\d) +(\d)", repr(audit))
+    assert [row for row, _, _ in listed] == audit.to_frame().index[:5].tolist()
+    assert all(given != other for _, given, other in listed)
+    assert "does not show a clean table" in repr(audit)

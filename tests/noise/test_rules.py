@@ -67,7 +67,9 @@ def test_a_small_asymmetry_needs_strong_evidence():
 def test_errors_that_go_one_way_are_believed(n_rows, n_classes, separation):
     X, truth = blobs(n_rows, n_classes, separation=separation)
     labels = (truth + (np.random.default_rng(9).random(n_rows) < 0.3)) % n_classes
-    assert abs(audit_labels(X, labels, **QUICK).noise_rate - np.mean(labels != truth)) < 0.12
+    assert (
+        abs(audit_labels(X, labels, **QUICK).apparent_noise_rate - np.mean(labels != truth)) < 0.12
+    )
 
 
 def test_the_prior_keeps_missed_cases_of_a_small_class_in_view():
@@ -75,7 +77,7 @@ def test_the_prior_keeps_missed_cases_of_a_small_class_in_view():
     X = rng.normal(size=(1500, 3))
     truth = 3 * X[:, 0] - 2 + rng.logistic(size=1500) > 0
     labels = truth & (rng.random(1500) > 0.3)
-    assert audit_labels(X, labels, **QUICK).noise_rate > np.mean(labels != truth) / 2
+    assert audit_labels(X, labels, **QUICK).apparent_noise_rate > np.mean(labels != truth) / 2
 
 
 def test_a_weak_signal_in_clean_labels_is_not_sharpened():

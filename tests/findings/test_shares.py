@@ -1,0 +1,113 @@
+"""The true classes' shares, over all rows and within groups."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from datasets import answered, scored_rows, tagged
+from numpy.testing import assert_allclose
+from pandas.testing import assert_frame_equal
+from sklearn.linear_model import LogisticRegression
+
+from sklearn_bitempered import audit_probabilities, audit_tags
+from sklearn_bitempered.exceptions import LabelWarning
+
+NAMES = np.array(["cat", "dog", "eel"])
+PROBA, _, CODES = scored_rows()
+RNG = np.random.default_rng(7)
+WARD = pd.Series(RNG.choice(["east", "north", "west"], 1500, p=[0.6, 0.3, 0.1]), name="ward")
+TRUTH = NAMES[CODES]
+# The labeller takes many eels for cats, and most of all in the west.
+GIVEN = np.where((CODES == 2) & (RNG.random(1500) < 0.25 + 0.3 * (WARD == "west")), "cat", TRUTH)
+FIRST = audit_probabilities(PROBA, pd.Series(GIVEN), random_state=0)
+POLLED = answered(FIRST, TRUTH, 300, random_share=1)
+
+
+def test_shares_are_exact_once_every_row_is_verified():
+    weights = RNG.integers(3, size=1500)
+    audit = audit_probabilities(PROBA, GIVEN, sample_weight=weights, verified=TRUTH)
+    exact = pd.crosstab(WARD, TRUTH, weights, aggfunc="sum", normalize="index").stack()
+    shares = audit.estimate_shares(by=WARD)
+    assert shares.index.tolist() == exact.index.tolist()
+    assert shares.index.names == ["ward", "class"]
+    for column in "share", "share_low", "share_high":
+        assert_allclose(shares[column], exact)
+    assert_allclose(audit.estimate_shares().share, np.bincount(CODES, weights) / weights.sum())
+
+
+@pytest.mark.parametrize("random_share", [1 / 3, 1])
+def test_intervals_hold_in_large_groups_and_in_small_ones(random_share):
+    exact = pd.crosstab(WARD, TRUTH, normalize="index").stack().to_numpy()
+    held, errors = [], []
+    for seed in range(30):
+        audit = audit_probabilities(PROBA, GIVEN, random_state=seed)
+        shares = answered(audit, TRUTH, 240, random_share=random_share).estimate_shares(WARD)
+        assert_allclose(shares.share.groupby("ward").sum(), 1)
+        assert shares.share.between(shares.share_low, shares.share_high).all()
+        held.append((shares.share_low <= exact) & (exact <= shares.share_high))
+        errors.append(abs(shares.share - exact))
+    plain = pd.crosstab(WARD, GIVEN, normalize="index").stack().to_numpy()
+    assert np.mean(held, axis=0).reshape(3, 3).mean(axis=1).min() >= 0.85
+    assert np.mean(errors) < abs(plain - exact).mean() / 3
+
+
+def test_a_poll_is_narrower_than_counting_its_answers():
+    shares = POLLED.estimate_shares()
+    counted = 2 * 1.645 * np.sqrt(shares.share * (1 - shares.share) / 300 * (1 - 300 / 1500))
+    assert shares.index.tolist() == NAMES.tolist()
+    assert (shares.share_high - shares.share_low < 0.7 * counted).all()
+
+
+def test_a_group_with_no_random_row_may_have_any_share():
+    is_apart = ~POLLED.is_verified & (np.arange(1500) < 50)
+    shares = POLLED.estimate_shares(by=is_apart).loc[True]
+    assert (shares.share_low == 0).all()
+    assert (shares.share_high == 1).all()
+
+
+def test_groups_as_users_hold_them():
+    expected = POLLED.estimate_shares(by=WARD)
+    for by in WARD.tolist(), WARD.to_numpy(), WARD.astype("category"), WARD.to_frame():
+        assert_allclose(POLLED.estimate_shares(by=by), expected)
+    with pytest.warns(LabelWarning, match="East "):
+        typed = POLLED.estimate_shares(by=WARD.mask((WARD == "east") & (WARD.index < 99), "East "))
+    assert_frame_equal(typed, expected)
+    for blank in None, " ":
+        shares = POLLED.estimate_shares(by=WARD.mask(WARD == "west", blank))
+        assert_allclose(shares, expected)
+        assert pd.isna(shares.index[-1][0])
+    sizes = pd.cut(WARD.index, [-1, 9, 999, 9999, 99999], labels=["s", "m", "l", "xl"])
+    both = POLLED.estimate_shares(by=pd.DataFrame({"size": sizes, "ward": WARD}))
+    assert both.index.unique("size").tolist() == ["s", "m", "l"]
+    assert both.index.names == ["size", "ward", "class"]
+
+
+def test_groups_in_a_polars_table():
+    polars = pytest.importorskip("polars")
+    table = polars.DataFrame({"ward": WARD.tolist()})
+    for by in table, table["ward"]:
+        assert_frame_equal(POLLED.estimate_shares(by=by), POLLED.estimate_shares(by=WARD))
+
+
+def test_bad_groups_are_named():
+    with pytest.raises(ValueError, match="pass the column itself"):
+        POLLED.estimate_shares(by="ward")
+    with pytest.raises(ValueError, match="each of the 1,500 rows"):
+        POLLED.estimate_shares(by=WARD[:10])
+    with pytest.raises(ValueError, match="another order"):
+        POLLED.estimate_shares(by=WARD.sort_values())
+
+
+def test_each_tag_has_its_share():
+    X, truth = tagged(900)
+    truth = pd.DataFrame(truth, columns=list("wxyz"))
+    given = truth * (np.random.default_rng(0).random(truth.shape) > 0.3)
+    first = audit_tags(X, given, estimator=LogisticRegression(), random_state=0)
+    audit = answered(first, truth.to_numpy().ravel(), 600, random_share=1)
+    shares = audit.estimate_shares()
+    assert shares.index.tolist() == list("wxyz")
+    assert_allclose(shares.share, truth.mean(), atol=0.03)
+    assert (given.mean() < shares.share_low).all()
+    side = X[:, 0] > 0
+    assert_allclose(
+        audit.estimate_shares(side).share, truth.groupby(side).mean().stack(), atol=0.05
+    )

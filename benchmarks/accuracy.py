@@ -67,7 +67,12 @@ def score_audits(task: Task, linear: dict[str, Any]) -> Scores:
     auditor = linear["LogisticRegression, tuned"].best_estimator_
     proba = cross_val_predict(auditor, task.X, task.given, method="predict_proba")
     findings = {
-        "ours": (ours.audit_.is_suspect, ours.audit_.error_proba, ours.audit_.noise_rate, ours),
+        "ours": (
+            ours.audit_.is_suspect,
+            ours.audit_.error_proba,
+            ours.audit_.apparent_noise_rate,
+            ours,
+        ),
         "cleanlab": (
             find_label_issues(task.given, proba, n_jobs=1),
             -proba[np.arange(len(proba)), task.given],
@@ -75,7 +80,8 @@ def score_audits(task: Task, linear: dict[str, Any]) -> Scores:
             linear["cleanlab"],
         ),
     }
-    is_wrong, scores = task.given != task.truth, {}
+    is_wrong = task.given != task.truth
+    scores = {("Has a noise_rate", "ours"): np.isfinite(ours.audit_.noise_rate)}
     for name, (flags, doubt, rate, model) in findings.items():
         scores["Rows flagged", name] = flags.mean()
         scores["No verdict", name] = np.isnan(rate)

@@ -41,8 +41,8 @@ def rechecks(task: Task) -> dict[str, float]:
     )
     return {
         "True noise rate": is_wrong.mean(),
-        "Estimate before rechecks": first.noise_rate,
-        "Estimate after": audit.noise_rate,
+        "Apparent rate": first.apparent_noise_rate,
+        "noise_rate after the rechecks": audit.noise_rate,
         "Wrong among the rechecked": is_wrong[~rest].mean(),
         "Among as many of cleanlab's top": is_wrong[np.argsort(-doubt)[: (~rest).sum()]].mean(),
         "Average precision on the rest": average_precision_score(

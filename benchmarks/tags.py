@@ -73,7 +73,7 @@ def measure(X: Any, given: np.ndarray, truth: np.ndarray) -> dict[str, float]:
         quality = get_label_quality_scores_per_class([list(np.flatnonzero(y)) for y in Y], proba)
         figures["cleanlab's ranking"] = average_precision_score(is_wrong, -quality.ravel())
         figures["Our ranking"] = average_precision_score(is_wrong, audit.error_proba)
-    return figures | {"True rate": is_wrong.mean(), "Our rate": audit.noise_rate}
+    return figures | {"True rate": is_wrong.mean(), "Apparent rate": audit.apparent_noise_rate}
 
 
 if __name__ == "__main__":

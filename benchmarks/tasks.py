@@ -80,6 +80,18 @@ def load_raw_tasks(data_dir: Path) -> Iterator[Task]:
         yield Task(name, "real", X[fits], given, truth[fits], X[~fits], truth[~fits])
 
 
+def load_labelled_tasks(data_dir: Path) -> Iterator[Task]:
+    """Raw tables and texts, as people or language models labelled them."""
+    for path in sorted(data_dir.glob("real/*.csv.gz")):
+        table = pd.read_csv(path, dtype={"y_true": str, "y_noisy": str, "text": str})
+        training = table[table.split == "train"][:MAX_RAW_ROWS]
+        test = table[table.split == "test"]
+        code = LabelEncoder().fit(pd.concat([table.y_true, table.y_noisy])).transform
+        given, truth, y_test = map(code, (training.y_noisy, training.y_true, test.y_true))
+        X, X_test = (part.drop(columns=["split", "y_true", "y_noisy"]) for part in (training, test))
+        yield Task(path.name.partition(".")[0], "real", X, given, truth, X_test, y_test)
+
+
 def load_large_tasks(data_dir: Path) -> Iterator[Task]:
     for path in sorted(data_dir.glob("large/*.csv.gz")):
         yield (clean := _clean_task(path, MAX_LARGE_ROWS))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import time
 import warnings
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -14,11 +15,13 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import average_precision_score
 from sklearn.model_selection import GridSearchCV, KFold, cross_val_predict
-from sklearn.pipeline import make_pipeline, make_union
+from sklearn.pipeline import Pipeline, make_pipeline, make_union
 from sklearn.preprocessing import Normalizer
 from tasks import SEED, Task, load_text_tasks
 
 from sklearn_bitempered import NoiseCalibratedClassifier
+
+FOLDS = KFold(5, shuffle=True, random_state=SEED)
 
 
 def embed(texts: pd.Series) -> np.ndarray:
@@ -52,20 +55,27 @@ def ranking(task: Task, doubt: np.ndarray) -> float:
     return 100 * average_precision_score(is_wrong, doubt) if is_wrong.any() else np.nan
 
 
-def score_peers(task: Task) -> dict[str, float]:
-    """The time is that of the tf-idf and five folds at the best C, without the search for it."""
-    warnings.simplefilter("ignore")
+def make_tfidf() -> Pipeline:
     shared = {"min_df": 2, "sublinear_tf": True}
     words = TfidfVectorizer(ngram_range=(1, 2), **shared)
     pieces = TfidfVectorizer(analyzer="char_wb", ngram_range=(3, 4), max_features=20_000, **shared)
-    tfidf, y = make_pipeline(make_union(words, pieces), Normalizer()), task.given
+    return make_pipeline(make_union(words, pieces), Normalizer())
+
+
+def tune_logistic(X: Any, y: np.ndarray) -> GridSearchCV:
+    return GridSearchCV(LogisticRegression(max_iter=200), {"C": [1, 4, 16]}, cv=FOLDS).fit(X, y)
+
+
+def score_peers(task: Task) -> dict[str, float]:
+    """The time is that of the tf-idf and five folds at the best C, without the search for it."""
+    warnings.simplefilter("ignore")
+    tfidf, y = make_tfidf(), task.given
     X, X_test = tfidf.fit_transform(task.X.text), tfidf.transform(task.X_test.text)
-    folds = KFold(5, shuffle=True, random_state=SEED)
-    search = GridSearchCV(LogisticRegression(max_iter=200), {"C": [1, 4, 16]}, cv=folds).fit(X, y)
+    search = tune_logistic(X, y)
     model, accuracy = search.best_estimator_, search.score(X_test, task.y_test)
     start = time.process_time()
     proba = cross_val_predict(
-        model, tfidf.fit_transform(task.X.text), y, cv=folds, method="predict_proba"
+        model, tfidf.fit_transform(task.X.text), y, cv=FOLDS, method="predict_proba"
     )
     elapsed, codes = time.process_time() - start, np.unique(y, return_inverse=True)[1]
     kept = ~find_label_issues(codes, proba, n_jobs=1)

@@ -234,3 +234,17 @@ def test_verified_is_cut_to_each_fold(is_routing):
             params={"verified": verified}, cv=3, return_estimator=True,
         )  # fmt: skip
     assert sum(model.audit_.is_verified.sum() for model in folds["estimator"]) == 2 * 90
+
+
+def test_a_threshold_that_is_chosen_by_the_low_end_has_the_wanted_precision():
+    proba, labels, truth = scored_rows(3000, n_classes=2)
+    score = truth + np.random.default_rng(1).normal(0, 0.7, 3000)
+    precisions = []
+    for seed in range(20):
+        audit = audit_probabilities(proba, labels, random_state=seed)
+        audit = audit.update(filled(audit, 300, truth, random_share=1))
+        reports = {at: audit.estimate_report(1 * (score >= at)) for at in np.linspace(0.4, 1.6, 7)}
+        threshold = min(at for at, report in reports.items() if report.precision_low[1] >= 0.85)
+        precisions.append(truth[score >= threshold].mean())
+    assert np.mean(np.greater(precisions, 0.85)) >= 0.9
+    assert np.median(precisions) < 0.92

@@ -110,7 +110,8 @@ def _add_earlier(record: Record, earlier: Record) -> Record:
     names = pandas_index(earlier.index, gone).to_numpy()
     _report_gone(record, names, earlier.answers, "earlier audit")
     old = np.flatnonzero(rows >= 0)
-    answers = np.where(earlier.answers >= 0, codes[earlier.answers.clip(0)], earlier.answers)[old]
+    all_answers = np.where(earlier.answers >= 0, codes[earlier.answers.clip(0)], earlier.answers)
+    answers = all_answers[old]
     if (answers == NO_CLASS).any():
         lost = earlier.classes[np.unique(earlier.answers[old[answers == NO_CLASS]])]
         raise ValueError(
@@ -122,9 +123,13 @@ def _add_earlier(record: Record, earlier: Record) -> Record:
     changes.refuse_unrelated_labels(record, rows, last_labels)
     if not record.has_evidence or len(earlier.drawn) > len(record.drawn):
         record = changes.take_random_order(record, earlier, rows)
+    labels = np.where(earlier.has_vote, codes[earlier.labels], UNKNOWN)
+    if changes.were_others_corrected(record, earlier, rows, labels, all_answers):
+        record = changes.set_aside(record, rows[old][answers != UNKNOWN])
+        record = replace(record, has_rate=record.has_rate and record.has_evidence)
+        return _answer(record, rows[old], answers)
     record = changes.keep_what_was_learnt(record, earlier, rows, last_labels)
-    labels = np.where(earlier.has_vote, codes[earlier.labels], UNKNOWN)[old]
-    restored = changes.restore_labels(record, rows[old], labels, answers)
+    restored = changes.restore_labels(record, rows[old], labels[old], answers)
     if record.votes and earlier.votes:
         is_restored = restored.labels != record.labels
         votes = changes.restore_votes(record, earlier, rows, codes, is_restored)

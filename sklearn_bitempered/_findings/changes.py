@@ -11,8 +11,8 @@ from .._validation.answers import UNKNOWN
 from .estimates import count_confusions, weigh_answers
 from .record import Record
 
-# Whoever corrects the errors that were found leaves at most this share of them.
-UNCORRECTED = 0.1
+# So small a share of the errors may be left by whoever corrects them, or be mended unasked.
+NEGLIGIBLE = 0.1
 # If so many labels have changed, the old and the new ones must agree by so many standard errors
 # more than chance would.
 MANY_CHANGES = 10
@@ -48,6 +48,37 @@ def were_errors_removed(
     cells = (2 * is_kept + (answers == labels))[answers >= 0]
     counts = np.bincount(cells, minlength=4).reshape(2, 2)
     return bool(counts[0, 0]) and fisher_exact(counts, alternative="greater").pvalue < LEVEL
+
+
+def were_others_corrected(
+    record: Record, earlier: Record, rows: np.ndarray, labels: np.ndarray, answers: np.ndarray
+) -> bool:
+    """Return whether many labels that nobody had rechecked were corrected.
+
+    Then the rechecked rows stand for the others neither as they were nor as they are. The arrays
+    have an entry for each earlier row: its position in `record` or -1, its label and its answer.
+    """
+    is_known = (rows >= 0) & (labels >= 0) & record.has_vote[rows]
+    now = np.where(is_known, record.labels_now[rows], labels)
+    n_changed = np.count_nonzero((labels != now) & (answers < 0))
+    if n_changed < MANY_CHANGES or not earlier.has_evidence:
+        return False
+    if _is_labelled_anew(labels[is_known], now[is_known], answers[is_known]):
+        return False
+    n_left = np.nansum(weigh_answers(earlier).error_proba[answers < 0])
+    return bool(n_changed > NEGLIGIBLE * n_left)
+
+
+def _is_labelled_anew(labels: np.ndarray, now: np.ndarray, answers: np.ndarray) -> bool:
+    """Return whether the rechecked rows got their present labels as the others did, unaided."""
+    is_answered = answers >= 0
+    is_wrong = is_answered & (answers != now)
+    is_changed = labels != now
+    n_others = np.count_nonzero(is_changed & ~is_answered)
+    if n_others >= MANY_CHANGES and np.count_nonzero(is_changed & is_wrong) > 1:
+        return True
+    is_corrected = is_wrong.sum() <= NEGLIGIBLE * np.sum(is_answered & (answers != labels))
+    return bool(not is_corrected and n_others > np.sum(is_changed & is_answered))
 
 
 def set_aside(record: Record, rows: np.ndarray) -> Record:
@@ -98,13 +129,10 @@ def restore_labels(
     """
     now = record.labels[rows]
     is_changed = (labels >= 0) & (labels != now) & (record.weights[rows] > 0)
-    is_answered = answers >= 0
-    n_found = np.count_nonzero(is_answered & (answers != labels))
-    is_corrected = np.count_nonzero(is_answered & (answers != now)) <= UNCORRECTED * n_found
-    rows = rows[is_changed & is_answered]
-    labels = labels[is_changed & is_answered]
     # If the whole table was labelled anew, the old labels say nothing about the present ones.
-    is_anew = not is_corrected and np.sum(is_changed & ~is_answered) > len(rows)
+    is_anew = _is_labelled_anew(np.where(is_changed, labels, now), now, answers)
+    rows = rows[is_changed & (answers >= 0)]
+    labels = labels[is_changed & (answers >= 0)]
     if is_anew or not len(rows):
         return record
     restored = record.labels.copy()

@@ -90,7 +90,7 @@ def estimate_shares(record: Record, groups: np.ndarray) -> np.ndarray:
     codes = range(guess.shape[1])
     for code in codes:
         outcome = _outcome(record, truth == code)
-        guess[:, code] = match_sample(guess[:, code], outcome, record.sample.rows)
+        guess[:, code] = match_sample(guess[:, code], outcome, record.sample.rows, groups)
     guess /= guess.sum(axis=1, keepdims=True)
 
     def share_of(code: int) -> np.ndarray:

@@ -7,10 +7,11 @@ import pandas as pd
 from scipy.stats import binom, mannwhitneyu
 
 from .._data.blocks import LARGE_SAMPLE, sample_rows
+from .._noise.intervals import MIN_SAMPLE
 from .._validation.answers import UNKNOWN
 from .record import Record
 
-# Rows that the user calls random are refused if a random sample is so unlikely to look like them.
+# What has so small a chance among random rows did not come about at random.
 NOT_RANDOM = 1e-6
 
 
@@ -54,6 +55,19 @@ def add_to_sample(record: Record, rows: np.ndarray) -> Record:
     later = np.flatnonzero(is_drawable & (draws >= end))
     draws[later[np.lexsort((draws[later], ~is_own[later]))]] = np.sort(draws[later])
     return replace(record, draws=draws)
+
+
+def find_skipped(record: Record) -> np.ndarray:
+    """Return the position of any open row that ends the sample before a run of answered ones."""
+    rows = np.flatnonzero(record.is_in_doubt & (record.draws >= record.sample_end))
+    is_open = record.answers[rows] == UNKNOWN
+    following = np.argsort(record.draws[rows])[:MIN_SAMPLE]
+    if (
+        not len(rows)
+        or binom.cdf(is_open[following].sum(), len(following), is_open.mean()) > NOT_RANDOM
+    ):
+        return rows[:0]
+    return rows[following[is_open[following]]][:1]
 
 
 def _refuse_unless_random(record: Record, is_own: np.ndarray, is_other: np.ndarray) -> None:

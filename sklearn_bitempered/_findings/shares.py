@@ -26,7 +26,9 @@ def tabulate_shares(record: Record, by: Any, has_rate: bool) -> pd.DataFrame:
     if by is not None:
         groups, values = _check_by(by, n_rows, tags.row_index if tags else record.index)
         levels = [values.get_level_values(i).repeat(width) for i in range(values.nlevels)]
-        index = pd.MultiIndex.from_arrays([*levels, index[np.tile(np.arange(width), len(values))]])
+        names = [f"{name} (by)" if name == index.name else name for name in values.names]
+        levels.append(index[np.tile(np.arange(width), len(values))])
+        index = pd.MultiIndex.from_arrays(levels, names=[*names, index.name])
     if not has_rate:
         return pd.DataFrame(np.nan, index, COLUMNS)
     if tags:  # each tag's cells are a group, and its share is that of their class 1
@@ -37,8 +39,8 @@ def tabulate_shares(record: Record, by: Any, has_rate: bool) -> pd.DataFrame:
 
 def _check_by(by: Any, n_rows: int, index: Index) -> tuple[np.ndarray, pd.Index]:
     """Return each row's group, of shape (n_rows,), and the groups' sorted values."""
-    by = as_pandas(by)
-    if np.shape(by)[:1] != (n_rows,):
+    by = by.to_frame(index=False) if isinstance(by, pd.MultiIndex) else as_pandas(by)
+    if np.shape(by)[:1] != (n_rows,) or 0 in np.shape(by):
         got = repr(by) if isinstance(by, str) else f"shape {np.shape(by)}"
         raise ValueError(
             f"by must have a value for each of the {n_rows:,} rows; got {got}. An audit does not "

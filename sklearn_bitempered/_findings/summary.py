@@ -8,11 +8,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .._noise.intervals import MIN_SAMPLE
 from .._noise.log_odds import rivals
 from .._validation.answers import UNKNOWN
 from .._validation.index import pandas_index
 from .estimates import weigh_answers
 from .record import Record
+from .sampling import find_skipped
 from .verdict import has_verdict
 
 N_CONFUSIONS = 3
@@ -26,8 +28,9 @@ FEW_OF_ROWS = 0.01
 FEW_OF_FOUND = 0.25
 # Before any recheck, a rate below this gets a caveat, or it would be read as a clean table.
 LOW_RATE = 0.05
-# So many random rows give a rate within about 8 points, whatever it is.
+# So many random rows of equal weight give a rate within so many points, whatever it is.
 POLL = 100
+POLL_POINTS = 8
 
 
 class Section(NamedTuple):
@@ -113,6 +116,7 @@ def _findings(audit: Any, record: Record, most_left: float) -> list[str]:
         lines += _rate(audit, record, most_left)
         n_open = (audit.is_suspect & ~audit.is_verified).sum()
         lines.append(f"Suspect rows: {n_open:,} ({n_open / is_audited.sum():.1%})")
+    lines += _gaps_in_sample(record)
     if not has_verdict(audit):
         return lines
     if n_left := np.count_nonzero(~record.has_vote):
@@ -133,7 +137,7 @@ def _rate(audit: Any, record: Record, most_left: float) -> list[str]:
     if not np.isnan(low):
         basis = "exact" if low == high else f"90% interval {low:.1%} to {high:.1%}"
     elif len(record.aside):
-        basis = "the wrong rows that were found are gone, so an interval needs new sheets"
+        basis = "the table was cleaned after the rechecks, so an interval needs new sheets"
     elif _came_answered(record):
         basis = "from the features and the answers; verified=audit would keep their interval"
     elif audit.is_verified.any():
@@ -154,7 +158,7 @@ def _rate(audit: Any, record: Record, most_left: float) -> list[str]:
 
 
 def _no_rate(audit: Any, record: Record) -> list[str]:
-    lines = ["The true share of wrong labels is unknown until random rows are rechecked"]
+    lines = ["The true share of wrong labels is unknown until enough random rows are rechecked"]
     apparent = audit.apparent_noise_rate
     if np.isnan(apparent):
         return [*lines, "The features do not predict the labels: noise cannot be told from overlap"]
@@ -167,6 +171,24 @@ def _no_rate(audit: Any, record: Record) -> list[str]:
         "With labels from people or models the true share is usually far higher, since most of "
         "their errors look like right labels",
     ]
+
+
+def _gaps_in_sample(record: Record) -> list[str]:
+    """Say what keeps answers from narrowing the interval, and the cure."""
+    if not record.has_evidence:
+        return []
+    if len(skipped := find_skipped(record)):
+        name = printable(pandas_index(record.index, skipped).tolist()[0])
+        return [
+            f"The random row {name} was skipped. Answer it, or write ?, so that later ones count"
+        ]
+    if n_open := np.count_nonzero(record.answers[record.drawn] == UNKNOWN):
+        return [f"The interval is wide until {n_open:,} random rows of those added are rechecked"]
+    is_loose = record.telling_answers >= 0
+    is_loose[record.known_anyway] = is_loose[record.drawn] = False
+    if not record.sample.is_enough and is_loose.sum() >= MIN_SAMPLE:
+        return ["If you drew the rechecked rows at random, pass them to update with is_random=True"]
+    return []
 
 
 def _count_found(record: Record, labels: np.ndarray) -> int:
@@ -249,7 +271,7 @@ def _advice(audit: Any, record: Record, most_left: float) -> str:
     hits = np.sort(chances)[-NEXT_SUSPECTS:].mean()
     outlook = f"Next: about {hits:.0%} of the next suspects are wrong."
     if np.isnan(audit.noise_rate):
-        return _how_to_learn_the_rate(len(chances))
+        return _how_to_learn_the_rate(record, len(chances))
     if _came_answered(record):
         return f"{outlook} To recheck more, go on with to_recheck()."
     if np.isnan(audit.noise_interval[0]):
@@ -265,13 +287,13 @@ def _advice(audit: Any, record: Record, most_left: float) -> str:
     )
 
 
-def _how_to_learn_the_rate(n_open: int) -> str:
+def _how_to_learn_the_rate(record: Record, n_open: int) -> str:
     if n_open <= POLL:
-        return (
-            f"Next: recheck the {n_open:,} rows of to_recheck({n_open}), and pass them to update()."
-        )
+        return f"Next: recheck all that is left, by to_recheck({n_open}), and pass it to update()."
+    weights = record.weights[record.weights > 0]
+    points = POLL_POINTS * np.sqrt(np.mean(weights**2)) / weights.mean()
     return (
-        f"Next: {POLL} random rechecks will tell the share within 8 points. Fill in "
+        f"Next: {POLL} random rechecks will tell the share within {points:.0f} points. Fill in "
         f"to_recheck({POLL}, random_share=1), and pass it to update(). "
         f"to_recheck({3 * POLL}) tells as much, and also finds errors to correct."
     )

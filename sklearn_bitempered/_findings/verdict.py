@@ -28,7 +28,8 @@ def supports_rate(record: Record, doubt: np.ndarray) -> bool:
     """Return whether the features or enough answers beyond the top suspects speak for all rows.
 
     A vector does not say which of its answers were random. So answers also count if they are
-    spread over the ranking, both by the first audit and by the present `doubt`, of shape (n_rows,).
+    spread over the labels, and over each label's ranking by the first audit and by the present
+    `doubt`, of shape (n_rows,).
     """
     if record.has_rate or _is_complete(record):
         return True
@@ -40,8 +41,9 @@ def supports_rate(record: Record, doubt: np.ndarray) -> bool:
         return False
     rows = np.flatnonzero(record.is_in_doubt)
     doubts = pd.DataFrame({"first": record.first_doubt(rows), "now": doubt[rows]})
-    ranks = doubts.groupby(record.labels[rows]).rank(method="first", pct=True)[is_telling[rows]]
-    counts = [np.histogram(ranks[name], 4, (0, 1))[0] for name in ranks]
+    ranks = doubts.groupby(record.labels[rows]).rank(method="first", pct=True)
+    ranks["label"] = (record.labels[rows] + ranks["first"]).rank(pct=True)
+    counts = [np.histogram(ranks[name][is_telling[rows]], 4, (0, 1))[0] for name in ranks]
     return bool(np.min(counts) >= ANSWERS_A_QUARTER)
 
 

@@ -1,7 +1,6 @@
 """The chance that a label is wrong, as log-odds that can be shifted."""
 
 import numpy as np
-from scipy.optimize import brentq
 from scipy.special import expit
 
 from .._data.blocks import blocks
@@ -9,8 +8,7 @@ from .._data.blocks import blocks
 # Prior spreads in log-odds: of a term that all rows share, and of one class's or one slope's.
 LARGE_EFFECT = 1.5
 SMALL_EFFECT = 0.5
-# The same for a shift by the random rows alone, which the regression has already seen. Its prior
-# has heavy tails, since a model under test may know far more than the audit.
+# The same for a shift by all the random rows, which the regression has already seen.
 SAMPLE_EFFECT = 0.25
 # No audit can be surer than these log-odds.
 MAX_LOGIT = 9
@@ -51,18 +49,32 @@ def with_errors(proba: np.ndarray, labels: np.ndarray, error_proba: np.ndarray) 
     return others
 
 
-def match_sample(guess: np.ndarray, outcome: np.ndarray, rows: np.ndarray) -> np.ndarray:
-    """Shift the log-odds of all guesses toward the outcomes (0, 1 or NaN) on the random `rows`.
+def match_sample(
+    guess: np.ndarray, outcome: np.ndarray, rows: np.ndarray, groups: np.ndarray | None = None
+) -> np.ndarray:
+    """Shift the guesses' log-odds toward the outcomes (0, 1 or NaN) on the random `rows`.
 
-    Most answers are on suspects, so a regression on them all may misjudge the other rows.
+    Most answers may be on suspects, and a regression on them knows neither the model under test
+    nor the `groups`, of which each gets a further shift. Those count from 0.
     """
     rows = rows[~np.isnan(outcome[rows])]
     if not len(rows):
         return guess
     log_odds = bounded_logit(guess)
+    alike = np.zeros(len(rows), np.intp)
+    log_odds += _fit_shifts(log_odds[rows], outcome[rows], alike, 1, SAMPLE_EFFECT)
+    if groups is not None and (n_groups := groups.max() + 1) > 1:
+        shifts = _fit_shifts(log_odds[rows], outcome[rows], groups[rows], n_groups, SMALL_EFFECT)
+        log_odds += shifts[groups]
+    return expit(log_odds)
 
-    def slope(shift: float) -> float:
-        pull = np.tanh(shift / SAMPLE_EFFECT) / SAMPLE_EFFECT
-        return (outcome[rows] - expit(log_odds[rows] + shift)).sum() - pull
 
-    return expit(log_odds + brentq(slope, -len(rows), len(rows)))
+def _fit_shifts(
+    log_odds: np.ndarray, outcome: np.ndarray, groups: np.ndarray, n_groups: int, spread: float
+) -> np.ndarray:
+    """Return each group's likeliest shift, by bisection. Its prior has heavy tails."""
+    shifts = np.zeros(n_groups)
+    for step in MAX_LOGIT / 2.0 ** np.arange(32):
+        excess = np.bincount(groups, outcome - expit(log_odds + shifts[groups]), n_groups)
+        shifts += step * np.sign(excess - np.tanh(shifts / spread) / spread)
+    return shifts

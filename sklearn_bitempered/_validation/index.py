@@ -102,12 +102,20 @@ def refuse_other_order(values: Any, index: Index, name: str) -> None:
         own, wanted = (pandas_index(each, rows) for each in (plain_index(values), index))
     except IndexError:  # the caller refuses too many rows
         return
-    if not own.equals(wanted) and Counter(own.tolist()) == Counter(wanted.tolist()):
+    if not own.equals(wanted) and _is_reordered(own, wanted):
         cure = "reindex(X.index)" if index[0] else "sort_index()"
         raise ValueError(
             f"{name} has the index of the audited rows in another order. Pass {name}.{cure}, or "
             f"{name}.to_numpy() to pair the rows by position."
         )
+
+
+def _is_reordered(own: Any, wanted: Any) -> bool:
+    """IDs need only be mostly the same. Plain row numbers overlap by nature."""
+    n_shared = (Counter(own.tolist()) & Counter(wanted.tolist())).total()
+    n_in_place = sum(a == b for a, b in zip(own, wanted, strict=True))
+    are_ids = any(own.names) or not pd.api.types.is_integer_dtype(own)
+    return n_shared == len(own) or (are_ids and n_shared - n_in_place > len(own) / 2)
 
 
 def name_rows(values: Any, is_named: np.ndarray) -> str:

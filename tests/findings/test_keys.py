@@ -369,3 +369,19 @@ def test_editing_an_audits_arrays_changes_nothing_that_follows():
         if isinstance(values, np.ndarray):
             values[:] = 0
     assert_array_equal(audit.update(sheet).true_proba, FIRST.update(sheet).true_proba)
+
+
+@pytest.mark.parametrize("mended_classes", [(0, 1, 2), (0, 1)])
+def test_correcting_labels_beyond_the_rechecked_rows_starts_the_interval_anew(mended_classes):
+    held = []
+    for seed in range(10):
+        first = audit_labels(NAMED, GIVEN, **QUICK | {"random_state": seed})
+        polled = answered(first, TRUTH, 200, random_share=1)
+        mended = np.where(polled.is_verified | np.isin(TRUTH, mended_classes), TRUTH, GIVEN)
+        later = audit_labels(NAMED, mended, verified=polled, **QUICK)
+        assert_array_equal(later.verified_label, polled.verified_label)
+        assert np.isnan(later.noise_interval).all()
+        assert not later.noise_rate > np.mean(mended != TRUTH) + 0.03
+        low, high = answered(later, TRUTH, 150, random_share=1).noise_interval
+        held.append(low <= np.mean(mended != TRUTH) <= high)
+    assert np.mean(held) >= 0.8

@@ -111,3 +111,26 @@ def test_each_tag_has_its_share():
     assert_allclose(
         audit.estimate_shares(side).share, truth.groupby(side).mean().stack(), atol=0.05
     )
+
+
+def test_a_group_that_was_labelled_worse_is_corrected_by_its_own_random_rows():
+    given = np.where((WARD == "north") & (CODES == 2) & (np.arange(1500) % 3 > 0), "cat", TRUTH)
+    exact, estimates = np.mean(CODES[WARD == "north"] == 2), []
+    for seed in range(10):
+        audit = audit_probabilities(PROBA, given, random_state=seed)
+        shares = answered(audit, TRUTH, 300, random_share=1).estimate_shares(WARD)
+        estimates.append(shares.share["north", "eel"])
+    assert np.mean(estimates) == pytest.approx(exact, abs=0.025)
+
+
+def test_groups_from_another_export_are_not_paired_by_position():
+    ward = WARD.add_prefix("p")
+    audit = audit_probabilities(PROBA, pd.Series(GIVEN, ward.index))
+    with pytest.raises(ValueError, match="another order"):
+        audit.estimate_shares(by=ward.sort_values().rename({"p0": "new"}))
+
+
+def test_an_index_or_a_column_named_class_serves_as_groups():
+    by = pd.MultiIndex.from_arrays([WARD, GIVEN], names=["ward", "class"])
+    columns = POLLED.estimate_shares(by).reset_index().columns
+    assert columns[:3].tolist() == ["ward", "class (by)", "class"]

@@ -5,7 +5,7 @@ import re
 import numpy as np
 import pandas as pd
 import pytest
-from datasets import answered, in_fixed_order, scored_rows, unclear_rows
+from datasets import answered, filled, in_fixed_order, scored_rows, unclear_rows
 from sklearn.linear_model import LogisticRegression
 
 from sklearn_bitempered import audit_labels, audit_probabilities
@@ -82,3 +82,14 @@ def test_the_most_doubtful_rows_are_listed_even_if_none_is_a_suspect():
     assert [row for row, _, _ in listed] == audit.to_frame().index[:5].tolist()
     assert all(given != other for _, given, other in listed)
     assert "does not show a clean table" in repr(audit)
+
+
+def test_the_summary_says_what_keeps_answers_from_counting():
+    labels = pd.Series(GIVEN).add_prefix("row")
+    first = audit_probabilities(PROBA[:1000], labels[:1000], random_state=0)
+    sheet = filled(first, 200, TRUTH, random_share=1)
+    assert f"row {sheet.index[30]} was skipped" in repr(first.update(sheet.drop(sheet.index[30])))
+    polled = first.update(sheet)
+    assert not re.search("skipped|added|is_random", repr(polled))
+    assert "of those added" in repr(audit_probabilities(PROBA, labels, verified=polled))
+    assert "is_random=True" in repr(first.update(np.r_[TRUTH[:100], [None] * 900]))

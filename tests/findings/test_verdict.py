@@ -150,3 +150,9 @@ def test_tags_have_a_rate_only_if_the_errors_contradict_the_features():
     assert audit.noise_rate == pytest.approx(np.mean(missed != truth), abs=0.03)
     blurred = rows + np.random.default_rng(2).normal(size=rows.shape)
     assert not has_rate(audit_tags(blurred, truth, **QUICK))
+
+
+def test_answers_on_one_label_make_no_rate():
+    is_answered = np.arange(len(X)) < 200
+    assert has_rate(FIRST.update(np.where(is_answered, TRUTH, None)))
+    assert not has_rate(FIRST.update(np.where(is_answered & (GIVEN == 1), TRUTH, None)))

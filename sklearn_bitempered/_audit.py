@@ -12,10 +12,11 @@ import pandas as pd
 from ._findings.answers import add_answers, warn_if_only_corrections
 from ._findings.estimates import count_confusions, estimate_accuracy, estimate_report, weigh_answers
 from ._findings.record import Record
+from ._findings.rendering import as_html, as_text
 from ._findings.sampling import note_suspects
 from ._findings.shares import tabulate_shares
 from ._findings.sheet import list_rows, make_sheet
-from ._findings.summary import as_html, as_text, summarise
+from ._findings.summary import summarise
 from ._findings.verdict import has_verdict, supports_rate, supports_verdict
 from ._findings.workbook import write_workbook
 from ._migrations import State, Versioned

@@ -61,13 +61,11 @@ def find_skipped(record: Record) -> np.ndarray:
     """Return the position of any open row that ends the sample before a run of answered ones."""
     rows = np.flatnonzero(record.is_in_doubt & (record.draws >= record.sample_end))
     is_open = record.answers[rows] == UNKNOWN
-    following = np.argsort(record.draws[rows])[:MIN_SAMPLE]
-    if (
-        not len(rows)
-        or binom.cdf(is_open[following].sum(), len(following), is_open.mean()) > NOT_RANDOM
-    ):
+    if not is_open.any():
         return rows[:0]
-    return rows[following[is_open[following]]][:1]
+    following = np.argsort(record.draws[rows])[:MIN_SAMPLE]
+    chance = binom.cdf(is_open[following].sum(), len(following), is_open.mean())
+    return rows[following[: int(chance < NOT_RANDOM)]]
 
 
 def _refuse_unless_random(record: Record, is_own: np.ndarray, is_other: np.ndarray) -> None:

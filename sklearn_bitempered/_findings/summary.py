@@ -1,10 +1,9 @@
-"""An audit in words, as text or as HTML."""
+"""An audit in words: its findings, a few tables, and what to do next."""
 
 import re
 from collections import Counter
 from dataclasses import replace
-from html import escape
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -14,6 +13,7 @@ from .._validation.answers import UNKNOWN
 from .._validation.index import pandas_index
 from .estimates import weigh_answers
 from .record import Record
+from .rendering import Section, Summary
 from .sampling import find_skipped
 from .verdict import has_verdict
 
@@ -31,18 +31,6 @@ LOW_RATE = 0.05
 # So many random rows of equal weight give a rate within so many points, whatever it is.
 POLL = 100
 POLL_POINTS = 8
-
-
-class Section(NamedTuple):
-    title: str
-    table: list[list[str]]  # the first row is the header
-
-
-class Summary(NamedTuple):
-    heading: str
-    findings: list[str]
-    sections: list[Section]
-    advice: str
 
 
 def summarise(audit: Any, record: Record) -> Summary:
@@ -63,37 +51,6 @@ def summarise(audit: Any, record: Record) -> Summary:
         ]
     sections = [each for each in sections if len(each.table) > 1]
     return Summary(f"Label audit of {heading}", findings, sections, advice)
-
-
-def as_text(summary: Summary) -> str:
-    lines = [summary.heading, *summary.findings]
-    for title, table in summary.sections:
-        widths = [max(map(len, column)) for column in zip(*table, strict=True)]
-        lines.append(f"{title}:")
-        lines += [("  " + "  ".join(map(str.ljust, row, widths))).rstrip() for row in table]
-    return "\n".join([*lines, summary.advice])
-
-
-def as_html(summary: Summary) -> str:
-    def cells(tag: str, row: list[str]) -> str:
-        style = "text-align: left; padding: 0.15em 1.2em 0.15em 0"
-        return "".join(f'<{tag} style="{style}">{_as_plain(cell)}</{tag}>' for cell in row)
-
-    findings = "".join(f"<li>{_as_plain(line)}</li>" for line in summary.findings)
-    parts = [f"<p><strong>{summary.heading}</strong></p><ul>{findings}</ul>"]
-    for title, (header, *rows) in summary.sections:
-        body = "".join(f"<tr>{cells('td', row)}</tr>" for row in rows)
-        parts.append(
-            f"<p><strong>{title}</strong></p>"
-            f"<table><thead><tr>{cells('th', header)}</tr></thead><tbody>{body}</tbody></table>"
-        )
-    parts.append(f"<p>{_as_plain(summary.advice)}</p>")
-    # These classes keep a notebook from typesetting what lies between two dollar signs.
-    return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(parts)}</div>'
-
-
-def _as_plain(text: str) -> str:
-    return escape(text).replace("\n", " ")
 
 
 def printable(name: Any) -> str:

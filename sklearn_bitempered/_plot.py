@@ -69,7 +69,8 @@ class LabelAuditDisplay(Versioned):
         matrix = audit.transition_matrix
         texts = np.char.mod("%.0f%%", 100 * matrix[:MAX_ANNOTATED, :MAX_ANNOTATED])
         _heat_map(left, matrix, classes, classes, texts, meaning, vmin=0, vmax=1)
-        left.set(xlabel="Given label", ylabel="True class", title="Transition matrix")
+        title = "Transition matrix" + ", as it appears" * bool(np.isnan(audit.noise_rate))
+        left.set(xlabel="Given label", ylabel="True class", title=title)
 
         right.set(xlabel="Chance that the label is wrong", ylabel="Labels", xlim=(0, 1))
         if not has_verdict(audit):

@@ -66,14 +66,18 @@ def _ends(
     # A sample that met few errors by luck shows too little variance, and the model knows better.
     squares = np.square(weights * population)
     modelled = n_drawn * _totals(squares * guess * (1 - guess), groups)
-    least_variance = np.maximum(modelled, UNSEEN_ERRORS * _totals(squares, groups)) / size
+    unseen = UNSEEN_ERRORS * _totals(squares, groups) / size
+    least_variance = np.maximum(modelled / size, unseen)
+    # The count of a rare outcome is skewed, so the end toward the middle needs more room.
+    skew = 1 - 2 * _totals(guess * population, groups) / size
     ends = []
     for undecided, side in (0, -1), (1, 1):  # a row that has no answer counts both ways
         errors = weights[rows] * (np.nan_to_num(outcome[rows], nan=undecided) - guess[rows])
         total = np.bincount(own_groups, errors, len(size))
         centred = errors - (total / n_drawn)[own_groups]
         products = centred * np.bincount(clusters, centred)[clusters]
-        variance = np.maximum(np.bincount(own_groups, products, len(size)), least_variance)
+        variance = np.bincount(own_groups, products, len(size)) + unseen * (side * skew).clip(0)
+        variance = np.maximum(variance, least_variance)
         margin = stdtrit(n_drawn - 1, UPPER_END) * np.sqrt((1 - n_drawn / size) * variance)
         ends.append(by_model + size / n_drawn * (total + side * margin))
     return ends

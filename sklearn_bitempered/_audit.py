@@ -195,9 +195,9 @@ class LabelAudit(Versioned):
         pandas.DataFrame
             Like :meth:`to_frame`, with an empty `verified_label` to fill in: the right label,
             whether or not it is the given one, or ``?`` if nobody can decide. With `X`, `reason`
-            names the cells or words that speak most for `suggested_label`. It is empty unless the
-            audit used the default models. `row_key` finds the row again in a table that has
-            changed; an audit that has neither IDs nor cells has none.
+            names those of its cells or words that speak most for `suggested_label`. It is empty
+            unless the audit used the default models. `row_key` finds the row again in a table that
+            has changed; an audit that has neither IDs nor cells has none.
         """
         random_share = check_number(random_share, "random_share", 0, 1)
         rows = self._evidence.next_rows(self.error_proba, check_count(n, "n", 0), random_share)
@@ -220,7 +220,9 @@ class LabelAudit(Versioned):
         Parameters
         ----------
         path : str or path-like
-            A name that ends in ``.xlsx``. Any file of that name is replaced.
+            A name that ends in ``.xlsx``. An earlier workbook there is replaced if this audit holds
+            all its answers, and nobody added pages or columns. Any other file is left as it is,
+            with a ``FileExistsError``.
         n : int
             The number of rows, if so many are left.
         X : dataframe or array-like of shape (n_samples, n_columns), default=None
@@ -229,7 +231,7 @@ class LabelAudit(Versioned):
             The share of the rows that are drawn at random, as in :meth:`to_recheck`.
         """
         sheet = self.to_recheck(n, X, random_share=random_share)
-        write_workbook(path, sheet, self._record.classes, has_tags=bool(self._record.tags))
+        write_workbook(path, sheet, self._record)
 
     def update(self, verified: Any, *, is_random: bool = False) -> LabelAudit:
         """Learn from the answers which kinds of row are wrong, and rank the others anew.

@@ -1,9 +1,11 @@
 """NoiseCalibratedClassifier."""
 
-from typing import Any, ClassVar, Self, cast
+from copy import deepcopy
+from typing import TYPE_CHECKING, Any, ClassVar, Self, cast
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.metrics import accuracy_score
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.metadata_routing import MetadataRouter
 from sklearn.utils.validation import check_is_fitted
@@ -13,9 +15,12 @@ from ._auditing.cross_fit import FittedModel
 from ._auditing.inputs import check_annotated, check_labelled
 from ._auditing.new_rows import BatchSettings, Predictor, predict_defaults, predict_users
 from ._auditing.pipeline import first_audit, run_audit
-from ._migrations import Versioned
+from ._migrations import State, Versioned
 from ._noise.model import NoiseModel
 from ._utils.state import all_or_nothing, store
+from ._validation.answers import match_labels
+from ._validation.index import refuse_other_orders
+from ._validation.labels import check_labels, kind_of
 from ._validation.parameters import draw_seed
 from ._validation.routing import check_metadata, fit_router
 
@@ -47,7 +52,8 @@ class NoiseCalibratedClassifier(Versioned, ClassifierMixin, BaseEstimator):
     Attributes
     ----------
     audit_ : LabelAudit
-        The audit of the training labels.
+        The audit of the training labels. It lists the training rows, so it is left out when the
+        model is pickled; store it by itself.
     estimators_ : list of classifiers
         The models that are corrected: a clone of `estimator` fitted on all rows, or the default
         Pipelines, which share one :class:`TableEncoder`. Each can be cloned and fitted alone, to
@@ -76,6 +82,7 @@ class NoiseCalibratedClassifier(Versioned, ClassifierMixin, BaseEstimator):
         ["sample_weight", "groups", "verified", "annotations", "label_proba"], True
     )
 
+    audit_: LabelAudit
     classes_: np.ndarray
     estimators_: list[Any]
     # The private attributes are part of the stored format too.
@@ -83,6 +90,7 @@ class NoiseCalibratedClassifier(Versioned, ClassifierMixin, BaseEstimator):
     _is_default: bool  # whether they are Pipelines that share their encoder
     _noise: dict[str, np.ndarray]  # the fields of NoiseModel
     _batch: dict[str, Any] | None  # those of BatchSettings, which formats 1 and 2 did not keep
+    _stores_audit = False  # it is set on a model that was stored with its audit, up to format 3
 
     def __init__(
         self,
@@ -100,6 +108,35 @@ class NoiseCalibratedClassifier(Versioned, ClassifierMixin, BaseEstimator):
         self.n_jobs = n_jobs
         self.random_state = random_state
         self.verbose = verbose
+
+    def __getstate__(self) -> State:
+        state = super().__getstate__()
+        if not self._stores_audit:
+            state.pop("audit_", None)
+        return state
+
+    # Copies would go through __getstate__, and so lose the audit.
+    def __copy__(self) -> Self:
+        twin: Self = object.__new__(type(self))
+        twin.__dict__.update(vars(self))
+        return twin
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        twin: Self = object.__new__(type(self))
+        memo[id(self)] = twin
+        twin.__dict__.update(deepcopy(vars(self), memo))
+        return twin
+
+    if not TYPE_CHECKING:  # or any misspelt attribute would pass
+
+        def __getattr__(self, name: str) -> Any:
+            if name == "audit_" and "estimators_" in vars(self):
+                raise AttributeError(
+                    "This model has no audit_. That lists the training rows, so it is left out "
+                    "when a model is stored, or fitted in another process, as with n_jobs. Store "
+                    "model.audit_ by itself after a fit in this process, or call audit_labels."
+                )
+            return object.__getattribute__(self, name)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -171,6 +208,7 @@ class NoiseCalibratedClassifier(Versioned, ClassifierMixin, BaseEstimator):
                 "_is_default": self.estimator is None,
                 "_noise": noise._asdict(),
                 "_batch": settings._asdict(),
+                "_stores_audit": None,
             }
             store(self, fitted)
         return self
@@ -183,7 +221,8 @@ class NoiseCalibratedClassifier(Versioned, ClassifierMixin, BaseEstimator):
         Parameters
         ----------
         X : {array-like, sparse matrix} of shape (n_samples, n_features)
-            Rows that the model was not fitted on. For those that it was, see `audit_`.
+            New rows. Those that the model was fitted on are refused; see `audit_`. So is a column
+            that was full in `fit` and is now often empty.
         y : array-like of shape (n_samples,)
             Their labels, from `classes_`.
         verified : LabelAudit, dataframe or array-like of shape (n_samples,), default=None
@@ -254,3 +293,28 @@ class NoiseCalibratedClassifier(Versioned, ClassifierMixin, BaseEstimator):
         """
         winners = self.predict_proba(X).argmax(axis=1)
         return self.classes_[winners]
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Return the accuracy. As in `fit`, ``"Cat "`` is a spelling of the class ``"cat"``.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            The rows to classify.
+        y : array-like of shape (n_samples,)
+            Their labels.
+        sample_weight : array-like of shape (n_samples,), default=None
+            Their weights.
+
+        Returns
+        -------
+        float
+            The share of the rows whose label is the predicted one.
+        """
+        predicted = self.predict(X)
+        refuse_other_orders(X=X, y=y, sample_weight=sample_weight)
+        labels = check_labels(y)
+        if kind_of(labels) == kind_of(self.classes_) == "strings":
+            codes = match_labels(labels, self.classes_)
+            labels = np.where(codes >= 0, self.classes_[codes.clip(0)], labels)
+        return float(accuracy_score(labels, predicted, sample_weight=sample_weight))

@@ -9,9 +9,10 @@ from sklearn.utils.validation import check_is_fitted
 
 from ._migrations import Versioned
 from ._tables import frames
-from ._tables.columns import fit_table
+from ._tables.columns import Columns, Wide, fit_table
 from ._tables.encoding import encode_table
 from ._tables.outputs import count_outputs, describe_split, list_outputs
+from ._utils.state import store
 from ._validation.parameters import check_choice
 
 
@@ -21,7 +22,8 @@ class TableEncoder(Versioned, TransformerMixin, BaseEstimator):
     A number becomes a softly clipped standard score, up to eight steps between its quantiles,
     and a flag if it had gaps. A date becomes such a number, with its month, weekday and hour.
     A category becomes one-hot columns, and prose up to 30 components of its words. More than
-    1,000 numeric columns are only scaled. The labels are never used.
+    1,000 numeric columns are only scaled. The labels are never used. Levels and words of under
+    five rows are kept and named only by a digest, except for the levels of a tiny table.
 
     Parameters
     ----------
@@ -59,6 +61,12 @@ class TableEncoder(Versioned, TransformerMixin, BaseEstimator):
     array([[0.53, 0.5 , 0.25, 0.  , 0.  , 1.  ]], dtype=float32)
     """
 
+    columns_: Columns
+    wide_: Wide
+    column_names_: list[str] | None
+    n_features_in_: int
+    _is_sparse: bool
+
     def __init__(self, *, sparse_output: bool = False) -> None:
         self.sparse_output = sparse_output
 
@@ -77,15 +85,7 @@ class TableEncoder(Versioned, TransformerMixin, BaseEstimator):
         self : TableEncoder
             The fitted encoder.
         """
-        table, labels = frames.as_table(X)
-        names = None if labels is None else frames.column_names(labels)
-        is_sparse = bool(check_choice(self.sparse_output, "sparse_output", (True, False)))
-        self.columns_, self.wide_ = fit_table(table, names, is_sparse=is_sparse)
-        self.n_features_in_, self.column_names_, self._is_sparse = table.shape[1], names, is_sparse
-        if frames.are_strings(labels):
-            self.feature_names_in_ = np.array(labels, dtype=object)
-        elif hasattr(self, "feature_names_in_"):
-            del self.feature_names_in_
+        fit_encoder(self, X, keep_empty=True)
         return self
 
     def transform(self, X: Any) -> Any:
@@ -130,7 +130,7 @@ class TableEncoder(Versioned, TransformerMixin, BaseEstimator):
             The names, in the order of the output.
         """
         check_is_fitted(self)
-        names = _input_names(self)
+        names = self.column_names_ or frames.column_names(range(self.n_features_in_))
         if input_features is not None:
             given = list(input_features)
             if given != list(getattr(self, "feature_names_in_", given)):
@@ -152,13 +152,26 @@ class TableEncoder(Versioned, TransformerMixin, BaseEstimator):
         return tags
 
 
+def fit_encoder(encoder: TableEncoder, X: Any, *, keep_empty: bool) -> None:
+    """Without `keep_empty`, the empty columns of a wide sparse table give no output."""
+    table, labels = frames.as_table(X)
+    names = None if labels is None else frames.column_names(labels)
+    is_sparse = bool(check_choice(encoder.sparse_output, "sparse_output", (True, False)))
+    columns, wide = fit_table(table, names, is_sparse=is_sparse, keep_empty=keep_empty)
+    encoder.columns_, encoder.wide_, encoder.column_names_ = columns, wide, names
+    strings = np.array(labels, dtype=object) if frames.are_strings(labels) else None
+    seen = {"n_features_in_": table.shape[1], "feature_names_in_": strings}
+    store(encoder, seen | {"_is_sparse": is_sparse})
+
+
 def describe_outputs(encoder: TableEncoder) -> tuple[np.ndarray, np.ndarray]:
     """Return each output's input column by name, and its role; both of shape (n_outputs,).
 
     A role is "score", "step", "missing", "category", "word", or "text" for a component of prose.
     """
     positions, roles, _ = zip(*_outputs(encoder), strict=True)
-    return np.array(_input_names(encoder), object)[list(positions)], np.array(roles)
+    names = {position: frames.name_at(encoder.column_names_, position) for position in positions}
+    return np.array([names[position] for position in positions], object), np.array(roles)
 
 
 def list_words(encoder: TableEncoder) -> np.ndarray:
@@ -178,6 +191,11 @@ def measured_scales(encoder: TableEncoder) -> np.ndarray:
 def marks_serial_numbers(encoder: TableEncoder) -> np.ndarray:
     """Return a mask over the outputs: those of columns that look like row numbers."""
     return _field_by_output(encoder, "is_serial", False, for_wide=False).astype(bool)
+
+
+def marks_dates(encoder: TableEncoder) -> np.ndarray:
+    """Return a mask over the outputs: those of columns of dates."""
+    return np.asarray(_field_by_output(encoder, "kind", "", for_wide="") == "date")
 
 
 def marks_gaps(encoder: TableEncoder) -> np.ndarray:
@@ -201,12 +219,8 @@ def describe_rows(encoder: TableEncoder, output: int, threshold: float, above: b
         if output < (n_outputs := count_outputs(column)):
             break
         output -= n_outputs
-    name = _input_names(encoder)[column["position"]]
+    name = frames.name_at(encoder.column_names_, column["position"])
     return describe_split(name, column, output, threshold, above)
-
-
-def _input_names(encoder: TableEncoder) -> list[str]:
-    return encoder.column_names_ or [f"x{j}" for j in range(encoder.n_features_in_)]
 
 
 def _outputs(encoder: TableEncoder) -> list[tuple[int, str, str]]:

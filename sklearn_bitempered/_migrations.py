@@ -104,6 +104,12 @@ def _mark_missing_batch_settings(state: State) -> None:
         state.setdefault("_batch", None)
 
 
+def _keep_audit(state: State) -> None:
+    """The file may be the only copy of the answers, so they must survive saving it again."""
+    if "audit_" in state:
+        state["_stores_audit"] = True
+
+
 def _gather_record(state: State) -> None:
     """Move an audit's index, ledger and context into the fields of one Record."""
     # These are slow to import, and seldom needed here.
@@ -183,6 +189,7 @@ STEPS: list[tuple[int, str, Callable[[State], None]]] = [
     (3, "NoiseCalibratedClassifier", _add_noise_model),
     (3, "TableEncoder", _add_sparse_output),
     (4, "NoiseCalibratedClassifier", _mark_missing_batch_settings),
+    (4, "NoiseCalibratedClassifier", _keep_audit),
     (4, "LabelAudit", _gather_record),
     (4, "LabelAudit", _add_apparent_rate),
     (4, "TableEncoder", _replace_skrub),

@@ -131,12 +131,6 @@ def test_rows_of_zero_weight_are_as_if_removed():
     assert_array_equal(np.isnan(model.audit_.error_proba), ~kept)
 
 
-def test_lookalike_labels_are_named():
-    X, y = blobs()
-    with pytest.warns(UserWarning, match=r"\['Cat', 'cat '\]"):
-        quick_audit(X, np.array(["Cat", "cat ", "dog"])[y])
-
-
 @pytest.mark.parametrize("estimator", [None, LogisticRegression()])
 @pytest.mark.parametrize("scale", [0, 1])
 def test_features_that_say_nothing(estimator, scale):

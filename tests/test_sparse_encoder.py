@@ -1,6 +1,7 @@
 """TableEncoder(sparse_output=True)."""
 
 import pickle
+from hashlib import blake2b
 
 import numpy as np
 import pandas as pd
@@ -46,12 +47,17 @@ def test_numbers_dates_and_few_levels_are_as_in_dense_output(monkeypatch):
     assert names(table) == expected.get_feature_names_out().tolist()
 
 
+def digest(text):
+    """Stored encoders hold these, so they must never change."""
+    return "#" + blake2b(text.encode(), digest_size=8).hexdigest()
+
+
 def test_every_level_that_repeats_is_kept():
     levels = [f"u{i}" for i in range(500)]
     encoder = fit(one_column([*levels, *map(str.upper, levels), "once"]))
-    assert sorted(encoder.get_feature_names_out()) == sorted(f"a={level}" for level in levels)
+    assert sorted(encoder.get_feature_names_out()) == sorted(f"a={digest(each)}" for each in levels)
     out = encoder.transform(one_column(["U7 ", "once", "new"])).toarray()
-    assert encoder.get_feature_names_out()[out[0] == 1].tolist() == ["a=u7"]
+    assert encoder.get_feature_names_out()[out[0] == 1].tolist() == [f"a={digest('u7')}"]
     assert not out[1:].any()
 
 
@@ -80,7 +86,8 @@ def test_words_and_pieces_are_scikit_learns_tfidf():
         ("~", {"analyzer": "char_wb", "ngram_range": (3, 4), "min_df": 3}),
     ):
         peer = TfidfVectorizer(sublinear_tf=True, max_df=199, **options).fit(texts)
-        columns = [f"a{sign}{term}" for term in peer.get_feature_names_out()]
+        sizes = zip(peer.get_feature_names_out(), peer.transform(texts).getnnz(axis=0), strict=True)
+        columns = [f"a{sign}{term if n_rows >= 5 else digest(term)}" for term, n_rows in sizes]
         assert len(columns) == out.columns.str.startswith(f"a{sign}").sum()
         assert_allclose(out[columns], 2**0.5 * peer.transform(texts).toarray(), atol=1e-6)
 

@@ -11,7 +11,6 @@ import pandas as pd
 
 from .._data.blocks import SMALL_SAMPLE, blocks, row_width, sample_rows
 from .._data.dataset import Dataset
-from .._data.folds import Fold
 from .._encoder import marks_serial_numbers
 from .encoded_table import EncodedTable, is_one_text_a_row
 
@@ -28,9 +27,7 @@ def find_originals(table: EncodedTable | None, data: Dataset) -> np.ndarray:
     counted = data.counted
     originals = np.arange(len(codes))
     if table is not None:
-        # Row numbers differ even between copies.
-        is_compared = ~marks_serial_numbers(table.encoder) & (table.roles != "step")
-        keys = _fingerprints(table.X, is_compared)[counted]
+        keys = fingerprints(table)[counted]
     elif is_one_text_a_row(data.X):
         keys = np.asarray(data.X, object)[counted]
     else:
@@ -46,7 +43,7 @@ def find_originals(table: EncodedTable | None, data: Dataset) -> np.ndarray:
     n_split = len(np.unique(twins[codes[twins] != codes[own]]))
     if not n_sets or n_split > MAX_DISAGREEMENT * n_sets:
         return originals
-    if table is None or _twins_are_unlikely(table, is_compared, np.sort(counted[firsts])):
+    if table is None or _twins_are_unlikely(table, np.sort(counted[firsts])):
         originals[own] = twins
     return originals
 
@@ -60,13 +57,19 @@ def first_alike(originals: Any, labels: np.ndarray, answers: np.ndarray) -> np.n
     return firsts[numbers.ravel()]
 
 
-def _fingerprints(X: Any, is_compared: np.ndarray) -> np.ndarray:
+def fingerprints(table: EncodedTable) -> np.ndarray:
     """Return a number for each row that only equal rows share. Blocks bound the float64 copies."""
-    direction = np.random.default_rng(0).random(X.shape[1]) * is_compared
+    X = table.X
+    direction = np.random.default_rng(0).random(X.shape[1]) * _is_compared(table)
     return np.concatenate([X[rows] @ direction for rows in blocks(X.shape[0], row_width(X))])
 
 
-def _twins_are_unlikely(table: EncodedTable, is_compared: np.ndarray, distinct: np.ndarray) -> bool:
+def _is_compared(table: EncodedTable) -> np.ndarray:
+    """Return a mask over the outputs. Row numbers differ even between copies."""
+    return ~marks_serial_numbers(table.encoder) & (table.roles != "step")
+
+
+def _twins_are_unlikely(table: EncodedTable, distinct: np.ndarray) -> bool:
     """Return whether the columns' values could combine to over twice the `distinct` rows.
 
     That number is the exponential of the sum of the columns' entropies. A level that only one
@@ -78,13 +81,5 @@ def _twins_are_unlikely(table: EncodedTable, is_compared: np.ndarray, distinct: 
     outputs = counts.index.get_level_values("output")
     shares = counts.to_numpy() / len(sample)
     is_lone_level = (table.roles[outputs] == "category") & (counts.to_numpy() == 1)
-    entropy = -(shares * np.log(shares))[is_compared[outputs] & ~is_lone_level].sum()
+    entropy = -(shares * np.log(shares))[_is_compared(table)[outputs] & ~is_lone_level].sum()
     return bool(entropy > np.log(2 * len(distinct)))
-
-
-def keep_together(folds: list[Fold], originals: np.ndarray) -> list[Fold]:
-    """Move each copy to where its original is, in every fold."""
-    if np.array_equal(originals, np.arange(len(originals))):
-        return folds
-    moved = [[np.flatnonzero(np.isin(originals, part)) for part in fold] for fold in folds]
-    return [(training, test) for training, test in moved if len(training) and len(test)]

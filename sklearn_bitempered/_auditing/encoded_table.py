@@ -13,7 +13,7 @@ from sklearn.utils.extmath import randomized_svd
 
 from .._data.blocks import LARGE_SAMPLE, sample_rows
 from .._data.dataset import Dataset
-from .._encoder import TableEncoder, describe_outputs
+from .._encoder import TableEncoder, describe_outputs, fit_encoder
 from .._utils.warning_classes import ColumnWarning
 from .cross_fit import is_pairwise
 
@@ -30,6 +30,7 @@ class EncodedTable(NamedTuple):
     roles: np.ndarray  # (n_outputs,): see describe_outputs
     counts: np.ndarray  # (n_outputs,): the number of counted rows in which it is not 0
     counted: np.ndarray  # the positions of the rows whose weight is above 0
+    is_used: np.ndarray  # (n_outputs,): whether the default members read it
 
     @property
     def is_wide(self) -> bool:
@@ -64,14 +65,16 @@ def encode(data: Dataset) -> EncodedTable:
             "of a DataFrame, or pass as estimator a Pipeline that encodes it."
         )
     encoder = TableEncoder(sparse_output=True).set_output(transform="default")
-    encoder.fit(data.X if data.weights.all() else _safe_indexing(data.X, data.counted))
+    X = data.X if data.weights.all() else _safe_indexing(data.X, data.counted)
+    fit_encoder(encoder, X, keep_empty=False)
     return encode_with(encoder, data)
 
 
 def encode_with(encoder: TableEncoder, data: Dataset) -> EncodedTable:
     X = csr_array(encoder.transform(data.X))
     counts = _count_filled(X, data.weights)
-    return EncodedTable(encoder, X, *describe_outputs(encoder), counts, data.counted)
+    is_used = np.ones(len(counts), bool)
+    return EncodedTable(encoder, X, *describe_outputs(encoder), counts, data.counted, is_used)
 
 
 def _count_filled(X: Any, weights: np.ndarray) -> np.ndarray:

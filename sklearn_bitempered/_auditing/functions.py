@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 
 from .._audit import LabelAudit
-from .._validation.features import as_pandas, check_probabilities
-from .._validation.labels import check_classes, check_labels
+from .._validation.features import as_pandas
+from .._validation.index import plain_index, refuse_other_orders
 from .._validation.parameters import draw_seed
-from .._validation.probabilities import classes_of_columns, refuse_misplaced_columns
+from .._validation.probabilities import check_scored_labels
 from .inputs import check_annotated, check_labelled, check_tagged
 from .member import MemberFit
 from .pipeline import first_audit, run_audit
@@ -39,7 +39,7 @@ def audit_labels(
     X : {dataframe, array-like, sparse matrix} of shape (n_samples, n_features)
         A raw table, with any text, dates and gaps; or whatever `estimator` takes.
     y : array-like of shape (n_samples,)
-        The labels to audit.
+        The labels to audit. Those that differ only in case or spaces are one class.
     estimator : classifier with predict_proba, default=None
         It is cloned, never changed. If it takes weights, verified rows get more and a careless
         segment less. By default :class:`TableEncoder` feeds a blend of a linear model, an MLP,
@@ -132,15 +132,11 @@ def audit_probabilities(
     ['cat', 'cat', 'cat', 'cat']
     """
     proba = as_pandas(proba)
-    cure = "Pass each column's class as `classes`."
-    columns = classes_of_columns(proba, np.unique(check_labels(y)), classes, "proba", cure)
-    values = check_probabilities(proba, "proba", len(columns))
-    order = np.argsort(columns)
     metadata = {"sample_weight": sample_weight, "groups": groups}
-    given = check_labelled(proba, y, metadata, check_classes(columns[order], len(values)))
-    if classes is None:
-        refuse_misplaced_columns(values, columns, given.record.given_label, "proba", cure)
-    values = values if (np.diff(order) > 0).all() else values[:, order]
+    refuse_other_orders(proba=proba, y=y, **metadata)
+    values, classes, labels = check_scored_labels(proba, y, classes, sample_weight)
+    given = check_labelled(proba, labels, metadata, classes)
+    given = given.with_record(index=plain_index(proba, y))
     given = given.trusting(trusted_classes)
     given = given.answering(verified, draw_seed(random_state), has_cells=False)
     return first_audit(Labels().fit_noise(given, [MemberFit(values)]).record)
@@ -165,8 +161,8 @@ def audit_annotations(
     X : {dataframe, array-like, sparse matrix} of shape (n_samples, n_features)
         A raw table, or whatever `estimator` takes.
     annotations : dataframe or array-like of shape (n_samples, n_annotators)
-        Each annotator's label, and None, NaN or "" where there is none. Rows pair with those of
-        `X` by position. A row with no label gets its `likely_label` from its features, and is
+        Each annotator's label, and None, NaN, "" or "?" where there is none. Rows pair with those
+        of `X` by position. A row with no label gets its `likely_label` from its features, and is
         not audited.
     estimator, groups, verified, cv, n_jobs, random_state, verbose
         As in :func:`audit_labels`.

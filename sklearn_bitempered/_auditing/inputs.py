@@ -10,13 +10,15 @@ import pandas as pd
 from sklearn.utils import indexable
 
 from .._audit import with_answers
+from .._data.annotations import read_annotations
 from .._data.dataset import Dataset, check_dataset, check_tagged_dataset
-from .._data.votes import Votes, read_annotations
+from .._data.votes import Votes
 from .._findings.keys import row_digests
 from .._findings.record import Record
 from .._validation.answers import UNKNOWN, as_cells, check_known_labels
+from .._validation.audited_labels import check_audited_labels
 from .._validation.features import as_pandas, is_dask_frame
-from .._validation.index import Index, plain_index, refuse_other_order
+from .._validation.index import Index, plain_index, refuse_other_orders
 from .._validation.labels import MAKE_TAG_MATRIX, check_groups, check_labels
 from .._validation.routing import Metadata, weights_unless_plain
 from .._validation.tags import TagLayout, is_tag_matrix, tag_names, warn_if_one_hot
@@ -104,13 +106,13 @@ def check_labelled(
 ) -> AuditInput:
     """Check rows with one label each. Unless given, the classes are those of the labels."""
     _refuse_dask(X)
+    refuse_other_orders(X=X, y=y, label_proba=label_proba, **metadata)
     index = plain_index(X, y)
-    y = check_labels(y)
-    if index[0]:
-        refuse_other_order(label_proba, index, "label_proba")
+    weights = metadata.get("sample_weight")
+    y = check_audited_labels(y, weights) if classes is None else check_labels(y)
     if not len(y):
         raise ValueError("y is empty. Pass a table with rows, and a label for each.")
-    data = check_dataset(indexable(X)[0], y, metadata.get("sample_weight"), classes, label_proba)
+    data = check_dataset(indexable(X)[0], y, weights, classes, label_proba)
     check_some_weight(data.weights.sum())
     codes = np.searchsorted(data.classes, y).clip(max=len(data.classes) - 1)
     groups = check_groups(metadata.get("groups"), y)
@@ -126,9 +128,8 @@ def check_annotated(
 ) -> AuditInput:
     """Check rows with any number of labels, of which the commonest counts as the given one."""
     annotations = as_pandas(annotations)
-    if (index := plain_index(X, annotations))[0]:
-        refuse_other_order(annotations, index, "annotations")
-        refuse_other_order(y, index, "y")
+    refuse_other_orders(X=X, annotations=annotations, y=y, label_proba=label_proba, **metadata)
+    index = plain_index(X, annotations)
     votes, classes, names, n_rows = read_annotations(annotations, y)
     codes = np.full(n_rows, votes.labels[0])
     codes[np.unique(votes.rows)] = votes.plurality()
@@ -153,12 +154,11 @@ def check_tagged(X: Any, Y: Any, groups: Any) -> AuditInput:
             f"Y has {n_rows:,} rows of {n_tags:,} tags, but an audit takes at least 2 rows and at "
             f"most {MAX_CELLS:,} cells. Beyond that, audit some of the rows or tags at a time."
         )
-    if (index := plain_index(X, Y))[0]:
-        refuse_other_order(Y, index, "Y")
+    refuse_other_orders(X=X, Y=Y, groups=groups)
     data = check_tagged_dataset(indexable(X)[0], Y, None, "Y")
     warn_if_one_hot(data.targets)
     names = pd.Index(tag_names(Y) or range(n_tags), tupleize_cols=False)
-    layout = TagLayout(n_rows, np.array(names), index)
+    layout = TagLayout(n_rows, np.array(names), plain_index(X, Y))
     cells = data.targets.ravel().astype(int)
     record = _start_record(np.arange(2), cells, cells, np.ones(len(cells)), layout.cell_index())
     metadata = {} if groups is None else {"groups": check_groups(groups, data.codes)}

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -19,8 +20,15 @@ from .._noise.segments import Segment
 from .._utils.threads import openmp_threads_for
 from .._validation.answers import check_known_labels
 from .._validation.features import from_records, is_dask_frame
-from .._validation.index import plain_index
+from .._validation.index import plain_index, refuse_other_orders
 from .._validation.labels import check_labels
+from .batch_checks import (
+    FullColumn,
+    KnownRows,
+    digest_input,
+    find_full_columns,
+    refuse_emptied_columns,
+)
 from .careless import CarelessSegment
 from .cross_fit import FittedModel
 from .encoded_table import encode_for, encode_with, summarise_rows
@@ -39,7 +47,10 @@ class BatchSettings(NamedTuple):
     encoder: TableEncoder | None  # beside a user's estimator, only if there is a segment
     segment: tuple[tuple[Any, ...], str] | None  # a Segment's fields, and its description
     baseline: tuple[np.ndarray, ...] | None  # the fields of Baseline, for the default members
-    has_rate: bool = False  # whether batches like the training rows have one; from format 4
+    # From format 4
+    has_rate: bool = False  # whether batches like the training rows have one
+    known_rows: tuple[np.ndarray, float] | None = None  # the fields of KnownRows
+    full_columns: Sequence[tuple[Any, ...]] = ()  # those of each FullColumn
 
 
 class Predictor(NamedTuple):
@@ -66,6 +77,8 @@ class Predictor(NamedTuple):
         noise = for_new_labels(noise, proba, labels, beliefs[rows], given.record.weights[rows])
         # Answers may show errors that no batch would, so the training rows are tried as one.
         apparent = _judge(noise, proba, labels, given.record.is_in_doubt[rows])[1]
+        digests = digest_input(given.record, table if is_default else None)
+        full = find_full_columns(given.data.X, table, is_default=is_default) if table else []
         settings = BatchSettings(
             has_verdict=has_verdict(audit),
             trusted=np.isin(np.arange(beliefs.shape[1]), given.record.trusted),
@@ -74,18 +87,25 @@ class Predictor(NamedTuple):
             segment=(tuple(segment.bounds), segment.description) if segment else None,
             baseline=tuple(Baseline.of(table)) if table and is_default else None,
             has_rate=not np.isnan(audit.noise_rate) and apparent.is_convincing(),
+            known_rows=(*KnownRows.of(digests[given.data.counted]),),
+            full_columns=list(map(tuple, full)),
         )
         return cls([fit.final_model for fit in fits if fit.final_model], noise, settings)
 
     def judge(self, X: Any, y: Any, verified: Any, classes: np.ndarray) -> Record:
         """Return the record of a batch of newly labelled rows."""
         settings = self.settings
+        refuse_other_orders(X=X, y=y)
         labels = classes[check_known_labels(check_labels(y), classes, "y")]
         given = check_labelled(X, labels, {}, classes)
         given = given.with_record(index=plain_index(X, y), trusted=np.flatnonzero(settings.trusted))
         given = given.answering(verified, settings.seed)
         data = given.data
         table = encode_with(settings.encoder, data) if settings.encoder else None
+        refuse_emptied_columns(data.X, [FullColumn(*each) for each in settings.full_columns])
+        if settings.known_rows:
+            digests = digest_input(given.record, table if settings.baseline else None)
+            KnownRows(*settings.known_rows).refuse(digests)
         if table and settings.baseline:
             proba = predict_defaults(self.models, table.X, len(classes))
         else:

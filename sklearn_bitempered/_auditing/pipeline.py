@@ -17,9 +17,11 @@ from .._utils.progress import Progress
 from .._utils.warning_classes import NoVerdictWarning, warn
 from .._validation.parameters import check_verbose
 from .._validation.routing import route
-from .copies import find_originals, keep_together
+from .copies import find_originals
 from .encoded_table import encode_for
 from .inputs import AuditInput
+from .leaks import without_row_numbers
+from .linked_folds import keep_together
 from .member import Job, Member, MemberFit, UsersMember
 from .new_rows import Predictor
 from .targets import target_of
@@ -41,8 +43,10 @@ def run_audit(
     folds = make_folds(cv, target.strata(given), given.groups, split_params, given.seed)
     own: list[Member] = [] if estimator is None else [UsersMember(estimator)]
     table = encode_for(estimator, given.data)
+    if table and not own:
+        table = without_row_numbers(table, given.data.codes)
     originals = find_originals(table, given.data)
-    folds = keep_together(folds, originals)
+    folds, originals = keep_together(folds, originals, given.groups, given.data.counted)
     given = target.survey(replace(given, table=table, originals=originals), folds)
     # Rows with no vote are in no fold, so every fold's model scores them.
     unlabelled = np.flatnonzero(~given.record.has_vote & (given.record.answers < 0))

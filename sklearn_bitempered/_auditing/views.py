@@ -19,7 +19,8 @@ from sklearn.utils.extmath import safe_sparse_dot
 
 from .._encoder import measured_scales
 from .._tables.columns import MAX_NARROW_COLUMNS
-from .._tables.words import MAX_LEVELS, MIN_ROWS, MIN_SHARE
+from .._tables.pseudonyms import MIN_ROWS
+from .._tables.words import MAX_LEVELS, MIN_SHARE
 from .encoded_table import EncodedTable, is_mostly_zeros
 
 # A column whose levels cover a smaller share of the rows is prose or an ID, not a category.
@@ -52,10 +53,12 @@ class View(NamedTuple):
 
 
 def for_linear_model(table: EncodedTable) -> View:
-    """Keep all outputs, and scale up those that stand beside an embedding."""
+    """Keep all outputs, and multiply each by its gain."""
     gains = output_gains(table)
-    view = _pick(table, np.arange(len(gains)), gains, is_dense=False) if gains.max() > 1 else None
-    return view or View([], len(gains))
+    if (gains == 1).all():
+        return View([], len(gains))
+    outputs = np.arange(len(gains))
+    return View([_product(table, outputs, outputs, gains, is_dense=False)], len(gains))
 
 
 def for_tag_mlp(table: EncodedTable) -> View | None:
@@ -74,7 +77,7 @@ def for_naive_bayes(table: EncodedTable) -> View | None:
 
 def for_mlp(table: EncodedTable) -> View | None:
     """Keep the numbers with their steps, and each category's frequent levels."""
-    is_kept = np.isin(table.roles, ["score", "step", "missing"])
+    is_kept = np.isin(table.roles, ["score", "step", "missing"]) & table.is_used
     min_rows = max(min(MIN_ROWS, len(table.counted) / 10), MIN_SHARE * len(table.counted))
     for levels in _categories(table):
         commonest = levels[np.argsort(-table.counts[levels], kind="stable")[:MAX_LEVELS]]
@@ -88,7 +91,7 @@ def for_trees(table: EncodedTable, seed: int) -> View | None:
     """Keep the numbers without their steps, and all levels, one-hot or target-encoded."""
     few = [levels for levels in _categories(table) if len(levels) <= MAX_ONE_HOT]
     many = [levels for levels in _categories(table) if len(levels) > MAX_ONE_HOT]
-    is_plain = np.isin(table.roles, ["score", "missing"])
+    is_plain = np.isin(table.roles, ["score", "missing"]) & table.is_used
     # Trees make little of an embedding, and would hardly find the other columns among it.
     if (is_apart := is_plain & ~_in_embedding(table)).any() or few or many:
         is_plain = is_apart
@@ -126,9 +129,10 @@ def _in_embedding(table: EncodedTable) -> np.ndarray:
 
 
 def output_gains(table: EncodedTable) -> np.ndarray:
-    """Return a factor for each output, which is above 1 only beside an embedding."""
+    """Return each output's factor, which is 0 if it is unused, and above 1 beside an embedding."""
     in_embedding = _in_embedding(table)
-    return np.where(in_embedding, 1, np.sqrt(max(1, in_embedding.sum() / EMBEDDING_WEIGHT)))
+    gain = np.sqrt(max(1, in_embedding.sum() / EMBEDDING_WEIGHT))
+    return np.where(in_embedding, 1, gain) * table.is_used
 
 
 def _pick(

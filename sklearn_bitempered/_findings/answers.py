@@ -1,5 +1,6 @@
 """Put answers on the rows of a record, from a vector, a sheet or an earlier audit."""
 
+import warnings
 from dataclasses import replace
 from typing import Any
 
@@ -39,6 +40,20 @@ def add_answers(record: Record, verified: Any, is_random: bool = False) -> Recor
     else:
         record, rows = _add_vector(record, verified)
     return add_to_sample(record, rows) if is_random else record
+
+
+def holds_answers(record: Record, sheet: pd.DataFrame) -> bool:
+    """Return whether the record already has every answer of the sheet, on the same row."""
+    columns = reader.read_columns(sheet)
+    n_answers = sum(not reader.is_blank(cell) for cell in columns["verified_label"])
+    if not n_answers:
+        return True
+    try:
+        with warnings.catch_warnings(action="ignore", category=LabelWarning):
+            updated, rows = _add_sheet(record, columns)
+    except ValueError:  # they are another table's, or need mending
+        return False
+    return len(rows) == n_answers and np.array_equal(updated.answers, record.answers)
 
 
 def warn_if_only_corrections(record: Record, rows: np.ndarray) -> None:

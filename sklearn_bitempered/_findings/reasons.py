@@ -7,6 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from .._tables.prose import list_terms
+from .._tables.pseudonyms import pseudonym
 from .._validation.answers import is_blank
 
 # A longer cell is cut short in a reason. The sheet has it whole.
@@ -21,7 +23,7 @@ class Reasons(NamedTuple):
     # strongest first, and -1 where there are no more
     features: np.ndarray
     columns: list[str]  # each feature's column
-    words: list[str]  # each feature's word, or "" for a whole cell
+    words: list[str]  # each feature's word or its pseudonym, or "" for a whole cell
 
 
 def describe(
@@ -34,7 +36,8 @@ def describe(
     """Return a phrase for each of the `rows`, such as "supplier = Acme; note: 'hotel', 'taxi'".
 
     `given` and `suggested` are their classes' positions, and `cells` has a row for each.
-    A row whose suggestion has since moved to a third class gets no reason.
+    Columns and words that `cells` lacks may have been withheld, so they are left out. A row whose
+    suggestion has since moved to a third class gets no reason.
     """
     features = reasons.features[rows, (suggested != given).astype(np.intp)]
     features[(suggested != given) & (suggested != reasons.rival[rows])] = -1
@@ -43,29 +46,22 @@ def describe(
         words = defaultdict(list)
         for feature in own[own >= 0]:
             words[reasons.columns[feature]].append(reasons.words[feature])
-        # The table on a sheet need not have every column that was audited.
-        parts = (
-            _phrase(name, found, cells[name].iloc[place])
-            if name in cells
-            else _bare_phrase(name, found)
-            for name, found in words.items()
-        )
-        phrases.append("; ".join(parts))
+        shown = [name for name in words if name in cells]
+        parts = (_phrase(name, words[name], cells[name].iloc[place]) for name in shown)
+        phrases.append("; ".join(filter(None, parts)))
     return phrases
 
 
 def _phrase(column: str, words: list[str], cell: Any) -> str:
     if any(words):
-        return _bare_phrase(column, [_as_written(word, str(cell)) for word in words])
+        terms = {name: term for term in list_terms(str(cell)) for name in (term, pseudonym(term))}
+        found = [repr(_as_written(terms[word], str(cell))) for word in words if word in terms]
+        return f"{column}: {', '.join(found)}" if found else ""
     if is_blank(cell):
         return f"{column} is empty"
     text = f"{cell:.7g}" if isinstance(cell, float | np.floating) and cell % 1 else str(cell)
     text = text.removesuffix(".0") if isinstance(cell, float | np.floating) else text
     return f"{column} = {text[:MAX_CELL_LENGTH]}{'…' * (len(text) > MAX_CELL_LENGTH)}"
-
-
-def _bare_phrase(column: str, words: list[str]) -> str:
-    return f"{column}: {', '.join(map(repr, words))}" if any(words) else column
 
 
 def _as_written(word: str, text: str) -> str:

@@ -1,15 +1,14 @@
 """A table of the true classes' or tags' shares, over all rows or within groups."""
 
-import unicodedata
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from .._utils.warning_classes import LabelWarning, warn
+from .._validation.answers import is_blank
 from .._validation.features import as_pandas
 from .._validation.index import Index, as_column, refuse_other_order
-from .._validation.labels import name_some
+from .._validation.spellings import merge_spellings
 from .estimates import estimate_shares
 from .record import Record
 
@@ -59,20 +58,9 @@ def _check_by(by: Any, n_rows: int, index: Index) -> tuple[np.ndarray, pd.Index]
 
 
 def _merge_spellings(column: pd.Series) -> pd.Series:
-    """Give texts that differ only in case or spaces their commonest spelling. A blank is NaN."""
+    """Give texts their commonest spelling. A blank is NaN."""
     if pd.api.types.infer_dtype(column) != "string":
         return column
-    texts = column.value_counts().index
-    forms = [" ".join(unicodedata.normalize("NFKC", text).split()) for text in texts]
-    if max(map(len, forms), default=0) > 2:  # in short codes, "a" and "A" may differ
-        forms = [form.casefold() for form in forms]
-    commonest: dict[str, str | None] = {"": None}
-    spellings = {text: commonest.setdefault(f, text) for text, f in zip(texts, forms, strict=True)}
-    if merged := [text for text, usual in spellings.items() if usual not in (text, None)]:
-        warn(
-            LabelWarning(
-                f"In by, {name_some(np.array(merged, object))} differ from other values only in "
-                "case or spaces, so they count as those. To keep them apart, pass a categorical."
-            )
-        )
-    return column.map(spellings)
+    filled = column[~column.map(is_blank).astype(bool)]
+    merged = merge_spellings(filled.to_numpy(object), "by")
+    return pd.Series(as_column(merged), filled.index, name=column.name).reindex(column.index)

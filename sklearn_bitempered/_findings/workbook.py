@@ -12,6 +12,8 @@ import pandas as pd
 from .._tables.frames import make_unique
 from .._validation.answers import CANNOT_DECIDE, EXACT_DIGITS
 from .._validation.labels import is_missing
+from .overwriting import PAGES, WIDTH_PROPERTY, refuse_to_erase, write_atomically
+from .record import Record
 from .sheet import OPINIONS
 from .summary import printable
 
@@ -41,9 +43,7 @@ INSTRUCTIONS = (
 TAG_LABELS = "Labels: 1 if the tag that is named under tag applies to the row, and 0 if not"
 
 
-def write_workbook(
-    path: str | PathLike[str], sheet: pd.DataFrame, classes: np.ndarray, *, has_tags: bool
-) -> None:
+def write_workbook(path: str | PathLike[str], sheet: pd.DataFrame, record: Record) -> None:
     """Write the sheet as the first page, and the instructions and the labels as the second."""
     try:
         from xlsxwriter import Workbook
@@ -55,16 +55,17 @@ def write_workbook(
     if Path(path).suffix.lower() != ".xlsx":
         raise ValueError(f"path must end in .xlsx, or Excel will not open the file; got {path!r}.")
     columns = _columns(sheet)
-    choices = [*map(_spaced_if_long, classes.tolist()), CANNOT_DECIDE]
+    choices = [*map(_spaced_if_long, record.classes.tolist()), CANNOT_DECIDE]
     if len(sheet) >= MAX_ROWS or len(columns) > MAX_COLUMNS:
         raise ValueError(
             f"A page of Excel cannot hold {len(sheet):,} rows of {len(columns):,} columns. Lower "
             "n, or pass as X only the columns that a person needs."
         )
-    content = BytesIO()  # so that a failure leaves any earlier file whole
+    refuse_to_erase(Path(path), record)
+    content = BytesIO()
     with Workbook(content, {"in_memory": True}) as book:
-        page = book.add_worksheet("Recheck")
-        guide = book.add_worksheet("Instructions")
+        page, guide = map(book.add_worksheet, PAGES)
+        book.set_custom_property(WIDTH_PROPERTY, len(columns))
         bold = book.add_format({"bold": True})
         plain = book.add_format({"text_wrap": True, "valign": "top", "align": "left"})
         # In a cell formatted as text, an answer such as 007 or 1-2 stays as it was typed.
@@ -78,10 +79,10 @@ def write_workbook(
             _write_column(page, 0, j, [name], bold)
             _write_column(page, 1, j, cells, to_fill if is_answer else plain)
         in_view = (cells for name, cells in columns.items() if name not in HIDDEN)
-        for row, record in enumerate(zip(*in_view, strict=True), 1):
+        for row, line_cells in enumerate(zip(*in_view, strict=True), 1):
             # LibreOffice does not fit a row to its wrapped text on opening.
-            page.set_row(row, min(LINE_HEIGHT * max(map(_count_lines, record)), MAX_HEIGHT))
-        lines = *INSTRUCTIONS, TAG_LABELS if has_tags else "Labels"
+            page.set_row(row, min(LINE_HEIGHT * max(map(_count_lines, line_cells)), MAX_HEIGHT))
+        lines = *INSTRUCTIONS, TAG_LABELS if record.tags else "Labels"
         guide.set_column(0, 0, max(map(len, lines)))
         for row, line in enumerate(lines):
             guide.write_string(row, 0, line, None if line.endswith(".") else bold)
@@ -93,7 +94,7 @@ def write_workbook(
         rule = {"validate": "list", "source": source, "error_message": "Choose from the list."}
         page.data_validation(1, answers, max(1, len(sheet)), answers, rule)
         page.freeze_panes(1, answers + 1)
-    Path(path).write_bytes(content.getvalue())
+    write_atomically(Path(path), content.getvalue())
 
 
 def _spaced_if_long(label: Any) -> Any:

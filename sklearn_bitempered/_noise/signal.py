@@ -30,7 +30,7 @@ def has_signal(
     gains, error = _gains(observed)
     if gains.sum() <= student.isf(LEVEL, len(gains) - 1) * error:
         is_faint = gains.sum() > FAINT * error and groups is None
-        return is_faint and covariates is not None and _differ_by_label(covariates, observed.votes)
+        return is_faint and covariates is not None and differ_by_label(covariates, observed.votes)
     if groups is None:
         return True
     # Rows of one group may repeat each other, so it is the groups that must agree.
@@ -65,7 +65,7 @@ def _gains(observed: Observations) -> tuple[np.ndarray, float]:
     return gains, float(np.sqrt(variance))
 
 
-def _differ_by_label(covariates: np.ndarray, votes: Votes) -> bool:
+def differ_by_label(covariates: np.ndarray, votes: Votes) -> bool:
     """Return whether the covariates' means differ between the labels, by a chi-squared test."""
     centred = covariates[votes.rows] - covariates[votes.rows].mean(axis=0, dtype=np.float64)
     covariance, labels = centred.T @ centred / len(centred), np.unique(votes.labels)

@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 
 from .._data.blocks import SMALL_SAMPLE, sample_rows
@@ -24,11 +25,15 @@ Columns = list[dict[str, Any]]
 Wide = dict[str, np.ndarray] | None
 
 
-def fit_table(table: Any, names: list[str] | None, *, is_sparse: bool) -> tuple[Columns, Wide]:
+def fit_table(
+    table: Any, names: list[str] | None, *, is_sparse: bool, keep_empty: bool
+) -> tuple[Columns, Wide]:
     """Return the fitted columns that give output, and the scaling of a wide table's numbers."""
     n_rows, n_columns = table.shape
     if sparse.issparse(table) and n_columns > MAX_NARROW_COLUMNS:
-        return [], fit_wide(table, np.arange(n_columns), keep_scaled=is_sparse)
+        is_whole = keep_empty or not table.nnz
+        positions = np.arange(n_columns) if is_whole else np.sort(pd.unique(table.tocsr().indices))
+        return [], fit_wide(table, positions, keep_scaled=is_sparse)
     widest = n_columns * (words.MAX_LEVELS + PROSE_COMPONENTS)
     if n_rows > SMALL_SAMPLE and 4 * n_rows * widest > MAX_OUTPUT_BYTES:
         # A sample shows the width of the output, so that a refusal comes at once.

@@ -10,6 +10,7 @@ from sklearn.decomposition import TruncatedSVD
 from sklearn.feature_extraction.text import CountVectorizer, TfidfVectorizer
 
 from .prose import PROSE_SCALE, count_tokens
+from .pseudonyms import finder, stored_name
 
 # The sample and the vocabulary bound the time and the size of the model.
 PROSE_COMPONENTS, PROSE_ROWS, PROSE_WORDS = 30, 10_000, 10_000
@@ -26,9 +27,10 @@ def fit_components(texts: np.ndarray, min_rows: int) -> dict[str, Any] | None:
     )
     distinct = sorted(set(texts))
     try:
-        words = counter.fit(distinct).get_feature_names_out().tolist()
+        n_texts = np.bincount(counter.fit_transform(distinct).indices)
     except ValueError:
         return None
+    words = counter.get_feature_names_out().tolist()
     if len(words) < 2:
         return None
     vectorizer = TfidfVectorizer(analyzer=_words, vocabulary=words)
@@ -40,7 +42,7 @@ def fit_components(texts: np.ndarray, min_rows: int) -> dict[str, Any] | None:
     else:
         axes = np.eye(len(words), dtype=np.float32)
     spread = float(np.sqrt((tfidf @ axes).var(axis=0).sum())) or 1.0
-    columns = {word: column for column, word in enumerate(words)}
+    columns = {stored_name(word, n_texts[column]): column for column, word in enumerate(words)}
     axes = axes * (PROSE_SCALE / spread)
     return {"columns": columns, "idf": vectorizer.idf_, "axes": axes, "joins_accents": True}
 
@@ -48,7 +50,7 @@ def fit_components(texts: np.ndarray, min_rows: int) -> dict[str, Any] | None:
 def encode_components(cells: np.ndarray, fitted: dict[str, Any]) -> np.ndarray:
     """Return each cell's components, of shape (n_cells, n_components)."""
     split = partial(_words, joins_accents=fitted["joins_accents"])
-    tfidf = count_tokens(cells, split, fitted["columns"].get)
+    tfidf = count_tokens(cells, split, finder(fitted["columns"]))
     tfidf.data *= fitted["idf"][tfidf.indices]
     lengths = np.sqrt((tfidf**2).sum(axis=1))
     return tfidf @ fitted["axes"][: tfidf.shape[1]] / np.where(lengths, lengths, 1)[:, None]

@@ -9,6 +9,7 @@ import numpy as np
 
 from .._data.blocks import SMALL_SAMPLE, sample_rows
 from .._utils.warning_classes import ColumnWarning, warn
+from .pseudonyms import is_pseudonym
 from .reading import LONG_CELL, Text, parse_dates, parse_number, read_text
 
 # A warning needs this many distinct amounts or dates (fewer work well as categories), and this
@@ -105,10 +106,8 @@ def warn_if_unknown(name: str, cells: np.ndarray, fitted: dict[str, Any]) -> Non
     A new level alone is normal. It warns of numbers or booleans in place of words, or the reverse,
     and of several new values in a column whose few levels covered all its rows in fit.
     """
-    cells, levels = (
-        cells[cells != ""],
-        [level for level in fitted["levels"][:SMALL_SAMPLE] if level],
-    )
+    cells = cells[cells != ""]
+    levels = [each for each in fitted["levels"][:SMALL_SAMPLE] if each and not is_pseudonym(each)]
     if not len(cells) or not levels or fitted["prose"] or fitted["vocabularies"]:
         return
     is_other_type = set(map(_is_word, cells)).isdisjoint(map(_is_word, levels))

@@ -6,6 +6,7 @@ The score is a softly clipped z-score. Each step rises linearly between two adja
 from typing import Any
 
 import numpy as np
+from scipy.special import pdtr
 
 # Scores approach this bound, so no cell outweighs the rest of its row.
 SCORE_BOUND = 3.0
@@ -41,14 +42,26 @@ def fit_number(values: np.ndarray, n_steps: int, *, may_be_id: bool) -> dict[str
     fitted["scale"] = float(usual * standard.std())
     fitted["is_serial"] = bool(may_be_id and grain and _is_serial(known))
     if not fitted["is_serial"]:
-        fitted["edges"] = _step_edges(tame, n_steps)
+        edges = _step_edges(tame, n_steps)
+        fitted["edges"] = _blur(edges) if may_be_id and grain and len(edges) else edges
     return fitted
 
 
+def _blur(edges: np.ndarray) -> np.ndarray:
+    """Drop digits that hardly move a step. An edge is some row's cell, such as its card number."""
+    return np.round(edges, 3 - int(np.log10(np.diff(edges).min())))
+
+
 def _is_serial(known: np.ndarray) -> bool:
-    """Return whether sorted whole numbers look like IDs: densely packed, but with no repeats."""
-    # Measurements this dense would have a repeat in all but one table of 20,000.
-    return len(known) ** 2 > 20 * (known[-1] - known[0]) and bool(np.diff(known).all())
+    """Return whether sorted whole numbers look like IDs: densely packed, but with few repeats."""
+    gaps = np.diff(known)
+    n_repeats = np.count_nonzero(gaps == 0)
+    if 2 * n_repeats > len(known) or gaps.max() > 2**53:
+        return False
+    n_values = 1 + gaps.sum() / np.gcd.reduce(gaps.astype(np.int64))
+    by_chance = len(known) + n_values * np.expm1(-len(known) / n_values)
+    # Measurements this dense would have more repeats in all but one table of 20,000.
+    return bool(pdtr(n_repeats, max(0, by_chance)) < 1 / 20_000)
 
 
 def _step_edges(values: np.ndarray, n_steps: int) -> np.ndarray:

@@ -12,6 +12,7 @@ import numpy as np
 from scipy import sparse
 
 from .._data.blocks import sample_rows
+from .pseudonyms import finder, stored_name
 
 # The norm of a cell's tf-idf vector. At 1, like a numeric column, the penalty would suppress it.
 PROSE_SCALE = 2.0
@@ -25,7 +26,8 @@ PIECE_LENGTHS = (3, 4)
 # Thai, Lao, Myanmar, Khmer, kana and Han put no spaces between words, so each letter counts as one.
 UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff"
 
-# "kind" ("words" or "pieces"), "columns" (term to index), "idf" (by index), "length" (a row's norm)
+# "kind" ("words" or "pieces"), "columns" (a term or its pseudonym, to its index), "idf" (by index)
+# and "length" (a row's norm)
 Vocabulary = dict[str, Any]
 ColumnOf = Callable[[str], int | None]
 
@@ -33,6 +35,11 @@ ColumnOf = Callable[[str], int | None]
 def is_phrase(cell: str) -> bool:
     """Tell a cell of several words from a single word or a code, such as "C-1042"."""
     return sum(word.isalpha() or not word[-1].isascii() for word in _words(_normalise(cell))) > 1
+
+
+def list_terms(cell: str) -> list[str]:
+    """Return a cell's words and pairs of words, as a vocabulary spells them."""
+    return _words_and_pairs(_normalise(cell))
 
 
 def fit_prose(cells: np.ndarray, length: float) -> list[Vocabulary]:
@@ -55,14 +62,14 @@ def _fit_vocabulary(texts: list[str], kind: str, min_texts: int) -> Vocabulary |
     n_texts, terms = np.bincount(counts.indices), list(seen)
     shared = np.flatnonzero((n_texts >= min_texts) & (n_texts < len(texts)))
     kept = sorted(shared, key=lambda j: (-n_texts[j], terms[j]))[:MAX_TERMS]
-    columns = {terms[j]: column for column, j in enumerate(kept)}
+    columns = {stored_name(terms[j], n_texts[j]): column for column, j in enumerate(kept)}
     idf = 1 + np.log((1 + len(texts)) / (1 + n_texts[kept]))
     return {"kind": kind, "columns": columns, "idf": idf} if kept else None
 
 
 def encode_prose(cells: np.ndarray, vocabulary: Vocabulary) -> Any:
     """Return tf-idf as CSR, with a row for each cell. Trailing empty columns may be left off."""
-    tfidf = _count_terms(map(_normalise, cells), vocabulary["kind"], vocabulary["columns"].get)
+    tfidf = _count_terms(map(_normalise, cells), vocabulary["kind"], finder(vocabulary["columns"]))
     values = (1 + np.log(tfidf.data)) * vocabulary["idf"][tfidf.indices]
     rows = np.repeat(np.arange(len(cells)), np.diff(tfidf.indptr))
     tfidf.data[:] = values * vocabulary["length"] / np.sqrt(np.bincount(rows, values**2))[rows]

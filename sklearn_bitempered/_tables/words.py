@@ -10,12 +10,11 @@ import numpy as np
 from .._data.blocks import SMALL_SAMPLE, sample_rows
 from .components import PROSE_ROWS, fit_components
 from .prose import PROSE_SCALE, fit_prose, is_phrase
+from .pseudonyms import MIN_ROWS, finder, pseudonym
 from .reading import LONG_CELL, Text, parse_number
 
 # Dense output has room for the states of a country or the weeks of a year.
 MAX_LEVELS, MAX_SPARSE_LEVELS = 64, 50_000
-# A level is frequent if it has this many rows. A small table needs fewer, down to two.
-MIN_ROWS = 5
 # With over MAX_LEVELS values some repeat by chance, so a level also needs this share of the rows.
 MIN_SHARE = 0.002
 # A column is also encoded as prose if this share of its cells are phrases and no frequent level.
@@ -43,8 +42,9 @@ def fit_words(text: Text, *, is_sparse: bool) -> dict[str, Any]:
     """Return the fields of a fitted category.
 
     "levels" has each level's commonest spelling, with "" for missing, and "codes" maps `level_key`
-    to their positions. "is_closed" says that the frequent levels cover all rows. Prose is fitted as
-    SVD components in "prose", or for sparse output as "vocabularies".
+    to their positions. In both, a pseudonym stands for a level of a few rows. "is_closed" says that
+    the frequent levels cover all rows. Prose is fitted as SVD components in "prose", or for sparse
+    output as "vocabularies".
     """
     cells, codes = text
     keys = [level_key(one_form(cell)) for cell in cells]
@@ -59,14 +59,15 @@ def fit_words(text: Text, *, is_sparse: bool) -> dict[str, Any]:
         repeated = sorted(key for key, count in counts.items() if min_rows <= count < len(codes))
         return set(sorted(repeated, key=lambda key: -counts[key])[:n_levels])
 
-    min_rows = min(MIN_ROWS, 2 + len(codes) // 50)
+    min_rows = min(MIN_ROWS, 2 + len(codes) // 50)  # a tiny table's levels cannot have more
     share = MIN_SHARE if len(counts) > MAX_LEVELS else 0
     frequent = commonest(max(min_rows, share * len(codes)), MAX_LEVELS)
     is_rare = np.array([bool(key) and key not in frequent for key in keys])
     kept = sorted(commonest(2, MAX_SPARSE_LEVELS) if is_sparse else frequent)
+    hidden = {key: pseudonym(key) for key in kept if key and counts[key] < min_rows}
     fitted: dict[str, Any] = {
-        "levels": [spellings[key][: LONG_CELL if is_sparse else None] for key in kept],
-        "codes": {key: position for position, key in enumerate(kept)},
+        "levels": [hidden.get(k, spellings[k])[: LONG_CELL if is_sparse else None] for k in kept],
+        "codes": {hidden.get(key, key): position for position, key in enumerate(kept)},
         "is_closed": not cell_counts[is_rare].any(),
         "prose": None,
         "vocabularies": [],
@@ -89,10 +90,10 @@ def fit_words(text: Text, *, is_sparse: bool) -> dict[str, Any]:
 
 def find_levels(cells: np.ndarray, fitted: dict[str, Any]) -> np.ndarray:
     """Return each cell's position among the levels, or -1."""
-    codes = fitted["codes"]
-    levels = np.array([codes.get(level_key(cell), -1) for cell in cells])
+    find = finder(fitted["codes"])
+    levels = [find(level_key(cell)) for cell in cells]
     # Normalise only unmatched cells: an encoder stored by 0.2.0 may have a level per Unicode form.
-    for unknown in np.flatnonzero(levels < 0):
-        if not cells[unknown].isascii():
-            levels[unknown] = codes.get(level_key(one_form(cells[unknown])), -1)
-    return levels
+    for place, cell in enumerate(cells):
+        if levels[place] is None and not cell.isascii():
+            levels[place] = find(level_key(one_form(cell)))
+    return np.array([-1 if level is None else level for level in levels])

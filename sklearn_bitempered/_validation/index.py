@@ -102,12 +102,22 @@ def refuse_other_order(values: Any, index: Index, name: str) -> None:
         own, wanted = (pandas_index(each, rows) for each in (plain_index(values), index))
     except IndexError:  # the caller refuses too many rows
         return
-    if not own.equals(wanted) and _is_reordered(own, wanted):
-        cure = "reindex(X.index)" if index[0] else "sort_index()"
-        raise ValueError(
-            f"{name} has the index of the audited rows in another order. Pass {name}.{cure}, or "
-            f"{name}.to_numpy() to pair the rows by position."
-        )
+    if own.equals(wanted) or not _is_reordered(own, wanted):
+        return
+    cure = f"{name}.loc[X.index]" if index[0] else f"{name}.sort_index()"
+    cure = "it in the order that it had in the audit" if name == "X" else cure
+    raise ValueError(
+        f"{name} has the index of the audited rows in another order. Pass {cure}, or "
+        f"{name}.to_numpy() to pair the rows by position."
+    )
+
+
+def refuse_other_orders(**arguments: Any) -> None:
+    """Refuse an argument that has the index of the first pandas object in another order."""
+    indexed = [item for item in arguments.items() if isinstance(item[1], pd.DataFrame | pd.Series)]
+    for name, values in indexed[1:]:
+        if not values.index.equals(indexed[0][1].index):
+            refuse_other_order(values, plain_index(indexed[0][1]), name)
 
 
 def _is_reordered(own: Any, wanted: Any) -> bool:

@@ -137,7 +137,7 @@ def test_a_single_annotator_is_a_plain_audit():
 
 
 def test_annotations_in_another_order_are_refused():
-    with pytest.raises(ValueError, match=r"annotations\.reindex"):
+    with pytest.raises(ValueError, match=r"annotations\.loc\[X\.index\]"):
         audit_crowd(crowd()[::-1], pd.DataFrame(X))
 
 

@@ -16,7 +16,6 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from sklearn_bitempered import NoiseCalibratedClassifier, audit_annotations
-from sklearn_bitempered.exceptions import LabelWarning
 
 QUICK = {"estimator": LogisticRegression(), "random_state": 0}
 
@@ -168,15 +167,15 @@ def test_an_answer_for_a_row_with_no_vote_is_kept(ruled):
 
 
 @pytest.mark.parametrize("kind", [int, float, str])
-def test_minus_one_for_no_vote_gets_a_warning(ruled, kind):
+def test_minus_one_for_no_vote_is_refused(ruled, kind):
     votes = np.nan_to_num(ruled[2], nan=-1).astype(int).astype(kind)
-    with pytest.warns(LabelWarning, match=r"-1.*numpy\.where"):
+    with pytest.raises(ValueError, match=r"-1.*numpy\.where"):
         audit_annotations(ruled[0], votes, **QUICK)
 
 
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize(("classes", "blank"), [([-1, 1], 0), ([-1, 0, 1], 1), ([-2, -1, 0], 0)])
-def test_minus_one_as_a_class_gets_none(classes, blank):
+def test_minus_one_as_a_class_is_taken(classes, blank):
     X, truth = blobs(200, len(classes), separation=3)
     votes = np.array(classes, float)[np.column_stack([flip(truth, 0.2, s) for s in (1, 2)])]
     votes[:blank, 0] = np.nan

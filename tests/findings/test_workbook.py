@@ -16,9 +16,9 @@ PROBA, GIVEN, TRUTH = scored_rows(200, 2)
 AUDIT = audit_probabilities(PROBA, GIVEN, random_state=0)
 
 
-@pytest.fixture(scope="module")
-def path(tmp_path_factory):
-    return tmp_path_factory.mktemp("books") / "recheck.xlsx"
+@pytest.fixture
+def path(tmp_path):
+    return tmp_path / "recheck.xlsx"
 
 
 def columns(page):
@@ -96,7 +96,8 @@ def test_the_header_stays_and_our_guesses_are_hidden(path):
 @example("007")
 @example("https://example.org")
 @example("<r><t>x</t></r>")
-def test_text_stays_text(path, text):
+def test_text_stays_text(tmp_path_factory, text):
+    path = tmp_path_factory.mktemp("books") / "recheck.xlsx"
     AUDIT.write_workbook(path, 1, pd.DataFrame({f"={text}": [text] * 200}))
     (cell,) = columns(load_workbook(path).active)[f"={text}"]
     assert (cell.value, cell.data_type, cell.hyperlink) == (text, "s", None)

@@ -1,4 +1,4 @@
-"""Labels are never merged, invented or taken for what they are not."""
+"""Labels are never lost, invented or taken for what they are not."""
 
 import numpy as np
 import pandas as pd
@@ -18,7 +18,7 @@ CALLS = [
 
 
 @pytest.mark.filterwarnings("ignore")
-@pytest.mark.parametrize("call", CALLS)
+@pytest.mark.parametrize("call", CALLS[:2])
 @pytest.mark.parametrize(
     ("labels", "message"),
     [
@@ -29,7 +29,7 @@ CALLS = [
         (np.array(["a", "b", np.nan])[Y], "look like missing"),
     ],
 )
-def test_doubtful_labels_warn(call, labels, message):
+def test_a_plain_classifier_warns_of_doubtful_labels(call, labels, message):
     with pytest.warns(LabelWarning, match=message) as caught:
         call(labels)
     assert [w.filename for w in caught if w.category is LabelWarning] == [__file__]

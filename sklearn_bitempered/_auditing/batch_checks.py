@@ -1,0 +1,112 @@
+"""Refuse a batch that a fitted model would misjudge: its training rows, or an emptied column."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from pandas.util import hash_array
+from scipy.sparse import issparse
+from scipy.special import bdtrc
+
+from .._data.blocks import SMALL_SAMPLE, sample_rows
+from .._findings.record import Record
+from .._tables.frames import are_strings, as_table, column_names, get_column, name_at, take
+from .._tables.reading import read_text, read_values
+from .._validation.labels import name_some
+from .copies import fingerprints
+from .encoded_table import EncodedTable
+
+# A model keeps the lowest digests of its training rows. They are a random sample, and any row of a
+# batch shows by its own digest whether it would be among them.
+MAX_DIGESTS = 256
+# A batch is refused if, at this level, it repeats this share more rows than new ones do by nature.
+LEVEL = 1e-3
+EXTRA_REPEATS = 0.1
+# A model has not learnt what to make of gaps in a column that had at most this share of them.
+FULL_GAPS = 0.02
+# A batch is refused if such a column has more gaps than this, both as a number and as a share.
+MAX_GAPS = 19
+MAX_GAP_SHARE = 0.25
+
+
+class KnownRows(NamedTuple):
+    digests: np.ndarray  # sorted, of shape (n_digests,)
+    repeat_rate: float  # the highest share of new rows that would equal a training row
+
+    @classmethod
+    def of(cls, digests: np.ndarray) -> KnownRows:
+        """`digests` has one for each training row."""
+        distinct, counts = np.unique(digests, return_counts=True)
+        # A new row is unseen about as often as a training row has no twin (Good and Turing).
+        unseen = np.count_nonzero(counts == 1) / len(digests)
+        return cls(distinct[:MAX_DIGESTS].copy(), float(1 - unseen + 1 / np.sqrt(len(digests))))
+
+    def refuse(self, digests: np.ndarray) -> None:
+        probed = np.unique(digests[digests <= self.digests[-1]])
+        n_known = int(np.isin(probed, self.digests).sum())
+        if bdtrc(n_known - 1, len(probed), min(1, self.repeat_rate + EXTRA_REPEATS)) < LEVEL:
+            raise ValueError(
+                f"About {n_known / len(probed):.0%} of these rows are ones that the model was "
+                "fitted on. It has learnt their labels, so wrong ones would look right. Their "
+                "audit is the model's audit_, or call audit_labels; pass only new rows here."
+            )
+
+
+def digest_input(record: Record, table: EncodedTable | None) -> np.ndarray:
+    """Digest each row as the members see it: encoded as `table`, or else as it came."""
+    digests = hash_array(fingerprints(table)) if table else record.without_ids().digests
+    assert digests is not None
+    return digests
+
+
+class FullColumn(NamedTuple):
+    name: str
+    position: int
+    kind: str
+    date_format: str | None
+
+    def mark_gaps(self, cells: Any) -> np.ndarray:
+        """Return a mask of the cells that are blank, or cannot be read as in fit."""
+        if self.kind != "category":
+            return np.isnan(read_values(cells, self.kind, self.date_format))
+        texts, codes = read_text(cells)
+        return np.asarray(texts == "")[codes]
+
+
+def find_full_columns(X: Any, table: EncodedTable, *, is_default: bool) -> list[FullColumn]:
+    """Return the columns of `X` that the members may use, and that have hardly a gap."""
+    if issparse(X):
+        return []
+    sample = take(as_table(X)[0], table.counted[sample_rows(len(table.counted), SMALL_SAMPLE)])
+    used = set(table.sources[table.is_used])
+    full = []
+    for position, fitted in {each["position"]: each for each in table.encoder.columns_}.items():
+        name = name_at(table.encoder.column_names_, position)
+        kind = fitted["kind"] if is_default else "category"  # an estimator reads cells its own way
+        column = FullColumn(name, position, kind, fitted.get("format"))
+        if name in used and column.mark_gaps(get_column(sample, position)).mean() <= FULL_GAPS:
+            full.append(column)
+    return full
+
+
+def refuse_emptied_columns(X: Any, columns: list[FullColumn]) -> None:
+    if not columns or issparse(X):
+        return
+    table, labels = as_table(X)
+    sample = take(table, sample_rows(len(table), SMALL_SAMPLE))
+    positions = {name: j for j, name in enumerate(column_names(labels or ()))}
+    # As in the encoder, columns go by position where either table lacks names.
+    is_named = are_strings(labels) and any(c.name != name_at(None, c.position) for c in columns)
+    emptied = []
+    for column in columns:
+        position = positions.get(column.name, table.shape[1] if is_named else column.position)
+        if position < table.shape[1]:
+            n_gaps = column.mark_gaps(get_column(sample, position)).sum()
+            emptied += [column.name] * int(n_gaps > max(MAX_GAPS, MAX_GAP_SHARE * len(sample)))
+    if emptied:
+        raise ValueError(
+            f"The columns {name_some(np.array(emptied))} were full in fit, but are empty or "
+            "unreadable in many of these rows, whose right labels would then look wrong. Fill them "
+            "as in fit, leave those rows out, or fit a model without these columns."
+        )

@@ -55,7 +55,7 @@ def fit_noise_model(
     everyone, is_told = Likelihood(observed), is_noise_shown(observed)
     likelihood = everyone.of_classifiers(np.array(measures_noise))
 
-    def as_model(parameters: Parameters) -> NoiseModel:
+    def as_model(parameters: Parameters, everyone: Likelihood = everyone) -> NoiseModel:
         if not all(measures_noise):
             alike = np.full(len(measures_noise), parameters.log_sharpness.mean())
             parameters = _minimise(everyone, parameters._replace(log_sharpness=alike), NOISE)[1]
@@ -63,6 +63,8 @@ def fit_noise_model(
 
     with thread_map():  # BLAS's threads only slow such small products
         uniform = _fit_uniform(likelihood)
+        if len(observed.trusted) and (missed := _fit_missed_cases(likelihood, uniform, observed)):
+            return as_model(missed.parameters, everyone.loosened(observed.trusted))
         if (has_segment and not is_told) or not observed.voters.votes_a_row(votes)[0]:
             return as_model(uniform.parameters)
         uneven = _fit_uneven(likelihood, uniform)
@@ -146,10 +148,35 @@ def _fit_uneven(likelihood: Likelihood, uniform: Optimum) -> Optimum:
     return min((_minimise(likelihood, start) for start in starts), key=lambda found: found.cost)
 
 
-def _confident_start(likelihood: Likelihood) -> Parameters:
-    """Return the confusions among the rows that the classifiers are surer of than usual."""
+def _fit_missed_cases(
+    likelihood: Likelihood, uniform: Optimum, observed: Observations
+) -> Optimum | None:
+    """Return a fit in which a trusted class may mostly bear other labels, if it is clearly better.
+
+    A classifier's probability of such a class levels off at the share of its cases that were found.
+    """
+    uneven = _fit_uneven(likelihood, uniform)
+    lifts = np.zeros(likelihood.k)
+    for code in observed.trusted:
+        if len(own := likelihood.scores.mean(axis=0)[likelihood.classes == code]):
+            n_found = np.count_nonzero(observed.votes.labels == code)
+            ceiling = np.exp(np.sort(own)[-n_found:]).mean()
+            lifts[code] = max(0, -logit(min(ceiling, 1) / 2))  # the boundary lies at half of it
+    loose = likelihood.loosened(observed.trusted)
+    starts = uneven.parameters, _confident_start(loose, lifts)
+    found = min((_minimise(loose, start) for start in starts), key=lambda found: found.cost)
+    return found if found.cost < uneven.cost - CHANCE_GAIN else None
+
+
+def _confident_start(likelihood: Likelihood, lifts: np.ndarray | float = 0.0) -> Parameters:
+    """Return the confusions among the rows that the classifiers are surer of than usual.
+
+    `lifts`, of shape (n_classes,), are added to their log-probabilities.
+    """
     start, k = _start(likelihood), likelihood.k
-    scores = likelihood.scores.mean(axis=0)
+    start.bias[:] = lifts
+    scores = likelihood.scores.mean(axis=0) + start.bias[likelihood.classes]
+    start.bias[:] *= start.sharpness.sum()
     rows, place = np.arange(len(scores)), scores.argmax(axis=1)
     predicted, confidence = likelihood.classes[rows, place], scores[rows, place]
     means = np.bincount(predicted, confidence, k) / np.bincount(predicted, minlength=k).clip(1)

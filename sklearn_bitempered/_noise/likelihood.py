@@ -56,6 +56,8 @@ class Parameters(NamedTuple):
 # Precisions of Gaussian priors. A classifier is nearly unbiased, but may be five times too sharp or
 # too flat; a confusion may as well be five times as common as others.
 PRECISIONS = Parameters(0.4, 7.0, 0.0, 2.0, 0.4, 1.0, 0.01, 0.0)  # type: ignore[arg-type]
+# The precision of a prior that says hardly anything.
+LOOSE = 0.02
 
 
 class Cells(NamedTuple):
@@ -128,6 +130,13 @@ class Likelihood:
         fewer = copy(self)
         fewer.scores = self.scores[is_kept]
         return fewer
+
+    def loosened(self, classes: np.ndarray) -> Likelihood:
+        """Let the rows of these true `classes` bear any labels, and the classifiers any bias."""
+        loose = copy(self)
+        confusion = np.where(np.isin(self.pairs // self.k, classes), LOOSE, PRECISIONS.confusion)
+        loose.precisions = self.precisions._replace(bias=np.array(LOOSE), confusion=confusion)
+        return loose
 
     def zeros(self) -> Parameters:
         sizes = len(self.scores), self.k, 1, self.n_annotators, len(self.pairs)

@@ -12,6 +12,7 @@ from scipy.optimize import minimize
 from scipy.special import expit, logit
 
 from .log_odds import LARGE_EFFECT, SMALL_EFFECT, bounded_logit
+from .tag_rules import mark_bound_pairs, mark_derived
 
 # The prior takes this share of the true tags to be missed, and about as many to be stray.
 USUAL_NOISE = 0.1
@@ -58,14 +59,19 @@ class TagNoise:
         paired = np.argsort(-shares, kind="stable")[:MAX_PAIRED_TAGS]
         # What the features foresaw of another tag says nothing new.
         self.surprises = (tags - np.mean(proba, axis=0))[:, paired]
-        self.pair_effects = SMALL_EFFECT * (paired[:, None] != np.arange(len(shares)))
+        is_derived = mark_derived(tags, paired)
+        is_bound = mark_bound_pairs(tags, paired) | is_derived | is_derived[paired, None]
+        self.pair_effects = SMALL_EFFECT * ((paired[:, None] != np.arange(len(shares))) & ~is_bound)
+        # A derived tag has other noise: a missed tag makes a stray one of "no other tag".
+        self.pooled_effects = LARGE_EFFECT * ~is_derived
+        self.own_effects = np.where(is_derived, LARGE_EFFECT, TAG_EFFECT)
         self.n_parameters = (3 + len(proba)) * (1 + len(shares)) + self.pair_effects.size
 
     def chances(self, parameters: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Return each cell's chance without its own label, and the rates, of shape (n_tags,)."""
         parts, pairs = np.split(parameters, [-self.pair_effects.size])
         parts = parts.reshape(3 + len(self.lifts), -1)
-        terms = LARGE_EFFECT * parts[:, :1] + TAG_EFFECT * parts[:, 1:]
+        terms = self.pooled_effects * parts[:, :1] + self.own_effects * parts[:, 1:]
         scores = self.offset + terms[2] + np.einsum("mij,mj->ij", self.lifts, terms[3:])
         scores += self.surprises @ (self.pair_effects * pairs.reshape(self.pair_effects.shape))
         missed, stray = expit(self.usual_rates + terms[:2])
@@ -90,7 +96,7 @@ class TagNoise:
             by_score.sum(axis=0),
             np.einsum("mij,ij->mj", self.lifts, by_score),
         ])  # fmt: skip
-        by_part = np.column_stack([LARGE_EFFECT * by_term.sum(axis=1), TAG_EFFECT * by_term])
+        by_part = np.column_stack([by_term @ self.pooled_effects, self.own_effects * by_term])
         by_pair = self.pair_effects * (self.surprises.T @ by_score)
         cost = parameters @ parameters / 2 - np.log(likelihood).sum()
         return cost, parameters - np.concatenate([by_part.ravel(), by_pair.ravel()])

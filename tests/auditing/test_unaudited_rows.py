@@ -25,7 +25,8 @@ def audit(request):
         proba = cross_val_predict(LogisticRegression(), X, GIVEN, method="predict_proba")
         return audit_probabilities(proba, GIVEN, **TRUSTED)
     model = NoiseCalibratedClassifier(LogisticRegression(), **TRUSTED)
-    return model.fit(X[:600], GIVEN[:600]).audit(X, GIVEN)
+    earlier = X[:600] + np.random.default_rng(2).normal(0, 0.1, (600, 5))
+    return model.fit(earlier, GIVEN[:600]).audit(X, GIVEN)
 
 
 def test_a_trusted_label_is_never_in_doubt(audit):

@@ -64,7 +64,6 @@ def with_ids(n_rows: int) -> tuple[pd.DataFrame, np.ndarray]:
 
 
 def stored_megabytes(model: NoiseCalibratedClassifier) -> float:
-    del model.audit_
     return len(pickle.dumps(model)) / 1e6
 
 

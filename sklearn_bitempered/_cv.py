@@ -19,6 +19,7 @@ from ._classifier import BiTemperedClassifier, as_classifier, network_of
 from ._data.dataset import Dataset, check_dataset
 from ._data.folds import make_folds
 from ._migrations import Versioned
+from ._networks.empty_columns import FilledColumns
 from ._networks.fitted import NetworkFit
 from ._search.candidates import Candidate, Grid, make_grid
 from ._search.final_models import final_models, shared_diagnostics
@@ -192,6 +193,9 @@ class BiTemperedClassifierCV(Versioned, ClassifierMixin, BaseEstimator):
             data = check_dataset(check_features(self, X, reset=True), y, sample_weight)
             weights, groups = weights_unless_plain(data.weights), check_groups(groups, data.codes)
             metadata = check_metadata(self, params, sample_weight=weights, groups=groups)
+            # A user's scorer may read X.
+            filled = None if callable(self.scoring) else FilledColumns.of(data)
+            data = filled.narrow(data) if filled else data
             grid = self._grid(data)
             split_params = route(self.cv, "split", metadata, "groups")
             folds = make_folds(self.cv, data, groups, split_params, grid.seed)
@@ -210,6 +214,8 @@ class BiTemperedClassifierCV(Versioned, ClassifierMixin, BaseEstimator):
                 )  # fmt: skip
             debias = is_auto(self.class_weight)
             finals = final_models(grid, found, data, folds, debias=debias)[:n_models]
+            if filled:
+                finals = [final._replace(fit=filled.widen(final.fit)) for final in finals]
             names = getattr(self, "feature_names_in_", None)
             models = [as_classifier(*final, data.classes, names) for final in finals]
             store(self, _fitted_attributes(found, models))

@@ -190,7 +190,10 @@ def measured_scales(encoder: TableEncoder) -> np.ndarray:
 
 def marks_serial_numbers(encoder: TableEncoder) -> np.ndarray:
     """Return a mask over the outputs: those of columns that look like row numbers."""
-    return _field_by_output(encoder, "is_serial", False, for_wide=False).astype(bool)
+    is_serial = _field_by_output(encoder, "is_serial", False, for_wide=False).astype(bool)
+    in_wide = (encoder.wide_ or {}).get("is_serial", ())  # a sparse table has none
+    is_serial[: len(in_wide)] = in_wide
+    return is_serial
 
 
 def marks_dates(encoder: TableEncoder) -> np.ndarray:

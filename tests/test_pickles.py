@@ -10,6 +10,7 @@ import joblib
 import numpy as np
 import pandas as pd
 import pytest
+from datasets import blobs
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
 from sklearn.dummy import DummyClassifier
@@ -69,6 +70,14 @@ def test_an_old_audit_prints():
     assert "Label audit" in stored["audit"]._repr_html_()
     with pytest.raises(ValueError, match="Audit again"):
         stored["audit"].update([None] * 120)
+
+
+@pytest.mark.parametrize("name", ["calibrated", "default calibrated"])
+def test_an_old_model_keeps_its_audit_until_it_is_fitted_again(name):
+    model = load("0.1.0-tuning")["models"][name]
+    again = pickle.loads(pickle.dumps(pickle.loads(pickle.dumps(model))))
+    assert_array_equal(again.audit_.error_proba, model.audit_.error_proba)
+    assert not hasattr(pickle.loads(pickle.dumps(again.fit(*blobs(60)))), "audit_")
 
 
 def test_an_old_dask_model_predicts_and_refits():
@@ -228,7 +237,7 @@ def test_an_old_model_must_be_fitted_again_to_audit_a_batch(name):
     model, X, y = stored["models"][name], stored["X"], stored["y"]
     with pytest.raises(ValueError, match="fit it again"):
         model.audit(X, y)
-    assert len(model.fit(X, y).audit(X[:5], y[:5]).error_proba) == 5
+    assert len(model.fit(X, y).audit(X[:5] + 0.1, y[:5]).error_proba) == 5
 
 
 def test_an_old_audit_gives_a_sheet_with_no_reasons():

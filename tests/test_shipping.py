@@ -61,7 +61,8 @@ def test_a_stored_model_names_no_row_and_no_rare_value(has_estimator):
         "word": [f"zq{owner * 7919 + 10**7}" for owner in owners],
     }
     notes = reviews(400)[0].text + " " + secrets["word"]
-    X = table.assign(email=secrets["email"], card=secrets["card"], note=notes).set_index("id")
+    X = table.assign(email=secrets["email"], card=secrets["card"], note=notes)
+    X = X.set_index("record-" + X.pop("id"))
     estimator = make_pipeline(TableEncoder(), LogisticRegression()) if has_estimator else None
     model = NoiseCalibratedClassifier(estimator, cv=2, random_state=0).fit(X, truth)
     stored = pickle.dumps(model)

@@ -2,11 +2,13 @@
 
 import io
 import pickle
+import warnings
+from functools import partial
 
 import numpy as np
 import pandas as pd
 import pytest
-from datasets import answered, blobs, filled, flip, scored_rows
+from datasets import answered, blobs, filled, flip, scored_rows, unclear_rows
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
 from sklearn.model_selection import GroupKFold
@@ -85,6 +87,23 @@ def test_a_sheet_with_its_answers_in_another_column(blank):
         audit_probabilities(PROBA, GIVEN, verified=sheet)
     # When every row is answered, the next sheet has no rows, and that is no slip.
     assert AUDIT.update(sheet[:0]).noise_rate == pytest.approx(AUDIT.noise_rate)
+
+
+@pytest.mark.parametrize("n_earlier", [0, 90])
+@pytest.mark.parametrize("through", ["update", "verified"])
+def test_corrections_alone_are_kept_but_make_no_other_row_a_suspect(n_earlier, through):
+    X, given, truth = unclear_rows()
+    audit = partial(audit_labels, X, given, estimator=LogisticRegression(), random_state=0)
+    before = answered(audit(), truth, *[n_earlier] * bool(n_earlier))
+    sheet = filled(before, 300, truth)
+    is_wrong = sheet.verified_label != sheet.given_label
+    with warnings.catch_warnings(action="ignore", category=LabelWarning):
+        after = before.update(sheet[is_wrong])
+        after = after if through == "update" else audit(verified=after)
+    assert after.is_verified.sum() == n_earlier + is_wrong.sum()
+    assert after.error_proba.mean() < np.mean(given != truth) + 0.06
+    whole = after.update(sheet)
+    assert whole.noise_rate == pytest.approx(np.mean(given != truth), abs=0.04)
 
 
 def test_honest_answers_get_no_such_warning():

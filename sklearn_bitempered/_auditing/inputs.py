@@ -42,6 +42,7 @@ class AuditInput:
     # What the pipeline finds out about the table
     table: EncodedTable | None = None
     segment: CarelessSegment | None = None
+    counted_votes: Votes | None = None  # the record's, less those that another rule overrules
     originals: Any = None  # (n_rows,): the position of each row's first copy
     first_copies: np.ndarray | None = None  # the same, among the copies of one label and answer
 
@@ -53,7 +54,7 @@ class AuditInput:
     def votes(self) -> Votes:
         """The annotators' votes, or else the labels, with a careless segment as a second voter."""
         in_segment = self.segment.rows if self.segment else None
-        return self.record.votes or Votes.one_a_row(self.data.codes, in_segment)
+        return self.counted_votes or Votes.one_a_row(self.data.codes, in_segment)
 
     @property
     def corrected(self) -> Dataset:

@@ -64,7 +64,7 @@ def run_audit(
 
     # With several votes or enough answers, the final models learn from the audit's likely labels.
     n_answers = np.count_nonzero(given.record.answers >= 0)
-    has_several_votes = given.record.votes and np.bincount(given.votes.rows).max() > 1
+    has_several_votes = given.record.votes and np.bincount(given.record.votes.rows).max() > 1
     relabels = has_several_votes or (not own and n_answers >= TELLING_ANSWERS)
     fits = fit_members(given, for_new_rows and not relabels)
     record, noise, clarity = target.fit_noise(given, fits)
@@ -105,5 +105,5 @@ def _relabelled(given: AuditInput, beliefs: np.ndarray) -> AuditInput:
     """
     labels = beliefs.argmax(axis=1)
     data = replace(given.data, codes=labels)
-    given = replace(given, data=data, label_proba=beliefs, segment=None)
+    given = replace(given, data=data, label_proba=beliefs, segment=None, counted_votes=None)
     return given.with_record(labels=labels, votes=None)

@@ -14,6 +14,7 @@ from .._noise.intervals import MIN_SAMPLE, Sample
 from .._noise.sheets import interleave, rank_suspects
 from .._validation.answers import UNDECIDED, UNKNOWN
 from .._validation.index import Index
+from .._validation.slips import are_only_corrections
 from .._validation.tags import TagLayout
 from .keys import Keys
 from .reasons import Reasons
@@ -93,7 +94,20 @@ class Record:
         """The answers that say something about other rows, and UNKNOWN in place of the rest."""
         answers = np.where(self.is_in_doubt, self.answers, UNKNOWN)
         answers[self.aside] = UNKNOWN
+        # Corrections without the confirmations would teach that every label is wrong. The top
+        # suspects may truly all be, but then only other rows can show where the errors end.
+        loose = np.setdiff1d(np.flatnonzero(answers >= 0), np.r_[self.known_anyway, self.drawn])
+        if self._are_only_corrections(loose):
+            answers[loose] = UNKNOWN
+        if self._are_only_corrections(np.flatnonzero(answers >= 0)) and not self.sample.is_enough:
+            answers[:] = UNKNOWN
         return answers
+
+    def _are_only_corrections(self, rows: np.ndarray) -> bool:
+        if not self.has_evidence:
+            return False
+        n_expected = np.nansum(self.first_proba[rows, self.labels[rows]])
+        return are_only_corrections(self.answers[rows], self.labels[rows], n_expected)
 
     @property
     def truth(self) -> np.ndarray:

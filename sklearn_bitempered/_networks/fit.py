@@ -14,6 +14,7 @@ from .._validation.parameters import is_auto
 from .._validation.weights import check_some_weight, check_tag_weight
 from .columns import measure_columns
 from .diagnostics import diagnose
+from .empty_columns import FilledColumns
 from .fitted import FittedNetwork, NetworkFit
 from .outliers import Survey
 from .recalibration import find_scaling
@@ -33,6 +34,8 @@ def fit_dataset(
     params: Mapping[str, Any], data: Dataset, seed: int, start: FittedNetwork | None = None
 ) -> NetworkFit:
     """Do all that BiTemperedClassifier's `params` ask: weight classes, hold rows out, and fit."""
+    if start is None and (filled := FilledColumns.of(data)):
+        return filled.widen(fit_dataset(params, filled.narrow(data), seed))
     data = data.weighted_by(params["class_weight"])
     check_some_weight(data.weights.sum())
     rows, rng = data.rows(), np.random.default_rng(seed)

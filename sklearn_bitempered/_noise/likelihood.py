@@ -58,6 +58,9 @@ class Parameters(NamedTuple):
 PRECISIONS = Parameters(0.4, 7.0, 0.0, 2.0, 0.4, 1.0, 0.01, 0.0)  # type: ignore[arg-type]
 # The precision of a prior that says hardly anything.
 LOOSE = 0.02
+# That of a rule's skill. Rules overlap for reasons of their own, so a conflict says little, and a
+# looser prior would write one of the two off.
+RULE_SKILL = 20.0
 
 
 class Cells(NamedTuple):
@@ -95,7 +98,8 @@ class Likelihood:
         # Classifiers that learnt from many votes a row have less bias. A loose prior would let a
         # crowd's ambiguous rows pass for classes of other sizes.
         n_choices = max(1, self.voters.votes_a_row(votes)[0])
-        self.precisions = PRECISIONS._replace(bias=PRECISIONS.bias * n_choices)
+        skill = np.where(self.voters.is_rule, RULE_SKILL, PRECISIONS.skill)
+        self.precisions = PRECISIONS._replace(bias=PRECISIONS.bias * n_choices, skill=skill)
         weights = observed.weights / observed.weights.max()
         self.weights = weights * (weights.sum() / (weights @ weights))  # the priors count in rows
         verified = observed.verified[:, None]

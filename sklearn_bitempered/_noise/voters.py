@@ -1,4 +1,4 @@
-"""What the pattern of the votes shows by itself: who is a rule, and who copies whom."""
+"""What the votes show by themselves: who is a rule, who copies whom, and who overrules whom."""
 
 from __future__ import annotations
 
@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.sparse import csr_array
+from scipy.special import bdtrc
 
 from .._data.votes import Votes
 
@@ -14,6 +15,9 @@ VOTES_A_CLASS = 5
 # Language models and rules may copy each other. Two voters count as one by their correlation to
 # this power, which is high because good annotators also correlate, through the true class.
 COPY_POWER = 8
+# An exception has this share of its votes within a rule that is so many times as broad, which
+# chance must not explain at this level.
+NESTED, BROADER, LEVEL = 0.9, 2, 0.01
 
 
 class Voters(NamedTuple):
@@ -38,14 +42,52 @@ class Voters(NamedTuple):
 
 def survey_voters(votes: Votes, n_annotators: int, n_classes: int) -> Voters:
     """Every row must have a vote."""
-    n_rows, ones = votes.rows[-1] + 1, np.ones(len(votes.rows))
+    ones = np.ones(len(votes.rows))
     counts = csr_array((ones, (votes.annotators, votes.labels)), (n_annotators, n_classes))
-    n_votes, n_named = counts.sum(axis=1), np.diff(counts.indptr)
-    is_narrow = (2 * n_named <= n_classes) & (n_votes >= VOTES_A_CLASS * n_named)
-    is_rule = (is_narrow | (n_named == 1)) & (n_votes < n_rows)
-
     first, correlation = _correlations(votes, counts.toarray())
-    return Voters(is_rule, 1 / (1 + np.bincount(first, correlation**COPY_POWER, n_annotators)))
+    weights = 1 / (1 + np.bincount(first, correlation**COPY_POWER, n_annotators))
+    return Voters(_mark_rules(counts, votes.rows[-1] + 1), weights)
+
+
+def without_overruled(votes: Votes, n_classes: int) -> Votes:
+    """Drop a broad rule's votes where an exception to it fires.
+
+    An exception is a much narrower rule for another class that fires only where the broad one does,
+    as "not good" does beside "good". No model of independent voters can explain such a pair.
+    """
+    ones = np.ones(len(votes.rows))
+    n_rows = int(np.count_nonzero(np.diff(votes.rows))) + 1
+    shape = votes.annotators.max() + 1, n_classes
+    counts = csr_array((ones, (votes.annotators, votes.labels)), shape)
+    is_fired = _mark_rules(counts, n_rows)[votes.annotators]
+    if not is_fired.any():
+        return votes
+    rows = votes.rows[is_fired]
+    keys = (votes.annotators * n_classes + votes.labels)[is_fired]
+    keys, rules, sizes = np.unique(keys, return_inverse=True, return_counts=True)
+    fired = csr_array((ones[is_fired], (rows, rules)))
+    both = (fired.T @ fired).tocoo()
+    narrow, broad = both.row, both.col
+    is_exception = (
+        (keys[narrow] % n_classes != keys[broad] % n_classes)
+        & (sizes[broad] > BROADER * sizes[narrow])
+        & (both.data >= np.maximum(VOTES_A_CLASS, NESTED * sizes[narrow]))
+        & (bdtrc(both.data - 1, sizes[narrow], sizes[broad] / n_rows) < LEVEL)
+    )
+    if not is_exception.any():
+        return votes
+    pairs = narrow[is_exception], broad[is_exception]
+    exceptions = csr_array((np.ones(len(pairs[0])), pairs), both.shape)
+    is_kept = ~is_fired
+    is_kept[is_fired] = (fired @ exceptions)[rows, rules] == 0
+    return Votes(*(part[is_kept] for part in votes))
+
+
+def _mark_rules(counts: csr_array, n_rows: int) -> np.ndarray:
+    """`counts` of the votes have the shape (n_annotators, n_classes)."""
+    n_votes, n_named = counts.sum(axis=1), np.diff(counts.indptr)
+    is_narrow = (2 * n_named <= counts.shape[1]) & (n_votes >= VOTES_A_CLASS * n_named)
+    return np.asarray((is_narrow | (n_named == 1)) & (n_votes < n_rows))
 
 
 def _correlations(votes: Votes, counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

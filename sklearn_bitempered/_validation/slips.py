@@ -17,7 +17,7 @@ MIN_KAPPA, MIN_BOOLEAN_KAPPA = 0.15, 0.5
 LEVEL = 0.001
 # On fewer rows, right answers may agree that little by chance.
 MIN_ROWS = 50
-# The warning needs this many corrections, and this many fewer confirmations than were expected.
+# A habit of writing only the corrections shows in this many fewer confirmations than expected.
 MIN_CORRECTIONS = 4
 # Whoever writes only the corrections may still confirm a label now and then.
 STRAY_CONFIRMATIONS = 0.1
@@ -66,15 +66,20 @@ def warn_if_unfilled(is_answered: np.ndarray) -> None:
         )
 
 
+def are_only_corrections(answers: np.ndarray, given: np.ndarray, n_expected: float) -> bool:
+    """Return whether hardly any answer confirms its label, where `n_expected` should."""
+    n_confirmed = int((answers == given).sum())
+    n_expected = min(int((answers >= 0).sum()), n_expected)
+    is_habit = n_expected - n_confirmed >= MIN_CORRECTIONS
+    return bool(is_habit and n_confirmed <= STRAY_CONFIRMATIONS * n_expected)
+
+
 def warn_of_unconfirmed(answers: np.ndarray, given: np.ndarray, n_expected: float) -> None:
-    """Warn if the answers are nearly all corrections, where `n_expected` should confirm a label."""
-    n_confirmed, n_answers = int((answers == given).sum()), int((answers >= 0).sum())
-    is_habit = min(n_answers, n_expected) - n_confirmed >= MIN_CORRECTIONS
-    if is_habit and n_confirmed <= STRAY_CONFIRMATIONS * min(n_answers, n_expected):
+    if are_only_corrections(answers, given, n_expected):
         warn(
             LabelWarning(
                 "Nearly every answer corrects its label. A blank is no confirmation: it means that "
-                "the row was not rechecked, so these answers alone overstate the noise. Write the "
+                "the row was not rechecked, so these answers say nothing of other rows. Write the "
                 "given label in each row that was found right, as with sheet['verified_label'] = "
                 "sheet['verified_label'].fillna(sheet['given_label']) on the rechecked rows."
             )

@@ -5,7 +5,7 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
-from datasets import tagged
+from datasets import blobs, flip, tagged
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.sparse import csr_array
 from sklearn.ensemble import RandomForestClassifier
@@ -182,3 +182,34 @@ def test_the_tables_own_tag_keeps_apart_from_ours():
 def test_bad_tags_are_refused(tags, message):
     with pytest.raises(ValueError, match=message):
         audit_tags(X, tags)
+
+
+DERIVED = {
+    "no other tag": lambda tags: ~tags.any(axis=1),
+    "parent": lambda tags: tags[:, :2].any(axis=1),
+    "several tags": lambda tags: tags.sum(axis=1) > 1,
+    "opposites": lambda tags: ~tags[:, :3],
+}
+
+
+@pytest.mark.parametrize("derive", DERIVED)
+def test_a_derived_tag_does_not_vouch_for_errors(derive):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(800, 6))
+    truth = X[:, :5] > 0.8
+    given = truth & (rng.random(truth.shape) > 0.3)
+    plain, beside = (
+        audit_tags(X, Y, estimator=LogisticRegression(), random_state=0).error_proba
+        for Y in (given, np.c_[given, DERIVED[derive](given)])
+    )
+    doubts = [each.reshape(800, -1)[:, :5][given != truth].mean() for each in (plain, beside)]
+    assert doubts[1] > doubts[0] - 0.1 > 0.4
+
+
+@pytest.mark.filterwarnings("ignore::sklearn_bitempered.exceptions.LabelWarning")
+@pytest.mark.parametrize("n_tags", [3, 4], ids=["at most one", "exactly one"])
+def test_a_swap_among_tags_that_exclude_each_other_is_found(n_tags):
+    X, truth = blobs(800, 4, separation=3)
+    given, true = (np.eye(4, dtype=int)[y, :n_tags] for y in (flip(truth, 0.15), truth))
+    is_suspect = audit_tags(X, given, random_state=0).is_suspect
+    assert np.mean(is_suspect == (given != true).ravel()) > 0.98

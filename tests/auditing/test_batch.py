@@ -8,8 +8,10 @@ import pytest
 from datasets import answered, blobs, customers, flip, swap
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.exceptions import NotFittedError
+from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
+from sklearn.pipeline import make_pipeline
 from sklearn.utils import gen_batches
 
 from sklearn_bitempered import NoiseCalibratedClassifier
@@ -133,3 +135,63 @@ def test_a_model_of_clean_labels_finds_a_batchs_errors_and_no_others(source, rat
     audit = model.fit(X[:800], **given).audit(X[800:], labels)
     assert audit.noise_rate == pytest.approx(np.mean(labels != truth[800:]), abs=0.01)
     assert np.mean(audit.is_suspect == (labels != truth[800:])) > 0.99
+
+
+@pytest.mark.parametrize(
+    "batch",
+    [OLD, OLD[500:580], TABLE[700:1300], OLD[::-1].reset_index(), OLD.astype({"joined": "M8[s]"})],
+    ids=["all", "a few", "half", "reordered", "retyped"],
+)
+def test_training_rows_are_refused(model, batch):
+    with pytest.raises(ValueError, match=r"fitted on.*audit_"):
+        pickle.loads(pickle.dumps(model)).audit(batch, ["left"] * len(batch))
+
+
+def test_only_rows_that_a_users_estimator_was_fitted_on_are_refused():
+    X, y = blobs(900)
+    model = NoiseCalibratedClassifier(LogisticRegression(), random_state=0)
+    model.fit(X, y, sample_weight=1.0 * (np.arange(900) < 400))
+    with pytest.raises(ValueError, match="audit_"):
+        model.audit(X[:400], y[:400])
+    assert len(model.audit(X[390:], y[390:]).error_proba) == 510
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("n_levels", [2, 6, 12])
+def test_new_rows_that_equal_old_ones_by_nature_are_taken(n_levels):
+    cells = np.random.default_rng(0).integers(n_levels, size=(3000, 3))
+    X, y = pd.DataFrame(cells).map("level{}".format), flip(cells[:, 0] % 2, 0.1)
+    model = NoiseCalibratedClassifier(cv=2, random_state=0).fit(X[:600], y[:600])
+    assert model.audit(X[600:], y[600:]).noise_rate == pytest.approx(0.1, abs=0.03)
+
+
+@pytest.mark.parametrize(
+    ("column", "blank"),
+    [("amount", np.nan), ("amount", "unknown"), ("plan", ""), ("plan", None), ("joined", "n/a")],
+)
+@pytest.mark.filterwarnings("ignore::sklearn_bitempered.exceptions.ColumnWarning")
+def test_a_column_that_was_full_and_is_now_empty_is_named(model, column, blank):
+    def emptied(n_rows):
+        return NEW.assign(
+            **{column: NEW[column].astype(object).mask(np.arange(1000) < n_rows, blank)}
+        )
+
+    for n_rows in 1000, 500:
+        with pytest.raises(ValueError, match=f"'{column}'.*full in fit"):
+            model.audit(emptied(n_rows), TRUTH[1000:])
+    assert len(model.audit(emptied(30), TRUTH[1000:]).error_proba) == 1000
+    assert len(model.audit(emptied(1000)[:5], TRUTH[1000:1005]).error_proba) == 5
+
+
+def test_gaps_are_taken_where_fit_saw_some_or_no_model_looks():
+    old = OLD.assign(amount=OLD.amount.mask(OLD.index % 5 == 0))
+    model = NoiseCalibratedClassifier(cv=2, random_state=0).fit(old, TRUTH[:1000])
+    assert len(model.audit(NEW.assign(amount=np.nan, id=None), TRUTH[1000:]).error_proba) == 1000
+
+
+def test_an_emptied_column_of_an_array_for_a_users_estimator():
+    X, y = blobs(600)
+    model = NoiseCalibratedClassifier(make_pipeline(SimpleImputer(), LogisticRegression()))
+    X[300:, 2] = np.nan
+    with pytest.raises(ValueError, match="x2"):
+        model.fit(X[:300], y[:300]).audit(X[300:], y[300:])

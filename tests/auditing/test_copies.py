@@ -1,9 +1,9 @@
 import numpy as np
 import pandas as pd
 import pytest
-from datasets import customers, flip, reviews, swap
+from datasets import blobs, customers, flip, reviews, swap
 from sklearn.feature_extraction.text import TfidfVectorizer
-from sklearn.model_selection import KFold
+from sklearn.model_selection import GroupKFold, KFold
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 
@@ -96,3 +96,33 @@ def test_a_very_common_row_among_copies_is_learnt_from_its_like():
     labels = truth | (np.arange(800) >= 780)
     audit = audit_labels(X, labels, estimator=KNeighborsClassifier(15), random_state=0)
     assert audit.error_proba[780:].min() > audit.error_proba[600:780].max()
+
+
+@pytest.mark.parametrize(
+    ("n_groups", "links", "min_folds"),
+    [(60, 10, 5), (60, 59, 5), (5, 1, 4), (5, 4, 3), (2, 1, 2)],
+    ids=["some linked", "all in a chain", "one pair of five", "five in a chain", "two"],
+)
+@pytest.mark.parametrize("splitter", [int, GroupKFold])
+def test_copies_never_split_a_group(n_groups, links, min_folds, splitter):
+    (X, y), size, seen = blobs(600), 600 // n_groups, []
+    groups, sources = np.arange(600) // size, size * np.arange(links)
+    X[sources + size + 1], y[sources + size + 1] = X[sources], y[sources]
+
+    class Spy(KNeighborsClassifier):
+        def fit(self, X, y):
+            self.groups_ = set(groups[X.index])
+            return super().fit(X, y)
+
+        def predict_proba(self, X):
+            assert not self.groups_ & set(groups[X.index])
+            assert self.kneighbors(X)[0].min() > 0
+            seen.append(set(groups[X.index]))
+            return super().predict_proba(X)
+
+    options = {"groups": groups, "cv": splitter(min(5, n_groups)), "random_state": 0}
+    audit = audit_labels(pd.DataFrame(X), y, estimator=Spy(), **options)
+    assert np.isfinite(audit.error_proba).all()
+    assert len(seen) >= min_folds
+    if 5 * links <= n_groups:
+        assert any(set(range(links + 1)) <= tested for tested in seen)

@@ -1,11 +1,14 @@
+import warnings
+
 import numpy as np
 import pandas as pd
 import pytest
 from datasets import blobs, flip, reviews
+from numpy.testing import assert_array_equal
 from sklearn.datasets import load_breast_cancer, load_iris, load_wine
 from sklearn.dummy import DummyClassifier
 
-from sklearn_bitempered import audit_labels
+from sklearn_bitempered import NoiseCalibratedClassifier, audit_labels
 from sklearn_bitempered.exceptions import ColumnWarning
 
 pytestmark = pytest.mark.filterwarnings(
@@ -59,7 +62,16 @@ def test_a_column_that_only_a_sixth_of_one_class_has_is_named():
 def test_the_default_models_and_a_wide_table_warn_too():
     _, y = sorted_file(2)
     with pytest.warns(ColumnWarning, match="'x1001'"):
-        audit_labels(np.c_[np.random.default_rng(0).normal(size=(N, 1001)), ROWS], y)
+        audit_labels(np.c_[np.random.default_rng(0).normal(size=(N, 1001)), y + RANDOM], y)
+
+
+def test_a_row_number_beside_an_embedding_is_left_out():
+    X, y = sorted_file(2)
+    embedding = X.to_numpy() @ np.random.default_rng(0).normal(size=(5, 1024))
+    beside, alone = (
+        audit_labels(each, y, cv=2, random_state=0) for each in (np.c_[embedding, ROWS], embedding)
+    )
+    assert beside.apparent_noise_rate == pytest.approx(alone.apparent_noise_rate, abs=0.02)
 
 
 @pytest.mark.parametrize("load", [load_iris, load_wine, load_breast_cancer])
@@ -91,3 +103,41 @@ def test_a_column_that_names_a_source_is_cured_by_groups():
     with pytest.warns(ColumnWarning, match="'patient'.*groups"):
         audit(X.assign(patient=patient), y)
     assert len(audit(X.assign(patient=patient), y, groups=patient).error_proba) == N
+
+
+PLACES = {
+    "from zero": lambda rows: rows,
+    "falling by tens": lambda rows: 10.0**6 - 10 * rows,
+    "as text": lambda rows: rows.astype(str),
+    "with gaps and repeats": lambda rows: 3 * rows - 3 * (rows % 20 == 0) + (rows % 7 == 1),
+    "as a time": lambda rows: np.datetime64("2020-01-01T00:00") + rows,
+}
+
+
+@pytest.mark.parametrize(
+    ("place", "is_shuffled"), [*((place, False) for place in PLACES), ("from zero", True)]
+)
+def test_the_default_models_leave_out_a_row_number(place, is_shuffled):
+    X, truth = blobs(2 * N, 2, separation=1.5)
+    X, y = pd.DataFrame(X).add_prefix("f"), flip(truth[:N], 0.15)
+    table, y = X.iloc[np.argsort(y)].assign(id=PLACES[place](ROWS)), np.sort(y)
+    rows = RANDOM.argsort() if is_shuffled else ROWS
+    model, without = (
+        NoiseCalibratedClassifier(cv=3, random_state=0).fit(each.iloc[rows], y[rows])
+        for each in (table, table.drop(columns="id"))
+    )
+    assert model.audit_.noise_rate == pytest.approx(without.audit_.noise_rate, abs=0.02)
+    early, late = (model.predict_proba(X[N:].assign(id=PLACES[place](ROWS + n))) for n in (0, N))
+    assert_array_equal(early, late)
+    assert np.mean(late.argmax(axis=1) == truth[N:]) > without.score(X[N:], truth[N:]) - 0.02
+
+
+@pytest.mark.parametrize(
+    ("values", "noise"), [(RANDOM.argsort(), 0), (ROWS, 0.1), (np.sort(RANDOM) * N, 0)]
+)
+def test_a_column_that_truly_decides_the_class_is_used(values, noise):
+    X = np.c_[values, np.random.default_rng(0).normal(size=(N, 2))]
+    truth = 1 * (values > N / 2)
+    with warnings.catch_warnings(action="ignore", category=ColumnWarning):
+        model = NoiseCalibratedClassifier(cv=3, random_state=0).fit(X, flip(truth, noise))
+    assert model.score(X, truth) > 0.95

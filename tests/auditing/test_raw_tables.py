@@ -13,6 +13,7 @@ from scipy import sparse
 from sklearn import config_context
 from sklearn.base import clone
 from sklearn.ensemble import HistGradientBoostingClassifier
+from sklearn.feature_extraction.text import HashingVectorizer
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import f1_score
 from sklearn.pipeline import make_pipeline
@@ -223,3 +224,15 @@ def test_one_rows_date_is_parsed_once(model, monkeypatch):
     monkeypatch.setattr(pd, "to_datetime", lambda *a, **k: calls.append(1) or parse(*a, **k))
     model.predict(NEW_TABLE[:1])
     assert len(calls) == 1
+
+
+def test_empty_sparse_columns_change_nothing_and_take_no_space():
+    table, truth = reviews(200)
+    words = HashingVectorizer(n_features=2**12, alternate_sign=False).transform(table.text)
+    spread = sparse.csr_array((words.data, words.indices * 256, words.indptr), (200, 2**20))
+    narrow, wide = (
+        NoiseCalibratedClassifier(cv=2, random_state=0).fit(X, flip(truth, 0.1))
+        for X in (words, spread)
+    )
+    assert np.array_equal(wide.predict_proba(spread), narrow.predict_proba(words))
+    assert len(dumps(wide)) < 1.1 * len(dumps(narrow))

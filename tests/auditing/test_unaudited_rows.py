@@ -87,3 +87,21 @@ def test_folds_that_each_hold_out_a_whole_class_give_no_verdict():
     with pytest.warns(NoVerdictWarning):
         audit = audit_labels(X, TRUTH, groups=CODES, cv=2, estimator=LogisticRegression())
     assert not audit.is_suspect.any()
+
+
+@pytest.mark.parametrize(("n_classes", "trusted"), [(2, [1]), (3, [1]), (3, [1, 2])])
+@pytest.mark.parametrize("found", [0.2, 1])
+def test_a_trusted_class_of_which_most_cases_were_missed(n_classes, trusted, found):
+    rng = np.random.default_rng(0)
+    truth = rng.integers(n_classes, size=3000)
+    X = rng.normal(size=(3000, 4)) + 3.5 * np.eye(4)[truth]
+    y = np.where(np.isin(truth, trusted) & (rng.random(3000) > found), 0, truth)
+    model = NoiseCalibratedClassifier(trusted_classes=trusted, random_state=0)
+    assert model.fit(X[:1500], y[:1500]).score(X[1500:], truth[1500:]) > 0.9
+    for audit, rows in (
+        (model.audit_, np.s_[:1500]),
+        (model.audit(X[1500:], y[1500:]), np.s_[1500:]),
+    ):
+        assert np.mean(audit.likely_label == truth[rows]) > 0.9
+        expected = np.mean((y != truth)[rows])
+        assert audit.apparent_noise_rate == pytest.approx(expected, rel=0.35, abs=0.01)

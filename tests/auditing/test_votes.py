@@ -80,6 +80,18 @@ def test_rules_stay_near_the_vote_where_the_features_say_nothing():
     assert min(leads) > -0.025
 
 
+def test_a_narrow_rule_is_an_exception_to_a_broad_one():
+    rng = np.random.default_rng(0)
+    truth = rng.choice(3, 1500, p=[0.5, 0.2, 0.3])
+    has_word = (truth < 2) & (rng.random(1500) < 0.95)  # "good", and within it "not good"
+    fires = np.column_stack([has_word, has_word & (truth == 1), truth == 2])
+    votes = np.where(fires, np.arange(3), np.nan)
+    audit = audit_annotations(np.c_[fires, rng.normal(size=1500)], votes, **QUICK)
+    vote, likely = share_right(audit, truth, fires.any(axis=1))
+    assert vote < 0.92 < 0.99 < likely
+    assert_array_equal(audit.annotators.n_labels, fires.sum(axis=0))
+
+
 def test_a_rule_that_names_two_classes_of_six():
     X, truth = blobs(1500, 6, separation=2)
     columns = [flip(truth, 0.15, seed).astype(float) for seed in range(6)]

@@ -45,6 +45,25 @@ def test_a_reason_quotes_words_as_they_were_written():
         assert np.mean(truth[table.text.str.contains(words[0])] == row.suggested_label) > 0.9
 
 
+def test_a_reason_tells_nothing_of_what_was_withheld():
+    table, truth = reviews(400)
+    table["age"] = np.random.default_rng(0).normal(truth).round(1)
+    audit = audit_labels(table, flip(truth, 0.15), cv=2, random_state=0)
+    assert audit.to_recheck(40, table).reason.str.contains("text: '").mean() > 0.5
+    for shown in table[["age"]], table.assign(text="[redacted]"):
+        reasons = audit.to_recheck(40, shown).reason
+        assert reasons.str.fullmatch(r"(age = \S+)?").all()
+
+
+def test_a_reason_shows_a_rare_word_that_the_audit_keeps_as_a_digest():
+    words = np.array([f"word{number}x" for number in range(100)]).repeat(4)
+    table = pd.DataFrame({"text": reviews(400, 1)[0].text.str[:17] + " " + words})
+    audit = audit_labels(table, flip(np.arange(400) // 4 % 2, 0.05), random_state=0)
+    sheet = audit.to_recheck(400, table)
+    assert np.mean([words[row.position] in row.reason for row in sheet.itertuples()]) > 0.5
+    assert not re.search(rb"word\d+x", pickle.dumps(audit))
+
+
 def test_reasons_take_a_few_bytes_a_row():
     X, truth = blobs(2000, n_features=100)
     reasons = audit_labels(X, flip(truth, 0.1), cv=2, random_state=0)._record.reasons

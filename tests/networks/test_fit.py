@@ -8,12 +8,18 @@ from datasets import blobs, flip, objective
 from numpy.testing import assert_allclose
 from scipy import sparse
 from scipy.optimize import approx_fprime
+from sklearn.base import clone
 from sklearn.datasets import load_digits
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
 from sklearn.neural_network import MLPClassifier
 
-from sklearn_bitempered import BiTemperedClassifier, tempered_sigmoid, tempered_softmax
+from sklearn_bitempered import (
+    BiTemperedClassifier,
+    BiTemperedClassifierCV,
+    tempered_sigmoid,
+    tempered_softmax,
+)
 from sklearn_bitempered._data.rows import Rows
 from sklearn_bitempered._loss.scaled import ScaledLoss
 from sklearn_bitempered._networks.model import ACTIVATIONS, Network
@@ -238,3 +244,24 @@ def test_of_epochs_that_tie_on_the_holdout_the_later_one_is_kept(monkeypatch):
     first = kept_after([0.5, 0.6])
     assert_allclose(kept_after([0.5, 0.502]), first)
     assert not np.allclose(kept_after([0.5, 0.5005]), first)
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        BiTemperedClassifier(),
+        BiTemperedClassifier(hidden_layer_sizes=(4,), solver="adam", max_iter=5, random_state=0),
+        BiTemperedClassifierCV(alphas=[1], cv=2, scoring="accuracy", random_state=0),
+    ],
+)
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+def test_empty_sparse_columns_change_nothing(model):
+    X, y = blobs(n_features=20)
+    narrow = sparse.csr_array(X.clip(0))
+    wide = sparse.csr_array((narrow.data, narrow.indices * 500, narrow.indptr), (300, 10_000))
+    expected = clone(model).fit(narrow, y).predict_proba(narrow)
+    model = clone(model).fit(wide, y)
+    unseen = sparse.csr_array((1.0 * y, (np.arange(300), np.full(300, 7))), wide.shape)
+    assert_allclose(model.predict_proba(wide + unseen), expected, atol=1e-12)
+    if hasattr(model, "partial_fit"):
+        assert model.partial_fit(wide + unseen, y).coefs_[0][7].any()

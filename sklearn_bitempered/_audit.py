@@ -221,8 +221,8 @@ class LabelAudit(Versioned):
         ----------
         path : str or path-like
             A name that ends in ``.xlsx``. An earlier workbook there is replaced if this audit holds
-            all its answers, and nobody added pages or columns. Any other file is left as it is,
-            with a ``FileExistsError``.
+            all its answers, and nobody added pages, columns or comments. Any other file is left as
+            it is, with a ``FileExistsError``.
         n : int
             The number of rows, if so many are left.
         X : dataframe or array-like of shape (n_samples, n_columns), default=None

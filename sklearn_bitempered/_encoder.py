@@ -190,10 +190,7 @@ def measured_scales(encoder: TableEncoder) -> np.ndarray:
 
 def marks_serial_numbers(encoder: TableEncoder) -> np.ndarray:
     """Return a mask over the outputs: those of columns that look like row numbers."""
-    is_serial = _field_by_output(encoder, "is_serial", False, for_wide=False).astype(bool)
-    in_wide = (encoder.wide_ or {}).get("is_serial", ())  # a sparse table has none
-    is_serial[: len(in_wide)] = in_wide
-    return is_serial
+    return _field_by_output(encoder, "is_serial", False, for_wide=False).astype(bool)
 
 
 def marks_dates(encoder: TableEncoder) -> np.ndarray:

@@ -398,3 +398,9 @@ def test_a_row_does_not_depend_on_its_neighbours(table):
         assert_allclose(encoder.transform(rows[-1:]), out[-1:], atol=1e-6)
 
     check()
+
+
+@pytest.mark.parametrize("start", [2**53, 202401010000000000, 10**18, 9 * 10**18])
+@pytest.mark.parametrize("step", [1, 7, 1000])
+def test_ids_beyond_a_floats_digits_stay_finite(start, step):
+    assert np.isfinite(TableEncoder().fit_transform(start + step * np.arange(400)[:, None])).all()

@@ -24,7 +24,7 @@ MAX_DIGESTS = 256
 LEVEL = 1e-3
 EXTRA_REPEATS = 0.1
 # A model has not learnt what to make of gaps in a column that had at most this share of them.
-FULL_GAPS = 0.02
+FULL_GAPS = 0.05
 # A batch is refused if such a column has more gaps than this, both as a number and as a share.
 MAX_GAPS = 19
 MAX_GAP_SHARE = 0.25
@@ -35,11 +35,11 @@ class KnownRows(NamedTuple):
     repeat_rate: float  # the highest share of new rows that would equal a training row
 
     @classmethod
-    def of(cls, digests: np.ndarray) -> KnownRows:
-        """`digests` has one for each training row."""
+    def of(cls, digests: np.ndarray, *, has_copies: bool) -> KnownRows:
+        """`digests` has one for each training row. With copies, an export may have doubled all."""
         distinct, counts = np.unique(digests, return_counts=True)
         # A new row is unseen about as often as a training row has no twin (Good and Turing).
-        unseen = np.count_nonzero(counts == 1) / len(digests)
+        unseen = counts[counts == (counts.min() if has_copies else 1)].sum() / len(digests)
         return cls(distinct[:MAX_DIGESTS].copy(), float(1 - unseen + 1 / np.sqrt(len(digests))))
 
     def refuse(self, digests: np.ndarray) -> None:

@@ -1,57 +1,26 @@
-"""Find the columns that give the labels away, and would so hide every wrong one."""
+"""Name the columns that give the labels away, and would so hide every wrong one."""
 
 from typing import Any
 
 import numpy as np
 from scipy.sparse import csr_array
 
-from .._data.votes import Votes
-from .._encoder import marks_dates, marks_gaps, marks_serial_numbers
-from .._noise.signal import differ_by_label
+from .._encoder import marks_gaps
 from .._tables.frames import get_column
 from .._utils.warning_classes import ColumnWarning, warn
-from .encoded_table import EncodedTable, summarise_rows
+from .encoded_table import EncodedTable
 
 # A column gives labels away if it alone makes under this share of the errors of a blind guess,
 # which always names the commonest class.
 LEAK_ERRORS = 0.02
 # With fewer errors to avoid than these, some column may avoid them all by chance.
 MIN_BLIND_ERRORS = 20
-# A column follows the order of the rows if its rises outnumber its falls by this share, or the
-# reverse. Files that were joined may each start again from 1.
-IN_ORDER = 0.8
 
 ADVICE = (
     "A model that reads it vouches for wrong labels, and may fail on new rows. Drop it from X if "
     "it follows from the label or from the order of the rows. If it names a source of rows, such "
     "as a patient, pass it as `groups`. If your labelling rules read it, keep it."
 )
-
-
-def without_row_numbers(table: EncodedTable, codes: np.ndarray) -> EncodedTable:
-    """Mark as unused the columns that tell a row's place in a file, which may be sorted by label.
-
-    A serial number or a date may also truly decide the class. So it takes three of four signs: it
-    is serial, it follows the order of the rows, it sorts the labels, and other columns predict
-    those too. `codes` are the labels' positions, of shape (n_rows,).
-    """
-    is_serial = marks_serial_numbers(table.encoder)
-    is_candidate = is_serial | marks_dates(table.encoder)
-    rows = np.sort(table.sample)
-    codes = codes[rows]
-    signs = {}
-    for source, outputs in table.by_source(np.flatnonzero(is_candidate)).items():
-        values = table.X[:, outputs[:1]].toarray()[rows, 0]
-        steps = np.sign(np.diff(values))
-        is_in_order = abs(steps.sum()) > IN_ORDER * np.count_nonzero(steps)
-        signs[source] = sum([is_serial[outputs[0]], is_in_order, _sorts_labels(values, codes)])
-    if max(signs.values(), default=0) < 2:
-        return table
-    X = table.X[rows].multiply(~is_candidate).tocsr()
-    others = summarise_rows(table._replace(X=X, counted=np.arange(len(rows))), len(rows))
-    others_predict = differ_by_label(others, Votes.one_a_row(codes))
-    unused = [source for source, count in signs.items() if count + others_predict >= 3]
-    return table._replace(is_used=~np.isin(table.sources, unused))
 
 
 def warn_of_leaks(
@@ -73,14 +42,15 @@ def warn_of_leaks(
     for source, outputs in table.by_source(np.flatnonzero(is_telling)).items():
         keys = _sort_keys(X, outputs, table.roles[outputs], codes)
         gaps = [get_column(X, output) != 0 for output in outputs[is_gap[outputs]]]
-        if any(_sorts_labels(key, codes) for key in keys):
+        if any(sorts_labels(key, codes) for key in keys):
             warn(ColumnWarning(f"Column {source!r} repeats the label or gives it away. {ADVICE}"))
         elif gaps and (marked := _class_marked_by(gaps[0], codes)):
             finding = f"is {marked[0]} only for the class {classes.tolist()[marked[1]]!r}"
             warn(ColumnWarning(f"Column {source!r} {finding}. {ADVICE}"))
 
 
-def _sorts_labels(key: np.ndarray, codes: np.ndarray) -> bool:
+def sorts_labels(key: np.ndarray, codes: np.ndarray) -> bool:
+    """Return whether sorting by `key` puts nearly every label beside its like."""
     return _count_loners(codes[np.argsort(key)]) < LEAK_ERRORS * _blind_errors(codes)
 
 

@@ -78,6 +78,7 @@ class Predictor(NamedTuple):
         # Answers may show errors that no batch would, so the training rows are tried as one.
         apparent = _judge(noise, proba, labels, given.record.is_in_doubt[rows])[1]
         digests = digest_input(given.record, table if is_default else None)
+        known = KnownRows.of(digests[given.data.counted], has_copies=given.first_copies is not None)
         full = find_full_columns(given.data.X, table, is_default=is_default) if table else []
         settings = BatchSettings(
             has_verdict=has_verdict(audit),
@@ -87,7 +88,7 @@ class Predictor(NamedTuple):
             segment=(tuple(segment.bounds), segment.description) if segment else None,
             baseline=tuple(Baseline.of(table)) if table and is_default else None,
             has_rate=not np.isnan(audit.noise_rate) and apparent.is_convincing(),
-            known_rows=(*KnownRows.of(digests[given.data.counted]),),
+            known_rows=(known.digests, known.repeat_rate),
             full_columns=list(map(tuple, full)),
         )
         return cls([fit.final_model for fit in fits if fit.final_model], noise, settings)

@@ -20,10 +20,10 @@ from .._validation.routing import route
 from .copies import find_originals
 from .encoded_table import encode_for
 from .inputs import AuditInput
-from .leaks import without_row_numbers
 from .linked_folds import keep_together
 from .member import Job, Member, MemberFit, UsersMember
 from .new_rows import Predictor
+from .row_numbers import without_row_numbers
 from .targets import target_of
 
 

@@ -1,5 +1,6 @@
 """Read a table of annotations into a list of votes."""
 
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -51,6 +52,9 @@ def read_annotations(table: Any, y: Any = None) -> Annotations:
         raise ValueError("annotations is blank throughout. Pass the labels that were given.")
     annotators = np.repeat(np.arange(len(found)), [len(part) for part, _ in found])
     refuse_other_columns([cells for _, cells in found], names, n_rows)
+    if pd.api.types.infer_dtype(cells).startswith("mixed"):
+        with suppress(TypeError, ValueError):  # one "?" makes a file's column of numbers text
+            cells = pd.to_numeric(cells)
     labels = merge_spellings(check_labels(cells, "annotations"), "annotations")
     classes, codes, sizes = np.unique(labels, return_inverse=True, return_counts=True)
     refuse_too_many_classes(sizes, "annotations")
@@ -72,7 +76,8 @@ def _filled_cells(column: Any) -> tuple[np.ndarray, np.ndarray]:
 def _refuse_abstentions(votes: Votes, classes: np.ndarray, n_rows: int) -> None:
     """Refuse a lone negative label that behaves as "no vote", as Snorkel's -1 does.
 
-    It is a class, as in sentiment from -1 to 1, if voters agree on it as they do on the others.
+    It is a class if a rule that leaves blanks names only it. So it is in sentiment from -1 to 1,
+    if voters agree on it as they do on the others.
     """
     meanings = list(map(meaning_of, classes.tolist()))
     negative = [j for j, each in enumerate(meanings) if not isinstance(each, str) and each < 0]
@@ -80,20 +85,26 @@ def _refuse_abstentions(votes: Votes, classes: np.ndarray, n_rows: int) -> None:
         return
     code = negative[0]
     ones = np.ones(len(votes.rows))
-    by_voter = csr_array((ones, (votes.annotators, votes.labels)))
-    uses = by_voter[:, [code]].toarray()[:, 0]
-    # A rule names one class, and would fill all its other rows with that label.
-    is_rule = (by_voter.sum(axis=1) == n_rows) & (np.diff(by_voter.indptr) <= 2)
-    agreement = _agreement(csr_array((ones, (votes.rows, votes.labels))))
-    usual = np.average(np.delete(agreement, code), weights=np.delete(by_voter.sum(axis=0), code))
-    if uses @ is_rule > uses.sum() / 2 or agreement[code] < usual / 2:
-        label = classes.tolist()[code]
-        raise ValueError(
-            f"annotations holds {label!r}, which seems to mean no vote, as -1 does in Snorkel. "
-            f"Pass numpy.where(annotations == {label!r}, numpy.nan, annotations), or for a "
-            f"DataFrame annotations.mask(annotations == {label!r}). If it is a class, give it "
-            "another name."
-        )
+    counts = csr_array((ones, (votes.annotators, votes.labels))).toarray()
+    n_named = np.count_nonzero(counts, axis=1)
+    is_full = counts.sum(axis=1) == n_rows
+    if not is_full.any() and (n_named[counts[:, code] > 0] == 1).all():
+        return
+    # A rule names one class, and would fill all its other rows with one label.
+    fillers = (is_full & (n_named <= 2)) @ counts
+    if fillers.max() > counts[:, fillers.argmax()].sum() / 2:
+        code = int(fillers.argmax())
+    elif set(meanings) == {-1, 0, 1}:
+        agreement = _agreement(csr_array((ones, (votes.rows, votes.labels))))
+        usual = np.average(np.delete(agreement, code), weights=np.delete(counts.sum(axis=0), code))
+        if agreement[code] >= usual / 2:
+            return
+    label = classes.tolist()[code]
+    raise ValueError(
+        f"annotations holds {label!r}, which seems to mean no vote, as -1 does in Snorkel. Pass "
+        f"numpy.where(annotations == {label!r}, numpy.nan, annotations), or for a DataFrame "
+        f"annotations.mask(annotations == {label!r}). If it is a class, give it another name."
+    )
 
 
 def _agreement(counts: csr_array) -> np.ndarray:

@@ -3,7 +3,9 @@
 import os
 import shutil
 import uuid
+from collections.abc import Collection
 from pathlib import Path
+from zipfile import ZipFile
 
 import pandas as pd
 
@@ -15,13 +17,13 @@ PAGES = ("Recheck", "Instructions")
 WIDTH_PROPERTY = "sheet_width"
 
 
-def refuse_to_erase(path: Path, record: Record) -> None:
-    """Raise FileExistsError, unless any file there holds nothing that the record lacks."""
-    if path.exists() and path.stat().st_size and (loss := _find_loss(path, record)):
+def refuse_to_erase(path: Path, record: Record, columns: Collection[str]) -> None:
+    """Raise FileExistsError, unless the record and a sheet of `columns` have all of any file."""
+    if path.exists() and path.stat().st_size and (loss := _find_loss(path, record, columns)):
         raise FileExistsError(f"{str(path)!r} {loss} Or write to another name, or delete the file.")
 
 
-def _find_loss(path: Path, record: Record) -> str | None:
+def _find_loss(path: Path, record: Record, columns: Collection[str]) -> str | None:
     not_ours = "is not a workbook of rechecks, and would be lost. Move it."
     try:
         book = pd.ExcelFile(path, engine="openpyxl")
@@ -41,8 +43,13 @@ def _find_loss(path: Path, record: Record) -> str | None:
             "has answers that this audit lacks. Take them in first, with "
             "audit = audit.update(pandas.read_excel(path))."
         )
-    if has_more_pages or sheet.shape[1] > float(properties.get(WIDTH_PROPERTY, "inf")):
-        return "has pages or columns that somebody added, which would be lost. Move it."
+    # pandas saves a sheet without the property, and with its index as a column.
+    n_known = sum(name in columns or str(name).startswith("Unnamed") for name in sheet)
+    has_more_columns = sheet.shape[1] > float(properties.get(WIDTH_PROPERTY, n_known))
+    with ZipFile(path) as parts:
+        has_comments = any("comment" in name.lower() for name in parts.namelist())
+    if has_more_pages or has_more_columns or has_comments:
+        return "has pages, columns or comments that somebody added, which would be lost. Move it."
     return None
 
 

@@ -61,7 +61,7 @@ def write_workbook(path: str | PathLike[str], sheet: pd.DataFrame, record: Recor
             f"A page of Excel cannot hold {len(sheet):,} rows of {len(columns):,} columns. Lower "
             "n, or pass as X only the columns that a person needs."
         )
-    refuse_to_erase(Path(path), record)
+    refuse_to_erase(Path(path), record, columns)
     content = BytesIO()
     with Workbook(content, {"in_memory": True}) as book:
         page, guide = map(book.add_worksheet, PAGES)

@@ -14,14 +14,12 @@ from .kinds import detect_kind
 from .lost_values import warn_if_lost
 from .outputs import count_outputs
 from .reading import read_text, read_values
-from .wide import dense_blocks, fit_wide
+from .wide import fit_wide
 
 # A table with more numeric columns is wide, as of words or genes: zeros and relative sizes matter.
 MAX_NARROW_COLUMNS = 1000
 # Half of a laptop's memory. It is fixed, so that a table is accepted on all machines or none.
 MAX_OUTPUT_BYTES = 8 * 2**30
-# Only a column whose cells in so many rows are whole and distinct is tested for row numbers.
-SERIAL_SAMPLE = 50
 
 Columns = list[dict[str, Any]]
 Wide = dict[str, np.ndarray] | None
@@ -55,8 +53,6 @@ def _fit_columns(table: Any, names: list[str] | None, is_sparse: bool) -> tuple[
     kinds |= {j: (kind, None) for j, kind in typed.items()}
     numeric = sorted(j for j, (kind, _) in kinds.items() if kind == "number")
     wide = fit_wide(table, np.array(numeric)) if len(numeric) > MAX_NARROW_COLUMNS else None
-    if wide:
-        wide["is_serial"] = _mark_serial(table, wide["positions"])
     n_steps = min(numbers.MAX_STEPS, numbers.STEP_BUDGET // max(1, len(numeric)))
     columns = []
     for position, (kind, date_format) in sorted(kinds.items()):
@@ -73,17 +69,6 @@ def _fit_columns(table: Any, names: list[str] | None, is_sparse: bool) -> tuple[
                 fitted["has_gaps"] &= part is None  # One flag serves all parts of a date.
                 columns.append(source | {"format": date_format, "part": part} | fitted)
     return [column for column in columns if count_outputs(column)], wide
-
-
-def _mark_serial(table: Any, positions: np.ndarray) -> np.ndarray:
-    """Return a mask of the row numbers among a wide table's columns, such as an embedding's."""
-    sample = take(take(table, sample_rows(table.shape[0], SERIAL_SAMPLE)), columns=positions)
-    cells = np.sort(np.vstack([block for _, block in dense_blocks(sample)]), axis=0)
-    is_serial = (np.rint(cells) == cells).all(axis=0) & (np.diff(cells, axis=0) > 0).all(axis=0)
-    for place in np.flatnonzero(is_serial):
-        values = read_values(get_column(table, positions[place]))
-        is_serial[place] = numbers.fit_number(values, 0, may_be_id=True).get("is_serial", False)
-    return np.asarray(is_serial)
 
 
 def check_size(n_rows: int, columns: Columns, wide: Wide, is_sparse: bool) -> int:

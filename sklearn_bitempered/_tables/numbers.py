@@ -49,7 +49,7 @@ def fit_number(values: np.ndarray, n_steps: int, *, may_be_id: bool) -> dict[str
 
 def _blur(edges: np.ndarray) -> np.ndarray:
     """Drop digits that hardly move a step. An edge is some row's cell, such as its card number."""
-    return np.round(edges, 3 - int(np.log10(np.diff(edges).min())))
+    return np.unique(np.round(edges, 3 - int(np.log10(np.diff(edges).min()))))
 
 
 def _is_serial(known: np.ndarray) -> bool:

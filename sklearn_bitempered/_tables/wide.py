@@ -16,7 +16,7 @@ LARGEST_MEASURED = 1e140
 LARGEST_OUTPUT = 1e7
 
 
-def dense_blocks(table: Any) -> Iterator[tuple[slice, np.ndarray]]:
+def _dense_blocks(table: Any) -> Iterator[tuple[slice, np.ndarray]]:
     if hasattr(table, "iloc"):
         if all(dtype.kind in NUMBER_KINDS for dtype in set(table.dtypes)):
             table = table.to_numpy(dtype=np.float64, na_value=np.nan)
@@ -47,7 +47,7 @@ def _sums(table: Any, origin: np.ndarray, power: int) -> tuple[np.ndarray, np.nd
         n_gaps = np.bincount(columns[np.isnan(values)], minlength=n_columns)
         return stored + n_zeros * (-origin) ** power, n_rows - n_gaps
     total, n_known = np.zeros(n_columns), np.zeros(n_columns)
-    for _, block in dense_blocks(table):
+    for _, block in _dense_blocks(table):
         total += np.nansum(
             (np.clip(block, -LARGEST_MEASURED, LARGEST_MEASURED) - origin) ** power, 0
         )
@@ -95,6 +95,6 @@ def scale_dense(table: Any, fitted: dict[str, np.ndarray]) -> np.ndarray:
     if sparse.issparse(table):
         return scale_sparse(table, fitted).toarray()
     out = np.empty((table.shape[0], len(fitted["positions"])), np.float32)
-    for rows, block in dense_blocks(_select(table, fitted["positions"])):
+    for rows, block in _dense_blocks(_select(table, fitted["positions"])):
         out[rows] = _scaled(block, fitted["means"], fitted["factors"])
     return out

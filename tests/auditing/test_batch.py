@@ -147,6 +147,13 @@ def test_training_rows_are_refused(model, batch):
         pickle.loads(pickle.dumps(model)).audit(batch, ["left"] * len(batch))
 
 
+def test_the_rows_of_a_doubled_export_are_known():
+    model = NoiseCalibratedClassifier(cv=2, random_state=0)
+    model.fit(pd.concat([OLD[:300]] * 2), np.tile(TRUTH[:300], 2))
+    with pytest.raises(ValueError, match="audit_"):
+        model.audit(OLD[:300], TRUTH[:300])
+
+
 def test_only_rows_that_a_users_estimator_was_fitted_on_are_refused():
     X, y = blobs(900)
     model = NoiseCalibratedClassifier(LogisticRegression(), random_state=0)

@@ -68,9 +68,9 @@ def test_the_default_models_and_a_wide_table_warn_too():
 def test_a_row_number_beside_an_embedding_is_left_out():
     X, y = sorted_file(2)
     embedding = X.to_numpy() @ np.random.default_rng(0).normal(size=(5, 1024))
-    beside, alone = (
-        audit_labels(each, y, cv=2, random_state=0) for each in (np.c_[embedding, ROWS], embedding)
-    )
+    alone = audit_labels(embedding, y, cv=2, random_state=0)
+    with pytest.warns(ColumnWarning, match="'x1024'.*leave them out"):
+        beside = audit_labels(np.c_[embedding, ROWS], y, cv=2, random_state=0)
     assert beside.apparent_noise_rate == pytest.approx(alone.apparent_noise_rate, abs=0.02)
 
 
@@ -110,6 +110,9 @@ PLACES = {
     "falling by tens": lambda rows: 10.0**6 - 10 * rows,
     "as text": lambda rows: rows.astype(str),
     "with gaps and repeats": lambda rows: 3 * rows - 3 * (rows % 20 == 0) + (rows % 7 == 1),
+    "a key with wide gaps": lambda rows: 100 * rows + (100 * RANDOM).astype(int),
+    "an order of three rows": lambda rows: rows // 3,
+    "seconds": lambda rows: 1.7e9 + 60 * (rows[0] + RANDOM.cumsum()),
     "as a time": lambda rows: np.datetime64("2020-01-01T00:00") + rows,
 }
 
@@ -122,10 +125,12 @@ def test_the_default_models_leave_out_a_row_number(place, is_shuffled):
     X, y = pd.DataFrame(X).add_prefix("f"), flip(truth[:N], 0.15)
     table, y = X.iloc[np.argsort(y)].assign(id=PLACES[place](ROWS)), np.sort(y)
     rows = RANDOM.argsort() if is_shuffled else ROWS
-    model, without = (
-        NoiseCalibratedClassifier(cv=3, random_state=0).fit(each.iloc[rows], y[rows])
-        for each in (table, table.drop(columns="id"))
-    )
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", ".*'id'.*leave them out")
+        model, without = (
+            NoiseCalibratedClassifier(cv=3, random_state=0).fit(each.iloc[rows], y[rows])
+            for each in (table, table.drop(columns="id"))
+        )
     assert model.audit_.noise_rate == pytest.approx(without.audit_.noise_rate, abs=0.02)
     early, late = (model.predict_proba(X[N:].assign(id=PLACES[place](ROWS + n))) for n in (0, N))
     assert_array_equal(early, late)
@@ -133,7 +138,7 @@ def test_the_default_models_leave_out_a_row_number(place, is_shuffled):
 
 
 @pytest.mark.parametrize(
-    ("values", "noise"), [(RANDOM.argsort(), 0), (ROWS, 0.1), (np.sort(RANDOM) * N, 0)]
+    ("values", "noise"), [(RANDOM.argsort(), 0), (ROWS, 0), (ROWS, 0.1), (np.sort(RANDOM) * N, 0)]
 )
 def test_a_column_that_truly_decides_the_class_is_used(values, noise):
     X = np.c_[values, np.random.default_rng(0).normal(size=(N, 2))]
@@ -141,3 +146,18 @@ def test_a_column_that_truly_decides_the_class_is_used(values, noise):
     with warnings.catch_warnings(action="ignore", category=ColumnWarning):
         model = NoiseCalibratedClassifier(cv=3, random_state=0).fit(X, flip(truth, noise))
     assert model.score(X, truth) > 0.95
+
+
+def test_a_file_that_is_sorted_by_a_true_cause_keeps_it_beside_a_weak_column():
+    rng = np.random.default_rng(0)
+    price = np.sort(rng.choice(2000, N, replace=False))
+    truth = 1 * (price > 1000)
+    X = np.c_[price, rng.normal(0.6 * truth)]
+    model = NoiseCalibratedClassifier(cv=3, random_state=0).fit(X, flip(truth, 0.1))
+    assert model.score(X, truth) > 0.95
+
+
+def test_a_column_that_is_left_out_on_suspicion_is_named():
+    X, y = sorted_file(2)
+    with pytest.warns(ColumnWarning, match="'exported'.*leave them out"):
+        audit_labels(X.assign(exported=DAYS), y, cv=2)

@@ -1,5 +1,7 @@
 """Labels and votes as people type them, and arguments that are out of order or no labels."""
 
+from io import StringIO
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -85,6 +87,23 @@ def test_a_negative_number_that_people_use_for_no_vote_is_refused(mark):
     votes[np.random.default_rng(0).random(votes.shape) < 0.3] = mark
     with pytest.raises(ValueError, match=f"{mark}, which seems to mean no vote"):
         audit_annotations(X, votes, **QUICK)
+
+
+def test_no_vote_is_named_also_on_shared_hard_rows_and_beside_a_class_of_minus_one():
+    with pytest.raises(ValueError, match="holds -1, which"):
+        audit_annotations(X, np.where(IS_ODD, -1, CODES)[:, None].repeat(3, axis=1), **QUICK)
+    signs = np.array([-1, 1, 1])
+    fires = (TRUTH[:, None] == np.arange(3)) & ~IS_ODD[:, None]
+    with pytest.raises(ValueError, match="holds 0, which"):
+        audit_annotations(X, signs * fires, **QUICK)
+    rules = np.where(fires, [-1, 0, 1], np.nan)[:, [0, 1, 2, 1, 2]]
+    assert audit_annotations(X, rules, **QUICK).classes.tolist() == [-1, 0, 1]
+
+
+def test_a_question_mark_in_a_file_of_numbers():
+    votes = pd.DataFrame({"a": CODES, "b": pd.Series(TRUTH, dtype="Int64").mask(IS_ODD)})
+    read = pd.read_csv(StringIO(votes.to_csv(index=False, na_rep="?")))
+    assert_array_equal(*(audit_annotations(X, v, **QUICK).true_proba for v in (read, votes)))
 
 
 @pytest.mark.parametrize(

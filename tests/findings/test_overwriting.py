@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 from datasets import scored_rows
 from openpyxl import load_workbook
+from openpyxl.comments import Comment
 
 from sklearn_bitempered import audit_probabilities
 
@@ -68,6 +69,20 @@ def test_notes_are_kept(path, part):
     page = book.create_sheet("Notes") if part == "page" else book.active
     page.cell(1, page.max_column + 1, "ask the supplier")
     book.save(path)
+    assert_kept(AUDIT, path, "added")
+
+
+def test_comments_are_kept(path):
+    book = load_workbook(path)
+    book.active["A2"].comment = Comment("ask the supplier", "a colleague")
+    book.save(path)
+    assert_kept(AUDIT, path, "added")
+
+
+def test_a_sheet_that_pandas_saved_is_replaced_unless_it_has_notes(path):
+    pd.read_excel(path).to_excel(path)
+    AUDIT.write_workbook(path, 5)
+    pd.read_excel(path).assign(note="ask the supplier").to_excel(path)
     assert_kept(AUDIT, path, "added")
 
 

@@ -1,0 +1,66 @@
+"""Keep from the default members what tells a row's place in a file that is sorted by label."""
+
+import numpy as np
+
+from .._data.votes import Votes
+from .._encoder import marks_dates, marks_serial_numbers
+from .._noise.signal import differ_by_label
+from .._tables.numbers import encode_number, fit_number
+from .._utils.warning_classes import ColumnWarning, warn
+from .encoded_table import EncodedTable, summarise_rows
+from .leaks import sorts_labels
+
+# A column counts the rows if it tells each one's place within a row, or this share of all rows.
+ROUNDING = 1e-4
+# A key with random gaps tells it within this multiple of the square root of their number.
+RANDOM_GAPS = 0.6
+
+
+def without_row_numbers(table: EncodedTable, codes: np.ndarray) -> EncodedTable:
+    """Mark such columns as unused. `codes` are the labels' positions, of shape (n_rows,).
+
+    They are left out only if other columns predict the labels too. A key or a date may truly decide
+    the class, so unlike a plain count it must also tell every label, wrong ones and all.
+    """
+    n_rows = len(table.counted)
+    rows = table.sample
+    is_serial = marks_serial_numbers(table.encoder)
+    misses = _miss_places(table)
+    is_count = is_serial & (misses < 1 + ROUNDING * n_rows)
+    is_key = is_serial | marks_dates(table.encoder) | (misses < RANDOM_GAPS * n_rows**0.5)
+    sources = table.by_source(np.flatnonzero(is_key & (table.roles == "score")))
+    firsts = {source: outputs[0] for source, outputs in sources.items()}  # a date has its parts too
+    telling = {
+        source
+        for source, output in firsts.items()
+        if sorts_labels(table.X[:, [output]].toarray()[rows, 0], codes[rows])
+    }
+    counts = {source for source, output in firsts.items() if is_count[output]}
+    if not (unused := telling | counts):
+        return table
+    X = table.X[rows].multiply(~np.isin(table.sources, list(unused))).tocsr()
+    others = summarise_rows(table._replace(X=X, counted=np.arange(len(rows))), len(rows))
+    if not differ_by_label(others, Votes.one_a_row(codes[rows])):
+        return table
+    if doubtful := sorted(unused - counts):
+        warn(
+            ColumnWarning(
+                f"The columns {doubtful} look like keys or times of rows that were sorted by "
+                "label, so the default models leave them out. If they truly decide the class, "
+                "pass an estimator of your own."
+            )
+        )
+    return table._replace(is_used=~np.isin(table.sources, list(unused)))
+
+
+def _miss_places(table: EncodedTable) -> np.ndarray:
+    """Return by how many rows a line on each output misses the rows' places; (n_outputs,)."""
+    places = np.searchsorted(table.counted, table.sample).astype(np.float64)
+    expected = places
+    if not table.is_wide:  # whose numbers are only scaled
+        expected = encode_number(places, fit_number(places, 0, may_be_id=False))[:, 0]
+    X = table.X[table.sample].astype(np.float64)
+    variances = X.multiply(X).mean(axis=0) - X.mean(axis=0) ** 2
+    covariances = (expected - expected.mean(dtype=np.float64)) @ X / len(places)
+    explained = covariances**2 / (variances.clip(1e-12) * expected.var(dtype=np.float64))
+    return np.asarray(places.std() * np.sqrt((1 - explained).clip(0)))

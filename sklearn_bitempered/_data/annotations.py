@@ -14,6 +14,8 @@ from .._validation.labels import check_classes, check_labels, meaning_of
 from .._validation.spellings import merge_spellings
 from .votes import Votes
 
+NO_VOTE_WORDS = ("abstain", "skip", "unsure", "n/a", "null", "-", "?", "??")
+
 
 class Annotations(NamedTuple):
     votes: Votes
@@ -74,16 +76,16 @@ def _filled_cells(column: Any) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _refuse_abstentions(votes: Votes, classes: np.ndarray, n_rows: int) -> None:
-    """Refuse a lone negative label that behaves as "no vote", as Snorkel's -1 does.
+    """Refuse a lone negative label, or a word such as "abstain", that behaves as "no vote".
 
-    It is a class if a rule that leaves blanks names only it. So it is in sentiment from -1 to 1,
-    if voters agree on it as they do on the others.
+    It is a class if a rule that leaves blanks names only it. So is a word, or the -1 of sentiment
+    from -1 to 1, if voters agree on it as they do on the others.
     """
     meanings = list(map(meaning_of, classes.tolist()))
-    negative = [j for j, each in enumerate(meanings) if not isinstance(each, str) and each < 0]
-    if len(negative) != 1 or len(classes) < 3:
+    marks = np.flatnonzero([m in NO_VOTE_WORDS if isinstance(m, str) else m < 0 for m in meanings])
+    if len(marks) != 1 or len(classes) < 3:
         return
-    code = negative[0]
+    code = int(marks[0])
     ones = np.ones(len(votes.rows))
     counts = csr_array((ones, (votes.annotators, votes.labels))).toarray()
     n_named = np.count_nonzero(counts, axis=1)
@@ -94,7 +96,7 @@ def _refuse_abstentions(votes: Votes, classes: np.ndarray, n_rows: int) -> None:
     fillers = (is_full & (n_named <= 2)) @ counts
     if fillers.max() > counts[:, fillers.argmax()].sum() / 2:
         code = int(fillers.argmax())
-    elif set(meanings) == {-1, 0, 1}:
+    elif isinstance(meanings[code], str) or set(meanings) == {-1, 0, 1}:
         agreement = _agreement(csr_array((ones, (votes.rows, votes.labels))))
         usual = np.average(np.delete(agreement, code), weights=np.delete(counts.sum(axis=0), code))
         if agreement[code] >= usual / 2:

@@ -89,6 +89,14 @@ def test_a_negative_number_that_people_use_for_no_vote_is_refused(mark):
         audit_annotations(X, votes, **QUICK)
 
 
+@pytest.mark.parametrize("word", ["ABSTAIN", "N/A", "-"])
+def test_a_word_for_no_vote_is_refused_unless_voters_agree_on_it(word):
+    is_unsure = np.random.default_rng(0).random(VOTES.shape) < 0.3
+    with pytest.raises(ValueError, match="seems to mean no vote"):
+        audit_annotations(X, VOTES.mask(is_unsure, word), **QUICK)
+    assert word in audit_annotations(X, VOTES.replace("dog", word), **QUICK).classes
+
+
 def test_no_vote_is_named_also_on_shared_hard_rows_and_beside_a_class_of_minus_one():
     with pytest.raises(ValueError, match="holds -1, which"):
         audit_annotations(X, np.where(IS_ODD, -1, CODES)[:, None].repeat(3, axis=1), **QUICK)

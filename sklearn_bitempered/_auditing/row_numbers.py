@@ -38,7 +38,8 @@ def without_row_numbers(table: EncodedTable, codes: np.ndarray) -> EncodedTable:
     counts = {source for source, output in firsts.items() if is_count[output]}
     if not (unused := telling | counts):
         return table
-    X = table.X[rows].multiply(~np.isin(table.sources, list(unused))).tocsr()
+    is_used = ~np.isin(table.sources, list(unused))
+    X = table.X[rows].multiply(is_used).tocsr()
     others = summarise_rows(table._replace(X=X, counted=np.arange(len(rows))), len(rows))
     if not differ_by_label(others, Votes.one_a_row(codes[rows])):
         return table
@@ -50,7 +51,7 @@ def without_row_numbers(table: EncodedTable, codes: np.ndarray) -> EncodedTable:
                 "pass an estimator of your own."
             )
         )
-    return table._replace(is_used=~np.isin(table.sources, list(unused)))
+    return table._replace(is_used=is_used)
 
 
 def _miss_places(table: EncodedTable) -> np.ndarray:

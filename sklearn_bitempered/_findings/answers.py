@@ -62,7 +62,7 @@ def warn_if_only_corrections(record: Record, rows: np.ndarray) -> None:
     Suspects that were answered from the top with no gap may well all be wrong.
     """
     rows = np.setdiff1d(rows[record.answers[rows] >= 0], record.known_anyway)
-    n_expected = np.nansum(record.first_proba[rows, record.labels[rows]])
+    n_expected = record.expected_confirmations(rows)
     warn_of_unconfirmed(record.answers[rows], record.labels[rows], n_expected)
 
 

@@ -106,8 +106,12 @@ class Record:
     def _are_only_corrections(self, rows: np.ndarray) -> bool:
         if not self.has_evidence:
             return False
-        n_expected = np.nansum(self.first_proba[rows, self.labels[rows]])
+        n_expected = self.expected_confirmations(rows)
         return are_only_corrections(self.answers[rows], self.labels[rows], n_expected)
+
+    def expected_confirmations(self, rows: np.ndarray) -> float:
+        """Return how many labels of `rows` the first audit takes to be right."""
+        return float(np.nansum(self.first_proba[rows, self.labels[rows]]))
 
     @property
     def truth(self) -> np.ndarray:

@@ -63,11 +63,14 @@ def fit_noise_model(
 
     with thread_map():  # BLAS's threads only slow such small products
         uniform = _fit_uniform(likelihood)
-        if len(observed.trusted) and (missed := _fit_missed_cases(likelihood, uniform, observed)):
-            return as_model(missed.parameters, everyone.loosened(observed.trusted))
+        uneven = None
+        if len(observed.trusted):
+            uneven = _fit_uneven(likelihood, uniform)
+            if missed := _fit_missed_cases(likelihood, uneven, observed):
+                return as_model(missed.parameters, everyone.loosened(observed.trusted))
         if (has_segment and not is_told) or not observed.voters.votes_a_row(votes)[0]:
             return as_model(uniform.parameters)
-        uneven = _fit_uneven(likelihood, uniform)
+        uneven = uneven or _fit_uneven(likelihood, uniform)
         if is_told:
             return as_model(uneven.parameters)
         simple, rich = as_model(uniform.parameters), as_model(uneven.parameters)
@@ -149,16 +152,15 @@ def _fit_uneven(likelihood: Likelihood, uniform: Optimum) -> Optimum:
 
 
 def _fit_missed_cases(
-    likelihood: Likelihood, uniform: Optimum, observed: Observations
+    likelihood: Likelihood, uneven: Optimum, observed: Observations
 ) -> Optimum | None:
     """Return a fit in which a trusted class may mostly bear other labels, if it is clearly better.
 
     A classifier's probability of such a class levels off at the share of its cases that were found.
     """
-    uneven = _fit_uneven(likelihood, uniform)
-    lifts = np.zeros(likelihood.k)
+    scores, lifts = likelihood.scores.mean(axis=0), np.zeros(likelihood.k)
     for code in observed.trusted:
-        if len(own := likelihood.scores.mean(axis=0)[likelihood.classes == code]):
+        if len(own := scores[likelihood.classes == code]):
             n_found = np.count_nonzero(observed.votes.labels == code)
             ceiling = np.exp(np.sort(own)[-n_found:]).mean()
             lifts[code] = max(0, -logit(min(ceiling, 1) / 2))  # the boundary lies at half of it

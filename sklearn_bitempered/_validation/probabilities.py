@@ -88,9 +88,9 @@ def check_scored_labels(
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Return a model's probabilities, (n_rows, n_classes), their sorted classes, and the labels."""
     labels = check_audited_labels(y, sample_weight, is_trained=False)
-    seen = np.unique(labels)
     # The model may have taken each spelling of a label for a class.
     typed, firsts = np.unique(check_labels(y), return_index=True)
+    seen = np.unique(labels[firsts])
     has_spellings = len(typed) > len(seen) and np.shape(proba)[-1] >= len(typed)
     cure = "Pass each column's class as `classes`."
     columns = classes_of_columns(proba, typed if has_spellings else seen, names, "proba", cure)

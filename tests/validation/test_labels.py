@@ -35,6 +35,16 @@ def test_a_plain_classifier_warns_of_doubtful_labels(call, labels, message):
     assert [w.filename for w in caught if w.category is LabelWarning] == [__file__]
 
 
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize(
+    ("names", "message"), [(["01", "1", "2"], r"\['01', '1'\]"), (["TRUE", "True", "no"], "TRUE")]
+)
+def test_an_audit_warns_of_lookalike_labels(names, message):
+    with pytest.warns(LabelWarning, match=message) as caught:
+        CALLS[2](np.array(names)[Y])
+    assert [w.filename for w in caught if w.category is LabelWarning] == [__file__]
+
+
 @pytest.mark.parametrize("call", CALLS)
 @pytest.mark.parametrize(
     ("values", "message"),

@@ -32,10 +32,10 @@ def _find_loss(path: Path, record: Record, columns: Collection[str]) -> str | No
     except Exception:  # each kind of damage has an error of its own
         return not_ours
     with book:
-        header = book.parse(nrows=0).columns
+        header = pd.read_excel(book, nrows=0).columns
         if not {"position", "given_label", "verified_label"} <= set(header):
             return not_ours
-        sheet = book.parse(dtype=object, keep_default_na=False)
+        sheet = pd.read_excel(book, dtype=object, keep_default_na=False)
         properties = {each.name: each.value for each in book.book.custom_doc_props}
         has_more_pages = not set(book.sheet_names[1:]) <= set(PAGES)
     if not holds_answers(record, sheet):

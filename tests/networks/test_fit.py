@@ -191,8 +191,13 @@ def test_divergence_is_never_silent(solver, rate, early_stopping, recwarn):
 
 def test_default_steps_suit_a_very_heavy_tail():
     X, y = load_digits(return_X_y=True)
-    model = BiTemperedClassifier(t1=0.5, t2=6, hidden_layer_sizes=(100,), random_state=0)
-    assert model.fit(X[::2] / 16, y[::2]).score(X[1::2] / 16, y[1::2]) > 0.925
+    model = BiTemperedClassifier(t1=0.5, t2=6, hidden_layer_sizes=(100,))
+    # On so steep a loss, the rounding of another CPU moves one run's score by up to three points.
+    scores = [
+        model.set_params(random_state=seed).fit(X[::2] / 16, y[::2]).score(X[1::2] / 16, y[1::2])
+        for seed in range(6)
+    ]
+    assert np.mean(scores) > 0.925
 
 
 def test_a_class_that_is_never_predicted_warns():

@@ -25,10 +25,12 @@ def without_row_numbers(table: EncodedTable, codes: np.ndarray) -> EncodedTable:
     n_rows = len(table.counted)
     rows = table.sample
     is_serial = marks_serial_numbers(table.encoder)
-    misses = _miss_places(table)
+    is_score = table.roles == "score"
+    misses = np.full(len(is_score), np.inf)
+    misses[is_score] = _miss_places(table, is_score)
     is_count = is_serial & (misses < 1 + ROUNDING * n_rows)
     is_key = is_serial | marks_dates(table.encoder) | (misses < RANDOM_GAPS * n_rows**0.5)
-    sources = table.by_source(np.flatnonzero(is_key & (table.roles == "score")))
+    sources = table.by_source(np.flatnonzero(is_key & is_score))
     firsts = {source: outputs[0] for source, outputs in sources.items()}  # a date has its parts too
     telling = {
         source
@@ -54,13 +56,13 @@ def without_row_numbers(table: EncodedTable, codes: np.ndarray) -> EncodedTable:
     return table._replace(is_used=is_used)
 
 
-def _miss_places(table: EncodedTable) -> np.ndarray:
-    """Return by how many rows a line on each output misses the rows' places; (n_outputs,)."""
+def _miss_places(table: EncodedTable, is_score: np.ndarray) -> np.ndarray:
+    """Return by how many rows a line on each score misses the rows' places; (n_scores,)."""
     places = np.searchsorted(table.counted, table.sample).astype(np.float64)
     expected = places
     if not table.is_wide:  # whose numbers are only scaled
         expected = encode_number(places, fit_number(places, 0, may_be_id=False))[:, 0]
-    X = table.X[table.sample].astype(np.float64)
+    X = table.X[table.sample][:, is_score].astype(np.float64)
     variances = X.multiply(X).mean(axis=0) - X.mean(axis=0) ** 2
     covariances = (expected - expected.mean(dtype=np.float64)) @ X / len(places)
     explained = covariances**2 / (variances.clip(1e-12) * expected.var(dtype=np.float64))

@@ -85,7 +85,7 @@ class TableEncoder(Versioned, TransformerMixin, BaseEstimator):
         self : TableEncoder
             The fitted encoder.
         """
-        fit_encoder(self, X, keep_empty=True)
+        fit_encoder(self, X, keep_empty=True, may_refuse=True)
         return self
 
     def transform(self, X: Any) -> Any:
@@ -152,12 +152,17 @@ class TableEncoder(Versioned, TransformerMixin, BaseEstimator):
         return tags
 
 
-def fit_encoder(encoder: TableEncoder, X: Any, *, keep_empty: bool) -> None:
-    """Without `keep_empty`, the empty columns of a wide sparse table give no output."""
+def fit_encoder(encoder: TableEncoder, X: Any, *, keep_empty: bool, may_refuse: bool) -> None:
+    """Without `keep_empty`, the empty columns of a wide sparse table give no output.
+
+    Without `may_refuse`, a column of ambiguous dates is a category.
+    """
     table, labels = frames.as_table(X)
     names = None if labels is None else frames.column_names(labels)
     is_sparse = bool(check_choice(encoder.sparse_output, "sparse_output", (True, False)))
-    columns, wide = fit_table(table, names, is_sparse=is_sparse, keep_empty=keep_empty)
+    columns, wide = fit_table(
+        table, names, is_sparse=is_sparse, keep_empty=keep_empty, may_refuse=may_refuse
+    )
     encoder.columns_, encoder.wide_, encoder.column_names_ = columns, wide, names
     strings = np.array(labels, dtype=object) if frames.are_strings(labels) else None
     seen = {"n_features_in_": table.shape[1], "feature_names_in_": strings}
@@ -167,7 +172,7 @@ def fit_encoder(encoder: TableEncoder, X: Any, *, keep_empty: bool) -> None:
 def describe_outputs(encoder: TableEncoder) -> tuple[np.ndarray, np.ndarray]:
     """Return each output's input column by name, and its role; both of shape (n_outputs,).
 
-    A role is "score", "step", "missing", "category", "word", or "text" for a component of prose.
+    A role is "score", "step", "missing", "vector", "category", "word", or "text" for a component.
     """
     positions, roles, _ = zip(*_outputs(encoder), strict=True)
     names = {position: frames.name_at(encoder.column_names_, position) for position in positions}
@@ -183,7 +188,7 @@ def list_words(encoder: TableEncoder) -> np.ndarray:
 def measured_scales(encoder: TableEncoder) -> np.ndarray:
     """Return each output's input column's spread in its own units, or NaN for text.
 
-    The columns of a wide table are scaled as one, and all get 0.
+    The columns of a wide table are scored as one, and all get 0.
     """
     return _field_by_output(encoder, "scale", np.nan, for_wide=0.0)
 
@@ -219,8 +224,7 @@ def describe_rows(encoder: TableEncoder, output: int, threshold: float, above: b
         if output < (n_outputs := count_outputs(column)):
             break
         output -= n_outputs
-    name = frames.name_at(encoder.column_names_, column["position"])
-    return describe_split(name, column, output, threshold, above)
+    return describe_split(column, output, threshold, above)
 
 
 def _outputs(encoder: TableEncoder) -> list[tuple[int, str, str]]:

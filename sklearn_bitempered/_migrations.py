@@ -6,6 +6,7 @@ they take all the steps, and a step up to format 4 leaves alone what is already 
 
 from collections.abc import Callable
 from typing import Any
+from unicodedata import normalize
 
 import numpy as np
 
@@ -84,7 +85,7 @@ def _add_noise_model(state: State) -> None:
 
 
 def _add_sparse_output(state: State) -> None:
-    from ._tables.words import level_key, one_form  # it is slow to import, and seldom needed here
+    from ._tables.levels import level_key  # it is slow to import, and seldom needed here
 
     state.setdefault("sparse_output", False)
     if "columns_" not in state:
@@ -94,7 +95,7 @@ def _add_sparse_output(state: State) -> None:
         if column["kind"] == "category" and "codes" not in column:
             levels = column["levels"]
             # Two levels may differ only in their Unicode form, so the exact spelling wins.
-            spellings = [*enumerate(map(one_form, levels)), *enumerate(levels)]
+            spellings = [*enumerate(normalize("NFKC", each) for each in levels), *enumerate(levels)]
             codes = {level_key(spelling): position for position, spelling in spellings}
             column.update(codes=codes, vocabularies=[], is_closed=False)
 
@@ -159,23 +160,39 @@ def _add_apparent_rate(state: State) -> None:
         record["apparent_rate"] = float(np.average(doubt, weights=record["weights"][rows]))
 
 
-def _replace_skrub(state: State) -> None:
-    """Keep the arrays of skrub's StringEncoder, with which format 2 encoded prose."""
+def _vocabulary_of_prose(prose: Any) -> State:
+    """Dense output had its own words: in format 2 skrub's StringEncoder, and in 3 a dict."""
+    if isinstance(prose, dict):
+        return prose | {"kind": "0.3.0", "length": 1.0}
+    words = prose.vectorizer_.vocabulary_
+    has_svd = hasattr(prose, "tsvd_")
+    axes = prose.tsvd_.components_.T if has_svd else np.eye(len(words), prose.n_components_)
+    scale = 2 / prose.scaling_factor_  # the encoder doubled skrub's output
+    return {
+        "kind": "0.2.0",
+        "columns": dict(words),
+        "idf": prose.vectorizer_.idf_,
+        "length": 1.0,
+        "axes": (scale * axes).astype(np.float32),
+    }
+
+
+def _keep_old_reading(state: State) -> None:
+    """Say how an encoder read its columns: plain numbers, times in UTC, and the start of a text."""
+    names = state.get("column_names_")
     for column in state.get("columns_", []):
-        prose = column.get("prose")
-        if isinstance(prose, dict):
-            prose.setdefault("joins_accents", True)
-        elif prose is not None:
-            words = prose.vectorizer_.vocabulary_
-            has_svd = hasattr(prose, "tsvd_")
-            axes = prose.tsvd_.components_.T if has_svd else np.eye(len(words), prose.n_components_)
-            scale = 2 / prose.scaling_factor_  # the encoder doubled skrub's output
-            column["prose"] = {
-                "columns": dict(words),
-                "idf": prose.vectorizer_.idf_,
-                "axes": (scale * axes).astype(np.float32),
-                "joins_accents": False,
-            }
+        name = names[column["position"]] if names else f"x{column['position']}"
+        column.update(name=name, is_literal=True, strays=[])
+        if column["kind"] == "date":
+            column.update(zone="UTC", offsets=[0], century=None)
+        if column["kind"] == "category":
+            column["exact"] = {}
+            for vocabulary in column["vocabularies"]:
+                vocabulary["max_characters"] = 10_000
+            if (prose := column.pop("prose")) is not None:
+                column["vocabularies"] = [_vocabulary_of_prose(prose)]
+    if state.get("wide_"):
+        state["wide_"].update(bound=np.inf, is_literal=True)
 
 
 # In order: the format that a step leads to, the class that it applies to, and the step itself.
@@ -192,5 +209,5 @@ STEPS: list[tuple[int, str, Callable[[State], None]]] = [
     (4, "NoiseCalibratedClassifier", _keep_audit),
     (4, "LabelAudit", _gather_record),
     (4, "LabelAudit", _add_apparent_rate),
-    (4, "TableEncoder", _replace_skrub),
+    (4, "TableEncoder", _keep_old_reading),
 ]

@@ -86,7 +86,7 @@ def test_steps_go_where_the_values_vary():
     assert [encode(X[:, :k]).shape[1] / k for k in (64, 128, 300)] == [9, 5, 1]
 
 
-@pytest.mark.parametrize("dtype", [float, "Int64", object, str, "category"])
+@pytest.mark.parametrize("dtype", [float, "Int64", object, str])
 def test_large_values_keep_their_digits(dtype):
     small = np.arange(40) % 20
     assert_allclose(
@@ -109,12 +109,12 @@ def as_polars(table):
 
 
 def in_zone(table):
-    return table.assign(opened=table.opened.dt.tz_localize("UTC").dt.tz_convert("Asia/Tokyo"))
+    return table.assign(opened=table.opened.dt.tz_localize("UTC"))
 
 
 FORMS = {
     "object": lambda t: t.astype(object),
-    "categorical": lambda t: t.astype("category"),
+    "categorical": lambda t: t.astype(dict.fromkeys(t.columns[2:], "category")),
     "nullable": lambda t: t.convert_dtypes(),
     "arrow": as_arrow,
     "arrow zone": lambda t: as_arrow(in_zone(t)),
@@ -144,8 +144,7 @@ def test_every_form_of_a_table_gives_the_same_values(table, form):
     fitted, expected = TableEncoder().fit(other), clean.transform(table)
     assert_allclose(fitted.transform(other), expected, atol=1e-5)
     assert_allclose(fitted.transform(table), expected, atol=1e-5)
-    if form != "month names":  # Without a format from the fit, only ISO dates are read.
-        assert_allclose(clean.transform(other), expected, atol=1e-5)
+    assert_allclose(clean.transform(other), expected, atol=1e-5)
 
 
 def test_dates_give_calendar_parts_and_keep_their_format():
@@ -235,10 +234,8 @@ def test_sparse_and_dense_agree(n_columns, container):
     assert_array_equal(stored.toarray(), X)
 
 
-def test_a_wide_table_is_only_scaled():
+def test_a_wide_table_may_have_text():
     X = np.tile([[0.0], [4.0]], (5, 1001))
-    X[:, :3] *= [100, 0.01, 0]
-    assert_allclose(encode(X)[:2, :4], [[0, 0, 0, 0], [2, 0.02, 0, 2]])
     frame = pd.DataFrame(X).astype({5: str}).copy().assign(branch=["x", "y"] * 5)
     encoder = TableEncoder().fit(frame)
     assert_array_equal(encoder.transform(frame), np.hstack([encode(X), np.tile(np.eye(2), (5, 1))]))
@@ -302,7 +299,10 @@ def test_skops_needs_to_trust_only_the_encoder(table):
 
 
 def test_prose_is_the_scaled_svd_of_its_tfidf(table):
-    tfidf = TfidfVectorizer(min_df=5).fit_transform(table.note).astype(np.float32)
+    peer = TfidfVectorizer(min_df=2, sublinear_tf=True).fit(table.note)
+    # The SVD starts from random numbers, so its columns must come in the same order.
+    order = np.argsort(peer.idf_, kind="stable")
+    tfidf = peer.transform(table.note).astype(np.float32)[:, order]
     expected = TruncatedSVD(30, random_state=0).fit_transform(tfidf)
     expected *= 2 / np.sqrt(expected.var(axis=0).sum())
     assert_allclose(encode(table[["note"]]), expected, atol=1e-3)

@@ -12,6 +12,7 @@ import pandas as pd
 import pytest
 from datasets import blobs
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy.sparse import csr_array
 from sklearn.base import clone
 from sklearn.dummy import DummyClassifier
 
@@ -226,7 +227,7 @@ def test_skrubs_encoder_becomes_arrays_that_give_the_same(n_components):
     theirs = skrub.StringEncoder(
         n_components, analyzer="word", ngram_range=(1, 1), vocabulary=words
     )
-    state["columns_"][0]["prose"] = theirs.fit(texts)
+    state["columns_"][0] |= {"prose": theirs.fit(texts), "vocabularies": []}
     encoder.__setstate__(state)
     assert_allclose(encoder.transform(table), 2 * theirs.transform(texts), atol=1e-5)
 
@@ -254,6 +255,23 @@ def test_stored_encoders_and_a_stored_models_audit_of_a_batch():
     assert_allclose(encoders["sparse"].transform(table).toarray(), encoded["sparse"], atol=1e-6)
     batch = stored["models"]["calibrated"].audit(stored["X"][:20], stored["y"][:20])
     assert_allclose(batch.error_proba, stored["batch"], atol=1e-8)
+
+
+@pytest.mark.filterwarnings("ignore::sklearn_bitempered.exceptions.ColumnWarning")
+@pytest.mark.parametrize("is_saved_again", [False, True])
+def test_stored_encoders_read_cells_as_their_release_did(is_saved_again):
+    """The rows have amounts, zones, lists and a long text, which a new fit reads otherwise."""
+    stored = pickle.loads((FOLDER / "0.3.0-encoders.pickle").read_bytes())
+    stored = pickle.loads(pickle.dumps(stored)) if is_saved_again else stored
+    rows = pd.DataFrame({k: pd.Series(cells, dtype=object) for k, cells in stored["rows"].items()})
+    for name, encoder in stored["encoders"].items():
+        assert_allclose(
+            csr_array(encoder.transform(rows)).toarray(), stored["encoded"][name], 0, 1e-6
+        )
+        assert encoder.get_feature_names_out().tolist() == stored["names"][name]
+    wide = stored["wide"]
+    for X in wide["rows"], csr_array(wide["rows"]):
+        assert_allclose(csr_array(wide["encoder"].transform(X)).toarray(), wide["encoded"], 1e-6)
 
 
 @pytest.mark.parametrize("name", ["raw table", "tags", "rules", "trusted"])

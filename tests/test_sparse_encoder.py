@@ -17,7 +17,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from sklearn_bitempered import TableEncoder
-from sklearn_bitempered._tables import encoding, prose, words
+from sklearn_bitempered._tables import encoding, levels, words
 
 
 def fit(X):
@@ -134,8 +134,8 @@ def test_huge_cells_and_many_strings_do_not_swell_the_encoder(monkeypatch):
     encoder = fit(one_column(huge * 5))
     assert len(pickle.dumps(encoder)) < 2000
     assert sorted(encoder.transform(one_column(huge)).indices) == [0, 1, 2]
-    monkeypatch.setattr(words, "MAX_SPARSE_LEVELS", 100)
-    monkeypatch.setattr(prose, "MAX_TERMS", 50)
+    monkeypatch.setattr(levels, "MAX_SPARSE_LEVELS", 100)
+    monkeypatch.setattr(words, "MAX_TERMS", 50)
     assert len(names(one_column([*reviews(300)[0].text] * 2 + huge))) == 100 + 2 * 50
 
 

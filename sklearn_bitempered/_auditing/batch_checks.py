@@ -11,8 +11,10 @@ from scipy.special import bdtrc
 
 from .._data.blocks import SMALL_SAMPLE, sample_rows
 from .._findings.record import Record
+from .._tables.cells import Reading, read_text
 from .._tables.frames import are_strings, as_table, column_names, get_column, name_at, take
-from .._tables.reading import read_text, read_values
+from .._tables.kinds import read_values
+from .._tables.vectors import read_vectors
 from .._validation.labels import name_some
 from .copies import fingerprints
 from .encoded_table import EncodedTable
@@ -60,21 +62,17 @@ def digest_input(record: Record, table: EncodedTable | None) -> np.ndarray:
     return digests
 
 
-class FullColumn(NamedTuple):
-    name: str
-    position: int
-    kind: str
-    date_format: str | None
-
-    def mark_gaps(self, cells: Any) -> np.ndarray:
-        """Return a mask of the cells that are blank, or cannot be read as in fit."""
-        if self.kind != "category":
-            return np.isnan(read_values(cells, self.kind, self.date_format))
-        texts, codes = read_text(cells)
-        return np.asarray(texts == "")[codes]
+def _mark_gaps(cells: Any, reading: Reading) -> np.ndarray:
+    """Return a mask of the cells that are blank, or cannot be read as in fit."""
+    if reading["kind"] == "vector":
+        return np.asarray(np.isnan(read_vectors(cells, reading)).all(axis=1))
+    if reading["kind"] != "category":
+        return np.isnan(read_values(cells, reading))
+    texts, codes = read_text(cells).without()
+    return np.asarray(texts == "")[codes]
 
 
-def find_full_columns(X: Any, table: EncodedTable, *, is_default: bool) -> list[FullColumn]:
+def find_full_columns(X: Any, table: EncodedTable, *, is_default: bool) -> list[Reading]:
     """Return the columns of `X` that the members may use, and that have hardly a gap."""
     if issparse(X):
         return []
@@ -82,28 +80,30 @@ def find_full_columns(X: Any, table: EncodedTable, *, is_default: bool) -> list[
     used = set(table.sources[table.is_used])
     full = []
     for position, fitted in {each["position"]: each for each in table.encoder.columns_}.items():
-        name = name_at(table.encoder.column_names_, position)
-        kind = fitted["kind"] if is_default else "category"  # an estimator reads cells its own way
-        column = FullColumn(name, position, kind, fitted.get("format"))
-        if name in used and column.mark_gaps(get_column(sample, position)).mean() <= FULL_GAPS:
-            full.append(column)
+        if not is_default or fitted["kind"] == "category":  # an estimator reads cells its own way
+            fitted = {"name": fitted["name"], "position": position, "kind": "category"}
+        is_used = fitted["name"] in used
+        if is_used and _mark_gaps(get_column(sample, position), fitted).mean() <= FULL_GAPS:
+            full.append(fitted)
     return full
 
 
-def refuse_emptied_columns(X: Any, columns: list[FullColumn]) -> None:
+def refuse_emptied_columns(X: Any, columns: list[Reading]) -> None:
     if not columns or issparse(X):
         return
     table, labels = as_table(X)
     sample = take(table, sample_rows(len(table), SMALL_SAMPLE))
     positions = {name: j for j, name in enumerate(column_names(labels or ()))}
     # As in the encoder, columns go by position where either table lacks names.
-    is_named = are_strings(labels) and any(c.name != name_at(None, c.position) for c in columns)
+    is_named = are_strings(labels) and any(
+        c["name"] != name_at(None, c["position"]) for c in columns
+    )
     emptied = []
     for column in columns:
-        position = positions.get(column.name, table.shape[1] if is_named else column.position)
+        position = positions.get(column["name"], table.shape[1] if is_named else column["position"])
         if position < table.shape[1]:
-            n_gaps = column.mark_gaps(get_column(sample, position)).sum()
-            emptied += [column.name] * int(n_gaps > max(MAX_GAPS, MAX_GAP_SHARE * len(sample)))
+            n_gaps = _mark_gaps(get_column(sample, position), column).sum()
+            emptied += [column["name"]] * int(n_gaps > max(MAX_GAPS, MAX_GAP_SHARE * len(sample)))
     if emptied:
         raise ValueError(
             f"The columns {name_some(np.array(emptied))} were full in fit, but are empty or "

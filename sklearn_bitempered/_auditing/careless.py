@@ -46,7 +46,7 @@ def find_segment(
     classes = corrected.classes
     labels = labels[rows]
     is_narrow = 0 < len(readable) <= MAX_COLUMNS and len(classes) <= MAX_CLASSES
-    if len(rows) < 2 * MIN_ROWS or not is_narrow:
+    if len(rows) < 2 * MIN_ROWS or not is_narrow or table.is_wide:
         return None
     X = table.X[rows]
     columns = X[:, readable].toarray()

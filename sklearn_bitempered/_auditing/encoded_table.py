@@ -57,7 +57,7 @@ class EncodedTable(NamedTuple):
         return {source: np.array(list(positions)) for source, positions in groups}
 
 
-def encode(data: Dataset) -> EncodedTable:
+def encode(data: Dataset, *, may_refuse: bool = True) -> EncodedTable:
     """Fit a sparse TableEncoder to the counted rows, and encode all rows with it."""
     if is_one_text_a_row(data.X):
         raise ValueError(
@@ -66,7 +66,7 @@ def encode(data: Dataset) -> EncodedTable:
         )
     encoder = TableEncoder(sparse_output=True).set_output(transform="default")
     X = data.X if data.weights.all() else _safe_indexing(data.X, data.counted)
-    fit_encoder(encoder, X, keep_empty=False)
+    fit_encoder(encoder, X, keep_empty=False, may_refuse=may_refuse)
     return encode_with(encoder, data)
 
 
@@ -89,7 +89,7 @@ def encode_for(estimator: Any, data: Dataset) -> EncodedTable | None:
         return None
     try:
         with warnings.catch_warnings(action="ignore", category=ColumnWarning):
-            return encode(data)
+            return encode(data, may_refuse=False)
     except (TypeError, ValueError):
         return None
 

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from .._audit import LabelAudit
-from .._validation.features import as_pandas
+from .._validation.frames import as_pandas
 from .._validation.index import plain_index, refuse_other_orders
 from .._validation.parameters import draw_seed
 from .._validation.probabilities import check_scored_labels

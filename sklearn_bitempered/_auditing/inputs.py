@@ -17,7 +17,7 @@ from .._findings.keys import row_digests
 from .._findings.record import Record
 from .._validation.answers import UNKNOWN, as_cells, check_known_labels
 from .._validation.audited_labels import check_audited_labels
-from .._validation.features import as_pandas, is_dask_frame
+from .._validation.frames import as_pandas, is_dask_frame
 from .._validation.index import Index, plain_index, refuse_other_orders
 from .._validation.labels import MAKE_TAG_MATRIX, check_groups, check_labels
 from .._validation.routing import Metadata, weights_unless_plain

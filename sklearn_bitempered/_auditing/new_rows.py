@@ -19,11 +19,10 @@ from .._noise.model import NoiseModel
 from .._noise.segments import Segment
 from .._utils.threads import openmp_threads_for
 from .._validation.answers import check_known_labels
-from .._validation.features import from_records, is_dask_frame
+from .._validation.frames import from_records, is_dask_frame
 from .._validation.index import plain_index, refuse_other_orders
 from .._validation.labels import check_labels
 from .batch_checks import (
-    FullColumn,
     KnownRows,
     digest_input,
     find_full_columns,
@@ -50,7 +49,7 @@ class BatchSettings(NamedTuple):
     # From format 4
     has_rate: bool = False  # whether batches like the training rows have one
     known_rows: tuple[np.ndarray, float] | None = None  # the fields of KnownRows
-    full_columns: Sequence[tuple[Any, ...]] = ()  # those of each FullColumn
+    full_columns: Sequence[dict[str, Any]] = ()  # how each is read
 
 
 class Predictor(NamedTuple):
@@ -89,7 +88,7 @@ class Predictor(NamedTuple):
             baseline=tuple(Baseline.of(table)) if table and is_default else None,
             has_rate=not np.isnan(audit.noise_rate) and apparent.is_convincing(),
             known_rows=(known.digests, known.repeat_rate),
-            full_columns=list(map(tuple, full)),
+            full_columns=full,
         )
         return cls([fit.final_model for fit in fits if fit.final_model], noise, settings)
 
@@ -103,7 +102,7 @@ class Predictor(NamedTuple):
         given = given.answering(verified, settings.seed)
         data = given.data
         table = encode_with(settings.encoder, data) if settings.encoder else None
-        refuse_emptied_columns(data.X, [FullColumn(*each) for each in settings.full_columns])
+        refuse_emptied_columns(data.X, list(settings.full_columns))
         if settings.known_rows:
             digests = digest_input(given.record, table if settings.baseline else None)
             KnownRows(*settings.known_rows).refuse(digests)

@@ -59,9 +59,7 @@ def without_row_numbers(table: EncodedTable, codes: np.ndarray) -> EncodedTable:
 def _miss_places(table: EncodedTable, is_score: np.ndarray) -> np.ndarray:
     """Return by how many rows a line on each score misses the rows' places; (n_scores,)."""
     places = np.searchsorted(table.counted, table.sample).astype(np.float64)
-    expected = places
-    if not table.is_wide:  # whose numbers are only scaled
-        expected = encode_number(places, fit_number(places, 0, may_be_id=False))[:, 0]
+    expected = encode_number(places, fit_number(places, 0, may_be_id=False))[:, 0]
     X = table.X[table.sample][:, is_score].astype(np.float64)
     variances = X.multiply(X).mean(axis=0) - X.mean(axis=0) ** 2
     covariances = (expected - expected.mean(dtype=np.float64)) @ X / len(places)

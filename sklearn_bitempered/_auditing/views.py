@@ -19,8 +19,9 @@ from sklearn.utils.extmath import safe_sparse_dot
 
 from .._encoder import measured_scales
 from .._tables.columns import MAX_NARROW_COLUMNS
+from .._tables.levels import MAX_LEVELS, MIN_SHARE
+from .._tables.numbers import MIN_EMBEDDING, in_embedding
 from .._tables.pseudonyms import MIN_ROWS
-from .._tables.words import MAX_LEVELS, MIN_SHARE
 from .encoded_table import EncodedTable, is_mostly_zeros
 
 # A column whose levels cover a smaller share of the rows is prose or an ID, not a category.
@@ -31,10 +32,6 @@ MAX_ONE_HOT = 16
 # Scores this much smaller take under 255 values when they are rounded to two decimals. Boosting
 # then needs no quantiles, which with weighted rows take longer than all its trees.
 SCORE_SHRINKAGE = 0.4
-# So many numbers on one scale are taken for an embedding. A column stands apart from it if its
-# spread is this many times that of nine in ten.
-MIN_EMBEDDING = 256
-SPREAD_RATIO = 3
 # An embedding would drown the other columns, so those are scaled until it weighs as this many.
 EMBEDDING_WEIGHT = 16
 
@@ -77,12 +74,12 @@ def for_naive_bayes(table: EncodedTable) -> View | None:
 
 def for_mlp(table: EncodedTable) -> View | None:
     """Keep the numbers with their steps, and each category's frequent levels."""
-    is_kept = np.isin(table.roles, ["score", "step", "missing"]) & table.is_used
+    is_kept = np.isin(table.roles, ["score", "step", "missing", "vector"]) & table.is_used
     min_rows = max(min(MIN_ROWS, len(table.counted) / 10), MIN_SHARE * len(table.counted))
     for levels in _categories(table):
         commonest = levels[np.argsort(-table.counts[levels], kind="stable")[:MAX_LEVELS]]
         is_kept[commonest] = table.counts[commonest] >= min_rows
-    if table.is_wide:
+    if _is_too_wide(table):
         return None
     return _pick(table, np.flatnonzero(is_kept), output_gains(table), is_dense=True)
 
@@ -91,13 +88,16 @@ def for_trees(table: EncodedTable, seed: int) -> View | None:
     """Keep the numbers without their steps, and all levels, one-hot or target-encoded."""
     few = [levels for levels in _categories(table) if len(levels) <= MAX_ONE_HOT]
     many = [levels for levels in _categories(table) if len(levels) > MAX_ONE_HOT]
-    is_plain = np.isin(table.roles, ["score", "missing"]) & table.is_used
+    is_plain = np.isin(table.roles, ["score", "missing", "vector"]) & table.is_used
     # Trees make little of an embedding, and would hardly find the other columns among it.
-    if (is_apart := is_plain & ~_in_embedding(table)).any() or few or many:
+    is_apart = is_plain & ~_in_embedding(table)
+    if table.encoder.columns_ and (is_apart.any() or few or many):
         is_plain = is_apart
+    elif _is_too_wide(table):
+        return None
     plain = np.concatenate([np.flatnonzero(is_plain), *few])
     width = len(plain) + len(many)
-    if table.is_wide or not width:
+    if not width:
         return None
     # Each of `many` becomes one column that numbers its levels from 1, with 0 for any other value.
     numbers = [np.arange(len(levels)) + 1 for levels in many]
@@ -113,6 +113,10 @@ def for_trees(table: EncodedTable, seed: int) -> View | None:
     return View([product], width, [encoding, rounding])
 
 
+def _is_too_wide(table: EncodedTable) -> bool:
+    return table.is_wide or (table.roles == "vector").sum() > MAX_NARROW_COLUMNS
+
+
 def _categories(table: EncodedTable) -> list[np.ndarray]:
     """Return the positions of each category's outputs."""
     enough = MIN_COVERAGE * len(table.counted)
@@ -122,17 +126,17 @@ def _categories(table: EncodedTable) -> list[np.ndarray]:
 
 def _in_embedding(table: EncodedTable) -> np.ndarray:
     """Return a mask of shape (n_outputs,)."""
-    if (is_score := table.roles == "score").sum() < MIN_EMBEDDING:
-        return np.zeros(len(is_score), bool)
+    if (is_vector := table.roles == "vector").sum() >= MIN_EMBEDDING:
+        return np.asarray(is_vector)
     scales = measured_scales(table.encoder)
-    return scales <= SPREAD_RATIO * np.quantile(scales[is_score], 0.9)
+    return in_embedding(scales, table.roles == "score")
 
 
 def output_gains(table: EncodedTable) -> np.ndarray:
     """Return each output's factor, which is 0 if it is unused, and above 1 beside an embedding."""
-    in_embedding = _in_embedding(table)
-    gain = np.sqrt(max(1, in_embedding.sum() / EMBEDDING_WEIGHT))
-    return np.where(in_embedding, 1, gain) * table.is_used
+    is_embedded = _in_embedding(table)
+    gain = np.sqrt(max(1, is_embedded.sum() / EMBEDDING_WEIGHT))
+    return np.where(is_embedded, 1, gain) * table.is_used
 
 
 def _pick(

@@ -118,6 +118,4 @@ def _agreement(counts: csr_array) -> np.ndarray:
 
 
 def _is_null(values: Any) -> Any:
-    if hasattr(values, "is_null"):  # polars
-        return values.is_null()
     return np.ma.getmaskarray(values) if np.ma.isMaskedArray(values) else pd.isna(values)

@@ -10,7 +10,7 @@ import pandas as pd
 from .._utils.warning_classes import LabelWarning, warn
 from .._validation import answers as reader
 from .._validation.answers import NO_CLASS, UNKNOWN, as_cells, match_labels
-from .._validation.features import as_pandas
+from .._validation.frames import as_pandas
 from .._validation.index import pandas_index
 from .._validation.labels import name_some
 from .._validation.slips import warn_of_unconfirmed

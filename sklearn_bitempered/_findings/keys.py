@@ -14,10 +14,10 @@ import numpy as np
 import pandas as pd
 from pandas.util import hash_array
 
-from .._tables.digests import digest_cells, digest_rows
 from .._validation.index import Index, pandas_level
 from .._validation.labels import meaning_of
 from .._validation.tags import TagLayout
+from .digests import digest_cells, digest_rows
 
 # It starts with a letter, or read_excel might take it for a number.
 KEY_TEXT = re.compile(r"r([0-9a-f]{16})([0-9a-f]{16})")

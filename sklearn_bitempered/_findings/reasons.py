@@ -7,8 +7,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from .._tables.prose import list_terms
+from .._tables.cells import as_text
 from .._tables.pseudonyms import pseudonym
+from .._tables.vectors import as_vector
+from .._tables.words import list_terms
 from .._validation.answers import is_blank
 
 # A longer cell is cut short in a reason. The sheet has it whole.
@@ -53,14 +55,17 @@ def describe(
 
 
 def _phrase(column: str, words: list[str], cell: Any) -> str:
+    text = as_text(cell)
     if any(words):
-        terms = {name: term for term in list_terms(str(cell)) for name in (term, pseudonym(term))}
-        found = [repr(_as_written(terms[word], str(cell))) for word in words if word in terms]
+        terms = {name: term for term in list_terms(text) for name in (term, pseudonym(term))}
+        found = [repr(_as_written(terms[word], text)) for word in words if word in terms]
         return f"{column}: {', '.join(found)}" if found else ""
     if is_blank(cell):
         return f"{column} is empty"
-    text = f"{cell:.7g}" if isinstance(cell, float | np.floating) and cell % 1 else str(cell)
-    text = text.removesuffix(".0") if isinstance(cell, float | np.floating) else text
+    if len(text) > MAX_CELL_LENGTH and len(as_vector(cell)):  # its numbers tell a reader nothing
+        return column
+    if isinstance(cell, float | np.floating):
+        text = f"{cell:.7g}" if cell % 1 else text.removesuffix(".0")
     return f"{column} = {text[:MAX_CELL_LENGTH]}{'…' * (len(text) > MAX_CELL_LENGTH)}"
 
 

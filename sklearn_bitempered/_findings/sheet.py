@@ -8,7 +8,7 @@ import pandas as pd
 from scipy.sparse import issparse
 
 from .._tables.frames import as_table, column_names, make_unique, take
-from .._validation.features import as_pandas
+from .._validation.frames import as_pandas
 from .._validation.index import Index, as_column, pandas_index, refuse_other_order
 from .._validation.tags import apart_from_tag
 from .reasons import describe

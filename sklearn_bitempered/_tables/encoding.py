@@ -2,24 +2,27 @@
 
 from collections.abc import Iterator
 from itertools import groupby
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
 
-from .columns import Columns, Wide, check_size
-from .components import encode_components
-from .frames import NUMBER_KINDS, Names, get_column, name_at, take
-from .lost_values import warn_if_unknown, warn_if_unread
+from .cells import GAPS, Reading, read_text
+from .columns import Columns, Wide, check_size, read_matrix, select
+from .frames import NUMBER_KINDS, get_column, name_at, take
+from .kinds import PLAIN_NUMBER, read_values, warn_if_unread
+from .levels import find_levels, warn_if_unknown
 from .numbers import calendar_part, encode_number
 from .outputs import count_outputs
-from .prose import encode_prose
-from .reading import GAPS, read_text, read_values
-from .wide import scale_dense, scale_sparse
-from .words import find_levels
+from .vectors import read_vectors
+from .wide import score_matrix
+from .words import encode_words, refuse_long_cells
 
 # Sparse output is built in parts of about so many values and rows, which bounds the temporaries.
 PART_VALUES, PART_ROWS = 2**22, 50_000
+
+Names = list[str] | None  # of a frame's columns
 
 
 class Entries(NamedTuple):
@@ -33,7 +36,7 @@ class Entries(NamedTuple):
 def encode_table(table: Any, names: Names, columns: Columns, wide: Wide, *, is_sparse: bool) -> Any:
     """Return float32 of shape (n_rows, n_outputs). With nothing to encode, one column of zeros."""
     if sparse.issparse(table) and wide and not columns:
-        return scale_sparse(table, wide)
+        return score_matrix(select(table, wide["positions"]), wide, keep_zeros=True)
     n_rows, n_stored = table.shape[0], check_size(table.shape[0], columns, wide, is_sparse)
     width = max(1, sum(map(count_outputs, columns)) + (len(wide["positions"]) if wide else 0))
     if not is_sparse:
@@ -69,48 +72,58 @@ def _blocks(table: Any, names: Names, columns: Columns, wide: Wide) -> Iterator[
     """Yield each block of the output, an array or `Entries`, with its first column."""
     table, start = table.tocsc() if sparse.issparse(table) else table, 0
     if wide:
-        yield start, scale_dense(table, wide)
-        _warn_of_unread_wide(table, names, wide["positions"])
+        yield start, _encode_wide(table, names, wide)
         start += len(wide["positions"])
     # A frame yields all its columns in a third of the time that indexing each would take.
     listed = [cells for _, cells in table.items()] if hasattr(table, "iloc") and not wide else []
-    for position, group in groupby(columns, lambda column: column["position"]):
+    for (position, kind), group in groupby(columns, itemgetter("position", "kind")):
         parts = list(group)  # a date has several
         cells = listed[position] if listed else get_column(table, position)
-        if parts[0]["kind"] == "category":
-            yield from _text_blocks(name_at(names, position), cells, parts[0], start)
-            start += count_outputs(parts[0])
-            continue
-        values = read_values(cells, parts[0]["kind"], parts[0]["format"])
-        warn_if_unread(name_at(names, position), cells, values, parts[0]["kind"])
-        for part in parts:
-            yield start, encode_number(calendar_part(values, part["part"]), part)
-            start += count_outputs(part)
+        if kind == "category":
+            yield from _text_blocks(cells, parts[0], start)
+        elif kind == "vector":
+            matrix = read_vectors(cells, parts[0])
+            yield start, score_matrix(matrix, parts[0], keep_zeros=False)
+            if parts[0]["has_gaps"]:
+                yield start + matrix.shape[1], np.isnan(matrix).all(axis=1, keepdims=True)
+        else:
+            values = read_values(cells, parts[0])
+            warn_if_unread(cells, values, parts[0])
+            scores = [encode_number(calendar_part(values, each["part"]), each) for each in parts]
+            yield start, scores[0] if len(scores) == 1 else np.hstack(scores)
+        start += sum(map(count_outputs, parts))
 
 
-def _warn_of_unread_wide(table: Any, names: Names, positions: np.ndarray) -> None:
+def _encode_wide(table: Any, names: Names, wide: Any) -> np.ndarray:
+    reading = PLAIN_NUMBER | ({"format": None} if wide.get("is_literal") else {})
+    matrix = read_matrix(table, wide["positions"], reading)
     dtypes = list(getattr(table, "dtypes", []))
-    for position in (j for j in positions if dtypes and dtypes[j].kind not in NUMBER_KINDS):
-        cells = get_column(table, position)
-        warn_if_unread(name_at(names, position), cells, read_values(cells), "number")
+    for place, j in enumerate(wide["positions"].tolist() if dtypes else []):
+        if dtypes[j].kind not in NUMBER_KINDS:
+            named = reading | {"name": name_at(names, j)}
+            warn_if_unread(get_column(table, j), matrix[:, place], named)
+    scores = score_matrix(matrix, wide, keep_zeros=True)
+    return scores.toarray() if sparse.issparse(scores) else scores
 
 
-def _text_blocks(
-    name: str, column: Any, fitted: dict[str, Any], start: int
-) -> Iterator[tuple[int, Any]]:
-    """Yield the blocks of a column of text: its levels, and then those of its prose."""
-    # An encoder stored by 0.2.0 may have a level such as "None", which skrub did not call missing.
-    cells, codes = read_text(column, {gap for gap in GAPS if gap not in fitted["codes"]})
+def _text_blocks(column: Any, fitted: Reading, start: int) -> Iterator[tuple[int, Any]]:
+    """Yield the blocks of a column of text: its levels, and then its words."""
+    text = read_text(column, is_literal=fitted["is_literal"])
+    cells, codes = text.without({gap for gap in GAPS if gap not in fitted["codes"]})
+    if not fitted["is_literal"]:
+        refuse_long_cells(fitted["name"], cells)
     known = find_levels(cells, fitted)
     if (known[cells != ""] < 0).all():
-        warn_if_unknown(name, cells, fitted)
+        warn_if_unknown(cells[cells != ""], fitted)
     levels = known[codes]
     rows = np.flatnonzero(levels >= 0)
     yield start, Entries(rows, levels[rows], np.ones(len(rows), np.float32))
     start += len(fitted["levels"])
-    if fitted["prose"] is not None:
-        yield start, encode_components(cells, fitted["prose"])[codes]
     for vocabulary in fitted["vocabularies"]:
-        tfidf = encode_prose(cells, vocabulary)[codes].tocoo()
-        yield start, Entries(tfidf.row, tfidf.col, tfidf.data)
-        start += len(vocabulary["idf"])
+        block = encode_words(cells, vocabulary)[codes]
+        if sparse.issparse(block):
+            rows = np.repeat(np.arange(len(codes), dtype=np.int32), np.diff(block.indptr))
+            yield start, Entries(rows, block.indices, block.data)
+        else:
+            yield start, block
+        start += block.shape[1]

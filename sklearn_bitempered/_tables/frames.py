@@ -1,7 +1,6 @@
 """Bring any input to one of two forms: a numeric matrix, or a pandas frame."""
 
 import re
-import sys
 from collections.abc import Iterable
 from typing import Any
 
@@ -10,22 +9,16 @@ import pandas as pd
 from scipy import sparse
 from sklearn.utils import check_array
 
-from .._validation.features import as_pandas
+from .._validation.frames import as_pandas
 
 NUMBER_KINDS = "biuf"
-KINDS = dict.fromkeys(NUMBER_KINDS, "number") | {"M": "date", "m": "duration"}
 # What pandas calls an object column whose cells are all Python numbers.
 NUMBER_OBJECTS = ("integer", "floating", "mixed-integer-float", "decimal", "boolean")
-
-Names = list[str] | None  # of a frame's columns
 
 
 def as_table(X: Any) -> tuple[Any, list[Any] | None]:
     """Return the table, and its column labels if it has any. It may share memory with `X`."""
     X = as_pandas(X)
-    if "polars" in sys.modules and isinstance(X, sys.modules["polars"].DataFrame):
-        # polars' own to_pandas would need pyarrow.
-        X = pd.DataFrame({c.name: _polars_cells(c) for c in X})
     if isinstance(X, pd.DataFrame):
         if 0 in X.shape:
             raise ValueError(f"X has shape {X.shape}. Give at least one row and one column.")
@@ -38,32 +31,6 @@ def as_table(X: Any) -> tuple[Any, list[Any] | None]:
     X = np.char.decode(X, errors="surrogateescape") if X.dtype.kind == "S" else X
     # pandas' own type for strings cannot hold surrogate escapes.
     return pd.DataFrame(X, dtype=object if X.dtype.kind in "OUT" else None), None
-
-
-def _polars_cells(column: Any) -> Any:
-    if str(column.dtype).startswith(("Categorical", "Enum")):
-        return pd.Categorical(column.to_numpy())
-    has_no_numpy_type = column.dtype.is_nested() or str(column.dtype).endswith("Int128")
-    return column.to_list() if has_no_numpy_type else column.to_numpy()
-
-
-def typed_kinds(table: Any, *, keep_categorical: bool) -> dict[int, str]:
-    """Return, by position, the kind of each column whose dtype settles it."""
-    if not hasattr(table, "iloc"):
-        return dict.fromkeys(range(table.shape[1]), "number")
-    kinds = {j: KINDS[dtype.kind] for j, dtype in enumerate(table.dtypes) if dtype.kind in KINDS}
-    for j, dtype in enumerate(table.dtypes):
-        if keep_categorical and _is_categorical(dtype):
-            kinds[j] = "category"
-        elif (
-            j not in kinds and pd.api.types.infer_dtype(table.iloc[:, j].dropna()) in NUMBER_OBJECTS
-        ):
-            kinds[j] = "number"
-    return kinds
-
-
-def _is_categorical(dtype: Any) -> bool:
-    return isinstance(dtype, pd.CategoricalDtype) or str(dtype).startswith("dictionary<")  # Arrow's
 
 
 def get_column(table: Any, position: int) -> Any:
@@ -101,7 +68,7 @@ def make_unique(names: Iterable[str]) -> list[str]:
     return list(copies)
 
 
-def name_at(names: Names, position: int) -> str:
+def name_at(names: list[str] | None, position: int) -> str:
     return names[position] if names else f"x{position}"
 
 

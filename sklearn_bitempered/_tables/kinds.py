@@ -1,45 +1,148 @@
-"""Detect whether a text column holds numbers, dates or durations. Only `fit` does this."""
+"""Find in `fit` whether a column holds numbers, dates, durations or vectors, and read it so."""
 
-import warnings
+from collections import Counter
+from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
-from pandas.tseries.api import guess_datetime_format
+import pandas as pd
 
-from .._data.blocks import sample_rows
-from .reading import LONG_CELL, parse_dates, parse_durations, parse_number
+from .._data.blocks import SMALL_SAMPLE, sample_rows
+from .._utils.warning_classes import ColumnWarning, warn
+from . import amounts, dates, durations
+from .cells import GAPS, LONG_CELL, OTHER_SHARE, STRAY_SHARE, Reading, Text, read_text
+from .frames import NUMBER_KINDS, NUMBER_OBJECTS
+from .numbers import without_infinities
+from .pseudonyms import MIN_ROWS, pseudonym
+from .vectors import as_vector, find_size
 
-# One cell may not show the format: "May" is a full and a short name, and pandas can miss "PM".
-CELLS_FOR_FORMAT = 30
+# A few cells tell most kinds. One may not: "May" is both a month's full and its short name.
+FEW_CELLS = 20
+PLAIN_NOTATION = {"decimal": ".", "currency": "", "unit": ""}
+PLAIN_NUMBER: Reading = dict(kind="number", format=PLAIN_NOTATION, is_literal=False, strays=[])
+OWN_DTYPES = {"number": NUMBER_KINDS, "date": "M", "duration": "m"}
 
 
-def detect_kind(cells: np.ndarray) -> tuple[str, str | None]:
-    """Return "number", "date", "duration" or "category", and the format of the dates.
+def find_kind(column: Any, source: Reading, *, may_refuse: bool) -> tuple[Reading, Text | None]:
+    """Return how to read a Series, and its text if that has levels or words to give.
 
-    `cells` are a column's distinct texts, with "" for a gap. A kind must suit every one of them.
+    A column may have both, as numbers among which "<5" and "refused" recur. Without `may_refuse`,
+    dates that are ambiguous are a category.
     """
-    cells = cells[cells != ""]
-    if not len(cells) or max(map(len, cells)) > LONG_CELL:
-        return "category", None
-    if not any(np.isnan(parse_number(cell)) for cell in cells):
-        return "number", None
-    with warnings.catch_warnings(action="ignore"):  # pandas warns of the formats that fail
-        if date_format := _find_date_format(cells):
-            return "date", date_format
-        # Require ":" or "day", or a code such as "2D" would be a duration too.
-        is_timed = all(":" in cell or "day" in cell for cell in cells)
-        if is_timed and not np.isnan(parse_durations(cells)).any():
-            return "duration", None
-    return "category", None
+    source = source | {"is_literal": False, "strays": []}
+    for kind in "date", "duration":
+        if column.dtype.kind == OWN_DTYPES[kind]:
+            return source | dates.NO_FORMAT | {"kind": kind}, None
+    is_categorical = str(column.dtype).startswith(("category", "dictionary<"))  # Arrow's
+    if not is_categorical and pd.api.types.infer_dtype(column.dropna()) in NUMBER_OBJECTS:
+        return source | PLAIN_NUMBER, None
+    sample = column.iloc[sample_rows(len(column), SMALL_SAMPLE)].dropna().to_numpy(object)
+    has_vectors = any(len(as_vector(cell)) for cell in sample[:FEW_CELLS])
+    if has_vectors and (size := find_size(source["name"], sample)):
+        return source | {"kind": "vector", "size": size}, None
+    written = read_text(column)
+    text = written.without()
+    cells = text.cells[text.cells != ""]
+    for candidate in _candidates(cells, may_be_number=not is_categorical):
+        try:
+            values = _parse(text, source | candidate)
+        except ValueError:
+            if may_refuse and not is_categorical:
+                raise
+            break
+        if text.is_mostly_read(is_unread := np.isnan(values) & (text.cells != "")):
+            has_levels = is_unread.sum() > FEW_CELLS or _merges_levels(text, values)
+            strays = {"strays": _list_strays(text, is_unread)}
+            return source | candidate | strays, written if has_levels else None
+        if candidate["kind"] == "number":
+            _warn_of_mixed_units(source["name"], cells)
+    return source | {"kind": "category"}, written
 
 
-def _find_date_format(cells: np.ndarray) -> str | None:
-    """Return the first of pandas' guesses that reads all the cells, month first if it can be."""
-    sample = cells[sample_rows(len(cells), CELLS_FOR_FORMAT)]
-    printable = [cell for cell in sample if cell.isprintable()]
-    month_first, day_first = (
-        [guess_datetime_format(cell, dayfirst) for cell in printable] for dayfirst in (False, True)
-    )
-    for date_format in filter(None, dict.fromkeys([*month_first, "ISO8601", *day_first])):
-        if not any(np.isnan(parse_dates(part, date_format)).any() for part in (sample, cells)):
-            return date_format
-    return None
+def _candidates(cells: np.ndarray, *, may_be_number: bool) -> Iterator[Reading]:
+    """Yield the readings that suit most of a few of the distinct, filled `cells`."""
+    few = cells[sample_rows(len(cells), FEW_CELLS)]
+
+    def suits(test: Any) -> bool:
+        return 2 * sum(len(cell) <= LONG_CELL and bool(test(cell)) for cell in few) > len(few)
+
+    if suits(durations.DURATION_LIKE.match):
+        yield {"kind": "duration", "format": durations.find_fields(cells)}
+    if may_be_number and suits(amounts.split_amount):
+        notation = amounts.find_notation(cells[sample_rows(len(cells), SMALL_SAMPLE)])
+        yield {"kind": "number", "format": notation}
+    if suits(dates.DATE_LIKE.search) and not suits(str.isdigit) and dates.are_dates(few):
+        yield {"kind": "date"} | dates.find_format(cells, few)
+
+
+def _parse(text: Text, reading: Reading) -> np.ndarray:
+    if reading["kind"] == "number":
+        return amounts.parse_amounts(text.cells, reading["format"])
+    if reading["kind"] == "duration":
+        return durations.parse_durations(text.cells, reading["format"])
+    return dates.as_seconds(dates.parse_dates(text, reading))
+
+
+def _list_strays(text: Text, is_unread: np.ndarray) -> list[str]:
+    """Return the pseudonyms of the commonest unread cells, which later need no warning."""
+    cells, counts = text.cells[is_unread], text.counts[is_unread]
+    n_kept = max(FEW_CELLS, np.count_nonzero(counts >= MIN_ROWS))
+    return list(map(pseudonym, cells[np.argsort(-counts, kind="stable")[:n_kept]]))
+
+
+def _merges_levels(text: Text, values: np.ndarray) -> bool:
+    """Return whether two frequent cells get one value, as "250.1" and "250.10" do, or two gaps."""
+    frequent = np.flatnonzero(text.counts >= MIN_ROWS)
+    by_cell = dict(zip(text.cells[frequent], values[frequent], strict=True))
+    return len(np.unique(list(by_cell.values()))) < len(by_cell)
+
+
+def _warn_of_mixed_units(name: str, cells: np.ndarray) -> None:
+    """Warn of many amounts in two or three units. Addresses and seats have more such endings."""
+    few = cells[sample_rows(len(cells), 5 * FEW_CELLS)]
+    examples = {each[2:]: cell for cell in few if (each := amounts.split_amount(cell))}
+    units = Counter(each[2:] for each in map(amounts.split_amount, few) if each).most_common(3)
+    if len(units) > 1 and sum(n for _, n in units) >= max(FEW_CELLS, (1 - OTHER_SHARE) * len(few)):
+        warn(
+            ColumnWarning(
+                f"Column {name!r} mixes units, as in {[examples[unit] for unit, _ in units]}, so "
+                "it is read as a category. If it holds amounts, write them all in one unit."
+            )
+        )
+
+
+def read_values(column: Any, reading: Reading) -> np.ndarray:
+    """Return a column of numbers, dates or durations as float64, with NaN for a gap."""
+    if reading["kind"] == "date":
+        return dates.local_seconds(dates.read_times(column, reading), reading)
+    if column.dtype.kind not in OWN_DTYPES[reading["kind"]]:
+        text = read_text(column)
+        return without_infinities(_parse(text, reading))[text.codes]
+    if reading["kind"] == "duration":
+        return dates.as_seconds(column)
+    if not isinstance(column, np.ndarray):  # the Series' own method is slow on one row
+        column = column.array.to_numpy(dtype=np.float64, na_value=np.nan)
+    if reading["format"] and reading["format"]["unit"] in amounts.MULTIPLES and np.nansum(column):
+        raise ValueError(
+            f"Column {reading['name']!r} had the unit {reading['format']['unit']!r} in fit, but "
+            "now has bare numbers, whose scale is unclear. Write them as in fit, or fit on numbers."
+        )
+    return without_infinities(column)
+
+
+def warn_if_unread(column: Any, values: np.ndarray, reading: Reading) -> None:
+    """Warn if more than a few new cells became gaps. `values` are the column as it was read."""
+    if column.dtype.kind in OWN_DTYPES[reading["kind"]] or not np.isnan(values).any():
+        return
+    cells, codes = read_text(column).without(GAPS | {"inf", "-inf"})
+    is_filled = (cells != "")[codes]
+    unread = cells[codes[is_filled & np.isnan(values)]]
+    unread = [cell for cell in unread if pseudonym(cell) not in reading["strays"]]
+    if len(unread) > STRAY_SHARE * is_filled.sum():
+        warn(
+            ColumnWarning(
+                f"Column {reading['name']!r} held {reading['kind']}s in fit, but cells such as "
+                f"{unread[0][:LONG_CELL]!r} cannot be read so, and count as gaps. If they are no "
+                "gaps, write them as in fit."
+            )
+        )

@@ -14,11 +14,60 @@ SCORE_BOUND = 3.0
 STEP_HEIGHT = 0.5
 # A cell is an outlier beyond this many times the 75th percentile of the distances from the median.
 # In a normal column that is 9 standard deviations.
-WILD_DISTANCE = 8
+WILD_DISTANCE, USUAL_SHARE = 8, 0.75
 # Eight steps each for up to 64 columns, then fewer. More steps would overfit more than they help.
 MAX_STEPS, STEP_BUDGET = 8, 512
+# So many numbers on one scale are taken for an embedding. A column stands apart from it if its
+# spread is this many times that of nine in ten, and those are within this ratio of the median.
+MIN_EMBEDDING, SPREAD_RATIO = 256, 3
+# Differences of values this large still fit in float64.
+LARGEST = 1e300
 SECONDS_A_DAY = 86_400
 CALENDAR_PARTS = ("month", "weekday", "hour")
+
+
+def without_infinities(values: np.ndarray) -> np.ndarray:
+    """Return a float64 copy in which infinities are gaps."""
+    values = values.astype(np.float64)
+    values[np.isinf(values)] = np.nan
+    return np.clip(values, -LARGEST, LARGEST, out=values)
+
+
+def measure(known: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Return each column's centre and scale, and a mask of the cells that those come from.
+
+    `known` has the shape (n_columns, n_rows), and each column is sorted. A constant has scale 0.
+    """
+    median = np.nan_to_num(_quantile(known, 0.5, np.ceil))
+    distances = np.abs(known - median)
+    # Ties with the median are left out, or a column of mostly zeros would have no spread.
+    usual = np.nan_to_num(_quantile(np.sort(np.where(distances, distances, np.nan)), USUAL_SHARE))
+    is_tame = distances <= WILD_DISTANCE * usual
+    standard = np.where(is_tame, known - median, 0) / np.where(usual, usual, 1)
+    n_tame = is_tame.sum(axis=1).clip(1)
+    mean = standard.sum(axis=1) / n_tame
+    variance = np.einsum("ij,ij->i", standard, standard) / n_tame - mean**2
+    return median[:, 0] + usual[:, 0] * mean, usual[:, 0] * np.sqrt(variance), is_tame
+
+
+def _quantile(rows: np.ndarray, share: float, rounding: Any = np.floor) -> np.ndarray:
+    """Return the shape (n, 1), for n sorted rows that may end in NaN."""
+    last = np.count_nonzero(rows == rows, axis=1, keepdims=True) - 1
+    return np.take_along_axis(rows, rounding(share * last).astype(np.intp), axis=1)
+
+
+def soft_clip(standard: np.ndarray, bound: float = SCORE_BOUND) -> np.ndarray:
+    """Return z / sqrt(1 + (z / bound)²), in a form that takes an infinite z or bound."""
+    with np.errstate(over="ignore", divide="ignore"):
+        return np.copysign(1 / np.sqrt(bound**-2 + 1 / (standard * standard)), standard)
+
+
+def in_embedding(scales: np.ndarray, is_score: np.ndarray) -> np.ndarray:
+    """Return a mask of the outputs on the scale that most scores share, if those are many."""
+    if is_score.sum() < MIN_EMBEDDING:
+        return np.zeros(len(scales), bool)
+    median, high = np.quantile(scales[is_score], [0.5, 0.9])
+    return (scales <= SPREAD_RATIO * high) & (high <= SPREAD_RATIO * median)
 
 
 def fit_number(values: np.ndarray, n_steps: int, *, may_be_id: bool) -> dict[str, Any]:
@@ -32,17 +81,11 @@ def fit_number(values: np.ndarray, n_steps: int, *, may_be_id: bool) -> dict[str
     fitted = dict(centre=0.0, scale=0.0, edges=np.empty(0), has_gaps=has_gaps, grain=grain)
     if len(known) == 0 or known[0] == known[-1]:
         return fitted
-    median = known[len(known) // 2]
-    distances = np.abs(known - median)
-    # Ties with the median are left out, or a column of mostly zeros would have no spread.
-    usual = np.quantile(distances[distances > 0], 0.75, method="lower")
-    tame = known[distances <= WILD_DISTANCE * usual]
-    standard = (tame - median) / usual
-    fitted["centre"] = float(median + usual * standard.mean())
-    fitted["scale"] = float(usual * standard.std())
+    (centre,), (scale,), (is_tame,) = measure(known[None])
+    fitted |= {"centre": float(centre), "scale": float(scale)}
     fitted["is_serial"] = bool(may_be_id and grain and _is_serial(known))
     if not fitted["is_serial"]:
-        edges = _step_edges(tame, n_steps)
+        edges = _step_edges(known[is_tame], n_steps)
         fitted["edges"] = _blur(edges) if may_be_id and grain and len(edges) else edges
     return fitted
 
@@ -82,9 +125,7 @@ def encode_number(values: np.ndarray, fitted: dict[str, Any]) -> np.ndarray:
     values = np.where(is_gap, fitted["centre"], values)
     if fitted["scale"]:
         with np.errstate(over="ignore"):
-            standard = (values - fitted["centre"]) / fitted["scale"]
-        # z / sqrt(1 + (z / bound)²), in a form that takes an infinite z.
-        outputs.append(SCORE_BOUND * np.sin(np.arctan(standard / SCORE_BOUND)))
+            outputs.append(soft_clip((values - fitted["centre"]) / fitted["scale"]))
     low, high = edges[:-1, None], edges[1:, None]
     outputs.extend(STEP_HEIGHT * ((values.clip(low, high) - low) / (high - low)))
     if fitted["has_gaps"]:

@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from .components import count_components
 from .numbers import SECONDS_A_DAY, value_at
 
 
@@ -16,29 +15,36 @@ def list_outputs(column: dict[str, Any]) -> list[tuple[str, str]]:
     if column["kind"] == "category":
         outputs = [("category", f"={level}" if level else "_missing") for level in column["levels"]]
         for vocabulary in column["vocabularies"]:
+            if "axes" in vocabulary:
+                return outputs + [("text", f"_text{i + 1}") for i in range(_width(vocabulary))]
             sign = ":" if vocabulary["kind"] == "words" else "~"
             outputs += [("word", sign + term) for term in vocabulary["columns"]]
-        return outputs + [
-            ("text", f"_text{i + 1}") for i in range(count_components(column["prose"]))
-        ]
+        return outputs
+    flag = [("missing", "_missing")] if column["has_gaps"] else []
+    if column["kind"] == "vector":
+        return [("vector", f"_{i}") for i in range(column["size"])] + flag
     part = f"_{column['part']}" if column["part"] else ""
     score = [("score", part)] if column["scale"] else []
     steps = [("step", f"{part}_step{i}") for i in range(1, len(column["edges"]))]
-    return score + steps + ([("missing", "_missing")] if column["has_gaps"] else [])
+    return score + steps + flag
 
 
 def count_outputs(column: dict[str, Any]) -> int:
     """Return the length of `list_outputs`, without naming thousands of levels and words."""
-    if column["kind"] != "category":
-        return bool(column["scale"]) + max(0, len(column["edges"]) - 1) + column["has_gaps"]
-    n_terms = sum(len(vocabulary["idf"]) for vocabulary in column["vocabularies"])
-    return len(column["levels"]) + n_terms + count_components(column["prose"])
+    if column["kind"] == "category":
+        return len(column["levels"]) + sum(map(_width, column["vocabularies"]))
+    if column["kind"] == "vector":
+        return column["size"] + column["has_gaps"]
+    return bool(column["scale"]) + max(0, len(column["edges"]) - 1) + column["has_gaps"]
 
 
-def describe_split(
-    name: str, column: dict[str, Any], index: int, threshold: float, above: bool
-) -> str:
+def _width(vocabulary: dict[str, Any]) -> int:
+    return vocabulary["axes"].shape[1] if "axes" in vocabulary else len(vocabulary["idf"])
+
+
+def describe_split(column: dict[str, Any], index: int, threshold: float, above: bool) -> str:
     """Describe the rows on one side of a threshold on a fitted column's output at `index`."""
+    name = column["name"]
     role, _ = list_outputs(column)[index]
     if role == "category" and column["levels"][index]:
         return f"{name} {'=' if above else '!='} {column['levels'][index]!r}"

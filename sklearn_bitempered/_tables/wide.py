@@ -1,100 +1,97 @@
-"""Scale thousands of numeric columns at once, so that zeros stay zero."""
+"""Score many numbers as one matrix: the columns of a wide table, or a column of vectors."""
 
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from .._data.blocks import blocks
-from .frames import NUMBER_KINDS, get_column, take
-from .reading import read_values, without_infinities
+from .._data.blocks import SMALL_SAMPLE, blocks, sample_rows
+from .numbers import (
+    SCORE_BOUND,
+    USUAL_SHARE,
+    WILD_DISTANCE,
+    measure,
+    soft_clip,
+    without_infinities,
+)
 
-# Squares of values this large can be summed in float64.
-LARGEST_MEASURED = 1e140
-# Past this, float32 no longer resolves one standard deviation.
+# Without a bound on the scores, float32 no longer resolves one standard deviation past this.
 LARGEST_OUTPUT = 1e7
 
-
-def _dense_blocks(table: Any) -> Iterator[tuple[slice, np.ndarray]]:
-    if hasattr(table, "iloc"):
-        if all(dtype.kind in NUMBER_KINDS for dtype in set(table.dtypes)):
-            table = table.to_numpy(dtype=np.float64, na_value=np.nan)
-        else:
-            table = np.array([read_values(get_column(table, j)) for j in range(table.shape[1])]).T
-    for rows in blocks(*table.shape):
-        yield rows, without_infinities(table[rows])
+# Each column's centre in "means", 1 / scale in "factors" (0 if constant), and the scores' "bound"
+Scaling = dict[str, Any]
 
 
-def _as_csr(table: Any) -> Any:
-    table = table.tocsr(copy=True)
-    table.sum_duplicates()
-    table.data = without_infinities(table.data)
-    return table
+def fit_dense(matrix: np.ndarray) -> Scaling:
+    """Measure a sample of the rows, and all of them for a column that is constant in it."""
+    centres, scales = np.zeros((2, matrix.shape[1]))
+    for rows in matrix[sample_rows(len(matrix), SMALL_SAMPLE)], matrix:
+        left = np.flatnonzero(scales == 0)
+        for columns in (left[block] for block in blocks(len(left), len(rows)) if len(left)):
+            known = np.sort(without_infinities(np.ascontiguousarray(rows[:, columns].T)))
+            centres[columns], scales[columns], _ = measure(known)
+    return _scaling(centres, scales)
 
 
-def _select(table: Any, positions: np.ndarray) -> Any:
-    return table if len(positions) == table.shape[1] else take(table, columns=positions)
+def fit_sparse(matrix: Any, *, keep_scaled: bool) -> Scaling:
+    """Measure as `measure` does, with 0 for every median.
 
-
-def _sums(table: Any, origin: np.ndarray, power: int) -> tuple[np.ndarray, np.ndarray]:
-    """Return each column's sum of (cell - origin) ** power, and its count of known cells."""
-    n_rows, n_columns = table.shape
-    if sparse.issparse(table):
-        values, columns = np.clip(table.data, -LARGEST_MEASURED, LARGEST_MEASURED), table.indices
-        stored = np.bincount(columns, np.nan_to_num((values - origin[columns]) ** power), n_columns)
-        n_zeros = n_rows - np.bincount(columns, minlength=n_columns)
-        n_gaps = np.bincount(columns[np.isnan(values)], minlength=n_columns)
-        return stored + n_zeros * (-origin) ** power, n_rows - n_gaps
-    total, n_known = np.zeros(n_columns), np.zeros(n_columns)
-    for _, block in _dense_blocks(table):
-        total += np.nansum(
-            (np.clip(block, -LARGEST_MEASURED, LARGEST_MEASURED) - origin) ** power, 0
-        )
-        n_known += (~np.isnan(block)).sum(axis=0)
-    return total, n_known
-
-
-def fit_wide(
-    table: Any, positions: np.ndarray, *, keep_scaled: bool = False
-) -> dict[str, np.ndarray]:
-    """Return each column's mean, to fill missing values, and its scale factor (0 if constant).
-
-    With `keep_scaled`, a sparse table with no value beyond ±1, such as tf-idf, is left as it is.
+    With `keep_scaled`, a matrix with no value beyond ±1, such as tf-idf, is left as it is.
     """
-    table = _select(table, positions)
-    table = _as_csr(table) if sparse.issparse(table) else table
-    total, n_known = _sums(table, np.zeros(len(positions)), 1)
-    means = total / np.maximum(n_known, 1)
-    spreads = np.sqrt(_sums(table, means, 2)[0] / np.maximum(n_known, 1))
-    varies = spreads * LARGEST_OUTPUT > np.abs(means)
-    factors = np.zeros(len(positions))
-    if keep_scaled and not (np.abs(table.data) > 1 + 1e-6).any():
-        factors[:] = 1
-    elif varies.any():
-        factors[varies] = 1 / np.maximum(spreads[varies], np.median(spreads[varies]))
-    return {"positions": positions, "means": means, "factors": factors}
+    matrix, (n_rows, n_columns) = _finite(matrix), matrix.shape
+    matrix.eliminate_zeros()
+    columns, sizes = matrix.indices, np.abs(matrix.data)
+    if keep_scaled and not (sizes > 1 + 1e-6).any():
+        return _scaling(np.zeros(n_columns), np.ones(n_columns)) | {"bound": np.inf}
+    # The bits of a positive float32 sort as it does, so one sort orders each column's sizes.
+    bits = sizes.clip(1e-37, 1e38).astype(np.float32).view(np.uint32)
+    ranked = np.append(np.sort(columns.astype(np.int64) << 32 | bits), 0).astype(np.uint32)
+    n_stored = np.bincount(columns, minlength=n_columns)
+    last = n_stored - np.bincount(columns[np.isnan(sizes)], minlength=n_columns) - 1
+    places = np.cumsum(n_stored) - n_stored + (USUAL_SHARE * last).astype(np.intp)
+    usual = np.where(last >= 0, ranked[places].view(np.float32), 1).astype(np.float64)
+    is_tame = sizes <= WILD_DISTANCE * usual[columns]
+    standard = np.where(is_tame, matrix.data, 0) / usual[columns]
+    n_tame = (n_rows - np.bincount(columns, ~is_tame, n_columns)).clip(1)
+    mean, square = (np.bincount(columns, standard**k, n_columns) / n_tame for k in (1, 2))
+    return _scaling(usual * mean, usual * np.sqrt((square - mean**2).clip(0)))
 
 
-def _scaled(values: np.ndarray, means: np.ndarray, factors: np.ndarray) -> np.ndarray:
-    with np.errstate(over="ignore"):
-        values = np.where(np.isnan(values), means, values) * factors
-    return np.clip(values, -LARGEST_OUTPUT, LARGEST_OUTPUT).astype(np.float32)
+def _scaling(centres: np.ndarray, scales: np.ndarray) -> Scaling:
+    factors = np.divide(1, scales, out=np.zeros(len(scales)), where=scales > 1e-300)
+    return {"means": centres, "factors": factors, "bound": SCORE_BOUND}
 
 
-def scale_sparse(table: Any, fitted: dict[str, np.ndarray]) -> Any:
-    """Return the scaled columns in CSR format."""
-    table = _as_csr(_select(table, fitted["positions"]))
-    means, factors = fitted["means"][table.indices], fitted["factors"][table.indices]
-    table.data = _scaled(table.data, means, factors)
-    return table
+def _finite(matrix: Any) -> Any:
+    matrix = matrix.tocsr(copy=True)
+    matrix.sum_duplicates()
+    matrix.data = without_infinities(matrix.data)
+    return matrix
 
 
-def scale_dense(table: Any, fitted: dict[str, np.ndarray]) -> np.ndarray:
-    """Return the scaled columns as an array."""
-    if sparse.issparse(table):
-        return scale_sparse(table, fitted).toarray()
-    out = np.empty((table.shape[0], len(fitted["positions"])), np.float32)
-    for rows, block in _dense_blocks(_select(table, fitted["positions"])):
-        out[rows] = _scaled(block, fitted["means"], fitted["factors"])
+def score_matrix(matrix: Any, scaling: Scaling, *, keep_zeros: bool) -> Any:
+    """Return float32, in CSR format if `matrix` is sparse.
+
+    With `keep_zeros`, each column is lowered by its score of 0, which an intercept makes up for.
+    """
+    means, factors, bound = scaling["means"], scaling["factors"], scaling["bound"]
+    if sparse.issparse(matrix):
+        out, scores = _finite(matrix), np.empty(matrix.nnz, np.float32)
+        for cells in blocks(out.nnz, 8):
+            columns = out.indices[cells]
+            scores[cells] = _scores(out.data[cells], means[columns], factors[columns], bound, True)
+        out.data = scores[: out.nnz]
+        return out
+    out = np.empty(matrix.shape, np.float32)
+    for rows in blocks(len(matrix), 8 * matrix.shape[1]):
+        out[rows] = _scores(without_infinities(matrix[rows]), means, factors, bound, keep_zeros)
     return out
+
+
+def _scores(values: Any, means: Any, factors: Any, bound: float, keep_zeros: bool) -> np.ndarray:
+    with np.errstate(over="ignore"):
+        standard = (values - means) * factors
+    standard[np.isnan(standard)] = 0
+    scores = soft_clip(standard, bound)
+    scores += keep_zeros * soft_clip(means * factors, bound)
+    return scores.clip(-LARGEST_OUTPUT, LARGEST_OUTPUT, out=scores)

@@ -1,7 +1,6 @@
 """Checks on arrays of numbers."""
 
 import re
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -9,6 +8,7 @@ import pandas as pd
 from sklearn.utils import check_array
 from sklearn.utils.validation import validate_data
 
+from .frames import as_pandas, from_records
 from .index import name_rows
 
 # Probabilities that were stored in half precision, or to two decimals, still pass.
@@ -17,31 +17,6 @@ ENCODE_IT = (
     "For a table with text, dates or gaps, put sklearn_bitempered.TableEncoder() first in a "
     "Pipeline, or use NoiseCalibratedClassifier."
 )
-
-
-def as_pandas(X: Any) -> Any:
-    """Convert an Arrow table, a Dask frame or a list of dicts, whose names NumPy would lose."""
-    if _are_records(X):
-        return pd.DataFrame(X)
-    if hasattr(X, "column_names") and hasattr(X, "to_pandas"):
-        return X.to_pandas()
-    return X.compute() if is_dask_frame(X) else X
-
-
-def _are_records(X: Any) -> bool:
-    return isinstance(X, list | tuple) and bool(X) and all(isinstance(row, Mapping) for row in X)
-
-
-def from_records(X: Any, estimator: Any) -> Any:
-    """Turn a list of dicts into a frame of the named columns that the estimator was fitted on."""
-    if not _are_records(X) or (names := getattr(estimator, "feature_names_in_", None)) is None:
-        return X
-    frame = pd.DataFrame(X)
-    return frame[[name for name in names if name in frame]]  # the estimator reports missing ones
-
-
-def is_dask_frame(X: Any) -> bool:
-    return hasattr(type(X), "to_dask_array")
 
 
 def check_features(estimator: Any, X: Any, *, reset: bool = False) -> Any:

@@ -30,18 +30,18 @@ def _plain_level(index: Any) -> Level:
     if isinstance(index, pd.PeriodIndex):
         return {"ordinals": index.asi8.copy(), "frequency": index.freqstr}
     if isinstance(index, pd.DatetimeIndex) and index.tz is not None:
-        return {"utc": np.array(index.tz_convert(None)), "zone": _zone_name(index.tz)}
+        return {"utc": np.array(index.tz_convert(None)), "zone": zone_name(index.tz) or "UTC"}
     values = np.array(index)
     if values.dtype == object and pd.api.types.infer_dtype(values, skipna=False) != "string":
         values = np.fromiter(map(plain_name, values), object, len(values))
     return values
 
 
-def _zone_name(zone: Any) -> str:
+def zone_name(zone: Any) -> str | None:
     try:
         pd.DatetimeTZDtype(tz=str(zone))
-    except (TypeError, ValueError, KeyError):  # a zone without a name; the instants stay the same
-        return "UTC"
+    except (TypeError, ValueError, KeyError):  # a zone without a name
+        return None
     return str(zone)
 
 

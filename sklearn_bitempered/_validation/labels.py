@@ -45,15 +45,13 @@ def check_labels(y: Any, name: str = "y") -> np.ndarray:
         raise ValueError(f"{name} must be a list or 1d array of labels; got {type(y).__name__}.")
     if labels.size > len(labels):
         raise _several_labels_error(name)
-    if labels.ndim != 1:
-        labels = column_or_1d(labels, warn=True)
+    if labels.ndim != 1 or labels.dtype.kind == "c":
+        labels = column_or_1d(labels, warn=True)  # which refuses complex numbers
     if labels.dtype.kind == "T":  # StringDType, which much of NumPy and scikit-learn cannot take
         labels = labels.astype(object)
     # NumPy turns a list such as ["a", nan] into strings, so look at the list itself.
     if labels.dtype.kind == "O" or (is_list and labels.dtype.kind in "USf"):
         labels = _check_objects(y, labels, name)
-    if labels.dtype.kind == "c":
-        raise ValueError(f"Complex data not supported in {name}. Pass strings or whole numbers.")
     if labels.dtype.kind == "f" and not np.isfinite(labels).all():
         raise _missing_label_error(name, y, ~np.isfinite(labels))
     if labels.dtype.kind not in "biufUSO" or (labels.dtype.kind == "f" and (labels % 1).any()):

@@ -8,7 +8,8 @@ from sklearn.utils import check_consistent_length
 
 from .answers import match_labels
 from .audited_labels import check_audited_labels
-from .features import SUM_SLACK, as_pandas, check_finite_array, check_probabilities
+from .features import SUM_SLACK, check_finite_array, check_probabilities
+from .frames import as_pandas
 from .index import name_rows, plain_index, refuse_other_order
 from .labels import check_classes, check_labels, name_some
 

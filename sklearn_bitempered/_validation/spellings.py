@@ -2,14 +2,17 @@
 
 import re
 import unicodedata
+from collections.abc import Iterable
 
 import numpy as np
 import pandas as pd
 
 from .._utils.warning_classes import LabelWarning, warn
 
-# Case tells codes of up to so many letters apart, such as the genotypes "AA", "Aa" and "aa".
+# Case tells codes apart, such as "b" and "B", if none of the texts is longer than this.
 MAX_CODE_LENGTH = 2
+# Doubled letters make no word but a code, such as the genotype "AaBb" or the rating "Aaa".
+DOUBLED_LETTERS = re.compile(r"(?i)(?:([a-z])\1{1,3}){1,4}")
 
 
 def merge_spellings(cells: np.ndarray, name: str) -> np.ndarray:
@@ -20,7 +23,7 @@ def merge_spellings(cells: np.ndarray, name: str) -> np.ndarray:
     if pd.api.types.infer_dtype(cells, skipna=False) != "string":
         return cells
     texts, places, counts = _count(cells)
-    forms = _plain_forms(texts)
+    forms = plain_forms(texts)
     commonest: dict[str, str] = {}
     for place in np.argsort(-counts, kind="stable"):
         commonest.setdefault(forms[place], texts[place])
@@ -46,10 +49,17 @@ def _count(cells: np.ndarray) -> tuple[list[str], np.ndarray, np.ndarray]:
     return list(numbers), places, np.bincount(places)
 
 
-def _plain_forms(texts: list[str]) -> list[str]:
-    forms = [" ".join(unicodedata.normalize("NFKC", text).split()) for text in texts]
+def tidy(text: str) -> str:
+    """Give one form to texts that look the same, such as "é" as one character or two."""
+    return " ".join(unicodedata.normalize("NFKC", text).split())
+
+
+def plain_forms(texts: Iterable[str]) -> list[str]:
+    """Return forms that are equal where a column's labels or levels are spellings of one value."""
+    forms = list(map(tidy, texts))
     # A column of whole numbers is saved as 1.0 once it has a blank.
     if all(re.fullmatch(r"(-?\d+(\.0)?)?", form) for form in forms):
         return [form.removesuffix(".0") for form in forms]
-    has_codes = max(map(len, forms), default=0) <= MAX_CODE_LENGTH
-    return forms if has_codes else [form.casefold() for form in forms]
+    if max(map(len, forms)) <= MAX_CODE_LENGTH:
+        return forms
+    return [form if DOUBLED_LETTERS.fullmatch(form) else form.casefold() for form in forms]

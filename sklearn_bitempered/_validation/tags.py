@@ -7,7 +7,8 @@ import pandas as pd
 from scipy.sparse import issparse
 
 from .._utils.warning_classes import LabelWarning, warn
-from .features import as_pandas, refuse_masked
+from .features import refuse_masked
+from .frames import as_pandas
 from .index import Index, name_rows, plain_name, refuse_other_order, select_index
 from .labels import FEW_ROWS, MAKE_TAG_MATRIX, name_some
 

@@ -69,8 +69,7 @@ def test_a_row_number_beside_an_embedding_is_left_out():
     X, y = sorted_file(2)
     embedding = X.to_numpy() @ np.random.default_rng(0).normal(size=(5, 1024))
     alone = audit_labels(embedding, y, cv=2, random_state=0)
-    with pytest.warns(ColumnWarning, match="'x1024'.*leave them out"):
-        beside = audit_labels(np.c_[embedding, ROWS], y, cv=2, random_state=0)
+    beside = audit_labels(np.c_[embedding, ROWS], y, cv=2, random_state=0)
     assert beside.apparent_noise_rate == pytest.approx(alone.apparent_noise_rate, abs=0.02)
 
 

@@ -4,6 +4,7 @@ It ignores the order of the columns, the type of a number, and the spelling of a
 Stored audits and sheets hold these digests, so they must never change.
 """
 
+from numbers import Real
 from operator import methodcaller
 from typing import Any
 
@@ -13,8 +14,9 @@ from pandas.util import hash_array
 from scipy.sparse import csr_array, issparse
 
 from .._data.blocks import blocks
-from .._validation.features import as_pandas
-from .frames import NUMBER_KINDS, NUMBER_OBJECTS, as_table
+from .._tables.cells import as_text
+from .._tables.frames import NUMBER_KINDS, NUMBER_OBJECTS, as_table
+from .._validation.frames import as_pandas
 
 MISSING = np.uint64(2**63)
 # The bits of a fraction are set apart from the whole numbers that people use.
@@ -100,6 +102,8 @@ def _of_numbers(numbers: np.ndarray) -> np.ndarray:
 def _as_bytes(cell: Any) -> bytes:
     if not isinstance(cell, str | np.generic) and hasattr(cell, "__array__"):
         cell = np.asarray(cell)  # whose text would be cut short
-        if cell.dtype != object:
-            return cell.tobytes()
-    return ENCODE(str(cell))
+    elif isinstance(cell, list | tuple) and all(isinstance(item, Real) for item in cell):
+        cell = np.array(cell)  # as which it comes back from Parquet
+    if isinstance(cell, np.ndarray) and cell.size and cell.dtype.kind not in "OU":
+        return cell.tobytes()
+    return ENCODE(as_text(cell))

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 from scipy.sparse import csc_array
 
-from sklearn_bitempered._tables.digests import digest_rows
+from sklearn_bitempered._findings.digests import digest_rows
 
 TABLE = customers(200)[0].assign(
     visits=np.where(np.arange(200) % 7, np.arange(200), np.nan),

@@ -20,26 +20,27 @@ class TableEncoder(Versioned, TransformerMixin, BaseEstimator):
     """Turn a raw table into a float32 matrix for linear models and networks.
 
     A number becomes a softly clipped standard score, up to eight steps between its quantiles,
-    and a flag if it had gaps. A date becomes such a number, with its month, weekday and hour.
-    A category becomes one-hot columns, and prose up to 30 components of its words. More than
-    1,000 numeric columns are only scaled. The labels are never used. Levels and words of under
+    and a flag if it had missing values. It may be written as "$1,200.50" or "15 km". A date
+    becomes such a number, with its local month, weekday and hour. A category becomes one-hot
+    columns, and free text or a list up to 30 components of its words. Vectors, and more than 1,000
+    numeric columns, get only their scores. The labels are never used. Levels and words of under
     five rows are kept and named only by a digest, except for the levels of a tiny table.
 
     Parameters
     ----------
     sparse_output : bool, default=False
         If True, the output is a sparse array that keeps every level that repeats, and the tf-idf
-        of the words of prose. A column of categorical dtype is then a category even if it holds
-        numbers, and wide sparse input within ±1, such as tf-idf, is not rescaled.
+        of the words of free text. Wide sparse input within ±1, such as tf-idf, is not rescaled.
 
     Attributes
     ----------
     columns_ : list of dict
         For each column or calendar part that gives output, in order: its ``position`` in the
-        input, its ``kind`` ("number", "date", "duration" or "category"), and what was measured.
+        input, its ``kind`` ("number", "date", "duration", "vector" or "category"), its
+        ``format``, and what was measured.
     wide_ : dict or None
         With more than 1,000 numeric columns, their ``positions``, ``means`` and ``factors``.
-        They come first in the output.
+        They come first in the output. Those that stand apart from an embedding are in `columns_`.
     column_names_ : list of str or None
         The unique names by which a frame's columns are found. None after a fit on an array.
     n_features_in_ : int

@@ -61,7 +61,9 @@ def read_text(column: Any, *, is_literal: bool = False) -> Text:
         distinct: Any = defaultdict(count().__next__)
         codes = np.fromiter(map(distinct.__getitem__, texts), np.intp, len(column))
     else:
-        codes, distinct = pd.factorize(column)
+        codes, distinct = pd.factorize(
+            column if isinstance(column.dtype, np.dtype) else column.array
+        )
         distinct = np.asarray(distinct.astype(object))
     cells = np.array([*(str(cell).strip() for cell in distinct), ""], dtype=object)
     return Text(cells, codes % len(cells))

@@ -115,7 +115,7 @@ def parse_dates(text: Text, reading: Reading) -> np.ndarray:
     """Return each distinct cell's time in UTC, or NaT."""
     cells = text.cells
     times = _in_century(parse_times(cells, reading["format"] or "ISO8601"), reading["century"])
-    if (is_open := np.isnat(times) & (cells != "")).any():
+    if reading["format"] and (is_open := np.isnat(times) & (cells != "")).any():
         times[is_open] = parse_times(cells[is_open], "ISO8601")
     others = [j for j in np.flatnonzero(np.isnat(times)) if DATE_LIKE.search(cells[j])]
     if not others or reading["is_literal"]:

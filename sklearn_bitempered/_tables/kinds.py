@@ -68,7 +68,7 @@ def _candidates(cells: np.ndarray, *, may_be_number: bool) -> Iterator[Reading]:
 
     if suits(durations.DURATION_LIKE.match):
         yield {"kind": "duration", "format": durations.find_fields(cells)}
-    if may_be_number and suits(amounts.split_amount):
+    if may_be_number and suits(lambda c: amounts.split_amount(c) or c.lower() in amounts.BOOLEANS):
         notation = amounts.find_notation(cells[sample_rows(len(cells), SMALL_SAMPLE)])
         yield {"kind": "number", "format": notation}
     if suits(dates.DATE_LIKE.search) and not suits(str.isdigit) and dates.are_dates(few):

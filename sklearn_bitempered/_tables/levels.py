@@ -4,11 +4,11 @@ import unicodedata
 from collections import Counter
 from functools import partial
 from hashlib import blake2b
+from itertools import islice
 from typing import Any
 
 import numpy as np
 
-from .._data.blocks import SMALL_SAMPLE
 from .._utils.warning_classes import ColumnWarning, warn
 from .._validation.spellings import plain_forms, tidy
 from .cells import GAPS, LONG_CELL, Reading, Text, parse_number
@@ -99,8 +99,8 @@ def warn_if_unknown(cells: np.ndarray, fitted: Reading) -> None:
     A new level alone is normal. It warns of numbers or booleans in place of words, or the reverse,
     and of several new values in a column whose few levels covered all its rows in fit.
     """
-    levels = [each for each in fitted["levels"][:SMALL_SAMPLE] if each and not is_pseudonym(each)]
-    if not len(cells) or not levels or fitted["vocabularies"]:
+    named = (each for each in fitted["levels"] if each and not is_pseudonym(each))
+    if not len(cells) or fitted["vocabularies"] or not (levels := list(islice(named, MAX_LEVELS))):
         return
     is_other_type = set(map(_is_word, cells)).isdisjoint(map(_is_word, levels))
     if is_other_type or (fitted["is_closed"] and len(cells) > 1):

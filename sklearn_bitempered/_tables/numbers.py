@@ -56,10 +56,10 @@ def _quantile(rows: np.ndarray, share: float, rounding: Any = np.floor) -> np.nd
     return np.take_along_axis(rows, rounding(share * last).astype(np.intp), axis=1)
 
 
-def soft_clip(standard: np.ndarray, bound: float = SCORE_BOUND) -> np.ndarray:
-    """Return z / sqrt(1 + (z / bound)²), in a form that takes an infinite z or bound."""
+def soft_score(shifted: np.ndarray, factor: Any, bound: float = SCORE_BOUND) -> np.ndarray:
+    """Return z / sqrt(1 + (z / bound)²) for z = shifted * factor. It takes an infinite bound."""
     with np.errstate(over="ignore", divide="ignore"):
-        return np.copysign(1 / np.sqrt(bound**-2 + 1 / (standard * standard)), standard)
+        return np.copysign(1 / np.sqrt(bound**-2 + 1 / np.square(shifted * factor)), shifted)
 
 
 def in_embedding(scales: np.ndarray, is_score: np.ndarray) -> np.ndarray:
@@ -124,10 +124,12 @@ def encode_number(values: np.ndarray, fitted: dict[str, Any]) -> np.ndarray:
     is_gap, edges, outputs = np.isnan(values), fitted["edges"], []
     values = np.where(is_gap, fitted["centre"], values)
     if fitted["scale"]:
-        with np.errstate(over="ignore"):
-            outputs.append(soft_clip((values - fitted["centre"]) / fitted["scale"]))
-    low, high = edges[:-1, None], edges[1:, None]
-    outputs.extend(STEP_HEIGHT * ((values.clip(low, high) - low) / (high - low)))
+        outputs.append(soft_score(values - fitted["centre"], min(1 / fitted["scale"], LARGEST)))
+    if len(edges):
+        low, high = edges[:-1, None], edges[1:, None]
+        outputs.extend(
+            STEP_HEIGHT * ((np.minimum(np.maximum(values, low), high) - low) / (high - low))
+        )
     if fitted["has_gaps"]:
         outputs.append(is_gap)
     return np.array(outputs, dtype=np.float32).T

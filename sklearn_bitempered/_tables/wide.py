@@ -11,7 +11,7 @@ from .numbers import (
     USUAL_SHARE,
     WILD_DISTANCE,
     measure,
-    soft_clip,
+    soft_score,
     without_infinities,
 )
 
@@ -89,9 +89,7 @@ def score_matrix(matrix: Any, scaling: Scaling, *, keep_zeros: bool) -> Any:
 
 
 def _scores(values: Any, means: Any, factors: Any, bound: float, keep_zeros: bool) -> np.ndarray:
-    with np.errstate(over="ignore"):
-        standard = (values - means) * factors
-    standard[np.isnan(standard)] = 0
-    scores = soft_clip(standard, bound)
-    scores += keep_zeros * soft_clip(means * factors, bound)
+    scores = soft_score(values - means, factors, bound)
+    scores[np.isnan(scores)] = 0
+    scores += keep_zeros * soft_score(means, factors, bound)
     return scores.clip(-LARGEST_OUTPUT, LARGEST_OUTPUT, out=scores)

@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Iterable
-from functools import cache, lru_cache
+from functools import cache
 from itertools import count, pairwise
 from typing import Any
 
@@ -21,8 +21,8 @@ from .pseudonyms import finder, stored_name
 MIN_PHRASE_SHARE = 0.1
 # The norm of a cell's tf-idf vector. At 1, like a numeric column, the penalty would suppress it.
 TEXT_SCALE = 2.0
-# A longer cell than a long novel is refused, and a longer run of letters is no word.
-MAX_CHARACTERS, MAX_WORD_LENGTH = 2_000_000, 40
+# A longer cell than a long book is refused, and a longer run of letters is no word.
+MAX_CHARACTERS, MAX_WORD_LENGTH = 1_000_000, 40
 # A vocabulary comes from a sample of about so many characters, and keeps the commonest terms.
 SAMPLE_CHARACTERS, MAX_TERMS = 10**7, 30_000
 # Dense output reduces the commonest words, without their pairs and pieces, to so many components.
@@ -147,7 +147,7 @@ def _fit_components(texts: np.ndarray) -> list[Vocabulary]:
 def encode_words(cells: np.ndarray, vocabulary: Vocabulary) -> Any:
     """Return a row for each cell: its tf-idf as CSR, or with "axes" an array of its components."""
     texts = (cell[: vocabulary.get("max_characters")] for cell in cells)  # 0.3.0 stored a limit
-    column_of = lru_cache(10 * MAX_TERMS)(finder(vocabulary["columns"]))  # digests are slow
+    column_of = finder(vocabulary["columns"])
     counts = _count_terms(texts, vocabulary["kind"], column_of, len(vocabulary["idf"]))
     tfidf = _weigh(counts, vocabulary)
     return tfidf @ vocabulary["axes"] if "axes" in vocabulary else tfidf

@@ -82,6 +82,10 @@ def test_a_stray_cell_among_few_values_or_few_rows():
         )
 
 
+def test_booleans_in_text():
+    assert_read_as(IS_ON.map({True: " TRUE", False: "false"}), IS_ON)
+
+
 def test_two_frequent_words_among_numbers_stay_apart():
     cells = [*AMOUNTS.astype(str), *["<5", "refused"] * 9]
     assert {"a", "a_step1", "a_missing", "a=<5", "a=refused"} <= set(names(cells))

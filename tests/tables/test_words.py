@@ -69,7 +69,7 @@ def test_a_text_beyond_the_limit_is_refused(sparse_output):
     cells = [" ".join(each) for each in lists_of(CODES)]
     huge = ["x" * (words.MAX_CHARACTERS + 1)]
     for fitted, sent in (cells + huge, cells), (cells, huge):
-        with pytest.raises(ValueError, match=r"Column 'a' has a cell of 2,000,001 .* Shorten"):
+        with pytest.raises(ValueError, match=r"Column 'a' has a cell of 1,000,001 .* Shorten"):
             encode(fitted, sent, sparse_output)
 
 

@@ -404,3 +404,20 @@ def test_a_row_does_not_depend_on_its_neighbours(table):
 @pytest.mark.parametrize("step", [1, 7, 1000])
 def test_ids_beyond_a_floats_digits_stay_finite(start, step):
     assert np.isfinite(TableEncoder().fit_transform(start + step * np.arange(400)[:, None])).all()
+
+
+FRAGMENTS = st.sampled_from(
+    [*"0129", "12", "31", "2021", "9999", "Aug", "PM", "e5", "days", "[", "]", *"-/.,: ($%+Z"]
+)
+
+
+@pytest.mark.filterwarnings("ignore::sklearn_bitempered.exceptions.ColumnWarning")
+@given(
+    st.lists(st.lists(FRAGMENTS, max_size=7).map("".join) | CELLS, min_size=1, max_size=4),
+    st.sampled_from([[], ["$5", "$7"], ["19-Aug-23", "20-Aug-23"], ["14:35", "9:00"], [[1, 2.5]]]),
+)
+def test_any_column_is_encoded_or_refused_by_name(cells, usual):
+    try:
+        assert np.isfinite(encode(one_column(usual * 99 + cells, dtype=object))).all()
+    except ValueError as error:
+        assert str(error).startswith("Column 'a' ")

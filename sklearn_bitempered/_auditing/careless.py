@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .._data.blocks import sample_rows
 from .._data.dataset import Dataset
 from .._data.folds import make_folds
 from .._encoder import describe_rows
@@ -17,9 +18,11 @@ from .encoded_table import EncodedTable, dense_if_faster
 
 # With more columns the search would be slow.
 MAX_COLUMNS = 400
-# The forest needs so many trees to leave each row out of enough of them.
 N_FOLDS = 4
-N_TREES = 100
+# The forest needs so many trees to leave each row out of enough of them.
+N_TREES = 50
+# More rows would show a smaller segment, but their search would take longer than any member.
+MAX_ROWS = 10_000
 
 
 class CarelessSegment(NamedTuple):
@@ -59,7 +62,7 @@ def find_segment(
             return None
         # The linear model's probabilities take the place of the words and the rare levels.
         trees = forest(len(readable), len(classes), seed)
-        trees.set_params(n_estimators=N_TREES, bootstrap=True, oob_score=True)
+        trees.set_params(n_estimators=N_TREES, bootstrap=True, max_samples=0.5, oob_score=True)
         trees.fit(np.hstack([columns, proba]), data.codes)
     proba = np.zeros_like(proba)
     proba[:, trees.classes_] = trees.oob_decision_function_
@@ -79,7 +82,7 @@ def _independent_rows(
     Many groups may be copies, which would make chance look like a segment, so each counts once. A
     few are more likely branches or periods.
     """
-    rows = table.sample
+    rows = table.counted[sample_rows(len(table.counted), MAX_ROWS)]
     if groups is None:
         return rows, None
     firsts = np.unique(groups[rows], return_index=True)[1]

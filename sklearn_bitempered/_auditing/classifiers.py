@@ -1,6 +1,9 @@
 """The classifiers of the default members, with a capacity that suits the number of rows."""
 
+from typing import Any
+
 import numpy as np
+from sklearn.base import clone
 from sklearn.ensemble import ExtraTreesClassifier, HistGradientBoostingClassifier
 
 from .._classifier import BiTemperedClassifier
@@ -14,6 +17,8 @@ MIN_EPOCHS = 4
 # On a large table the first layer has about so many weights, unless its classes need more units.
 MLP_WEIGHTS = 12_000
 UNITS_A_CLASS = 16
+# Only the final boosted trees predict new rows, so only they are worth short steps.
+FINAL_LEARNING_RATE = 0.1
 # A forest stores every class's share in every leaf, and takes no more bytes than these.
 FOREST_BYTES = 1_500_000
 FOREST_TREES = 30
@@ -57,16 +62,28 @@ def tag_mlp(n_rows: int, seed: int) -> BiTemperedClassifier:
 
 
 def boosting(n_rows: int, stops_early: bool, seed: int) -> HistGradientBoostingClassifier:
-    """Return boosted trees. They are small and see only some columns, to learn little noise."""
+    """Return the folds' boosted trees. They are small for their rows, to learn little noise."""
+    # Longer steps save time, but on a small table they rank the wrong labels worse.
+    stride = 1 if n_rows < LARGE_ROWS else 2
     return HistGradientBoostingClassifier(
-        learning_rate=0.15,
-        max_iter=200 if stops_early else min(100, int(np.sqrt(n_rows))),
-        max_leaf_nodes=int(np.clip(np.sqrt(n_rows) / 6, 8, 64)),
+        learning_rate=0.15 * stride,
+        max_iter=(200 if stops_early else min(100, int(np.sqrt(n_rows)))) // stride,
+        max_leaf_nodes=int(np.clip(n_rows**0.75 / 44, 8, 128)),
         max_features=0.6,
-        l2_regularization=5,
+        l2_regularization=5 * stride,
         early_stopping=stops_early,
-        tol=1e-4,
+        n_iter_no_change=10 // stride,
+        tol=1e-4 * stride,
         random_state=seed,
+    )
+
+
+def final_boosting(model: HistGradientBoostingClassifier, n_rounds: float) -> Any:
+    """Return trees that go as far as `model` does in `n_rounds`, in short steps and on all rows."""
+    return clone(model).set_params(
+        learning_rate=FINAL_LEARNING_RATE,
+        max_iter=round(n_rounds * model.learning_rate / FINAL_LEARNING_RATE),
+        early_stopping=False,
     )
 
 

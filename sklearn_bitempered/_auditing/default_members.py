@@ -6,7 +6,7 @@ from sklearn.naive_bayes import ComplementNB
 from .._data.folds import Fold
 from . import classifiers, views
 from .inputs import AuditInput
-from .member import DefaultMember, SearchMember
+from .member import BoostedMember, DefaultMember, SearchMember
 
 # A table of fewer rows gets no trees, which could hardly split it.
 MIN_TREE_ROWS = 50
@@ -30,12 +30,13 @@ def label_members(given: AuditInput, folds: list[Fold]) -> list[DefaultMember]:
     if view := views.for_mlp(table):
         mlp = classifiers.mlp(n_rows, view.width, k, given.seed)
         members.append(SearchMember("an MLP", view, mlp))
-    view = views.for_trees(table, given.seed)
+    # On many rows, trees are deep enough to single a level out, and fewer columns are faster.
+    view = views.for_trees(table, given.seed, is_one_hot=n_rows < classifiers.LARGE_ROWS)
     if not view or n_rows < MIN_TREE_ROWS or k > MAX_FOREST_CLASSES:
         return members
     if k <= MAX_BOOSTED_CLASSES and k * view.width <= MAX_BOOSTED_WEIGHTS:
         trees = classifiers.boosting(n_rows, _can_hold_out(given, folds), given.seed)
-        return [*members, DefaultMember("boosted trees", view, trees, measures_noise=False)]
+        return [*members, BoostedMember("boosted trees", view, trees, measures_noise=False)]
     trees = classifiers.forest(view.width, k, given.seed)
     return [*members, DefaultMember("a forest", view, trees, measures_noise=False)]
 

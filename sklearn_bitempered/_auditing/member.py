@@ -10,10 +10,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from sklearn.base import clone
 from sklearn.pipeline import Pipeline, make_pipeline
+from sklearn.preprocessing import FunctionTransformer
 
 from .._data.folds import Fold, mean_by_row
 from .._utils.progress import Progress
 from .._validation.routing import weights_unless_plain
+from .classifiers import final_boosting
 from .cross_fit import FittedModel, TrainingSet, cross_fit, fit_model, own_settings
 from .encoded_table import dense_if_faster
 from .inputs import AuditInput
@@ -120,6 +122,27 @@ class DefaultMember:
         )
         final = fit_model(model, training, training.data.counted) if job.needs_final_model else None
         return proba, models, final
+
+
+class BoostedMember(DefaultMember):
+    """Boosted trees. The folds stop early, and so show how far the final model should go."""
+
+    def fit_folds(self, training: TrainingSet, job: Job) -> FoldFits:
+        steps = list(self.view.learned)
+        if training.metadata:  # the quantiles of weighted rows would take longer than all the trees
+            rounding = FunctionTransformer(np.round, kw_args={"decimals": 2})
+            steps.append(rounding.set_output(transform="default"))
+        model = make_pipeline(*steps, self.classifier)
+        proba, models = cross_fit(
+            model, training, job.folds, job.n_jobs, job.progress, keep_models=True
+        )
+        if not job.needs_final_model:
+            return proba, [], None
+        # A fold whose rows have a single class has no trees.
+        fitted = [each.estimator[-1] for each in models if isinstance(each.estimator, Pipeline)]
+        n_rounds = np.mean([each.n_iter_ for each in fitted] or [self.classifier.max_iter])
+        model = make_pipeline(*steps, final_boosting(self.classifier, float(n_rounds)))
+        return proba, [], fit_model(model, training, training.data.counted)
 
 
 class SearchMember(DefaultMember):

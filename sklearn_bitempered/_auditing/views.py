@@ -26,11 +26,11 @@ from .encoded_table import EncodedTable, is_mostly_zeros
 
 # A column whose levels cover a smaller share of the rows is prose or an ID, not a category.
 MIN_COVERAGE = 0.25
-# Trees get a column for each of up to so many levels, and for more the labels' mean by level.
+# Trees tell up to so many levels apart, and for more get the labels' mean by level.
 # The means would hide levels that matter only together with another column.
-MAX_ONE_HOT = 16
-# Scores this much smaller take under 255 values when they are rounded to two decimals. Boosting
-# then needs no quantiles, which with weighted rows take longer than all its trees.
+MAX_FEW_LEVELS = 16
+# Scores this much smaller take under 255 values when they are rounded to two decimals, as they are
+# for boosting on weighted rows.
 SCORE_SHRINKAGE = 0.4
 # An embedding would drown the other columns, so those are scaled until it weighs as this many.
 EMBEDDING_WEIGHT = 16
@@ -84,10 +84,13 @@ def for_mlp(table: EncodedTable) -> View | None:
     return _pick(table, np.flatnonzero(is_kept), output_gains(table), is_dense=True)
 
 
-def for_trees(table: EncodedTable, seed: int) -> View | None:
-    """Keep the numbers without their steps, and all levels, one-hot or target-encoded."""
-    few = [levels for levels in _categories(table) if len(levels) <= MAX_ONE_HOT]
-    many = [levels for levels in _categories(table) if len(levels) > MAX_ONE_HOT]
+def for_trees(table: EncodedTable, seed: int, *, is_one_hot: bool) -> View | None:
+    """Keep the numbers without their steps, and all levels.
+
+    Many levels are target-encoded. A few are one-hot, or else numbered by how common they are.
+    """
+    few = [levels for levels in _categories(table) if len(levels) <= MAX_FEW_LEVELS]
+    many = [levels for levels in _categories(table) if len(levels) > MAX_FEW_LEVELS]
     is_plain = np.isin(table.roles, ["score", "missing", "vector"]) & table.is_used
     # Trees make little of an embedding, and would hardly find the other columns among it.
     is_apart = is_plain & ~_in_embedding(table)
@@ -95,22 +98,21 @@ def for_trees(table: EncodedTable, seed: int) -> View | None:
         is_plain = is_apart
     elif _is_too_wide(table):
         return None
-    plain = np.concatenate([np.flatnonzero(is_plain), *few])
-    width = len(plain) + len(many)
-    if not width:
+    plain = np.concatenate([np.flatnonzero(is_plain), *(few if is_one_hot else [])])
+    ranked = [levels[np.argsort(table.counts[levels], kind="stable")] for levels in few]
+    # Each of these becomes one column that numbers its levels from 1, with 0 for any other value.
+    numbered = many if is_one_hot else ranked + many
+    if not (width := len(plain) + len(numbered)):
         return None
-    # Each of `many` becomes one column that numbers its levels from 1, with 0 for any other value.
-    numbers = [np.arange(len(levels)) + 1 for levels in many]
+    numbers = [np.arange(len(levels)) + 1 for levels in numbered]
     factors = np.concatenate([np.full(len(plain), SCORE_SHRINKAGE), *numbers])
-    targets = np.repeat(np.arange(width), [1] * len(plain) + list(map(len, many)))
-    product = _product(table, np.concatenate([plain, *many]), targets, factors, is_dense=True)
-    rounding = FunctionTransformer(np.round, kw_args={"decimals": 2})
-    rounding.set_output(transform="default")
+    targets = np.repeat(np.arange(width), [1] * len(plain) + list(map(len, numbered)))
+    product = _product(table, np.concatenate([plain, *numbered]), targets, factors, is_dense=True)
     if not many:
-        return View([product, rounding], width)
-    levels = "levels", _target_encoder(seed), slice(len(plain), None)
+        return View([product], width)
+    levels = "levels", _target_encoder(seed), slice(width - len(many), None)
     encoding = ColumnTransformer([levels], remainder="passthrough").set_output(transform="default")
-    return View([product], width, [encoding, rounding])
+    return View([product], width, [encoding])
 
 
 def _is_too_wide(table: EncodedTable) -> bool:

@@ -79,7 +79,7 @@ def boosting(n_rows: int, stops_early: bool, seed: int) -> HistGradientBoostingC
 
 
 def final_boosting(model: HistGradientBoostingClassifier, n_rounds: float) -> Any:
-    """Return trees that go as far as `model` does in `n_rounds`, in short steps and on all rows."""
+    """Return trees with short steps and no holdout, that go as far as `model` in `n_rounds`."""
     return clone(model).set_params(
         learning_rate=FINAL_LEARNING_RATE,
         max_iter=round(n_rounds * model.learning_rate / FINAL_LEARNING_RATE),

@@ -12,6 +12,7 @@ from sklearn.base import clone
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 
+from .._data.blocks import sample_rows
 from .._data.folds import Fold, mean_by_row
 from .._utils.progress import Progress
 from .._validation.routing import weights_unless_plain
@@ -21,6 +22,9 @@ from .encoded_table import dense_if_faster
 from .inputs import AuditInput
 from .views import View
 from .weights import takes_weights
+
+# The final boosted trees leave out one row in so many.
+ROWS_A_SPARE = 200
 
 # The out-of-fold probabilities, any fold models that give reasons, and any final model.
 FoldFits = tuple[np.ndarray, list[FittedModel], FittedModel | None]
@@ -142,7 +146,10 @@ class BoostedMember(DefaultMember):
         fitted = [each.estimator[-1] for each in models if isinstance(each.estimator, Pipeline)]
         n_rounds = np.mean([each.n_iter_ for each in fitted] or [self.classifier.max_iter])
         model = make_pipeline(*steps, final_boosting(self.classifier, float(n_rounds)))
-        return proba, [], fit_model(model, training, training.data.counted)
+        # In a perfectly balanced design no first split may gain anything, so leave out a few rows.
+        rows = training.data.counted
+        rows = rows[sample_rows(len(rows), len(rows) - len(rows) // ROWS_A_SPARE - 1)]
+        return proba, [], fit_model(model, training, rows)
 
 
 class SearchMember(DefaultMember):

@@ -28,7 +28,7 @@ def test_on_many_rows_a_category_is_one_column_that_loses_no_level(monkeypatch, 
 
 
 @pytest.mark.filterwarnings("ignore::sklearn_bitempered.exceptions.ColumnWarning")
-def test_the_final_trees_take_all_rows_and_go_further_where_there_is_more_to_learn():
+def test_the_final_trees_need_no_holdout_and_go_further_where_there_is_more_to_learn():
     X, y = paired_levels(1000)
     fits = (NoiseCalibratedClassifier(cv=2, random_state=0).fit(X, c) for c in (y, X.x > 0.5))
     hard, easy = (model.estimators_[-1][-1] for model in fits)

@@ -55,7 +55,7 @@ def find_segment(
     columns = X[:, readable].toarray()
     X = dense_if_faster(X)
     data = Dataset(X, corrected.codes[rows], np.ones(len(rows)), classes)
-    with own_settings(len(rows)):
+    with own_settings():
         folds = make_folds(N_FOLDS, data, groups, {}, seed)
         proba, _ = cross_fit(linear_model(), TrainingSet(data, {}), folds)
         if (found := find_noisiest_segment(columns, proba, labels)) is None:

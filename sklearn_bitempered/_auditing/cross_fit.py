@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 import numpy as np
+from joblib import effective_n_jobs
 from sklearn import config_context
 from sklearn.base import clone
 from sklearn.dummy import DummyClassifier
@@ -17,7 +18,7 @@ from sklearn.utils.parallel import Parallel, delayed
 from .._data.dataset import Dataset
 from .._data.folds import Fold, mean_by_row
 from .._utils.progress import SILENT, Progress
-from .._utils.threads import openmp_threads_for
+from .._utils.threads import openmp_threads_for, thread_map
 from .._validation.features import check_probabilities
 from .._validation.labels import match_columns
 from .._validation.routing import Metadata, take_rows
@@ -50,11 +51,21 @@ def cross_fit(
     progress: Progress = SILENT,
     *,
     keep_models: bool = False,
+    on_threads: bool = False,
 ) -> tuple[np.ndarray, list[FittedModel]]:
     """Return out-of-fold probabilities of shape (n_rows, n_classes), and any kept fold models."""
     fit_fold = _fit_fold if training.data.tags is None else _fit_tags
-    tasks = (delayed(fit_fold)(estimator, training, fold, keep_models) for fold in folds)
-    results = progress.stage(Parallel(n_jobs, return_as="generator")(tasks), len(folds))
+
+    def fit_on_thread(fold: Fold) -> tuple[np.ndarray, FittedModel | None]:
+        with openmp_threads_for(len(training.data.codes)):
+            return fit_fold(estimator, training, fold, keep_models)
+
+    if on_threads and effective_n_jobs(n_jobs) == 1:
+        with thread_map() as run:
+            results = list(progress.stage(run(fit_on_thread, folds), len(folds)))
+    else:
+        tasks = (delayed(fit_fold)(estimator, training, fold, keep_models) for fold in folds)
+        results = list(progress.stage(Parallel(n_jobs, return_as="generator")(tasks), len(folds)))
     parts, models = zip(*results, strict=True)
     proba = mean_by_row([test for _, test in folds], list(parts), len(training.data.codes))
     return proba, [model for model in models if model]
@@ -148,11 +159,11 @@ def select_input(estimator: Any, X: Any, rows: np.ndarray, training: np.ndarray)
 
 
 @contextmanager
-def own_settings(n_rows: int) -> Iterator[None]:
+def own_settings() -> Iterator[None]:
     """Fit our own models without the user's routing, and without advice on their parameters."""
     with (
         config_context(enable_metadata_routing=False),
-        warnings.catch_warnings(action="ignore", category=UserWarning),
-        openmp_threads_for(n_rows),
+        # scikit-learn clears the filters for a moment, which lets another thread's warning by.
+        warnings.catch_warnings(action="ignore", category=UserWarning, record=True),
     ):
         yield

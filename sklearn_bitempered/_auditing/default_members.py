@@ -51,7 +51,7 @@ def tag_members(given: AuditInput) -> list[DefaultMember]:
 
 
 def _linear(view: views.View) -> DefaultMember:
-    return DefaultMember("a linear model", view, classifiers.linear_model(), gives_reasons=True)
+    return DefaultMember("a linear model", view, classifiers.linear_model(), is_linear=True)
 
 
 def _can_hold_out(given: AuditInput, folds: list[Fold]) -> bool:

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from itertools import cycle
 from typing import Any, NamedTuple
 
 import numpy as np
+from joblib import effective_n_jobs
 from sklearn.base import clone
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import FunctionTransformer
@@ -15,6 +17,7 @@ from sklearn.preprocessing import FunctionTransformer
 from .._data.blocks import sample_rows
 from .._data.folds import Fold, mean_by_row
 from .._utils.progress import Progress
+from .._utils.threads import openmp_threads_for, thread_map
 from .._validation.routing import weights_unless_plain
 from .classifiers import final_boosting
 from .cross_fit import FittedModel, TrainingSet, cross_fit, fit_model, own_settings
@@ -95,7 +98,8 @@ class DefaultMember:
     classifier: Any
     # Trees learn uneven noise as if it were the truth, so they only help to predict.
     measures_noise: bool = True
-    gives_reasons: bool = False  # from the weights of a linear classifier
+    # A linear model's weights give the reasons. Its threads share rows, not folds, to save memory.
+    is_linear: bool = False
 
     def fit(self, job: Job) -> MemberFit:
         given = job.given
@@ -108,7 +112,7 @@ class DefaultMember:
         merged = given.merge_copies(job.weights)
         weights = weights_unless_plain(merged / merged[data.counted].mean())
         training = TrainingSet(data, {} if weights is None else {"sample_weight": weights})
-        with own_settings(len(is_used)):
+        with openmp_threads_for(len(is_used)):
             proba, models, final = self.fit_folds(training, job._replace(folds=folds))
         if final:
             model = final.estimator
@@ -122,8 +126,9 @@ class DefaultMember:
         model = self.classifier
         model = make_pipeline(*self.view.learned, model) if self.view.learned else model
         proba, models = cross_fit(
-            model, training, job.folds, job.n_jobs, job.progress, keep_models=self.gives_reasons
-        )
+            model, training, job.folds, job.n_jobs, job.progress,
+            keep_models=self.is_linear, on_threads=not self.is_linear,
+        )  # fmt: skip
         final = fit_model(model, training, training.data.counted) if job.needs_final_model else None
         return proba, models, final
 
@@ -138,7 +143,7 @@ class BoostedMember(DefaultMember):
             steps.append(rounding.set_output(transform="default"))
         model = make_pipeline(*steps, self.classifier)
         proba, models = cross_fit(
-            model, training, job.folds, job.n_jobs, job.progress, keep_models=True
+            model, training, job.folds, job.n_jobs, job.progress, keep_models=True, on_threads=True
         )
         if not job.needs_final_model:
             return proba, [], None
@@ -172,4 +177,16 @@ class SearchMember(DefaultMember):
         return proba, [], final if job.needs_final_model else None
 
 
-Member = UsersMember | DefaultMember
+def fit_members(members: Sequence[UsersMember | DefaultMember], job: Job) -> list[MemberFit]:
+    """Fit a user's estimator as it is. The default members share threads, or else processes."""
+
+    def fit(member: UsersMember | DefaultMember) -> MemberFit:
+        job.progress.say(f"Fitting {member.name} to {len(job.folds)} folds")
+        return member.fit(job)
+
+    if isinstance(members[0], UsersMember):
+        return list(map(fit, members))
+    uses_threads = effective_n_jobs(job.n_jobs) == 1
+    with own_settings(), thread_map() if uses_threads else nullcontext(map) as run:
+        # The trees begin, as their final model has to wait for their folds.
+        return list(run(fit, members[::-1]))[::-1]

@@ -62,20 +62,27 @@ class Predictor(NamedTuple):
         cls,
         given: AuditInput,
         fits: list[MemberFit],
+        is_scored: np.ndarray,
         noise: NoiseModel,
         beliefs: np.ndarray,
         audit: LabelAudit,
     ) -> Predictor:
-        """New labels are taken to be as noisy as the `given` ones were before any recheck."""
+        """New labels are taken to be as noisy as the `given` ones were before any recheck.
+
+        The mask `is_scored`, of shape (n_rows,), says which rows the `fits` have scores for.
+        """
         table = given.table
         segment = given.segment
         is_default = bool(fits[0].linear_models)
         rows = given.record.weights > 0
-        labels = Votes.one_a_row(given.data.codes, segment.rows if segment else None).select(rows)
-        proba = [fit.proba[rows] for fit in fits]
-        noise = for_new_labels(noise, proba, labels, beliefs[rows], given.record.weights[rows])
+        labels = Votes.one_a_row(given.data.codes, segment.rows if segment else None)
+        prior = noise.prior([fit.proba[rows] for fit in fits]) * is_scored[rows, None]
+        weights = given.record.weights[rows]
+        noise = for_new_labels(noise, prior, labels.select(rows), beliefs[rows], weights)
         # Answers may show errors that no batch would, so the training rows are tried as one.
-        apparent = _judge(noise, proba, labels, given.record.is_in_doubt[rows])[1]
+        rows &= is_scored
+        proba = [fit.proba[rows] for fit in fits]
+        apparent = _judge(noise, proba, labels.select(rows), given.record.is_in_doubt[rows])[1]
         digests = digest_input(given.record, table if is_default else None)
         known = KnownRows.of(digests[given.data.counted], has_copies=given.first_copies is not None)
         full = find_full_columns(given.data.X, table, is_default=is_default) if table else []

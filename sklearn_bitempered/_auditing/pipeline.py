@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from .._audit import LabelAudit, build_audit
-from .._data.folds import make_folds
+from .._data.folds import Fold, folds_for_a_third, make_folds
 from .._findings.answers import warn_if_only_corrections
 from .._findings.record import Record
 from .._findings.verdict import has_verdict
@@ -21,7 +21,7 @@ from .copies import find_originals
 from .encoded_table import encode_for
 from .inputs import AuditInput
 from .linked_folds import keep_together
-from .member import Job, Member, MemberFit, UsersMember
+from .member import Job, MemberFit, UsersMember, fit_members
 from .new_rows import Predictor
 from .row_numbers import without_row_numbers
 from .targets import target_of
@@ -41,7 +41,7 @@ def run_audit(
     target = target_of(given)
     split_params = route(cv, "split", given.metadata, "groups")
     folds = make_folds(cv, target.strata(given), given.groups, split_params, given.seed)
-    own: list[Member] = [] if estimator is None else [UsersMember(estimator)]
+    own = [] if estimator is None else [UsersMember(estimator)]
     table = encode_for(estimator, given.data)
     if table and not own:
         table = without_row_numbers(table, given.data.codes)
@@ -51,22 +51,18 @@ def run_audit(
     # Rows with no vote are in no fold, so every fold's model scores them.
     unlabelled = np.flatnonzero(~given.record.has_vote & (given.record.answers < 0))
 
-    def fit_members(given: AuditInput, is_final: bool) -> list[MemberFit]:
+    def fit(given: AuditInput, folds: list[Fold], is_final: bool) -> list[MemberFit]:
         members = own or target.members(given, folds)
         scored = [(rows, np.r_[test, unlabelled]) for rows, test in folds]
-        fits = []
         with Progress(verbose, len(members)) as progress:
             job = Job(given, target.training_weights(given), scored, is_final, n_jobs, progress)
-            for member in members:
-                progress.say(f"Fitting {member.name} to {len(folds)} folds")
-                fits.append(member.fit(job))
-        return fits
+            return fit_members(members, job)
 
     # With several votes or enough answers, the final models learn from the audit's likely labels.
     n_answers = np.count_nonzero(given.record.answers >= 0)
     has_several_votes = given.record.votes and np.bincount(given.record.votes.rows).max() > 1
     relabels = has_several_votes or (not own and n_answers >= TELLING_ANSWERS)
-    fits = fit_members(given, for_new_rows and not relabels)
+    fits = fit(given, folds, for_new_rows and not relabels)
     record, noise, clarity = target.fit_noise(given, fits)
     audit = first_audit(record)
     if not for_new_rows or not noise:
@@ -76,12 +72,16 @@ def run_audit(
     if relabels:
         is_judged = has_verdict(audit) & ~np.isnan(beliefs[:, :1])
         beliefs = np.where(is_judged, beliefs, np.eye(len(record.classes))[given.corrected.codes])
-        fits = fit_members(_relabelled(given, beliefs), is_final=True)
+        relabelled = _relabelled(given, beliefs)
+        # These folds only stop the models and calibrate them, so a few are enough.
+        folds = folds_for_a_third(folds, relabelled.data)
+        fits = fit(relabelled, folds, is_final=True)
         noise = NoiseModel.averaging(len(fits), len(record.classes))
+    is_scored = fits[0].proba.sum(axis=1) > 0
     if relabels or n_answers or given.label_proba is not None:
-        noise = recalibrate(noise, [fit.proba for fit in fits], beliefs, record.weights)
+        noise = recalibrate(noise, [fit.proba for fit in fits], beliefs, record.weights * is_scored)
     noise = noise if relabels or clarity == 1 else noise.toned_down(clarity)
-    return audit, Predictor.of(given, fits, noise, beliefs, audit)
+    return audit, Predictor.of(given, fits, is_scored, noise, beliefs, audit)
 
 
 def first_audit(record: Record) -> LabelAudit:

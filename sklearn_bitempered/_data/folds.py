@@ -60,6 +60,18 @@ def rows_tested(folds: list[Fold], data: Dataset) -> np.ndarray:
     return is_tested if is_tested.any() else is_held  # if none, an audit will report no signal
 
 
+def folds_for_a_third(folds: list[Fold], data: Dataset) -> list[Fold]:
+    """Return the fewest folds that test a third of the rows of each class that all would test.
+
+    They are the last ones, since in a time series those have the most rows to train on.
+    """
+    k = len(data.classes)
+    counts = [np.bincount(data.codes[test], minlength=k) for _, test in folds[::-1]]
+    tested = np.cumsum(counts, axis=0)
+    is_enough = (3 * tested >= tested[-1]).all(axis=1)
+    return folds[-1 - is_enough.argmax() :]
+
+
 def mean_by_row(tests: list[np.ndarray], parts: list[np.ndarray], n_rows: int) -> np.ndarray:
     """Average `parts`, each of shape (n_test_rows, n_classes), to the shape (n_rows, n_classes).
 

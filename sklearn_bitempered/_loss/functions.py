@@ -241,7 +241,9 @@ def _evaluate(
     smoothing, rows = check_label_smoothing(label_smoothing), _as_rows(activations, t2)
     labels = np.require(labels, np.intp if labels.ndim == 1 else rows.dtype, ["C", "A"])
     gradient, unscaled = np.empty_like(rows), np.ones(len(rows), rows.dtype)
-    loss = kernels.loss_and_gradient(rows, labels, t1, t2, smoothing, unscaled, gradient)
+    losses = kernels.RowLosses(labels, max(2, rows.shape[1]), t1, t2, smoothing, unscaled)
+    losses.fill(rows, gradient)
+    loss = losses.collect()
     return _like(loss.reshape(activations.shape[:-1]), activations), gradient
 
 

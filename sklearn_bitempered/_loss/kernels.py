@@ -1,7 +1,7 @@
 """The tempered softmax, the loss and its gradient: arrays in, arrays filled.
 
 Rows are handled in class-major tiles, so that each inner loop runs across rows and vectorises
-for any number of classes. numba keys its cache by file, so whatever the kernel inlines is here.
+for any number of classes.
 
 With q = t2 - 1 and `gap` the distance of an activation below its row's maximum,
 log p = -log1p(q (normaliser + gap)) / q, which stays exact next to t2 = 1. The stages share
@@ -74,7 +74,7 @@ def _polynomial(x: Any, coefficients: Any) -> Any:
     return total
 
 
-def _split_exp(x: Any) -> Any:
+def split_exp(x: Any) -> Any:
     """Return (scale, rest) with exp(x) = scale * (1 + rest), from which expm1 follows too.
 
     libm's exp and log are calls, which a loop cannot vectorise; these polynomials inline. The
@@ -83,7 +83,7 @@ def _split_exp(x: Any) -> Any:
     return (np.exp(x), 0) if x < -1 else (1, np.expm1(x))
 
 
-@overload(_split_exp, jit_options=INLINED)
+@overload(split_exp, jit_options=INLINED)
 def _split_exp_for(x: Any) -> Any:
     real, integer, mantissa_bits, bias = _float_format(x)
     taylor = [1 / math.factorial(n) for n in range(2, 18)]
@@ -93,7 +93,7 @@ def _split_exp_for(x: Any) -> Any:
     lowest, log2_e = real(-bias * math.log(2)), real(1 / math.log(2))
     ln2_high, ln2_low = real(LN2_HIGH), real(LN2_LOW)
 
-    def split_exp(x: Any) -> Any:
+    def compiled(x: Any) -> Any:
         x = lowest if x < lowest else x  # where the scale becomes exactly 0
         rounded = x * log2_e + rounder
         exponent = rounded - rounder
@@ -101,7 +101,7 @@ def _split_exp_for(x: Any) -> Any:
         rest = reduced + reduced * reduced * _polynomial(reduced, series)
         return integer(real(rounded).view(integer) << mantissa_bits).view(real), rest
 
-    return split_exp
+    return compiled
 
 
 def _reduce_log1p(x: Any) -> Any:
@@ -229,7 +229,7 @@ def _solve(t2: float, highest: float, tolerance: float, tiles: Any, lanes: Any) 
             mass[i] = slope[i] = bend[i] = zero
         for k in range(len(gap)):
             for i in range(TILE):
-                scale, rest = _split_exp(log_p[k, i])
+                scale, rest = split_exp(log_p[k, i])
                 p[k, i] = scale * rest + scale
             for i in range(TILE):
                 value, factor = p[k, i], p_to_q[k, i]
@@ -242,7 +242,7 @@ def _solve(t2: float, highest: float, tolerance: float, tiles: Any, lanes: Any) 
         if q == 0:  # that step is exact
             return
         for i in range(TILE):
-            scale, rest = _split_exp(q * step[i])
+            scale, rest = split_exp(q * step[i])
             step[i] = (scale * rest + (scale - one)) * inverse_q
         n_unsettled = 0
         for i in range(TILE):
@@ -294,7 +294,7 @@ def _differentiate(t1: float, tiles: Any, lanes: Any) -> None:
     for k in range(len(p)):
         for i in range(TILE):
             value, y, logarithm, factor = p[k, i], target[k, i], log_p[k, i], p_to_q[k, i]
-            scale, rest = _split_exp(s * logarithm)
+            scale, rest = split_exp(s * logarithm)
             p_to_s = scale * rest + scale
             log_t1 = logarithm if s == 0 else (scale * rest + (scale - one)) * inverse_s
             terms[k, i] = value * p_to_s * inverse_power - y * log_t1
@@ -322,13 +322,14 @@ def _differentiate(t1: float, tiles: Any, lanes: Any) -> None:
 
 
 @kernel
-def _run_tiles(
+def run_tiles(
     activations: Matrix,
+    out: OutMatrix,
+    first: int,
     activation_scale: Real,
     t1: float,
     t2: float,
     as_log: bool,
-    out: OutMatrix,
     indices: Indices,
     distributions: Matrix,
     on: Real,
@@ -340,7 +341,10 @@ def _run_tiles(
     rough_tiles: OutStack32,
     rough_lanes: OutMatrix32,
 ) -> None:
-    """Fill `out` with p or log p. If `loss` has rows, fill it, and `out` with its gradient."""
+    """Fill `out` with p or log p. If `loss` has rows, fill it, and `out` with its gradient.
+
+    The activations belong to the labels, scales and losses from the position `first`.
+    """
     use_widest_vectors()
     n_classes = tiles.shape[1]
     # The normaliser lies between 0 and its value for equal activations.
@@ -375,19 +379,20 @@ def _run_tiles(
         _take_last_step(t2, tiles, lanes)
 
         if len(loss):
+            at = first + start
             for k in range(n_classes):
                 for i in range(TILE):
                     tiles[0, k, i] = off
             for i in range(len(out_rows)):
-                lanes[1, i] = gradient_scale[start + i]
+                lanes[1, i] = gradient_scale[at + i]
                 if len(indices):
-                    tiles[0, indices[start + i], i] = on
+                    tiles[0, indices[at + i], i] = on
                 else:
                     for k in range(n_classes):
-                        tiles[0, k, i] += (on - off) * distributions[start + i, k]
+                        tiles[0, k, i] += (on - off) * distributions[at + i, k]
             _differentiate(t1, tiles, lanes)
             for i in range(len(out_rows)):
-                loss[start + i] = lanes[0, i]
+                loss[at + i] = lanes[0, i]
 
         if len(result) < LONG_ROW:
             for k in range(len(result)):
@@ -425,8 +430,8 @@ def softmax(activations: np.ndarray, t2: float, *, log: bool = False) -> np.ndar
     """
     n_classes, dtype = max(2, activations.shape[1]), activations.dtype
     out, unused = np.empty((len(activations), n_classes), dtype), np.empty(0, dtype)
-    _run_tiles(
-        activations, 1.0, 1.0, t2, log, out,
+    run_tiles(
+        activations, out, 0, 1.0, 1.0, t2, log,
         np.empty(0, np.intp), out[:0], 0.0, 0.0, unused, unused, *_scratch(n_classes, dtype),
     )  # fmt: skip
     if log and t2 < 1:
@@ -434,37 +439,49 @@ def softmax(activations: np.ndarray, t2: float, *, log: bool = False) -> np.ndar
     return out
 
 
-def loss_and_gradient(
-    activations: np.ndarray,
-    labels: np.ndarray,
-    t1: float,
-    t2: float,
-    label_smoothing: float,
-    gradient_scale: np.ndarray,
-    gradient: np.ndarray,
-    activation_scale: float = 1.0,
-) -> np.ndarray:
-    """Return each row's loss at `activation_scale * activations`, and fill `gradient`.
+class RowLosses:
+    """The losses of some rows, which `run_tiles` finds for all at once, or a batch at a time.
 
-    `labels` are indices or distributions. A single column `a` stands for `[0, a]`. `gradient` may
-    be `activations` itself, and each of its rows is multiplied by `gradient_scale`.
+    `labels` are indices or distributions. Each row's gradient is multiplied by its
+    `gradient_scale`, which has the dtype of the activations.
     """
-    n_classes, dtype = max(2, activations.shape[1]), activations.dtype
-    on, off = 1 - label_smoothing, label_smoothing / (n_classes - 1)
-    label_terms: Any
-    if labels.ndim == 1:
-        indices, distributions = labels, activations[:0]
-        label_terms = _label_term(on, t1) + (n_classes - 1) * _label_term(off, t1)
-    else:
-        indices, distributions = np.empty(0, np.intp), labels
-        label_terms = _label_terms(off + (on - off) * labels, t1).sum(axis=1)
-    loss = np.empty(len(activations), dtype)
-    _run_tiles(
-        activations, activation_scale, t1, t2, False, gradient,
-        indices, distributions, on, off, gradient_scale, loss, *_scratch(n_classes, dtype),
-    )  # fmt: skip
-    loss += label_terms
-    return np.maximum(loss, 0, out=loss)  # rounding can leave a perfect row just below 0
+
+    def __init__(
+        self,
+        labels: np.ndarray,
+        n_classes: int,
+        t1: float,
+        t2: float,
+        label_smoothing: float,
+        gradient_scale: np.ndarray,
+        activation_scale: float = 1.0,
+    ) -> None:
+        dtype = gradient_scale.dtype
+        on = 1 - label_smoothing
+        off = label_smoothing / (n_classes - 1)
+        self._label_terms: Any
+        if labels.ndim == 1:
+            given = labels, np.empty((0, 0), dtype)
+            self._label_terms = _label_term(on, t1) + (n_classes - 1) * _label_term(off, t1)
+        else:
+            given = np.empty(0, np.intp), labels
+            self._label_terms = _label_terms(off + (on - off) * labels, t1).sum(axis=1)
+        self._losses = np.empty(len(labels), dtype)
+        # Those of `run_tiles`, after `first`.
+        self.arguments = (
+            activation_scale, t1, t2, False, *given, on, off, gradient_scale, self._losses,
+            *_scratch(n_classes, dtype),
+        )  # fmt: skip
+
+    def fill(self, activations: np.ndarray, gradient: np.ndarray) -> None:
+        """Find all losses, and fill `gradient`, which may be `activations` itself."""
+        run_tiles(activations, gradient, 0, *self.arguments)
+
+    def collect(self) -> np.ndarray:
+        """Return the losses, of shape (n_rows,). Rounding could leave a perfect row below 0."""
+        losses = self._losses
+        losses += self._label_terms
+        return np.maximum(losses, 0, out=losses)
 
 
 def _label_terms(y: np.ndarray, t1: float) -> np.ndarray:

@@ -44,18 +44,26 @@ class ScaledLoss:
 
         `labels` are as in `Block`. With tags, a row's loss is the sum over its tags.
         """
-        shares = weights * (self.value_scale / total_weight)
+        losses, shares = self.row_losses(labels, weights / total_weight, outputs.dtype)
+        outputs = outputs.reshape(len(shares), -1)
+        losses.fill(outputs, outputs)
+        return float(shares @ losses.collect())
+
+    def row_losses(
+        self, labels: np.ndarray, weights: np.ndarray, dtype: np.dtype
+    ) -> tuple[kernels.RowLosses, np.ndarray]:
+        """Return the unfilled losses and their weights. With tags, each cell counts as a row."""
+        weights = weights * self.value_scale
         if self.tag_weights is not None:
-            shares = (shares[:, None] * self.cell_weights(labels)).ravel()
-            outputs, labels = outputs.reshape(-1, 1), labels.ravel().astype(np.intp)
-        labels = labels if labels.ndim == 1 else labels.astype(outputs.dtype, copy=False)
-        losses = kernels.loss_and_gradient(
-            outputs, labels, self.t1, self.t2, self.label_smoothing,
-            gradient_scale=(shares * self.output_scale).astype(outputs.dtype),
-            gradient=outputs,
+            weights = (weights[:, None] * self.cell_weights(labels)).ravel()
+            labels = labels.ravel().astype(np.intp)
+        losses = kernels.RowLosses(
+            labels if labels.ndim == 1 else labels.astype(dtype, copy=False),
+            self.n_classes, self.t1, self.t2, self.label_smoothing,
+            gradient_scale=(weights * self.output_scale).astype(dtype),
             activation_scale=self.output_scale,
         )  # fmt: skip
-        return float(shares @ losses)
+        return losses, weights
 
     def cell_weights(self, tags: np.ndarray) -> np.ndarray:
         assert self.tag_weights is not None

@@ -7,12 +7,9 @@ from typing import Any
 
 import numpy as np
 from scipy.sparse import issparse
-from scipy.special import expit
 
-from .._utils.jit import Matrix, OutMatrix, Real, Vector, kernel
+from .activations import ACTIVATIONS, IDENTITY, activate, multiply_by_slope
 from .sparse_products import sparse_product, transposed_product
-
-ACTIVATIONS = ("relu", "tanh", "logistic", "identity")
 
 Layers = list[tuple[np.ndarray, np.ndarray]]
 
@@ -92,10 +89,8 @@ class Network:
             output = np.ascontiguousarray(multiply(values[-1], weights))
             if self.shift is not None and issparse(values[-1]):
                 intercepts = intercepts - self.shift @ weights
-            activation = self.activation if depth < len(layers) else "identity"
-            _add_and_rectify(output, intercepts, 0.0 if activation == "relu" else -np.inf)
-            if activation in ("tanh", "logistic"):
-                (np.tanh if activation == "tanh" else expit)(output, out=output)
+            activation = ACTIVATIONS.index(self.activation) if depth < len(layers) else IDENTITY
+            activate(output, intercepts, activation)
             values.append(output)
         return values
 
@@ -117,12 +112,7 @@ class Network:
             if depth == 0:
                 return
             delta = product(delta, layers[depth][0].T)
-            if self.activation == "relu":
-                _keep_where_positive(delta, below)
-            elif self.activation == "tanh":
-                delta *= 1 - below * below
-            elif self.activation == "logistic":
-                delta *= below * (1 - below)
+            multiply_by_slope(delta, below, ACTIVATIONS.index(self.activation))
 
     def publish(self, parameters: np.ndarray, output_scale: float) -> Layers:
         """Return layers that act on X itself, with `output_scale` folded into the last."""
@@ -144,20 +134,3 @@ class Network:
             intercepts += direction * (self.shift @ weights)
         for part in layers[-1]:
             part *= output_scale
-
-
-@kernel
-def _add_and_rectify(values: OutMatrix, intercepts: Vector, floor: Real) -> None:
-    for i in range(len(values)):
-        for j in range(len(intercepts)):
-            value = values[i, j] + intercepts[j]
-            values[i, j] = floor if value < floor else value
-
-
-@kernel
-def _keep_where_positive(delta: OutMatrix, values: Matrix) -> None:
-    real = delta.dtype.type
-    for i in range(len(delta)):
-        for j in range(delta.shape[1]):
-            # Multiply, since a conditional would compile to a masked store, which is slow.
-            delta[i, j] *= real(values[i, j] > 0)

@@ -19,7 +19,7 @@ from .._validation.parameters import (
     is_auto,
     refuse_erasing_smoothing,
 )
-from .model import ACTIVATIONS
+from .activations import ACTIVATIONS
 
 # Up to this many rows make a single batch, and are too few to spare a holdout.
 TINY_DATA = 200

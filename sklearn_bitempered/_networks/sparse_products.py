@@ -13,24 +13,24 @@ from .._utils.jit import Matrix, OutMatrix, Unsigned, Vector, kernel
 def sparse_product(X: Any, weights: np.ndarray) -> np.ndarray:
     """Return X @ weights, of shape (n_rows, n_outputs). Both have the same dtype."""
     out = np.zeros((X.shape[0], weights.shape[1]), weights.dtype)
-    _add_product(out, *_arrays(X), np.ascontiguousarray(weights))
+    add_product(out, *csr_arrays(X), np.ascontiguousarray(weights))
     return out
 
 
 def transposed_product(X: Any, delta: np.ndarray, out: np.ndarray) -> None:
     """Fill `out`, of shape (n_features, n_outputs), with X.T @ delta."""
     out[:] = 0
-    _add_transposed_product(out, *_arrays(X), delta)
+    add_transposed_product(out, *csr_arrays(X), delta)
 
 
-def _arrays(X: Any) -> tuple[np.ndarray, ...]:
+def csr_arrays(X: Any) -> tuple[np.ndarray, ...]:
     """Return data, indices and indptr. Unsigned indices spare numba's check for negative ones."""
     positions = (np.ascontiguousarray(a, np.int32).view(np.uint32) for a in (X.indices, X.indptr))
     return np.ascontiguousarray(X.data), *positions
 
 
 @kernel
-def _add_product(
+def add_product(
     out: OutMatrix, values: Vector, columns: Unsigned, starts: Unsigned, weights: Matrix
 ) -> None:
     n_outputs = out.shape[1]
@@ -55,7 +55,7 @@ def _add_product(
 
 
 @kernel
-def _add_transposed_product(
+def add_transposed_product(
     out: OutMatrix, values: Vector, columns: Unsigned, starts: Unsigned, delta: Matrix
 ) -> None:
     n_outputs = out.shape[1]

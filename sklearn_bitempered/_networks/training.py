@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
@@ -15,6 +16,7 @@ from .._loss.scaled import ScaledLoss
 from .._solvers.lbfgs import lbfgs
 from .._solvers.minibatch import new_state
 from .._solvers.stopping import Holdout, Iterate, Plateau, Result, run_in_step
+from .._utils.threads import Map
 from .auto_alpha import AlphaChoice, choose_alpha
 from .columns import Columns, measure_columns
 from .curvature import Moments, measure_moments, rebuilds
@@ -137,29 +139,37 @@ def train(settings: Settings, problems: list[Problem]) -> list[Result]:
 
     Several problems, the folds of a search, advance in step and share one stopping point.
     """
-    holdout = None
-    if any(problem.holdout for problem in problems):
-        loss = partial(_holdout_loss, problems)
-        holdout = Holdout(
-            loss, settings.holdout_tol, settings.n_iter_no_change, settings.holdout_tie
+    network = problems[0].loss.network
+    has_holdout = any(problem.holdout for problem in problems)
+    with ExitStack() as stack:
+        stack.enter_context(np.errstate(all="ignore"))
+        run: Map = map
+        if settings.solver == "lbfgs":
+            stack.enter_context(problems[0].rows.parallel())
+            runs = [_lbfgs_iterates(settings, problem) for problem in problems]
+        else:
+            run = stack.enter_context(batch_threads(settings, network))
+            runs = [_epochs(settings, problem, averages=has_holdout) for problem in problems]
+        rule = None
+        if has_holdout:
+            rule = Holdout(settings.holdout_tol, settings.n_iter_no_change, settings.holdout_tie)
+        total_weight = sum(each.holdout.total_weight for each in problems if each.holdout)
+        tasks = list(zip(runs, problems, strict=True))
+        steps = (
+            list(run(partial(_advance, total_weight), tasks)) for _ in range(settings.max_iter)
         )
-    solve = (
-        _lbfgs_iterates if settings.solver == "lbfgs" else partial(_epochs, averages=bool(holdout))
-    )
-    rows, network = problems[0].rows, problems[0].loss.network
-    threads = rows.parallel() if settings.solver == "lbfgs" else batch_threads(settings, network)
-    with threads, np.errstate(all="ignore"):
-        runs = [solve(settings, problem) for problem in problems]
-        return run_in_step(runs, settings.max_iter, holdout, settings.verbose)
+        return run_in_step(steps, rule, settings.verbose)
 
 
-def _holdout_loss(problems: list[Problem], parameters: list[np.ndarray]) -> float:
-    total, weight = 0.0, 0.0
-    for problem, point in zip(problems, parameters, strict=True):
-        if problem.holdout is not None:
-            total += problem.holdout.total_weight * problem.loss.mean(point, problem.holdout)
-            weight += problem.holdout.total_weight
-    return total / weight
+def _advance(total_weight: float, task: tuple[Iterator[Iterate], Problem]) -> Iterate:
+    """Return a run's next iterate, with its share of the mean loss on all holdouts."""
+    run, problem = task
+    with np.errstate(all="ignore"):
+        iterate = next(run)
+        if problem.holdout is None:
+            return iterate
+        loss = problem.loss.mean(iterate.parameters, problem.holdout)
+    return iterate._replace(holdout_loss=loss * problem.holdout.total_weight / total_weight)
 
 
 def _lbfgs_iterates(settings: Settings, problem: Problem) -> Iterator[Iterate]:

@@ -22,16 +22,13 @@ MIN_NOISE = 0.025
 
 
 def for_new_labels(
-    noise: NoiseModel,
-    proba: Sequence[np.ndarray],
-    labels: Votes,
-    beliefs: np.ndarray,
-    weights: np.ndarray,
+    noise: NoiseModel, prior: np.ndarray, labels: Votes, beliefs: np.ndarray, weights: np.ndarray
 ) -> NoiseModel:
     """Return a model with the same `prior`, whose chances of the labels are those of an audit.
 
     `labels` has one vote for each audited row, from annotator 1 in a careless segment. `beliefs`
-    and each of `proba` have the shape (n_rows, n_classes), and `weights` (n_rows,).
+    and `prior` have the shape (n_rows, n_classes), and `weights` (n_rows,). `prior` only gives the
+    mix of classes, so some of its rows may be zeros.
     """
     k = beliefs.shape[1]
     n_sources = labels.annotators.max() + 1
@@ -44,7 +41,7 @@ def for_new_labels(
     chances = (counts / counts.sum(axis=1, keepdims=True)).reshape(-1, k).clip(MIN_NOISE / k)
     # The rates are those that these chances imply. Those of clean training labels would be far
     # lower, and make right labels look as likely to be wrong as any.
-    sizes = (by_key @ noise.prior(proba)).reshape(n_sources, k, k).sum(axis=1, keepdims=True)
+    sizes = (by_key @ prior).reshape(n_sources, k, k).sum(axis=1, keepdims=True)
     joint = chances.reshape(n_sources, k, k) * (sizes + 1)
     rates = 1 - joint.diagonal(axis1=1, axis2=2) / joint.sum(axis=2)
     model = NoiseModel(noise.sharpness, noise.bias, np.arange(len(chances)), np.log(chances))

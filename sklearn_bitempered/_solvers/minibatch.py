@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from .._utils.jit import OutVector, Real, Vector, kernel
+from .._utils.jit import OutVector, Real, Vector, kernel, use_widest_vectors
 
 # As in MLPClassifier.
 MOMENTUM, SQUARE_MOMENTUM = 0.9, 0.999
@@ -19,67 +19,38 @@ def new_state(n_parameters: int, dtype: np.dtype, seed: int) -> dict[str, Any]:
     return {"velocity": velocity, "mean_square": mean_square, "n_steps": 0, "seed": seed}
 
 
-def take_step(
-    solver: str,
-    state: dict[str, Any],
-    parameters: np.ndarray,
-    gradient: np.ndarray,
-    step_sizes: np.ndarray,
-    n_penalised: int,
-    penalty: float,
-    learning_rate: float,
-) -> None:
-    """Move `parameters` in place, adding an L2 penalty on the first `n_penalised` of them."""
-    state["n_steps"] = n = state["n_steps"] + 1
-    shared = parameters, gradient, step_sizes, n_penalised, penalty
-    if solver == "adam":
-        rate = learning_rate * (1 - SQUARE_MOMENTUM**n) ** 0.5 / (1 - MOMENTUM**n)
-        _adam_step(*shared, rate, state["velocity"], state["mean_square"])
-    else:
-        _sgd_step(*shared, learning_rate, state["velocity"])
-
-
 @kernel
-def _adam_step(
+def take_step(
     parameters: OutVector,
     gradient: Vector,
+    number: int,
+    is_adam: bool,
+    learning_rate: float,
     step_sizes: Vector,
     n_penalised: int,
     penalty: Real,
-    rate: Real,
     velocity: OutVector,
     mean_square: OutVector,
 ) -> None:
+    """Take the step `number`, from 1, with an L2 penalty on the first `n_penalised` parameters."""
+    use_widest_vectors()
     real = parameters.dtype.type
-    zero, negligible = real(0), real(NEGLIGIBLE)
+    zero = real(0)
+    negligible = real(NEGLIGIBLE)
+    bias_correction = (1 - SQUARE_MOMENTUM**number) ** 0.5 / (1 - MOMENTUM**number)
+    rate = real(learning_rate * bias_correction if is_adam else learning_rate)
     for i in range(len(parameters)):
-        value, unit = parameters[i], step_sizes[i]
-        slope = (gradient[i] + (penalty if i < n_penalised else zero) * value) * unit
-        slope = zero if abs(slope) < real(1e-15) else slope  # so that its square is not denormal
-        mean = velocity[i] + real(1 - MOMENTUM) * (slope - velocity[i])
-        square = mean_square[i] + real(1 - SQUARE_MOMENTUM) * (slope * slope - mean_square[i])
-        value -= rate * unit * mean / (np.sqrt(square) + real(1e-8))
-        parameters[i] = zero if abs(value) < negligible * unit else value
-        velocity[i] = zero if abs(mean) < negligible else mean
-        mean_square[i] = zero if square < negligible else square
-
-
-@kernel
-def _sgd_step(
-    parameters: OutVector,
-    gradient: Vector,
-    step_sizes: Vector,
-    n_penalised: int,
-    penalty: Real,
-    rate: Real,
-    velocity: OutVector,
-) -> None:
-    real = parameters.dtype.type
-    zero, negligible = real(0), real(NEGLIGIBLE)
-    for i in range(len(parameters)):
-        value, unit = parameters[i], step_sizes[i]
-        slope = (gradient[i] + (penalty if i < n_penalised else zero) * value) * unit
-        speed = real(MOMENTUM) * velocity[i] + slope
-        value -= rate * unit * (real(MOMENTUM) * speed + slope)
+        unit = step_sizes[i]
+        slope = (gradient[i] + (penalty if i < n_penalised else zero) * parameters[i]) * unit
+        if is_adam:
+            slope = zero if abs(slope) < real(1e-15) else slope  # or its square would be denormal
+            speed = velocity[i] + real(1 - MOMENTUM) * (slope - velocity[i])
+            square = mean_square[i] + real(1 - SQUARE_MOMENTUM) * (slope * slope - mean_square[i])
+            mean_square[i] = zero if square < negligible else square
+            direction = speed / (np.sqrt(square) + real(1e-8))
+        else:
+            speed = real(MOMENTUM) * velocity[i] + slope
+            direction = real(MOMENTUM) * speed + slope
+        value = parameters[i] - rate * unit * direction
         parameters[i] = zero if abs(value) < negligible * unit else value
         velocity[i] = zero if abs(speed) < negligible else speed

@@ -1,8 +1,7 @@
 """Run solvers, and decide when to stop and which iterate to keep."""
 
 import math
-from collections.abc import Callable, Iterator
-from itertools import islice
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +11,7 @@ class Iterate(NamedTuple):
     parameters: np.ndarray
     value: float
     verdict: str | None = None  # "converged" or "stalled" ends the run
+    holdout_loss: float = 0.0  # its share of that of all runs
 
 
 class Result(NamedTuple):
@@ -21,9 +21,8 @@ class Result(NamedTuple):
 
 
 class Holdout(NamedTuple):
-    """Early stopping: `loss` must fall by `margin` within `patience` iterations."""
+    """Early stopping: the holdout loss must fall by `margin` within `patience` iterations."""
 
-    loss: Callable[[list[np.ndarray]], float]
     margin: float
     patience: int
     tie: float  # losses this close to the lowest are a tie, which the later iterate wins
@@ -41,13 +40,16 @@ class Plateau:
 
 
 def run_in_step(
-    runs: list[Iterator[Iterate]], max_iter: int, holdout: Holdout | None, verbose: int
+    steps: Iterator[list[Iterate]], holdout: Holdout | None, verbose: int
 ) -> list[Result]:
-    """Return each run's last iterate, or the iterates that together do best on the holdout."""
+    """Return each run's last iterate, or the iterates that together do best on the holdout.
+
+    Each of the `steps` has an iterate from every run.
+    """
     values: list[list[float]] = []
     best: list[np.ndarray] = []
     plateau, verdict = Plateau(), None
-    for iterates in islice(zip(*runs, strict=False), max_iter):
+    for iterates in steps:
         for iterate in iterates:
             refuse_divergence(iterate.parameters, iterate.value)
         values.append([iterate.value for iterate in iterates])
@@ -56,7 +58,7 @@ def run_in_step(
         if holdout is None:
             best = latest
         else:
-            score = holdout.loss(latest)
+            score = sum(iterate.holdout_loss for iterate in iterates)
             best = latest if not best or score < plateau.lowest + holdout.tie else best
             remark = f", holdout loss {score:.6f}"
             if plateau.update(score, holdout.margin) >= holdout.patience:

@@ -1,6 +1,8 @@
 """Compile a kernel on first use, once for each dtype, whatever state numba's cache is in."""
 
 import inspect
+import sys
+import zlib
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache, partial, wraps
@@ -12,12 +14,11 @@ from numba.extending import intrinsic, overload
 
 # Only fused multiply-add is allowed: the other fastmath flags would reorder the range
 # reductions and drop NaNs. NumPy's error model spares a division its branch, so loops vectorise.
-# Kernels allocate nothing, so they go without reference counts, and compile sooner.
+# A kernel that allocates nothing goes without reference counts, and compiles sooner.
 OPTIONS: dict[str, Any] = {
     "fastmath": {"contract"},
     "error_model": "numpy",
     "_nrt": False,
-    "no_cfunc_wrapper": True,
 }
 
 Kernel = Callable[..., Any]
@@ -27,6 +28,19 @@ class _Type(NamedTuple):
     ndim: int = 0
     is_written: bool = False
     dtype: Any = None  # that of the kernel's first argument, unless given
+
+
+class ArgumentsOf(NamedTuple):
+    """Annotates a tuple that holds another kernel's arguments, from the position `start`."""
+
+    kernel: Kernel
+    start: int
+
+
+class PointerTo(NamedTuple):
+    """Annotates a kernel that is passed as an argument, so that it need not be compiled again."""
+
+    kernel: Kernel
 
 
 Real = Annotated[float, _Type()]
@@ -60,25 +74,41 @@ def _prefer_512_bits(_: Any) -> Any:
     return numba.types.none(), generate
 
 
-def kernel(function: Kernel) -> Kernel:
+def kernel(function: Kernel, options: Any = OPTIONS) -> Kernel:
     """Turn a function into a serial kernel that releases the GIL.
 
-    Its signature comes from its annotations. Arrays must be C-contiguous.
+    Its annotations give its signature. Arrays must be C-contiguous. Other kernels may call it.
     """
 
     @cache
     def compiled(dtype: np.dtype) -> Kernel:
         if numba.config.DISABLE_JIT:  # type: ignore[attr-defined]
             return partial(_interpret, function)
-        hints = get_type_hints(function, include_extras=True)
-        names = inspect.signature(function).parameters
-        return _compile(function, tuple(_numba_type(hints[name], dtype) for name in names))
+        return _compile(function, _signature(function, dtype), options)
 
     @wraps(function)
     def call(*arguments: Any) -> Any:
         return compiled(arguments[0].dtype)(*arguments)
 
+    overload(call, jit_options=options, strict=False)(lambda *_: function)
+    call.compiled = compiled  # type: ignore[attr-defined]
     return call
+
+
+def allocating_kernel(function: Kernel) -> Kernel:
+    return kernel(function, OPTIONS | {"_nrt": True})
+
+
+@cache
+def pointer_to(kernel: Any, dtype: np.dtype) -> Any:
+    """Return the argument for a `PointerTo`. numba would look the kernel itself up on each call."""
+    compiled = kernel.compiled(dtype)
+    if isinstance(compiled, partial):  # it is interpreted
+        return compiled
+    (result,) = compiled.overloads.values()
+    pointer: Any = numba.types.CompileResultWAP(result)
+    pointer._numba_type_ = numba.typeof(pointer)
+    return pointer
 
 
 def _interpret(function: Kernel, *arguments: Any) -> Any:
@@ -86,18 +116,30 @@ def _interpret(function: Kernel, *arguments: Any) -> Any:
         return function(*arguments)
 
 
+def _signature(function: Kernel, real: np.dtype) -> tuple[Any, ...]:
+    hints = get_type_hints(function, include_extras=True)
+    return tuple(_numba_type(hints[name], real) for name in inspect.signature(function).parameters)
+
+
 def _numba_type(hint: Any, real: np.dtype) -> Any:
-    ndim, is_written, dtype = get_args(hint)[1] if get_args(hint) else _Type(dtype=hint)
+    kind = get_args(hint)[1] if get_args(hint) else _Type(dtype=hint)
+    if isinstance(kind, ArgumentsOf):
+        return numba.types.Tuple(_signature(kind.kernel, real)[kind.start :])
+    if isinstance(kind, PointerTo):
+        return numba.types.FunctionType(numba.types.none(*_signature(kind.kernel, real)))
+    ndim, is_written, dtype = kind
     scalar = numba.from_dtype(real if dtype is None else np.dtype(dtype))
     # A read-only parameter takes writable arrays too, so one signature serves both.
     return numba.types.Array(scalar, ndim, "C", readonly=not is_written) if ndim else scalar
 
 
-def _compile(function: Kernel, signature: tuple[Any, ...]) -> Kernel:
+def _compile(function: Kernel, signature: tuple[Any, ...], options: dict[str, Any]) -> Kernel:
     # The cache may be unwritable, or damaged so that unpickling raises anything: then go without.
     for discard_cache in (False, True):
         with suppress(Exception):
-            dispatcher: Any = numba.njit(cache=True, nogil=True, **OPTIONS)(function)
+            # numba's cache watches only the kernel's own file, but is filed under this name.
+            function.__qualname__ = f"{function.__name__}_{_checksum_of_imports(function)}"
+            dispatcher: Any = numba.njit(cache=True, nogil=True, **options)(function)
             if discard_cache:
                 dispatcher.recompile()
             dispatcher.compile(signature)
@@ -105,4 +147,12 @@ def _compile(function: Kernel, signature: tuple[Any, ...]) -> Kernel:
             if dispatcher.signatures == [signature]:
                 dispatcher.disable_compile()
                 return dispatcher
-    return numba.njit([signature], nogil=True, **OPTIONS)(function)
+    return numba.njit([signature], nogil=True, **options)(function)
+
+
+def _checksum_of_imports(function: Kernel) -> int:
+    """Return a checksum of the package's files from which this function's file takes functions."""
+    functions = filter(inspect.isfunction, function.__globals__.values())
+    package = __name__.split(".")[0]
+    names = sorted({each.__module__ for each in functions if each.__module__.startswith(package)})
+    return zlib.crc32("".join(inspect.getsource(sys.modules[name]) for name in names).encode())

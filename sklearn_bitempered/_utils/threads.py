@@ -2,8 +2,9 @@
 
 import os
 import threading
+from collections import deque
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
 from functools import cache, partial
 from typing import Any
@@ -12,7 +13,12 @@ from threadpoolctl import ThreadpoolController
 
 # On fewer rows OpenMP's threads gain little, and on a busy machine lose much.
 OPENMP_ROWS = 20_000
+# A pool's threads fit about so many models at once, which share the cores.
+TREES_AT_ONCE = 5
 
+Map = Callable[..., Iterator[Any]]
+
+_this_thread = threading.local()
 _lock = threading.Lock()
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(
@@ -21,31 +27,75 @@ if hasattr(os, "register_at_fork"):
 
 
 @contextmanager
-def thread_map() -> Iterator[Callable[..., Iterator[Any]]]:
+def thread_map() -> Iterator[Map]:
     """Yield an ordered `map` on as many threads as BLAS had, and hold BLAS to one meanwhile.
 
-    BLAS's count already reflects `n_jobs`, `threadpool_limits` and `OMP_NUM_THREADS`.
+    BLAS's count already reflects `n_jobs`, `threadpool_limits` and `OMP_NUM_THREADS`. A task may
+    call this too, and then shares its own tasks with any of those threads that are idle.
     """
+    if hasattr(_this_thread, "pool"):
+        yield _this_thread.pool.share
+        return
     with ExitStack() as stack:
-        n_threads = _borrow_threads(stack)
-        # The pool starts no thread until it has a task. MKL keeps a limit for each thread.
-        pool = ThreadPoolExecutor(
-            n_threads, initializer=partial(_libraries("blas").limit, limits=1)
-        )
-        stack.callback(pool.shutdown, cancel_futures=True)
+        pool = _Pool(_borrow_threads(stack))
+        stack.callback(pool.close)
+        yield pool.map
 
-        def run(function: Callable[[Any], Any], tasks: list[Any]) -> Iterator[Any]:
-            if min(n_threads, len(tasks)) > 1:
-                with suppress(RuntimeError):  # pools take no work once the main thread has ended
-                    return pool.map(function, tasks)
-            return map(function, tasks)
 
-        yield run
+class _Pool:
+    def __init__(self, n_threads: int) -> None:
+        self.n_threads = n_threads
+        self.is_closed = False
+        self.executor = ThreadPoolExecutor(n_threads, initializer=self._join)  # starts none yet
+
+    def _join(self) -> None:
+        _this_thread.pool = self
+        _libraries("blas").limit(limits=1)  # MKL keeps a limit for each thread
+
+    def close(self) -> None:
+        self.is_closed = True
+        self.executor.shutdown(cancel_futures=True)
+
+    def map(self, function: Callable[[Any], Any], tasks: list[Any]) -> Iterator[Any]:
+        if min(self.n_threads, len(tasks)) > 1:
+            with suppress(RuntimeError):  # pools take no work once the main thread has ended
+                return self.executor.map(function, tasks)
+        return map(function, tasks)
+
+    def share(self, function: Callable[[Any], Any], tasks: list[Any]) -> Iterator[Any]:
+        """Map from one of the pool's threads. It takes part, since all others may be busy."""
+        futures: list[Future[Any]] = [Future() for _ in tasks]
+        queue = deque(zip(futures, (partial(function, task) for task in tasks), strict=True))
+        with suppress(RuntimeError):
+            for _ in range(min(self.n_threads, len(tasks)) - 1):
+                self.executor.submit(self._work, queue, Future())
+        try:
+            for future in futures:
+                self._work(queue, until=future)
+                yield future.result()
+        finally:
+            queue.clear()
+
+    def _work(self, queue: deque[Any], until: Future[Any]) -> None:
+        with suppress(IndexError):  # the queue is empty
+            while not until.done():
+                future, call = queue.popleft()
+                try:
+                    if self.is_closed:  # by an error elsewhere, or by Ctrl-C
+                        raise CancelledError
+                    future.set_result(call())
+                except BaseException as error:
+                    future.set_exception(error)
 
 
 def openmp_threads_for(n_rows: int) -> AbstractContextManager[Any]:
-    """Return a context that limits OpenMP (scikit-learn's trees) to one thread on a small table."""
-    return _libraries("openmp").limit(limits=1) if n_rows < OPENMP_ROWS else nullcontext()
+    """Return a context that limits this thread's OpenMP, which scikit-learn's trees use."""
+    if n_rows < OPENMP_ROWS:
+        return _libraries("openmp").limit(limits=1)
+    if hasattr(_this_thread, "pool"):
+        n_threads = max(1, _this_thread.pool.n_threads // TREES_AT_ONCE)
+        return _libraries("openmp").limit(limits=n_threads)
+    return nullcontext()
 
 
 def _borrow_threads(stack: ExitStack) -> int:

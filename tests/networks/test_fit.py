@@ -22,7 +22,8 @@ from sklearn_bitempered import (
 )
 from sklearn_bitempered._data.rows import Rows
 from sklearn_bitempered._loss.scaled import ScaledLoss
-from sklearn_bitempered._networks.model import ACTIVATIONS, Network
+from sklearn_bitempered._networks.activations import ACTIVATIONS
+from sklearn_bitempered._networks.model import Network
 from sklearn_bitempered._networks.objective import NetworkLoss, Objective
 
 KINDS = [(), (16,)]
@@ -240,9 +241,7 @@ def test_an_mlp_waits_for_a_rare_class():
 def test_of_epochs_that_tie_on_the_holdout_the_later_one_is_kept(monkeypatch):
     def kept_after(losses):
         scores = iter(losses)
-        monkeypatch.setattr(
-            "sklearn_bitempered._networks.training._holdout_loss", lambda *_: next(scores)
-        )
+        monkeypatch.setattr(NetworkLoss, "mean", lambda *_: next(scores))
         model = BiTemperedClassifier(hidden_layer_sizes=5, n_iter_no_change=1, random_state=0)
         return model.fit(*blobs()).coefs_[0]
 

@@ -2,11 +2,13 @@
 
 import multiprocessing
 import os
+import shutil
 import signal
 import subprocess
 import sys
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -15,6 +17,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from sklearn_bitempered import BiTemperedClassifier
+from sklearn_bitempered._utils import jit
 
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs fork and signals")
 
@@ -75,9 +78,9 @@ def run(script, **environment):
 
 SMALL_KERNEL = """
 import numpy as np
-from sklearn_bitempered._networks.model import _add_and_rectify
+from sklearn_bitempered._networks.activations import RELU, activate
 values = np.array([[1.0, -5.0]])
-_add_and_rectify(values, np.ones(2), 0.0)
+activate(values, np.ones(2), RELU)
 print(values.tolist())
 """
 
@@ -89,6 +92,25 @@ def test_a_damaged_cache_is_replaced(tmp_path):
         path.write_bytes(path.read_bytes()[:40])
         assert run(SMALL_KERNEL, NUMBA_CACHE_DIR=str(tmp_path)) == "[[2.0, 0.0]]\n"
         assert path.stat().st_size > 40
+
+
+def test_a_change_to_a_called_kernel_is_compiled(tmp_path):
+    """numba's own cache would watch only the file of the kernel that calls it."""
+    package = tmp_path / "sklearn_bitempered"
+    shutil.copytree(Path(jit.__file__).parent, package / "_utils")
+    (package / "__init__.py").touch()
+    header = "from ._utils.jit import Vector, kernel\n"
+    outer = "from .inner import inner\n@kernel\ndef outer(x: Vector): return inner(x)"
+    (package / "outer.py").write_text(header + outer)
+    script = f"""
+import sys; sys.path.insert(0, {str(tmp_path)!r})
+import numpy, sklearn_bitempered.outer as module; print(module.outer(numpy.ones(1)))
+"""
+    for number in 1, 20:
+        inner = f"@kernel\ndef inner(x: Vector): return {number}"
+        (package / "inner.py").write_text(header + inner)
+        assert run(script, NUMBA_CACHE_DIR=str(tmp_path / "cache")) == f"{number}\n"
+    assert list(tmp_path.rglob("cache/**/*.nbc"))
 
 
 def test_no_cache_folder_is_writable():
@@ -122,6 +144,8 @@ def test_without_the_jit_the_results_are_the_same():
 import numpy as np, sklearn_bitempered as bt
 X, y = np.arange(8.0)[:, None], [0, 0, 1, 0, 1, 1, 2, 2]
 print(*bt.BiTemperedClassifier().fit(X, y).predict_proba(X).ravel())
+mlp = bt.BiTemperedClassifier(hidden_layer_sizes=3, activation="tanh", max_iter=3, random_state=0)
+print(*mlp.partial_fit(X, y, classes=[0, 1, 2]).predict_proba(X).ravel())
 print(*bt.tempered_softmax([0, 1, -9], 0.5), *bt.tempered_softmax([0, 1, -90], 1))
 """
     plain, compiled = (run(script, NUMBA_DISABLE_JIT=flag).split() for flag in "10")

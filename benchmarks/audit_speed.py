@@ -16,12 +16,13 @@ import lightgbm
 import numpy as np
 import pandas as pd
 from common import argument_parser, flip_labels, peak_bytes, print_table, seconds
-from raw_tables import fit_catboost, for_trees
+from raw_tables import LARGE_LIGHTGBM, fit_catboost, for_trees, lightgbm_on_folds
 from scipy.special import softmax
 from sklearn.base import clone
 from sklearn.datasets import make_classification
 from sklearn.linear_model import LogisticRegressionCV
-from tasks import load_raw_tasks
+from tasks import MAX_RAW_ROWS, Task, load_large_tasks, load_raw_tasks
+from threadpoolctl import threadpool_limits
 
 from sklearn_bitempered import NoiseCalibratedClassifier, audit_probabilities, audit_tags
 
@@ -71,19 +72,46 @@ def fit_seconds(X: object, y: np.ndarray) -> float:
     return seconds(partial(NoiseCalibratedClassifier(random_state=0).fit, X, y))
 
 
-def against_catboost(data_dir: Path | None) -> Table:
-    fit_seconds(*generate(200))  # so that compiling is not counted
-    for task in load_raw_tasks(data_dir) if data_dir else ():
+def against_lightgbm(task: Task) -> tuple[float, float]:
+    """Return our time over that of its five folds, on one thread, and what all cores gain us."""
+    is_large = len(task.given) > MAX_RAW_ROWS
+    typed = for_trees(task, keeps_levels=is_large)[0]
+    data = typed, task.given, typed[:1], task.given.max() + 1
+    with threadpool_limits(1):
+        ours = fit_seconds(task.X, task.given)
+        peer = seconds(partial(lightgbm_on_folds, *data, **(LARGE_LIGHTGBM if is_large else {})))
+    return ours / peer, ours / fit_seconds(task.X, task.given)
+
+
+def small_tables(data_dir: Path) -> Table:
+    for task in load_raw_tasks(data_dir):
+        if task.noise != "uniform 20%":
+            continue
+        ours = fit_seconds(task.X, task.given)
+        typed = for_trees(task)[0]
+        catboost = seconds(partial(fit_catboost, typed, task.given))
+        model = NoiseCalibratedClassifier(random_state=0).fit(task.X, task.given)
+        trees = lightgbm.LGBMClassifier(verbose=-1).fit(typed, task.given)
+        one_row = seconds(partial(model.predict_proba, task.X[:1]))
+        one_row /= seconds(partial(trees.predict_proba, typed[:1]))
+        verified = np.where(np.arange(len(task.given)) < 300, task.truth, None)
+        answered = seconds(partial(clone(model).fit, task.X, task.given, verified=verified))
+        ratios = *against_lightgbm(task), answered / ours, ours / catboost, one_row
+        yield task.name, ours, *ratios, stored_megabytes(model)
+
+
+def large_tables(data_dir: Path) -> Table:
+    for task in load_large_tasks(data_dir):
         if task.noise == "uniform 20%":
-            ours, typed = fit_seconds(task.X, task.given), for_trees(task)[0]
-            peer = seconds(partial(fit_catboost, typed, task.given))
-            model = NoiseCalibratedClassifier(random_state=0).fit(task.X, task.given)
-            trees = lightgbm.LGBMClassifier(verbose=-1).fit(typed, task.given)
-            one_row = seconds(partial(model.predict_proba, task.X[:1]))
-            one_row /= seconds(partial(trees.predict_proba, typed[:1]))
-            verified = np.where(np.arange(len(task.given)) == 0, task.given, None)
-            weighted = seconds(partial(clone(model).fit, task.X, task.given, verified=verified))
-            yield task.name, ours, peer / ours, stored_megabytes(model), one_row, weighted / ours
+            yield task.name, *against_lightgbm(task)
+
+
+def million_rows() -> Table:
+    table, y = generate(1_000_000)
+    ours = fit_seconds(table, y)
+    typed = table.astype(dict.fromkeys(table.select_dtypes(exclude="number"), "category"))
+    peer = partial(lightgbm_on_folds, typed, y, typed[:1], 2, n_jobs=-1, **LARGE_LIGHTGBM)
+    yield "1,000,000 x 20", ours, ours / seconds(peer)
 
 
 def wide_table() -> Table:
@@ -148,8 +176,12 @@ if __name__ == "__main__":
     tenth = "Time / a tenth of the size", "Added memory / the same"
     print_table(("Table", "Seconds", "Peak MB", "Model MB", *tenth), growth(), 1)
     print_table(("Tags", "Seconds", "Peak MB", tenth[0]), many_tags(), 1)
-    header = "Table", "Seconds", "Speed-up over CatBoost", "Model MB", "One row / LightGBM"
-    header += ("Time with a verified row / without",)
-    print_table(header, against_catboost(folder), 1)
+    fit_seconds(*generate(200))  # so that compiling is not counted
+    print_table(("Table", "Seconds", "Time / LightGBM, on all cores"), million_rows(), 1)
+    if folder:
+        ratios = "Time / LightGBM, on one thread", "All cores' speed-up"
+        more = "Time with 300 answers / without", "Time / CatBoost", "One row / LightGBM"
+        print_table(("Table", "Seconds", *ratios, *more, "Model MB"), small_tables(folder))
+        print_table(("Table", *ratios), large_tables(folder))
     print_table(("Table", "Seconds", "Speed-up over LogisticRegressionCV"), wide_table(), 1)
     print_table(("Probabilities", "Seconds", "Peak memory / their size"), many_classes(), 1)

@@ -71,7 +71,7 @@ def peer_seconds(run: Callable[[], object]) -> float:
 
 
 def peak_bytes(run: Callable[[], object]) -> int:
-    """NumPy reports its arrays to tracemalloc, and the kernels allocate nothing."""
+    """NumPy reports its arrays to tracemalloc, and the kernels allocate at most a batch."""
     tracemalloc.start()
     run()
     peak = tracemalloc.get_traced_memory()[1]

@@ -9,13 +9,12 @@ import numpy as np
 import pandas as pd
 from common import argument_parser, print_table
 from joblib import Parallel, delayed
-from raw_tables import fit_catboost, for_trees, lightgbm_on_folds
+from raw_tables import LARGE_LIGHTGBM, fit_catboost, for_trees, lightgbm_on_folds
 from sklearn.metrics import average_precision_score
 from tasks import SEED, Task, load_large_tasks
 
 from sklearn_bitempered import NoiseCalibratedClassifier
 
-LIGHTGBM = {"n_estimators": 600, "num_leaves": 63, "colsample_bytree": 0.7, "cat_smooth": 30}
 CATBOOST = {"iterations": 600, "learning_rate": 0.15, "early_stopping_rounds": 30}
 
 
@@ -27,7 +26,7 @@ def score(task: Task) -> dict[str, float]:
     start = time.process_time()
     ours = NoiseCalibratedClassifier(random_state=SEED).fit(task.X, y)
     by_ours, middle = ours.predict_proba(task.X_test), time.process_time()
-    out_of_fold, by_lightgbm = lightgbm_on_folds(X, y, X_test, y.max() + 1, **LIGHTGBM)
+    out_of_fold, by_lightgbm = lightgbm_on_folds(X, y, X_test, y.max() + 1, **LARGE_LIGHTGBM)
     scores = {"Time / LightGBM's": (middle - start) / (time.process_time() - middle)}
     by_catboost = fit_catboost(X, y, len(y) // 8, thread_count=1, **CATBOOST)(X_test)
     for name, proba in ("ours", by_ours), ("LightGBM", by_lightgbm), ("CatBoost", by_catboost):

@@ -17,6 +17,8 @@ from tasks import SEED, Task
 
 from sklearn_bitempered import NoiseCalibratedClassifier
 
+LARGE_LIGHTGBM = {"n_estimators": 600, "num_leaves": 63, "colsample_bytree": 0.7, "cat_smooth": 30}
+
 
 def for_trees(task: Task, *, keeps_levels: bool = False) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Encode as skrub advises for trees, or with `keeps_levels` leave all text to the model."""

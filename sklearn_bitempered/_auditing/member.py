@@ -28,6 +28,8 @@ from .weights import takes_weights
 
 # The final boosted trees leave out one row in so many.
 ROWS_A_SPARE = 200
+# Each member copies its input, so those of a table with more values are fitted one after another.
+MAX_SHARED_VALUES = 2**24
 
 # The out-of-fold probabilities, any fold models that give reasons, and any final model.
 FoldFits = tuple[np.ndarray, list[FittedModel], FittedModel | None]
@@ -162,12 +164,14 @@ class SearchMember(DefaultMember):
 
     def fit_folds(self, training: TrainingSet, job: Job) -> FoldFits:
         data = training.data
-        rows = data.counted
-        cv = [[np.searchsorted(rows, p[data.weights[p] > 0]) for p in fold] for fold in job.folds]
-        search = clone(self.classifier).set_params(cv=cv, n_jobs=job.n_jobs)
-        final = fit_model(search, training, rows)
-        final.estimator.set_params(cv=self.classifier.cv, n_jobs=None)  # a clone makes its folds
-        networks = final.estimator.estimators_
+        folds = [[rows[data.weights[rows] > 0] for rows in fold] for fold in job.folds]
+        search = clone(self.classifier).set_params(cv=folds, n_jobs=job.n_jobs)
+        # It leaves out the rows of weight 0 by itself, which spares a copy of X.
+        weights = training.metadata.get("sample_weight", 1) * (data.weights > 0)
+        search.fit(data.X, data.classes[data.codes], sample_weight=weights)
+        search.set_params(cv=self.classifier.cv, n_jobs=None)  # a clone makes its own folds
+        final = FittedModel(search, np.searchsorted(data.classes, search.classes_))
+        networks = search.estimators_
         tests = [test for _, (_, test) in zip(networks, cycle(job.folds))]
         parts = [
             FittedModel(network, final.columns).predict_proba(data.X[test], len(data.classes))
@@ -186,7 +190,8 @@ def fit_members(members: Sequence[UsersMember | DefaultMember], job: Job) -> lis
 
     if isinstance(members[0], UsersMember):
         return list(map(fit, members))
-    uses_threads = effective_n_jobs(job.n_jobs) == 1
+    assert job.given.table
+    uses_threads = effective_n_jobs(job.n_jobs) == 1 and job.given.table.X.nnz < MAX_SHARED_VALUES
     with own_settings(), thread_map() if uses_threads else nullcontext(map) as run:
         # The trees begin, as their final model has to wait for their folds.
         return list(run(fit, members[::-1]))[::-1]

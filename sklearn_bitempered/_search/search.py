@@ -53,12 +53,13 @@ def _try(
     grid: Grid, batch: Batch, data: Dataset, folds: list[Fold], scorer: FoldScorer | None
 ) -> list[Trial]:
     """Fit a batch, and score each fit on its fold's test rows."""
-    trials, tests = [], {fold: data.take(folds[fold][1]) for fold in batch.folds}
+    trials = []
     for candidate, fold, fit in fit_batch(grid, batch, data, folds):
         if isinstance(fit, Exception):
             trials.append(Trial(candidate, fold, np.nan, str(fit)))
             continue
-        trial = _score_accuracy(candidate, fold, fit, tests[fold], LARGE_SAMPLE // len(folds) + 1)
+        test = data.take(folds[fold][1])
+        trial = _score_accuracy(candidate, fold, fit, test, LARGE_SAMPLE // len(folds) + 1)
         if scorer is not None:
             try:
                 score, warning = scorer(candidate, fit, folds[fold][1])

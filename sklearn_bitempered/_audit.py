@@ -15,13 +15,12 @@ from ._findings.record import Record
 from ._findings.rendering import as_html, as_text
 from ._findings.sampling import note_suspects
 from ._findings.shares import tabulate_shares
-from ._findings.sheet import list_rows, make_sheet
+from ._findings.sheet import RANDOM_SHARE, list_rows, make_sheet, next_rows
 from ._findings.summary import summarise
 from ._findings.verdict import has_verdict, supports_rate, supports_verdict
 from ._findings.workbook import write_workbook
 from ._migrations import State, Versioned
 from ._noise.log_odds import rivals
-from ._noise.sheets import RANDOM_SHARE
 from ._validation.answers import write_answers
 from ._validation.index import as_column
 from ._validation.parameters import check_choice, check_count, check_number
@@ -200,7 +199,7 @@ class LabelAudit(Versioned):
             has changed; an audit that has neither IDs nor cells has none.
         """
         random_share = check_number(random_share, "random_share", 0, 1)
-        rows = self._evidence.next_rows(self.error_proba, check_count(n, "n", 0), random_share)
+        rows = next_rows(self._evidence, self.error_proba, check_count(n, "n", 0), random_share)
         return make_sheet(self, self._record, rows, X)
 
     def write_workbook(

@@ -162,7 +162,7 @@ class NoiseCalibratedClassifier(Versioned, ClassifierMixin, BaseEstimator):
         Parameters
         ----------
         X : {array-like, sparse matrix} of shape (n_samples, n_features)
-            A raw table, with any text, dates and gaps; or whatever `estimator` takes.
+            A raw table, with any text, dates and missing values; or whatever `estimator` takes.
         y : array-like of shape (n_samples,), default=None
             Their labels, of which some may be wrong. Beside `annotations` it may be left out, or
             else counts as one more annotator, who may leave blanks.

@@ -305,7 +305,8 @@ class BiTemperedClassifier(Versioned, ClassifierMixin, BaseEstimator):
             Labels from `classes_`; or 1 for each tag that is more likely than not, in a sparse
             matrix if `y` was one.
         """
-        X, network = self._check_features(X), network_of(self)
+        X = self._check_features(X)
+        network = network_of(self)
         if not network.has_tags:
             return network.map_scores(X, lambda scores: self.classes_[winning_class(scores)])
         tags = network.map_scores(X, lambda scores: (scores > 0).astype(int))
@@ -428,7 +429,8 @@ class BiTemperedClassifier(Versioned, ClassifierMixin, BaseEstimator):
 def network_of(model: BiTemperedClassifier) -> FittedNetwork:
     """Return a fitted model's weights, which predict with no checks on X."""
     layers = list(zip(model.coefs_, model.intercepts_, strict=True))
-    activation, has_tags = model._activation, bool(model._tag_format)  # noqa: SLF001
+    activation = model._activation  # noqa: SLF001
+    has_tags = bool(model._tag_format)  # noqa: SLF001
     return FittedNetwork(layers, activation, model.t1_, model.t2_, has_tags)
 
 

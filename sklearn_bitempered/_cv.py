@@ -191,7 +191,8 @@ class BiTemperedClassifierCV(Versioned, ClassifierMixin, BaseEstimator):
         """
         with all_or_nothing(self):
             data = check_dataset(check_features(self, X, reset=True), y, sample_weight)
-            weights, groups = weights_unless_plain(data.weights), check_groups(groups, data.codes)
+            weights = weights_unless_plain(data.weights)
+            groups = check_groups(groups, data.codes)
             metadata = check_metadata(self, params, sample_weight=weights, groups=groups)
             # A user's scorer may read X.
             filled = None if callable(self.scoring) else FilledColumns.of(data)
@@ -199,7 +200,8 @@ class BiTemperedClassifierCV(Versioned, ClassifierMixin, BaseEstimator):
             grid = self._grid(data)
             split_params = route(self.cv, "split", metadata, "groups")
             folds = make_folds(self.cv, data, groups, split_params, grid.seed)
-            scorer, n_models = self._scorer(), N_AVERAGED_CANDIDATES * len(folds)
+            scorer = self._scorer()
+            n_models = N_AVERAGED_CANDIDATES * len(folds)
             if scorer is not None:
                 score_params = route(scorer, "score", metadata, "sample_weight")
                 wrap = partial(_as_classifier, grid, data.classes)

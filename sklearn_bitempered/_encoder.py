@@ -9,6 +9,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from ._migrations import Versioned
 from ._tables import frames
+from ._tables.cells import printable
 from ._tables.columns import Columns, Wide, fit_table
 from ._tables.encoding import encode_table
 from ._tables.outputs import count_outputs, describe_split, list_outputs
@@ -141,9 +142,7 @@ class TableEncoder(Versioned, TransformerMixin, BaseEstimator):
                     f"input_features should have length equal to the {len(names)} input columns."
                 )
             names = frames.column_names(given)
-        outputs = [names[position] + suffix for position, _, suffix in _outputs(self)]
-        # Frames refuse names with surrogate escapes.
-        outputs = [name.encode(errors="backslashreplace").decode() for name in outputs]
+        outputs = [printable(names[position] + suffix) for position, _, suffix in _outputs(self)]
         return np.array(frames.make_unique(outputs), dtype=object)
 
     def __sklearn_tags__(self) -> Tags:
@@ -204,7 +203,7 @@ def marks_dates(encoder: TableEncoder) -> np.ndarray:
     return np.asarray(_field_by_output(encoder, "kind", "", for_wide="") == "date")
 
 
-def marks_gaps(encoder: TableEncoder) -> np.ndarray:
+def marks_missing_flags(encoder: TableEncoder) -> np.ndarray:
     """Return a mask over the outputs: those that are 1 where their column is empty."""
     return np.array([suffix == "_missing" for *_, suffix in _outputs(encoder)])
 

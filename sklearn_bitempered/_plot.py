@@ -160,7 +160,8 @@ class TemperatureSearchDisplay(Versioned):
         self.figure_ = ax.figure
         t1, t2 = ([f"{t:.3g}" for t in values] for values in (self.t1, self.t2))
         row, column = best = np.unravel_index(np.nanargmax(self.scores), self.scores.shape)
-        texts, lowest = np.char.mod("%.3f", self.scores), np.nanmin(self.scores)
+        texts = np.char.mod("%.3f", self.scores)
+        lowest = np.nanmin(self.scores)
         meaning = "Mean score on held-out labels"
         if self.spreads is not None:
             texts = np.char.add(texts, np.char.mod("\n± %.3f", self.spreads))

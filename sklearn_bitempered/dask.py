@@ -147,7 +147,8 @@ class DaskBiTemperedClassifier(Versioned, ClassifierMixin, BaseEstimator):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Compute the accuracy on the workers."""
-        model, X = self._chunk_model(X), as_array(X, 2)
+        model = self._chunk_model(X)
+        X = as_array(X, 2)
         count = dask.delayed(partial(_count_hits, model), traverse=False)
         chunks = aligned_chunks(X, y, sample_weight)
         hits, total = np.sum(dask.compute(*(count(*c) for c in chunks)), axis=0)
@@ -169,7 +170,8 @@ class DaskBiTemperedClassifier(Versioned, ClassifierMixin, BaseEstimator):
         return model
 
     def _map_chunks(self, method: str, X: Any) -> Any:
-        predict, X = getattr(self._chunk_model(X), method), as_array(X, 2)
+        predict = getattr(self._chunk_model(X), method)
+        X = as_array(X, 2)
         no_rows = predict(np.zeros((1, X.shape[1]), X.dtype))[:0]
         return X.map_blocks(
             partial(_predict_chunk, predict, no_rows),

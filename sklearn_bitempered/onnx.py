@@ -46,7 +46,8 @@ class _Graph:
         return output
 
     def _constant(self, value: Any) -> str:
-        name, array = self.scope.get_unique_variable_name("constant"), np.asarray(value)
+        name = self.scope.get_unique_variable_name("constant")
+        array = np.asarray(value)
         kind = np_dtype_to_tensor_dtype(array.dtype)
         self.container.add_initializer(name, kind, array.shape, array.ravel())
         return name
@@ -62,7 +63,8 @@ def _tempered_softmax(node: _Graph, activations: str, n_classes: int, t2: float)
         return node("Softmax", activations, axis=1)
     # ReduceMax and ReduceSum take their axes differently from one opset to the next.
     top = node("GatherElements", activations, node("ArgMax", activations, axis=1), axis=1)
-    ones, q = np.ones((n_classes, 1)), t2 - 1
+    ones = np.ones((n_classes, 1))
+    q = t2 - 1
     base = node("Add", node("Mul", node("Sub", top, activations), q), 1.0)
     for _ in range(7 + math.ceil(2 * t2)):  # enough for 1e-7 among thousands of classes
         base = node("Relu", base)
@@ -106,7 +108,9 @@ def _set_shapes(operator: Any) -> None:
 
 
 def _convert(scope: Any, operator: Any, container: Any) -> None:
-    node, model, (label, output) = _Graph(scope, container), operator.raw_operator, operator.outputs
+    node = _Graph(scope, container)
+    model = operator.raw_operator
+    label, output = operator.outputs
     networks = _networks(model)
     X = node("Cast", operator.inputs[0].full_name, to=TensorProto.DOUBLE)
     scores = [_scores(node, X, each) for each in networks]

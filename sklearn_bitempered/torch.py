@@ -119,7 +119,8 @@ def bi_tempered_logistic_loss(
     """
     t1, t2 = check_temperatures(_constant(t1), _constant(t2))
     check_choice(reduction, "reduction", _REDUCTIONS)
-    smoothing, axis = check_label_smoothing(_constant(label_smoothing)), min(1, input.ndim - 1)
+    smoothing = check_label_smoothing(_constant(label_smoothing))
+    axis = min(1, input.ndim - 1)
     activations = _classes_last(input, axis)
     n_classes, is_indices = activations.shape[-1], target.shape != input.shape
     if weight is not None and weight.shape != (n_classes,):
@@ -128,7 +129,8 @@ def bi_tempered_logistic_loss(
 
     if is_indices:
         indices, is_kept = _checked_indices(target, activations, ignore_index)
-        labels, row_weight = indices, class_weight.gather(0, indices.flatten()).view_as(is_kept)
+        labels = indices
+        row_weight = class_weight.gather(0, indices.flatten()).view_as(is_kept)
         total_weight = (row_weight * is_kept).sum()
         if smoothing:
             labels, row_weight = _smoothed(indices, row_weight, class_weight, smoothing)
@@ -168,7 +170,8 @@ def tempered_softmax(input: Tensor, t: float, dim: int | None = None) -> Tensor:
     Tensor
         Probabilities with the shape and dtype of `input`.
     """
-    t, dim = check_t2(_constant(t), "t"), min(1, input.ndim - 1) if dim is None else dim
+    t = check_t2(_constant(t), "t")
+    dim = min(1, input.ndim - 1) if dim is None else dim
     log_p = log_softmax(_classes_last(input, dim), t)
     return log_p.exp().movedim(-1, dim).to(input.dtype)
 
@@ -197,7 +200,8 @@ def _checked_indices(
             f"target must hold integer class indices of shape {tuple(activations.shape[:-1])}, or "
             f"distributions shaped like input; got {target.dtype} of shape {tuple(target.shape)}."
         )
-    is_kept, n_classes = target.long()[..., None] != ignore_index, activations.shape[-1]
+    is_kept = target.long()[..., None] != ignore_index
+    n_classes = activations.shape[-1]
     indices = target.long()[..., None] * is_kept
     if can_read(indices) and ((indices < 0) | (indices >= n_classes)).any():
         raise ValueError(

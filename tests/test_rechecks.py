@@ -49,9 +49,17 @@ def test_a_round_settles_its_rows_and_leaves_the_old_audit_alone():
     assert_array_equal(audit.error_proba[sheet.position], is_wrong[sheet.position])
     assert_array_equal(audit.likely_label[sheet.position], sheet.verified_label)
     assert_allclose(audit.true_proba.sum(axis=1), 1)
-    assert audit.errors_left == pytest.approx(is_wrong[~audit.is_verified].sum(), abs=0.03 * 1500)
     assert audit.noise_interval[0] < is_wrong.mean() < audit.noise_interval[1]
     assert not set(audit.to_recheck(500).position) & set(sheet.position)
+
+
+def test_the_errors_left_after_a_round_are_counted_within_a_tenth():
+    misses = []
+    for seed in range(10):
+        audit = audit_probabilities(PROBA, GIVEN, random_state=seed)
+        audit = audit.update(filled(audit, 200, TRUTH))
+        misses.append(audit.errors_left / (GIVEN != TRUTH)[~audit.is_verified].sum() - 1)
+    assert np.abs(misses).mean() < 0.1
 
 
 def test_answers_show_errors_that_the_features_hide():
@@ -178,7 +186,9 @@ def test_top_suspects_alone_give_a_count_but_no_interval():
     for audit in AUDIT.update(verified), again:
         assert audit.is_verified.sum() > 100
         assert np.isnan(audit.noise_interval).all()
-        assert audit.noise_rate == pytest.approx(np.mean(GIVEN != TRUTH), abs=0.04)
+        n_found = (GIVEN != TRUTH)[audit.is_verified].sum()
+        assert n_found + audit.errors_left == pytest.approx(audit.noise_rate * len(GIVEN))
+        assert audit.noise_rate == pytest.approx(np.mean(GIVEN != TRUTH), abs=0.01)
 
 
 def test_every_row_verified_gives_exact_figures():
@@ -214,8 +224,11 @@ def test_the_report_is_nearer_the_truth_than_the_labels_are_and_its_intervals_ho
 
 def test_the_first_sheet_probes_every_label():
     labels = np.where(TRUE_CODES == 0, CODES, TRUE_CODES)  # no row labelled Cat is wrong
-    sheet = audit_probabilities(PROBA, NAMES[labels], random_state=0).to_recheck(30)
-    assert sheet[np.arange(30) % 3 < 2].given_label.value_counts()["Cat"] >= 2
+    audit = audit_probabilities(PROBA, NAMES[labels], random_state=0)
+    ranked = audit.to_frame()
+    assert "Cat" not in set(ranked.given_label[:30])
+    sheet = audit.to_recheck(30, random_share=0)
+    assert set(ranked[ranked.given_label == "Cat"].position[:3]) <= set(sheet.position)
 
 
 def test_bad_predictions_are_named():

@@ -42,8 +42,7 @@ def expected_failures(estimator):
         BiTemperedClassifier(hidden_layer_sizes=hidden, solver=solver)
         for hidden in [(), (100,)]
         for solver in ["auto", "lbfgs", "sgd", "adam"]
-    ]
-    + [BiTemperedClassifier(alpha="auto", hidden_layer_sizes=hidden) for hidden in [(), (100,)]],
+    ],
     expected_failed_checks=expected_failures,
 )
 def test_estimator_checks(estimator, check):

@@ -14,22 +14,22 @@ from .._findings.record import Record
 from .._tables.cells import Reading, read_text
 from .._tables.frames import are_strings, as_table, column_names, get_column, name_at, take
 from .._tables.kinds import read_values
-from .._tables.vectors import read_vectors
+from .._tables.vectors import mark_missing_vectors, read_vectors
 from .._validation.labels import name_some
+from .._validation.slips import LEVEL
 from .copies import fingerprints
 from .encoded_table import EncodedTable
 
 # A model keeps the lowest digests of its training rows. They are a random sample, and any row of a
 # batch shows by its own digest whether it would be among them.
 MAX_DIGESTS = 256
-# A batch is refused if, at this level, it repeats this share more rows than new ones do by nature.
-LEVEL = 1e-3
+# A batch is refused if it clearly repeats this share more rows than new ones do by nature.
 EXTRA_REPEATS = 0.1
-# A model has not learnt what to make of gaps in a column that had at most this share of them.
-FULL_GAPS = 0.05
-# A batch is refused if such a column has more gaps than this, both as a number and as a share.
-MAX_GAPS = 19
-MAX_GAP_SHARE = 0.25
+# A model has not learnt what to make of missing values in a column with at most this share of them.
+FULL_SHARE = 0.05
+# A batch is refused if such a column has more missing values than this, as a number and as a share.
+MAX_MISSING = 19
+MAX_MISSING_SHARE = 0.25
 
 
 class KnownRows(NamedTuple):
@@ -62,10 +62,10 @@ def digest_input(record: Record, table: EncodedTable | None) -> np.ndarray:
     return digests
 
 
-def _mark_gaps(cells: Any, reading: Reading) -> np.ndarray:
+def _mark_missing(cells: Any, reading: Reading) -> np.ndarray:
     """Return a mask of the cells that are blank, or cannot be read as in fit."""
     if reading["kind"] == "vector":
-        return np.asarray(np.isnan(read_vectors(cells, reading)).all(axis=1))
+        return mark_missing_vectors(read_vectors(cells, reading))
     if reading["kind"] != "category":
         return np.isnan(read_values(cells, reading))
     texts, codes = read_text(cells).without()
@@ -73,7 +73,7 @@ def _mark_gaps(cells: Any, reading: Reading) -> np.ndarray:
 
 
 def find_full_columns(X: Any, table: EncodedTable, *, is_default: bool) -> list[Reading]:
-    """Return the columns of `X` that the members may use, and that have hardly a gap."""
+    """Return the columns of `X` that the members may use, and that have hardly a missing value."""
     if issparse(X):
         return []
     sample = take(as_table(X)[0], table.counted[sample_rows(len(table.counted), SMALL_SAMPLE)])
@@ -83,7 +83,7 @@ def find_full_columns(X: Any, table: EncodedTable, *, is_default: bool) -> list[
         if not is_default or fitted["kind"] == "category":  # an estimator reads cells its own way
             fitted = {"name": fitted["name"], "position": position, "kind": "category"}
         is_used = fitted["name"] in used
-        if is_used and _mark_gaps(get_column(sample, position), fitted).mean() <= FULL_GAPS:
+        if is_used and _mark_missing(get_column(sample, position), fitted).mean() <= FULL_SHARE:
             full.append(fitted)
     return full
 
@@ -102,8 +102,9 @@ def refuse_emptied_columns(X: Any, columns: list[Reading]) -> None:
     for column in columns:
         position = positions.get(column["name"], table.shape[1] if is_named else column["position"])
         if position < table.shape[1]:
-            n_gaps = _mark_gaps(get_column(sample, position), column).sum()
-            emptied += [column["name"]] * int(n_gaps > max(MAX_GAPS, MAX_GAP_SHARE * len(sample)))
+            n_missing = _mark_missing(get_column(sample, position), column).sum()
+            if n_missing > max(MAX_MISSING, MAX_MISSING_SHARE * len(sample)):
+                emptied.append(column["name"])
     if emptied:
         raise ValueError(
             f"The columns {name_some(np.array(emptied))} were full in fit, but are empty or "

@@ -37,7 +37,7 @@ def audit_labels(
     Parameters
     ----------
     X : {dataframe, array-like, sparse matrix} of shape (n_samples, n_features)
-        A raw table, with any text, dates and gaps; or whatever `estimator` takes.
+        A raw table, with any text, dates and missing values; or whatever `estimator` takes.
     y : array-like of shape (n_samples,)
         The labels to audit. Those that differ only in case or spaces are one class.
     estimator : classifier with predict_proba, default=None

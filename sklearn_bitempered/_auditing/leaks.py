@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from scipy.sparse import csr_array
 
-from .._encoder import marks_gaps
+from .._encoder import marks_missing_flags
 from .._tables.frames import get_column
 from .._utils.warning_classes import ColumnWarning, warn
 from .encoded_table import EncodedTable
@@ -32,7 +32,7 @@ def warn_of_leaks(
         rows = rows[np.sort(np.unique(groups[rows], return_index=True)[1])]
     X = table.X[rows].tocsc()
     codes = codes[rows]
-    is_gap = marks_gaps(table.encoder)
+    is_flag = marks_missing_flags(table.encoder)
     blind_errors = _blind_errors(codes)
     if blind_errors < MIN_BLIND_ERRORS:
         return
@@ -41,10 +41,10 @@ def warn_of_leaks(
     is_telling = (table.roles != "step") & ~is_rare & table.is_used
     for source, outputs in table.by_source(np.flatnonzero(is_telling)).items():
         keys = _sort_keys(X, outputs, table.roles[outputs], codes)
-        gaps = [get_column(X, output) != 0 for output in outputs[is_gap[outputs]]]
+        flags = [get_column(X, output) != 0 for output in outputs[is_flag[outputs]]]
         if any(sorts_labels(key, codes) for key in keys):
             warn(ColumnWarning(f"Column {source!r} repeats the label or gives it away. {ADVICE}"))
-        elif gaps and (marked := _class_marked_by(gaps[0], codes)):
+        elif flags and (marked := _class_marked_by(flags[0], codes)):
             finding = f"is {marked[0]} only for the class {classes.tolist()[marked[1]]!r}"
             warn(ColumnWarning(f"Column {source!r} {finding}. {ADVICE}"))
 
@@ -87,10 +87,10 @@ def _count_loners(codes: np.ndarray) -> int:
     return int((differs[1:] & differs[:-1]).sum())
 
 
-def _class_marked_by(is_gap: np.ndarray, codes: np.ndarray) -> tuple[str, int] | None:
+def _class_marked_by(is_null: np.ndarray, codes: np.ndarray) -> tuple[str, int] | None:
     """Return "filled" or "empty", and the one class whose rows are so, if there is one."""
     sizes = np.bincount(codes)
-    for state, marked in ("filled", codes[~is_gap]), ("empty", codes[is_gap]):
+    for state, marked in ("filled", codes[~is_null]), ("empty", codes[is_null]):
         counts = np.bincount(marked, minlength=len(sizes))
         code = int(counts.argmax())
         by_chance = len(marked) * (1 - sizes[code] / len(codes))  # rows of other classes

@@ -10,7 +10,6 @@ from .._data.folds import Fold, folds_for_a_third, make_folds
 from .._findings.answers import warn_if_only_corrections
 from .._findings.record import Record
 from .._findings.verdict import has_verdict
-from .._noise.calibration import recalibrate
 from .._noise.fit import TELLING_ANSWERS
 from .._noise.model import NoiseModel
 from .._utils.progress import Progress
@@ -79,7 +78,7 @@ def run_audit(
         noise = NoiseModel.averaging(len(fits), len(record.classes))
     is_scored = fits[0].proba.sum(axis=1) > 0
     if relabels or n_answers or given.label_proba is not None:
-        noise = recalibrate(noise, [fit.proba for fit in fits], beliefs, record.weights * is_scored)
+        noise = noise.recalibrated([fit.proba for fit in fits], beliefs, record.weights * is_scored)
     noise = noise if relabels or clarity == 1 else noise.toned_down(clarity)
     return audit, Predictor.of(given, fits, is_scored, noise, beliefs, audit)
 

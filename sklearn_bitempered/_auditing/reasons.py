@@ -103,12 +103,12 @@ def _find_reasons(
 def _group_outputs(table: EncodedTable) -> tuple[pd.DataFrame, csr_array]:
     """Return each feature's `column` and `word`, and a 0/1 matrix of (n_outputs, n_features).
 
-    The whole cells come first. Prose counts by its words, as pieces of words tell a reader little.
+    The whole cells come first. Free text counts by its words, as their pieces tell a reader little.
     """
     words = list_words(table.encoder)
     outputs = pd.DataFrame({"column": table.sources, "word": words}, dtype=object)
-    is_prose = outputs.column.isin(set(table.sources[words != ""])).to_numpy()
-    outputs = pd.concat([outputs[~is_prose], outputs[words != ""]])
+    is_free_text = outputs.column.isin(set(table.sources[words != ""])).to_numpy()
+    outputs = pd.concat([outputs[~is_free_text], outputs[words != ""]])
     is_first = ~outputs.duplicated().to_numpy()  # a column's outputs are adjacent
     places = outputs.index.to_numpy(np.int32), np.cumsum(is_first, dtype=np.int32) - 1
     ones = np.ones(len(outputs), np.float32)

@@ -18,13 +18,13 @@ from sklearn.preprocessing import FunctionTransformer, TargetEncoder
 from sklearn.utils.extmath import safe_sparse_dot
 
 from .._encoder import measured_scales
+from .._tables.cells import MIN_ROWS
 from .._tables.columns import MAX_NARROW_COLUMNS
 from .._tables.levels import MAX_LEVELS, MIN_SHARE
 from .._tables.numbers import MIN_EMBEDDING, in_embedding
-from .._tables.pseudonyms import MIN_ROWS
 from .encoded_table import EncodedTable, is_mostly_zeros
 
-# A column whose levels cover a smaller share of the rows is prose or an ID, not a category.
+# A column whose levels cover a smaller share of the rows is free text or an ID, not a category.
 MIN_COVERAGE = 0.25
 # Trees tell up to so many levels apart, and for more get the labels' mean by level.
 # The means would hide levels that matter only together with another column.

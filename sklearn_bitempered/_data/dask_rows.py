@@ -108,8 +108,12 @@ class DaskRows:
         self.classes = check_classes(classes, sum(counts))
         class_totals = np.bincount(positions, np.concatenate(totals))
         factors = check_class_weight(class_weight, classes, class_totals)
-        self.n_rows, self.n_features, self.is_sparse = sum(counts), X.shape[1], any(is_sparse)
-        self.n_classes, self.n_tags, self.dtype = len(classes), 0, X.dtype
+        self.n_rows = sum(counts)
+        self.n_features = X.shape[1]
+        self.is_sparse = any(is_sparse)
+        self.n_classes = len(classes)
+        self.n_tags = 0
+        self.dtype = X.dtype
         self.total_weight = float(factors @ class_totals)
         check_some_weight(self.total_weight)
         self._edits: tuple[BlockEdit, ...] = ()

@@ -59,6 +59,25 @@ class Dataset:
         n_classes = len(self.classes) if self.tags is None else 2
         return Rows(self.X, self.targets, self.weights, n_classes, subset)
 
+    def deal(self, n_folds: int, rng: np.random.Generator) -> list[tuple[np.ndarray, np.ndarray]]:
+        """Return stratified training and test rows. A class may have fewer rows than folds."""
+        rows = self._shuffled_by_class(rng)
+        tests = (np.sort(rows[start::n_folds]) for start in range(min(n_folds, len(rows))))
+        return [(np.setdiff1d(self.counted, test, assume_unique=True), test) for test in tests]
+
+    def hold_out(self, fraction: float, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+        """Return training and holdout rows, class by class. Every class keeps a training row."""
+        rows = self._shuffled_by_class(rng)
+        is_held = np.zeros(len(self.codes), bool)
+        for members in np.split(rows, np.cumsum(np.bincount(self.codes[rows]))[:-1]):
+            n_held = min(int(fraction * len(members) + rng.random()), len(members) - 1)
+            is_held[members[:n_held]] = True
+        return self.counted[~is_held[self.counted]], np.flatnonzero(is_held)
+
+    def _shuffled_by_class(self, rng: np.random.Generator) -> np.ndarray:
+        shuffled = rng.permutation(self.counted)
+        return shuffled[np.argsort(self.codes[shuffled], kind="stable")]
+
 
 def check_dataset(
     X: Any, y: Any, sample_weight: Any, classes: np.ndarray | None = None, label_proba: Any = None
@@ -70,7 +89,8 @@ def check_dataset(
     labels = check_labels(y)
     check_consistent_length(X, labels)
     weights = check_sample_weight(sample_weight, len(labels))
-    codes, is_counted = np.zeros(len(labels), np.intp), weights > 0
+    codes = np.zeros(len(labels), np.intp)
+    is_counted = weights > 0
     if label_proba is not None:
         label_proba, columns = check_label_proba(label_proba, y, labels, classes)
         classes = check_classes(columns) if classes is None else classes

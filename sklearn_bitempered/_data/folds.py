@@ -8,7 +8,6 @@ from sklearn.model_selection import StratifiedGroupKFold, check_cv
 
 from .._validation.parameters import check_count
 from .dataset import Dataset
-from .splits import deal
 
 Fold = tuple[np.ndarray, np.ndarray]
 
@@ -21,12 +20,10 @@ def make_folds(
     An integer `cv` keeps each of the `groups` in one fold. `split_params` go to a splitter.
     """
     X, y, weights = data.X, data.classes[data.codes], data.weights
-    kept = np.flatnonzero(weights)
     if cv is None or isinstance(cv, Integral):
         n_folds = check_count(5 if cv is None else cv, "cv", 2)
         if groups is None:
-            tests = deal(data.codes, kept, n_folds, np.random.default_rng(seed))
-            return [(np.setdiff1d(kept, test, assume_unique=True), test) for test in tests]
+            return data.deal(n_folds, np.random.default_rng(seed))
         # Groups are renumbered at random, as shuffle=True loses the strata in scikit-learn 1.7.
         names, numbers = np.unique(np.ravel(groups), return_inverse=True)
         if len(names) < n_folds:
@@ -51,7 +48,8 @@ def rows_tested(folds: list[Fold], data: Dataset) -> np.ndarray:
     It cannot judge a class that it never saw, as when the class came late in time. A class of fewer
     rows than there are folds is judged all the same, since that label may be a typo.
     """
-    k, (is_held, is_tested) = len(data.classes), np.zeros((2, len(data.codes)), bool)
+    k = len(data.classes)
+    is_held, is_tested = np.zeros((2, len(data.codes)), bool)
     is_stray = np.bincount(data.codes[data.counted], minlength=k) < len(folds)
     for rows, test in folds:
         is_seen = np.bincount(data.codes[rows], minlength=k) > 0

@@ -112,7 +112,8 @@ class Rows:
         self.X, self.subset, self.n_classes, self.dtype = X, subset, n_classes, X.dtype
         self.labels = labels if subset is None else labels[subset]
         self.weights = weights if subset is None else weights[subset]
-        self.n_rows, self.n_features = len(self.labels), X.shape[1]
+        self.n_rows = len(self.labels)
+        self.n_features = X.shape[1]
         self.n_tags = labels.shape[1] if labels.dtype == bool else 0
         self.total_weight = float(self.weights.sum())
         self.is_sparse = issparse(X)

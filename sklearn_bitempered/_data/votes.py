@@ -26,7 +26,8 @@ class Votes(NamedTuple):
 
     def select(self, is_kept: np.ndarray) -> Votes:
         """Return the votes on the rows of a mask, which are numbered anew."""
-        kept, numbers = is_kept[self.rows], np.cumsum(is_kept) - 1
+        kept = is_kept[self.rows]
+        numbers = np.cumsum(is_kept) - 1
         return Votes(numbers[self.rows[kept]], self.annotators[kept], self.labels[kept])
 
     def sum_by_row(self, values: np.ndarray) -> np.ndarray:
@@ -40,7 +41,8 @@ class Votes(NamedTuple):
 
         Ties are broken with a fixed seed, so that one audit's sheets also fit a repeat of it.
         """
-        k, rng = self.labels.max() + 1, np.random.default_rng(0)
+        k = self.labels.max() + 1
+        rng = np.random.default_rng(0)
         keys, counts = np.unique(self.rows * k + self.labels, return_counts=True)
         order = np.lexsort((rng.random(len(keys)), -counts, keys // k))
         return keys[order[np.flatnonzero(np.diff(keys[order] // k, prepend=-1))]] % k

@@ -59,7 +59,7 @@ def holds_answers(record: Record, sheet: pd.DataFrame) -> bool:
 def warn_if_only_corrections(record: Record, rows: np.ndarray) -> None:
     """Warn if the answers on `rows` hardly ever confirm a label, although many should.
 
-    Suspects that were answered from the top with no gap may well all be wrong.
+    Suspects that were answered from the top with none skipped may well all be wrong.
     """
     rows = np.setdiff1d(rows[record.answers[rows] >= 0], record.known_anyway)
     n_expected = record.expected_confirmations(rows)
@@ -114,6 +114,7 @@ def _add_sheet(record: Record, sheet: dict[str, np.ndarray]) -> tuple[Record, np
     is_here = rows >= 0
     if changes.were_errors_removed(record, rows, labels, answers):
         record = changes.set_aside(record, rows[is_here & (answers != UNKNOWN)])
+    labels = changes.settle_ties(record, rows, labels)
     record = changes.restore_labels(record, rows[is_here], labels[is_here], answers[is_here])
     return _answer(record, rows[is_here], answers[is_here]), rows[is_here & (answers != UNKNOWN)]
 
@@ -135,18 +136,22 @@ def _add_earlier(record: Record, earlier: Record) -> Record:
             "rows their answers as labels."
         )
     last_labels = np.where(earlier.has_vote, codes[earlier.labels_now], UNKNOWN)
+    last_labels = changes.settle_ties(record, rows, last_labels)
     changes.refuse_unrelated_labels(record, rows, last_labels)
     if not record.has_evidence or len(earlier.drawn) > len(record.drawn):
         record = changes.take_random_order(record, earlier, rows)
     labels = np.where(earlier.has_vote, codes[earlier.labels], UNKNOWN)
+    labels = changes.settle_ties(record, rows, labels)
     if changes.were_others_corrected(record, earlier, rows, labels, all_answers):
         record = changes.set_aside(record, rows[old][answers != UNKNOWN])
         record = replace(record, has_rate=record.has_rate and record.has_evidence)
         return _answer(record, rows[old], answers)
     record = changes.keep_what_was_learnt(record, earlier, rows, last_labels)
     restored = changes.restore_labels(record, rows[old], labels[old], answers)
+    is_restored = restored.labels != record.labels
+    if is_restored.any() and record.has_evidence and earlier.has_evidence:
+        restored = changes.restore_doubt(restored, earlier, rows, codes[earlier.labels])
     if record.votes and earlier.votes:
-        is_restored = restored.labels != record.labels
         votes = changes.restore_votes(record, earlier, rows, codes, is_restored)
         restored = replace(restored, votes=votes)
     return _answer(restored, rows[old], answers)

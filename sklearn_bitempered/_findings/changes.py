@@ -6,17 +6,31 @@ import numpy as np
 from scipy.stats import fisher_exact
 
 from .._data.votes import Votes
+from .._noise.log_odds import with_errors
 from .._noise.signal import LEVEL
 from .._validation.answers import UNKNOWN
+from .._validation.slips import BEYOND_CHANCE
 from .estimates import count_confusions, weigh_answers
 from .record import Record
 
 # So small a share of the errors may be left by whoever corrects them, or be mended unasked.
 NEGLIGIBLE = 0.1
-# If so many labels have changed, the old and the new ones must agree by so many standard errors
-# more than chance would.
+# If so many labels have changed, the old and the new ones must agree more than chance would.
 MANY_CHANGES = 10
-MIN_AGREEMENT = 3
+
+
+def settle_ties(record: Record, rows: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """Return the `labels` that the `rows` once had, but the present one where the two tie in votes.
+
+    A tie falls either way when a table is sorted, and that is no change of the label.
+    """
+    if not record.votes:
+        return labels
+    is_known = (rows >= 0) & (labels >= 0)
+    then = record.labels_now.copy()
+    then[rows[is_known]] = labels[is_known]
+    is_tied = record.votes.share_of(then) == record.votes.share_of(record.labels_now)
+    return np.where(is_known & is_tied[rows], record.labels_now[rows], labels)
 
 
 def refuse_unrelated_labels(record: Record, rows: np.ndarray, labels: np.ndarray) -> None:
@@ -27,7 +41,7 @@ def refuse_unrelated_labels(record: Record, rows: np.ndarray, labels: np.ndarray
     if (n_changed := np.count_nonzero(then != now)) < MANY_CHANGES:
         return
     chance = np.bincount(then, minlength=len(record.classes))[now].mean() / len(now)
-    margin = MIN_AGREEMENT * np.sqrt(len(now) * chance * (1 - chance))
+    margin = BEYOND_CHANCE * np.sqrt(len(now) * chance * (1 - chance))
     if len(now) - n_changed <= len(now) * chance + margin:
         raise ValueError(
             f"The answers seem to be another table's: of {len(now):,} rows that were matched, "
@@ -145,6 +159,18 @@ def restore_labels(
     proba = record.first_proba.copy()
     proba[rows] = changed / changed.sum(axis=1, keepdims=True)
     return replace(record, labels=restored, first_proba=proba)
+
+
+def restore_doubt(record: Record, earlier: Record, rows: np.ndarray, labels: np.ndarray) -> Record:
+    """Take the earlier first chances of an error, for the `rows` that still have those `labels`.
+
+    Models that saw the corrections found little noise, and so doubt the other rows too little.
+    """
+    old = np.flatnonzero((rows >= 0) & earlier.is_in_doubt)
+    old = old[record.is_in_doubt[rows[old]] & (record.labels[rows[old]] == labels[old])]
+    proba = record.first_proba.copy()
+    proba[rows[old]] = with_errors(proba[rows[old]], labels[old], earlier.first_doubt(old))
+    return replace(record, first_proba=proba)
 
 
 def restore_votes(

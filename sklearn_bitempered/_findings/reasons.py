@@ -7,8 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from .._tables.cells import as_text
-from .._tables.pseudonyms import pseudonym
+from .._tables.cells import as_text, pseudonym
 from .._tables.vectors import as_vector
 from .._tables.words import list_terms
 from .._validation.answers import is_blank

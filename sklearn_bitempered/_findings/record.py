@@ -11,7 +11,6 @@ import pandas as pd
 
 from .._data.votes import Votes
 from .._noise.intervals import MIN_SAMPLE, Sample
-from .._noise.sheets import interleave, rank_suspects
 from .._validation.answers import UNDECIDED, UNKNOWN
 from .._validation.index import Index
 from .._validation.slips import are_only_corrections
@@ -164,15 +163,3 @@ class Record:
         labels = np.where(self.has_vote, self.labels if labels is None else labels, -1)
         digests = np.arange(len(labels), dtype=np.uint64) if self.digests is None else self.digests
         return Keys.of(digests[among], labels[among], self.classes)
-
-    def next_rows(self, error_proba: np.ndarray, n_rows: int, random_share: float) -> np.ndarray:
-        """Return the positions of the rows for the next sheet."""
-        is_open = self.is_in_doubt & (self.answers == UNKNOWN)
-        rows = np.flatnonzero(is_open)
-        is_probe = self.answers >= 0
-        is_probe[self.drawn] = False
-        n_probed = np.bincount(self.labels[is_probe], minlength=len(self.classes))
-        suspects = rows[rank_suspects(error_proba[rows], self.labels[rows], n_probed)]
-        n_done = np.count_nonzero(self.is_in_doubt & ~is_open & np.isfinite(self.draws))
-        at_random = rows[np.argsort(self.draws[rows])]
-        return interleave(suspects, at_random, n_rows, int(n_done), random_share)

@@ -1,4 +1,4 @@
-"""Make a sheet of rows to recheck: the findings, the keys, the reasons and the rows' cells."""
+"""Choose the rows to recheck next, and list them with their findings, keys, reasons and cells."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -8,15 +8,63 @@ import pandas as pd
 from scipy.sparse import issparse
 
 from .._tables.frames import as_table, column_names, make_unique, take
+from .._validation.answers import UNKNOWN
 from .._validation.frames import as_pandas
 from .._validation.index import Index, as_column, pandas_index, refuse_other_order
 from .._validation.tags import apart_from_tag
 from .reasons import describe
 from .record import Record
 
+# By default this share of a sheet is drawn at random, for the intervals. Random rows are rarely
+# wrong, so a sheet finds about a third fewer errors.
+RANDOM_SHARE = 1 / 3
+# With missed cases, the features may get the direction of the errors wrong. So early sheets hold
+# suspects of every label: a label's n-th suspect has PROBE_BONUS / n added to its chance.
+PROBE_BONUS = 4.0
 # The audit's verdicts on a row. People copy what they are shown, so a workbook hides these.
 OPINIONS = ("suggested_label", "error_proba", "is_suspect", "reason")
 OURS = ("given_label", *OPINIONS, "position", "row_key", "verified_label")
+
+
+def next_rows(record: Record, error_proba: np.ndarray, n: int, random_share: float) -> np.ndarray:
+    """Return the positions of the rows for the next sheet."""
+    is_open = record.is_in_doubt & (record.answers == UNKNOWN)
+    rows = np.flatnonzero(is_open)
+    is_probe = record.answers >= 0
+    is_probe[record.drawn] = False
+    n_probed = np.bincount(record.labels[is_probe], minlength=len(record.classes))
+    suspects = rows[_rank_suspects(error_proba[rows], record.labels[rows], n_probed)]
+    n_done = np.count_nonzero(record.is_in_doubt & ~is_open & np.isfinite(record.draws))
+    at_random = rows[np.argsort(record.draws[rows])]
+    return _interleave(suspects, at_random, n, int(n_done), random_share)
+
+
+def _interleave(
+    suspects: np.ndarray, at_random: np.ndarray, n_rows: int, n_done: int, random_share: float
+) -> np.ndarray:
+    """Take rows from two orders of the same ones, so that any top part of a sheet serves as one.
+
+    The pattern goes on from the `n_done` rows so far, so that short sheets have random rows too.
+    """
+    queues = iter(suspects), iter(at_random)
+    places = n_done + np.arange(min(n_rows, len(suspects)) + 1)
+    n_random = np.floor(np.round(places * random_share, 6))  # 49 * (1 / 49) is below 1
+    taken: dict[int, None] = {}
+    for is_random in np.diff(n_random).astype(int):
+        taken[next(row for row in queues[is_random] if row not in taken)] = None
+    return np.array(list(taken), np.intp)
+
+
+def _rank_suspects(error_proba: np.ndarray, labels: np.ndarray, n_probed: np.ndarray) -> np.ndarray:
+    """Sort rows by their chance of an error and their label's bonus.
+
+    `n_probed` counts each label's suspects that were answered so far.
+    """
+    order = np.lexsort((-error_proba, labels))
+    labels = labels[order]
+    n_ahead = np.arange(len(order)) - np.searchsorted(labels, labels)  # among those of its label
+    bonus = PROBE_BONUS / (1 + n_probed[labels] + n_ahead)
+    return order[np.argsort(-error_proba[order] - bonus, kind="stable")]
 
 
 def list_rows(audit: Any, record: Record, rows: np.ndarray) -> pd.DataFrame:

@@ -9,6 +9,7 @@ import numpy as np
 
 from .._noise.intervals import MIN_SAMPLE
 from .._noise.log_odds import rivals
+from .._tables.cells import printable
 from .._validation.answers import UNKNOWN
 from .._validation.index import pandas_index
 from .estimates import weigh_answers
@@ -53,10 +54,6 @@ def summarise(audit: Any, record: Record) -> Summary:
     return Summary(f"Label audit of {heading}", findings, sections, advice)
 
 
-def printable(name: Any) -> str:
-    return str(name).encode(errors="backslashreplace").decode()  # surrogates would fail to print
-
-
 def _findings(audit: Any, record: Record, most_left: float) -> list[str]:
     lines = []
     if audit.is_verified.any():
@@ -73,7 +70,7 @@ def _findings(audit: Any, record: Record, most_left: float) -> list[str]:
         lines += _rate(audit, record, most_left)
         n_open = (audit.is_suspect & ~audit.is_verified).sum()
         lines.append(f"Suspect rows: {n_open:,} ({n_open / is_audited.sum():.1%})")
-    lines += _gaps_in_sample(record)
+    lines += _flaws_in_sample(record)
     if not has_verdict(audit):
         return lines
     if n_left := np.count_nonzero(~record.has_vote):
@@ -130,7 +127,7 @@ def _no_rate(audit: Any, record: Record) -> list[str]:
     ]
 
 
-def _gaps_in_sample(record: Record) -> list[str]:
+def _flaws_in_sample(record: Record) -> list[str]:
     """Say what keeps answers from narrowing the interval, and the cure."""
     if not record.has_evidence:
         return []

@@ -8,8 +8,6 @@ import pandas as pd
 from .._noise.intervals import MIN_SAMPLE
 from .record import Record
 
-# So many answers give a verdict where the features alone could not.
-ANSWERS_FOR_VERDICT = 20
 # Answers are spread if each quarter of a ranking has so many.
 ANSWERS_A_QUARTER = 3
 
@@ -21,7 +19,7 @@ def has_verdict(audit: Any) -> bool:
 
 def supports_verdict(record: Record) -> bool:
     n_answers = np.count_nonzero(record.answers >= 0)
-    return bool(record.has_verdict or n_answers >= ANSWERS_FOR_VERDICT or _is_complete(record))
+    return bool(record.has_verdict or n_answers >= MIN_SAMPLE or _is_complete(record))
 
 
 def supports_rate(record: Record, doubt: np.ndarray) -> bool:

@@ -9,13 +9,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from .._tables.cells import printable
 from .._tables.frames import make_unique
 from .._validation.answers import CANNOT_DECIDE, EXACT_DIGITS
 from .._validation.labels import is_missing
 from .overwriting import PAGES, WIDTH_PROPERTY, refuse_to_erase, write_atomically
 from .record import Record
 from .sheet import OPINIONS
-from .summary import printable
 
 # Excel's limits: of a page, of a cell, and of the numbers that it shows without an exponent.
 MAX_ROWS = 2**20

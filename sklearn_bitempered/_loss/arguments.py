@@ -20,7 +20,8 @@ def check_activations(activations: Any) -> np.ndarray:
 def check_loss_labels(labels: Any, shape: tuple[int, ...]) -> np.ndarray:
     """Return class indices of shape (rows,), or distributions of shape (rows, classes)."""
     refuse_masked(labels, "labels")
-    values, n_classes = np.asarray(labels), shape[-1]
+    values = np.asarray(labels)
+    n_classes = shape[-1]
     is_integer = values.dtype.kind in "iu" and values.shape != shape
     values = values if is_integer else check_finite_array(values, "labels")
     if values.shape == shape:

@@ -35,7 +35,8 @@ def log_t(x: ArrayLike, t: float) -> np.ndarray:
     >>> log_t([0, 1, 4], 0.5)
     array([-2.,  0.,  2.])
     """
-    x, power = check_finite_array(x, "x", non_negative=True), 1 - check_number(t, "t")
+    x = check_finite_array(x, "x", non_negative=True)
+    power = 1 - check_number(t, "t")
     with np.errstate(divide="ignore", over="ignore"):
         logarithm = np.log(x, dtype=np.float64)
         result = np.expm1(power * logarithm) / power if power else logarithm
@@ -64,7 +65,8 @@ def exp_t(x: ArrayLike, t: float) -> np.ndarray:
     >>> exp_t([-9, -1, 0], 2)
     array([0.1, 0.5, 1. ])
     """
-    x, power = check_finite_array(x, "x"), 1 - check_number(t, "t")
+    x = check_finite_array(x, "x")
+    power = 1 - check_number(t, "t")
     wide = x.astype(np.float64, copy=False)
     with np.errstate(divide="ignore", over="ignore"):
         return _like(np.exp(np.log1p(np.maximum(power * wide, -1)) / power if power else wide), x)
@@ -94,7 +96,8 @@ def tempered_softmax(activations: ArrayLike, t: float) -> np.ndarray:
     >>> tempered_softmax([0, 1, 8], 2).round(3)
     array([0.108, 0.121, 0.772])
     """
-    t, activations = check_t2(t, "t"), check_activations(activations)
+    t = check_t2(t, "t")
+    activations = check_activations(activations)
     rows = _as_rows(activations, t)
     return _like(kernels.softmax(rows, t).reshape(activations.shape), activations)
 
@@ -120,7 +123,8 @@ def tempered_sigmoid(activations: ArrayLike, t: float) -> np.ndarray:
     >>> tempered_sigmoid([-10, 0, 10], 2).round(3)
     array([0.09, 0.5 , 0.91])
     """
-    t, activations = check_t2(t, "t"), check_finite_array(activations, "activations")
+    t = check_t2(t, "t")
+    activations = check_finite_array(activations, "activations")
     proba = kernels.softmax(_as_rows(activations[..., None], t), t)
     return _like(proba[:, 1].copy().reshape(activations.shape), activations)
 
@@ -238,9 +242,11 @@ def _evaluate(
     activations: np.ndarray, labels: np.ndarray, t1: float, t2: float, label_smoothing: float
 ) -> tuple[np.ndarray, np.ndarray]:
     t1, t2 = check_temperatures(t1, t2)
-    smoothing, rows = check_label_smoothing(label_smoothing), _as_rows(activations, t2)
+    smoothing = check_label_smoothing(label_smoothing)
+    rows = _as_rows(activations, t2)
     labels = np.require(labels, np.intp if labels.ndim == 1 else rows.dtype, ["C", "A"])
-    gradient, unscaled = np.empty_like(rows), np.ones(len(rows), rows.dtype)
+    gradient = np.empty_like(rows)
+    unscaled = np.ones(len(rows), rows.dtype)
     losses = kernels.RowLosses(labels, max(2, rows.shape[1]), t1, t2, smoothing, unscaled)
     losses.fill(rows, gradient)
     loss = losses.collect()

@@ -73,7 +73,8 @@ def _by_blocks(function: Callable[..., Tensor], *tensors: Tensor) -> Tensor:
     if tensors[0].device.type != "cpu" or max(tensor.numel() for tensor in tensors) <= size:
         return function(*tensors)
     matrices = [tensor.reshape(-1, tensor.shape[-1]) for tensor in tensors]
-    n_rows, step = len(matrices[0]), max(1, size // max(matrix.shape[1] for matrix in matrices))
+    n_rows = len(matrices[0])
+    step = max(1, size // max(matrix.shape[1] for matrix in matrices))
     # A second backward pass through many slices would copy the whole matrix for each.
     step = n_rows if torch.is_grad_enabled() else step
     for start in range(0, n_rows, step):
@@ -118,7 +119,8 @@ def _solved_log_softmax(activations: Tensor, t: float) -> Tensor:
 
 def _solve_level(gap: Tensor, t: float) -> Tensor:
     """Return the level at which each row's p sums to 1, by Halley's method as in `kernels`."""
-    q, uniform = t - 1, -gap.new_full((), gap.shape[-1]).log()
+    q = t - 1
+    uniform = -gap.new_full((), gap.shape[-1]).log()
 
     def moved(level: Tensor, step: Tensor) -> Tensor:
         return (level - step.clamp(min=-1).log1p() / q).clamp(max=0).maximum(uniform)
@@ -160,9 +162,12 @@ def _traceable_log_softmax(activations: Tensor, t: float) -> Tensor:
         log_p = activations.log_softmax(-1).clone()
         log_p.detach().clamp_min_(_log_zero(log_p))  # a ruled-out label keeps its gradient
         return log_p
-    q, log_p = t - 1, _solved_log_softmax(activations.detach(), t)
-    level, is_zero = log_p.amax(-1, keepdim=True), log_p <= _log_zero(log_p)
-    p, escort = _power(log_p, 1), (t * log_p).softmax(-1)
+    q = t - 1
+    log_p = _solved_log_softmax(activations.detach(), t)
+    level = log_p.amax(-1, keepdim=True)
+    is_zero = log_p <= _log_zero(log_p)
+    p = _power(log_p, 1)
+    escort = (t * log_p).softmax(-1)
     sensitivity = _power(log_p - level, q).masked_fill(is_zero, 0)
     # From here on `move` and `change` are 0 in value, and carry the derivatives.
     move = _scaled((activations.detach() - activations).masked_fill(is_zero, 0), level, q)
@@ -208,7 +213,8 @@ class _LogSoftmax(torch.autograd.Function):
             escort = (ctx.t * log_p).softmax(-1)
             if ctx.t < 1:
                 is_zero = log_p <= _log_zero(log_p)
-                slopes, log_p = slopes.masked_fill(is_zero, 0), log_p.masked_fill(is_zero, 0)
+                slopes = slopes.masked_fill(is_zero, 0)
+                log_p = log_p.masked_fill(is_zero, 0)
             if ctx.t != 1:
                 slopes = slopes * _power(log_p, ctx.t - 1)
             # Project twice: one pass loses digits for a class that holds most of the escort.

@@ -3,14 +3,13 @@
 The rule is alpha = (number of weights that the data determine) / |W|^2, taken to a fixed point.
 """
 
-from collections import deque
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from .._data.rows import Block, Rows, RowSource, Terms, class_totals
-from .._solvers.lbfgs import lbfgs
+from .._solvers.lbfgs import minimise
 from .curvature import Moments, measure_mass, measure_moments
 from .objective import NetworkLoss, Objective
 
@@ -20,8 +19,8 @@ FIRST_ALPHA = 10.0
 MAX_ROUNDS, TOL, SETTLED = 4, 0.04, 1.5
 # alpha hardly moves with more rows than these. Wide tables, such as text, need the second number.
 SAMPLE_ROWS, ROWS_FOR_EACH_COLUMN = 4000, 10
-# A bounded loss needs a larger alpha among many classes, and a smaller one beside a rare class. It
-# takes the logistic loss's where a class has this many rivals of its own size.
+# A bounded loss needs a larger alpha among many classes, and a smaller one beside a rare class.
+# With four equal classes, each has three rivals, and the logistic loss's alpha is used unchanged.
 NEUTRAL_RIVALS = 3
 # Soft labels count as the shares of at most a hundred raters, however well a line fits them.
 MIN_DISPERSION = 0.01
@@ -37,17 +36,21 @@ class AlphaChoice(NamedTuple):
 
 def choose_alpha(linear: NetworkLoss, rows: RowSource, ceiling: float, unit: float) -> AlphaChoice:
     """`ceiling` and the result count a weight of `unit` as one row."""
-    network, shares = linear.network, class_totals(rows) / rows.total_weight
+    network = linear.network
+    shares = class_totals(rows) / rows.total_weight
     n_sampled = max(SAMPLE_ROWS, ROWS_FOR_EACH_COLUMN * rows.n_features)
     if rows.n_rows > 2 * n_sampled:
         rows = Rows(*rows.sample(n_sampled), rows.n_classes)
     loss = NetworkLoss(network, replace(linear.scaled, t1=1, t2=1, label_smoothing=0))
-    alpha, parameters = FIRST_ALPHA, np.zeros(network.n_parameters)
+    alpha = FIRST_ALPHA
+    parameters = np.zeros(network.n_parameters)
+    epsilon = float(np.finfo(network.dtype).eps)
     with rows.parallel(), np.errstate(all="ignore"):
         moments = measure_moments(loss, rows, parameters)
         for _ in range(MAX_ROUNDS):
             objective = Objective(loss, rows, alpha * unit / rows.total_weight)
-            parameters = _fit_loosely(objective, parameters, moments)
+            precondition = moments.preconditioner(network, objective.penalty)
+            parameters = minimise(objective, parameters, precondition, TOL, epsilon)
             moments = moments._replace(mass=measure_mass(loss, rows, parameters))
             weights = parameters[: network.n_weights]
             n_determined = (rows.n_classes - 1) * moments.n_determined(objective.penalty)
@@ -62,15 +65,6 @@ def choose_alpha(linear: NetworkLoss, rows: RowSource, ceiling: float, unit: flo
         shares = np.array([1 - shares.mean(), shares.mean()])
     n_rivals = max(1 / (shares @ shares) - 1, unit / rows.total_weight)
     return AlphaChoice(alpha * float(np.cbrt(n_rivals / NEUTRAL_RIVALS)), parameters, moments)
-
-
-def _fit_loosely(objective: Objective, start: np.ndarray, moments: Moments) -> np.ndarray:
-    network = objective.loss.network
-    fixed, epsilon = moments.preconditioner(network, objective.penalty), np.finfo(network.dtype).eps
-    iterates = lbfgs(
-        objective, start, fixed, lambda _: fixed, np.inf, lambda _: TOL, float(epsilon)
-    )
-    return deque(iterates, maxlen=1)[0].parameters
 
 
 def _dispersion(

@@ -62,14 +62,16 @@ class Columns(NamedTuple):
 
 def measure_columns(rows: RowSource, dtype: np.dtype, fit_intercept: bool) -> Columns:
     """Return the weighted centres and spreads. Centring needs an intercept to absorb the shift."""
-    centre, total = np.zeros(rows.n_features, dtype), rows.total_weight
+    centre = np.zeros(rows.n_features, dtype)
+    total = rows.total_weight
     with rows.parallel(), np.errstate(all="ignore"):
         # A rough mean comes first, so that squares do not cancel.
         if fit_intercept and not rows.is_sparse:
             centre = rows.total(partial(_mean_terms, dtype, total))[0].astype(dtype)
         offset, square = rows.total(partial(_spread_terms, centre, total), 0, rows.n_features)
         if fit_intercept:
-            centre, square = (centre + offset).astype(dtype), square - offset**2
+            centre = (centre + offset).astype(dtype)
+            square = square - offset**2
             square[square < (SPARSE_ROUNDING if rows.is_sparse else DENSE_ROUNDING) * offset**2] = 0
     if not np.isfinite(square).all():
         raise ValueError(

@@ -41,16 +41,17 @@ def rebuilds(
     """Return how to rebuild the preconditioner, and after how many steps that first pays."""
     network = objective.loss.network
     (n_features, n_outputs), n_classes = network.sizes, objective.rows.n_classes
+    centre = columns.centre if network.shift is None else columns.centre - network.shift
     # Costs are in passes over the rows: a few to gather the curvature, plus the matrix product's
     # work over that of one pass, which grows with the classes and columns. The factors were timed.
     cost = 3 + network.n_parameters**2 / (700 * n_outputs + 20 * n_features)
     if 2 < n_classes <= MAX_COUPLED_CLASSES and cost <= MAX_COST:
-        return partial(_coupled_preconditioner, objective, columns.centre), cost
+        return partial(_coupled_preconditioner, objective, centre), cost
     cost = 2 + (n_features + 1) ** 2 * (16 + n_outputs) / (200 * n_outputs + 20 * n_features)
     if n_classes > 2 and cost <= MAX_COST:
-        return partial(_classwise_preconditioner, objective, columns.centre), cost
+        return partial(_classwise_preconditioner, objective, centre), cost
     cost = 2 + (n_features <= MAX_FULL_COLUMNS) * n_features / (4 * n_outputs + 20)
-    return partial(shared_preconditioner, objective), 2 * cost
+    return partial(_shared_preconditioner, objective), 2 * cost
 
 
 class Moments(NamedTuple):
@@ -124,11 +125,9 @@ def measure_moments(loss: NetworkLoss, rows: RowSource, parameters: np.ndarray) 
     terms = partial(_terms, loss, parameters.astype(network.dtype), rows.total_weight, is_full)
     size = rows.n_features**2 if is_full else network.n_parameters
     mass, first, second = rows.total(terms, network.row_cost, size)
-    mean, shares, second = (
-        first / mass * network.fit_intercept,
-        mass / mass.sum(),
-        second / mass.sum(),
-    )
+    mean = first / mass * network.fit_intercept
+    shares = mass / mass.sum()
+    second = second / mass.sum()
     rounding = ROUNDING * np.finfo(np.float64 if rows.is_sparse else network.dtype).eps
     if is_full:
         return Moments(mass, mean, second - (shares * mean) @ mean.T, rounding * second.diagonal())
@@ -140,7 +139,7 @@ def measure_mass(loss: NetworkLoss, rows: RowSource, parameters: np.ndarray) -> 
     return rows.total(terms, loss.network.row_cost, loss.network.n_parameters)[0]
 
 
-def shared_preconditioner(objective: Objective, parameters: np.ndarray) -> Preconditioner:
+def _shared_preconditioner(objective: Objective, parameters: np.ndarray) -> Preconditioner:
     moments = measure_moments(objective.loss, objective.rows, parameters)
     return moments.preconditioner(objective.loss.network, objective.penalty)
 
@@ -149,19 +148,15 @@ def _classwise_preconditioner(
     objective: Objective, centre: np.ndarray, parameters: np.ndarray
 ) -> Preconditioner:
     """Invert each class's own block of the Gauss-Newton matrix."""
-    network, rows = objective.loss.network, objective.rows
-    width, k = network.sizes[0] + 1, network.sizes[1]
-    if network.shift is not None:
-        centre = centre - network.shift
+    network = objective.loss.network
+    width = network.sizes[0] + 1
+    k = network.sizes[1]
     terms = partial(
-        _classwise_terms,
-        objective.loss,
-        parameters.astype(network.dtype),
-        rows.total_weight,
-        centre,
+        _classwise_terms, objective.loss, parameters, objective.rows.total_weight, centre
     )
-    blocks = rows.total(terms, network.row_cost + width**2 // 2, k * width**2)[0]
-    blocks, diagonal = blocks.reshape(k, width, width), np.arange(width)
+    blocks = objective.rows.total(terms, network.row_cost + width**2 // 2, k * width**2)[0]
+    blocks = blocks.reshape(k, width, width)
+    diagonal = np.arange(width)
     ridge = width * ROUNDING * np.finfo(network.dtype).eps * blocks[:, diagonal, diagonal]
     ridge[:, :-1] += objective.penalty
     blocks[:, diagonal, diagonal] += np.where(ridge > 0, ridge, 1)
@@ -193,11 +188,7 @@ def _coupled_preconditioner(
     """Invert the Gauss-Newton matrix, taking a row's to be diag(h) - h h' / sum(h)."""
     network, rows = objective.loss.network, objective.rows
     (n_features, k), size = network.sizes, network.n_parameters
-    if network.shift is not None:
-        centre = centre - network.shift
-    terms = partial(
-        _coupled_terms, objective.loss, parameters.astype(network.dtype), rows.total_weight, centre
-    )
+    terms = partial(_coupled_terms, objective.loss, parameters, rows.total_weight, centre)
     pairs = rows.total(terms, network.row_cost + size, size**2)[0]
     # For each pair of columns, a (k, k) matrix of how strongly each pair of classes competes.
     pairs = pairs.reshape(-1, k, n_features + 1, k).transpose(0, 2, 1, 3) * (1 - np.eye(k))
@@ -301,7 +292,7 @@ def _inputs_and_curvatures(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return the centred rows with an intercept column, and the curvatures h, of (n_rows, k)."""
     network, scaled = loss.network, loss.scaled
-    X, outputs = network.forward(network.layers(parameters), block.X)
+    X, outputs = network.forward(network.layers(parameters.astype(network.dtype)), block.X)
     if issparse(X):  # the products are dense anyway, and blocks are cut to keep them small
         X = X @ np.eye(X.shape[1], dtype=X.dtype)
     X = np.column_stack([X - centre, np.full(len(X), network.fit_intercept, X.dtype)])
@@ -319,12 +310,10 @@ def _log_relative(loss: NetworkLoss, outputs: np.ndarray) -> np.ndarray:
 
 def _row_curvature(loss: NetworkLoss, outputs: np.ndarray) -> np.ndarray:
     """Return the mean eigenvalue of each row's Gauss-Newton matrix in the outputs."""
-    k, t1, t2, log_relative = (
-        loss.scaled.n_classes,
-        loss.scaled.t1,
-        loss.scaled.t2,
-        _log_relative(loss, outputs),
-    )
+    k = loss.scaled.n_classes
+    t1 = loss.scaled.t1
+    t2 = loss.scaled.t2
+    log_relative = _log_relative(loss, outputs)
     ones = np.ones(k, np.float32)
     escort = np.exp(t2 * (log_relative - np.float32(np.log(k) / 2)))
     escort /= (escort @ ones)[:, None]

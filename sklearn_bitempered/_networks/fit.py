@@ -8,7 +8,6 @@ import numpy as np
 
 from .._data.dataset import Dataset
 from .._data.rows import Rows, RowSource, class_totals, hard_labels, sum_by_class
-from .._data.splits import deal, split_holdout
 from .._solvers.stopping import Result
 from .._validation.parameters import is_auto
 from .._validation.weights import check_some_weight, check_tag_weight
@@ -38,15 +37,16 @@ def fit_dataset(
         return filled.widen(fit_dataset(params, filled.narrow(data), seed))
     data = data.weighted_by(params["class_weight"])
     check_some_weight(data.weights.sum())
-    rows, rng = data.rows(), np.random.default_rng(seed)
-    settings, is_our_choice = settings_for(params, rows), is_auto(params["early_stopping"])
+    rows = data.rows()
+    rng = np.random.default_rng(seed)
+    settings = settings_for(params, rows)
+    is_our_choice = is_auto(params["early_stopping"])
     if is_our_choice and start is None and _needs_guides(settings, rows):
-        tests = deal(data.codes, data.counted, N_GUIDES, rng)
-        guides = [(data.rows(np.setdiff1d(data.counted, test)), data.rows(test)) for test in tests]
+        guides = [(data.rows(kept), data.rows(held)) for kept, held in data.deal(N_GUIDES, rng)]
         settings = _lenient_if_rare(settings, rows)
         return fit_in_step(settings, [(rows, None), *guides], data.classes, seed)[0]
     if settings.early_stopping:
-        kept, held = split_holdout(data.codes, data.counted, settings.validation_fraction, rng)
+        kept, held = data.hold_out(settings.validation_fraction, rng)
         if len(held):
             settings = _lenient_if_rare(settings, rows) if is_our_choice else settings
             rows, holdout = data.rows(kept), data.rows(held)

@@ -96,7 +96,8 @@ class Network:
 
     def backward(self, layers: Layers, values: list[Any], gradients: Layers) -> None:
         """Fill `gradients`, given `forward`'s values with the loss's gradient as the last."""
-        delta, ones = values[-1], np.ones(len(values[-1]), self.dtype)
+        delta = values[-1]
+        ones = np.ones(len(values[-1]), self.dtype)
         for depth in reversed(range(len(layers))):
             below, (weight_gradient, intercept_gradient) = values[depth], gradients[depth]
             if self.fit_intercept:

@@ -37,7 +37,8 @@ class NetworkLoss:
         )[0]
 
     def terms(self, parameters: np.ndarray, total_weight: float, block: Block) -> Terms:
-        network, gradient = self.network, np.zeros_like(parameters)
+        network = self.network
+        gradient = np.zeros_like(parameters)
         value = self.evaluate(
             network.layers(parameters), block, total_weight, network.layers(gradient)
         )

@@ -64,7 +64,9 @@ class Survey(NamedTuple):
 
 def measure_tame_columns(rows: RowSource, dtype: np.dtype, fit_intercept: bool) -> Survey:
     """Return the centres and spreads of the tame rows, and the fence, or None if all are tame."""
-    columns, fence, tame = measure_columns(rows, dtype, fit_intercept), None, rows
+    columns = measure_columns(rows, dtype, fit_intercept)
+    fence = None
+    tame = rows
     tame_weight = rows.total(sum_of_weights)[0]
     for _ in range(MAX_ROUNDS):
         found = _find_fence(tame, columns)
@@ -79,7 +81,9 @@ def measure_tame_columns(rows: RowSource, dtype: np.dtype, fit_intercept: bool) 
         if not MIN_TAME_SHARE * rows.total_weight < kept.total_weight < tame_weight:
             break
         tame_weight = kept.total_weight
-        columns, fence, tame = measure_columns(fewer, dtype, fit_intercept), found, fewer
+        columns = measure_columns(fewer, dtype, fit_intercept)
+        fence = found
+        tame = fewer
     return Survey(columns, fence)
 
 

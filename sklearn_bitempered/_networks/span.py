@@ -35,12 +35,14 @@ class Span:
     """An orthonormal basis for the source's rows less `centre`. `rows` holds their coordinates."""
 
     def __init__(self, source: Rows, centre: np.ndarray) -> None:
-        self.source, self.centre = source, centre.astype(np.float64)
+        self.source = source
+        self.centre = centre.astype(np.float64)
         self.parts = blocks(len(centre), source.n_rows)  # of the columns
         with thread_map() as run:
             factor, order, rank, _ = dpstrf(sum(run(self._inner_products, self.parts)), lower=1)
         # The basis is made of the first `rank` rows in this order; the others depend on them.
-        order, factor = order - 1, np.tril(factor)[:, :rank]
+        order = order - 1
+        factor = np.tril(factor)[:, :rank]
         self.basis_rows, self.triangle = order[:rank], factor[:rank]
         self.rows = Rows(factor[np.argsort(order)], source.labels, source.weights, source.n_classes)
 

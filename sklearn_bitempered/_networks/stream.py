@@ -33,7 +33,9 @@ def continue_stream(
     start, stream, loss_curve, weight_seen, rows_seen = None, {}, [], rows.total_weight, 0
     dtype = rows.dtype
     if previous is not None:
-        start, stream, loss_curve = previous.network, deepcopy(previous.stream), previous.loss_curve
+        start = previous.network
+        stream = deepcopy(previous.stream)
+        loss_curve = previous.loss_curve
         weight_seen, rows_seen = weight_seen + previous.weight_seen, previous.rows_seen
         dtype = start.layers[0][0].dtype
         stream.pop("scaling", None)  # the stream goes on from the weights that predict
@@ -58,7 +60,8 @@ def continue_stream(
             factors = np.where(is_moved, np.minimum(factors, 1), 1)
         first_weights = loss.network.layers(parameters)[0][0]
         first_weights *= factors[:, None]
-        columns, stream = moved, stream | moved._asdict()
+        columns = moved
+        stream = stream | moved._asdict()
         loss = build_loss(settings, columns, rows)
     alpha = _stream_alpha(settings, rows, stream, previous)
     rows_seen += rows.n_rows

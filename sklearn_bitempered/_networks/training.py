@@ -64,7 +64,9 @@ def pose(
     seed: int,
 ) -> Problem:
     columns, fence = surveyed
-    loss, alpha, moments = build_loss(settings, columns, rows), settings.alpha, None
+    loss = build_loss(settings, columns, rows)
+    alpha = settings.alpha
+    moments = None
     parameters = starting_point(loss, rows, columns, start, seed)
     if alpha is None:
         choice = automatic_alpha(settings, rows, surveyed)
@@ -73,14 +75,16 @@ def pose(
             parameters, moments = choice.parameters, choice.moments
     if fence is not None and not settings.is_preconditioned:
         # Outliers make the loss too steep for steps of a fixed size, so they are clipped.
-        rows, holdout = rows.edited(fence.clip), holdout and holdout.edited(fence.clip)
+        rows = rows.edited(fence.clip)
+        holdout = holdout and holdout.edited(fence.clip)
     return Problem(loss, columns, parameters, rows, holdout, seed, alpha, fence, moments)
 
 
 def automatic_alpha(settings: Settings, rows: RowSource, surveyed: Survey) -> AlphaChoice:
     columns, fence = surveyed
     linear = replace(settings, hidden_layer_sizes=(), solver="lbfgs")
-    loss, ceiling = build_loss(linear, columns, rows), settings.max_alpha
+    loss = build_loss(linear, columns, rows)
+    ceiling = settings.max_alpha
     if settings.hidden_layer_sizes:
         # An MLP may find signal that a linear model misses, so alpha is capped where the prior
         # still allows activations of variance 1.
@@ -115,7 +119,8 @@ def _tag_intercepts(loss: ScaledLoss, rows: RowSource) -> np.ndarray:
     """
     totals = loss.cell_weights(np.ones(rows.n_tags, bool)) * class_totals(rows)
     totals = np.minimum(totals, rows.total_weight / 2) + rows.total_weight / rows.n_rows
-    proba, t2 = totals / (totals + totals.max()), min(loss.t2, 1)  # t2 > 1 needs huge intercepts
+    proba = totals / (totals + totals.max())
+    t2 = min(loss.t2, 1)  # t2 > 1 needs huge intercepts
     return (boxcox(proba, 1 - t2) - boxcox(1 - proba, 1 - t2)) / 2 ** (t2 - 1)
 
 
@@ -185,7 +190,9 @@ def _lbfgs_iterates(settings: Settings, problem: Problem) -> Iterator[Iterate]:
 def _descend(
     settings: Settings, problem: Problem, rows: RowSource, start: np.ndarray
 ) -> Iterator[Iterate]:
-    objective, columns, network = problem.objective(rows), problem.columns, problem.loss.network
+    objective = problem.objective(rows)
+    columns = problem.columns
+    network = problem.loss.network
     stop = settings.tol_after, float(np.finfo(network.dtype).eps)
     if network.is_linear:
         moments = problem.moments or measure_moments(problem.loss, rows, start)
@@ -197,10 +204,13 @@ def _descend(
 
 def _epochs(settings: Settings, problem: Problem, *, averages: bool) -> Iterator[Iterate]:
     loss, columns, start, rows, _, seed, *_ = problem
-    objective, dtype = problem.objective(rows), loss.network.dtype
-    parameters, state = start.astype(dtype), new_state(len(start), dtype, seed)
+    objective = problem.objective(rows)
+    dtype = loss.network.dtype
+    parameters = start.astype(dtype)
+    state = new_state(len(start), dtype, seed)
     step_sizes = objective.step_sizes(columns.step_scale).astype(dtype)
-    learning_rate, plateau = settings.learning_rate, Plateau()
+    learning_rate = settings.learning_rate
+    plateau = Plateau()
     average = parameters.copy()
     while True:
         value = run_epoch(

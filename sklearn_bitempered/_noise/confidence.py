@@ -44,7 +44,8 @@ def weigh_confidence(
     ratios = np.where(answers < 0, ratios, np.where(answers == np.arange(k), 0, -np.inf))
 
     def cost_and_gradient(powers: np.ndarray) -> tuple[float, np.ndarray]:
-        log_prior, offsets = log_softmax(np.tensordot(powers, scores, 1), 1), powers - PRIOR_POWERS
+        log_prior = log_softmax(np.tensordot(powers, scores, 1), 1)
+        offsets = powers - PRIOR_POWERS
         by_logit = np.exp(log_prior) - softmax(log_prior + ratios, axis=1)
         cost = offsets @ offsets / 2 - logsumexp(log_prior + ratios, axis=1).sum()
         return cost, offsets + np.tensordot(scores, by_logit, 2)

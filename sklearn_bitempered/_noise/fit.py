@@ -51,8 +51,10 @@ def fit_noise_model(
     all. What models learn of a careless segment looks like one-way noise, which would move every
     boundary, so with `has_segment` only answers can show that noise is uneven.
     """
-    votes, observed = observed.votes, _sample(observed)
-    everyone, is_told = Likelihood(observed), is_noise_shown(observed)
+    votes = observed.votes
+    observed = _sample(observed)
+    everyone = Likelihood(observed)
+    is_told = is_noise_shown(observed)
     likelihood = everyone.of_classifiers(np.array(measures_noise))
 
     def as_model(parameters: Parameters, everyone: Likelihood = everyone) -> NoiseModel:
@@ -127,7 +129,8 @@ def _belief_in_uneven(
 
 def _sample(observed: Observations) -> Observations:
     """Keep a sample of the rows, and all verified ones, so that a fit to millions takes seconds."""
-    n_rows, is_kept = len(observed.weights), observed.verified >= 0
+    n_rows = len(observed.weights)
+    is_kept = observed.verified >= 0
     n_votes = max(LARGE_SAMPLE, SMALL_SAMPLE * len(observed.voters.weights))
     is_kept[sample_rows(n_rows, n_rows * n_votes // len(observed.votes.rows) + 1)] = True
     return observed.select(is_kept)
@@ -135,9 +138,11 @@ def _sample(observed: Observations) -> Observations:
 
 def _start(likelihood: Likelihood) -> Parameters:
     """Return heavy uniform noise, and classifiers sharpened to undo how it flattens them."""
-    start, rate = likelihood.zeros(), STARTING_RATE
+    start = likelihood.zeros()
+    rate = STARTING_RATE
     start.accuracy[:] = np.log(likelihood.k - 1) - logit(rate)
-    start.log_sharpness[:], start.misled[:] = np.log1p(5 * rate), logit(rate)
+    start.log_sharpness[:] = np.log1p(5 * rate)
+    start.misled[:] = logit(rate)
     return start
 
 
@@ -158,7 +163,8 @@ def _fit_missed_cases(
 
     A classifier's probability of such a class levels off at the share of its cases that were found.
     """
-    scores, lifts = likelihood.scores.mean(axis=0), np.zeros(likelihood.k)
+    scores = likelihood.scores.mean(axis=0)
+    lifts = np.zeros(likelihood.k)
     for code in observed.trusted:
         if len(own := scores[likelihood.classes == code]):
             n_found = np.count_nonzero(observed.votes.labels == code)
@@ -175,17 +181,20 @@ def _confident_start(likelihood: Likelihood, lifts: np.ndarray | float = 0.0) ->
 
     `lifts`, of shape (n_classes,), are added to their log-probabilities.
     """
-    start, k = _start(likelihood), likelihood.k
+    start = _start(likelihood)
+    k = likelihood.k
     start.bias[:] = lifts
     scores = likelihood.scores.mean(axis=0) + start.bias[likelihood.classes]
     start.bias[:] *= start.sharpness.sum()
-    rows, place = np.arange(len(scores)), scores.argmax(axis=1)
+    rows = np.arange(len(scores))
+    place = scores.argmax(axis=1)
     predicted, confidence = likelihood.classes[rows, place], scores[rows, place]
     means = np.bincount(predicted, confidence, k) / np.bincount(predicted, minlength=k).clip(1)
     is_sure = np.zeros_like(scores)
     is_sure[rows, place] = confidence >= means[predicted]
     counts = likelihood.sum_by_pair(likelihood.count(is_sure))
-    logits, true_class = np.log1p(k * (counts + likelihood.is_right)), likelihood.pairs // k
+    logits = np.log1p(k * (counts + likelihood.is_right))
+    true_class = likelihood.pairs // k
     is_seen = likelihood.is_seen().confusion
     logits *= is_seen
     logits -= (np.bincount(true_class, logits * ~likelihood.is_right) / (k - 1))[true_class]

@@ -93,7 +93,8 @@ class Likelihood:
     def __init__(self, observed: Observations) -> None:
         self.votes, self.k = votes, k = observed.votes, observed.n_classes
         self.classes, self.scores, self.log_counts = shortlist(observed)
-        self.voters, self.rules = observed.voters, Rules.of(votes, observed.voters, k)
+        self.voters = observed.voters
+        self.rules = Rules.of(votes, observed.voters, k)
         self.n_annotators = len(self.voters.weights)
         # Classifiers that learnt from many votes a row have less bias. A loose prior would let a
         # crowd's ambiguous rows pass for classes of other sizes.
@@ -161,10 +162,12 @@ class Likelihood:
 
     def __call__(self, at: Parameters) -> tuple[float, Parameters]:
         """Return minus the log-posterior, and its gradient."""
-        chances, rules = VoteChances(self, at), self.rule_chances(at)
+        chances = VoteChances(self, at)
+        rules = self.rule_chances(at)
         found = self._infer(at, chances, rules)
         by_logit = (found.prior - found.posterior) * self.weights[:, None]
-        counts, is_fired = self.count(found.apparent), self.cells.rule >= 0
+        counts = self.count(found.apparent)
+        is_fired = self.cells.rule >= 0
         by_skill, by_confusion, by_habit = chances.gradient(counts * ~is_fired)
         by_firing = at.firing
         if len(at.firing):
@@ -201,7 +204,8 @@ class Likelihood:
         logits = (
             np.tensordot(at.sharpness, self.scores, 1) + at.bias[self.classes] + self.log_counts
         )
-        by_cell, is_fired = chances.log_chance(self.cells), self.cells.rule >= 0
+        by_cell = chances.log_chance(self.cells)
+        is_fired = self.cells.rule >= 0
         by_cell[is_fired] = rules.logits[
             self.cells.is_right[is_fired] * 1, self.cells.rule[is_fired]
         ]
@@ -214,7 +218,8 @@ class Likelihood:
             log_votes = np.logaddexp(log_votes + log_expit(-at.misled), log_misled)
         prior, log_total = _normalise(logits)
         posterior, log_joint = _normalise(np.where(self.is_possible, logits + log_votes, -np.inf))
-        apparent, misled = posterior, np.zeros(len(posterior))
+        apparent = posterior
+        misled = np.zeros(len(posterior))
         if len(at.misled):
             by_class = posterior * np.exp(log_misled - log_votes)
             misled = by_class.sum(axis=1)
@@ -225,7 +230,8 @@ class Likelihood:
         """Return minus the log-prior, and add its slopes to `gradient`."""
         # Noise flattens a calibrated classifier by about this factor, so the prior of the sharpness
         # is centred on its inverse.
-        odds, rate = np.exp(at.accuracy[0]), expit(np.log(self.k - 1) - at.accuracy[0])
+        odds = np.exp(at.accuracy[0])
+        rate = expit(np.log(self.k - 1) - at.accuracy[0])
         flattening = (odds - 1) / (odds + self.k - 1)
         offsets = at._replace(log_sharpness=at.log_sharpness + np.log(flattening))
         cost = -PRIOR_ERRORS * np.log(rate)
@@ -258,7 +264,8 @@ class VoteChances:
         self.accuracy, confusion = at.accuracy + at.skill, at.confusion + layout.rarity
         self.confusion, self.habit = np.append(confusion, 0), np.append(at.habit, 0)
         self.typical_odds = np.exp(self._logit_without_habit(layout.cells))
-        self.odds, self.pair_odds = self.typical_odds * np.exp(at.habit), np.exp(confusion)
+        self.odds = self.typical_odds * np.exp(at.habit)
+        self.pair_odds = np.exp(confusion)
         self.right_odds = np.exp(self.accuracy[:, None] + confusion[is_right])
         wrong_odds = k - 1 + np.bincount(layout.pairs // k, (self.pair_odds - 1) * ~is_right)
         extra = np.bincount(

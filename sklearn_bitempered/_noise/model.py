@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+from scipy.optimize import minimize
 from scipy.special import expit, log_softmax, softmax
 
 from .._data.blocks import blocks
@@ -83,6 +84,30 @@ class NoiseModel(NamedTuple):
         plain = 1 / len(self.sharpness)
         sharpness = plain + weight * (self.sharpness - plain)
         return self._replace(sharpness=sharpness, bias=weight * self.bias)
+
+    def recalibrated(
+        self, proba: Sequence[np.ndarray], beliefs: np.ndarray, weights: np.ndarray
+    ) -> NoiseModel:
+        """Refit the sharpness and the bias to `beliefs`, an audit's chances of the true classes.
+
+        Those have learnt from the rechecks. They and each of `proba` are (n_rows, n_classes).
+        """
+        rows = weights > 0
+        m = len(proba)
+        scores = log_scores(np.array(proba)[:, rows], len(self.bias))
+        targets = beliefs[rows]
+        shares = weights[rows, None] / weights.sum()
+
+        def cost_and_gradient(at: np.ndarray) -> tuple[float, np.ndarray]:
+            log_proba = log_softmax(np.tensordot(at[:m], scores, 1) + at[m:], axis=1)
+            by_logit = shares * (np.exp(log_proba) - targets)
+            gradient = np.r_[np.tensordot(scores, by_logit, 2), by_logit.sum(axis=0)]
+            return -(shares * targets * log_proba).sum(), gradient
+
+        start = np.r_[self.sharpness, self.bias]
+        bounds = [(0, None)] * m + [(None, None)] * len(self.bias)
+        found = minimize(cost_and_gradient, start, jac=True, method="L-BFGS-B", bounds=bounds).x
+        return self._replace(sharpness=found[:m], bias=found[m:])
 
     def prior(self, proba: Sequence[np.ndarray]) -> np.ndarray:
         """Return the chance of each true class, given each classifier's probabilities.

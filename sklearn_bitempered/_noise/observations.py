@@ -34,7 +34,8 @@ class Observations(NamedTuple):
     def select(self, is_kept: np.ndarray) -> Observations:
         if is_kept.all():
             return self
-        proba, votes = [part[is_kept] for part in self.proba], self.votes.select(is_kept)
+        proba = [part[is_kept] for part in self.proba]
+        votes = self.votes.select(is_kept)
         weights, verified = self.weights[is_kept], self.verified[is_kept]
         return self._replace(proba=proba, votes=votes, weights=weights, verified=verified)
 

@@ -1,11 +1,10 @@
 """A softmax regression with offsets, whose priors are chosen by the marginal likelihood."""
 
-from collections import deque
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._solvers.lbfgs import lbfgs
+from .._solvers.lbfgs import minimise
 
 # Weights and spreads are fitted in turn, until no spread changes by this share.
 MAX_ROUNDS = 8
@@ -68,8 +67,7 @@ def fit_regression(model: Regression, spreads: np.ndarray) -> tuple[np.ndarray, 
     covariance, variances = uncertainty(model.proba(weights))
     for _ in range(MAX_ROUNDS):
         precision = 1 / prior[model.blocks]
-        path = lbfgs(cost_and_gradient, weights, step, lambda _: step, np.inf, lambda _: TOL, EPS)
-        weights = deque(path, maxlen=1)[0].parameters
+        weights = minimise(cost_and_gradient, weights, step, TOL, EPS)
         proba = model.proba(weights)
         covariance, variances = uncertainty(proba)
         # MacKay's update: the sum of the squared weights, over the number that the data measure.

@@ -49,10 +49,12 @@ def _noisiest_range(
 ) -> tuple[float, Segment]:
     """Return the best gain and its range. `log_likelihoods` has the shape (n_rows, n_rates)."""
     cuts = np.unique(np.quantile(values, np.arange(N_BINS) / N_BINS, method="lower"))
-    cuts, n_rows = cuts[cuts < values.max()], len(values)
+    cuts = cuts[cuts < values.max()]
+    n_rows = len(values)
     # The first bin stays empty, so that the running sums start at 0.
     bins = csr_array((np.ones(n_rows), (1 + np.searchsorted(cuts, values), np.arange(n_rows))))
-    sums, counts = (bins @ log_likelihoods).cumsum(axis=0), bins.sum(axis=1).cumsum()
+    sums = (bins @ log_likelihoods).cumsum(axis=0)
+    counts = bins.sum(axis=1).cumsum()
     first, last = np.triu_indices(len(counts), 1)
     inside, sizes = sums[last] - sums[first], counts[last] - counts[first]
     outside = sums[-1] - inside
@@ -61,7 +63,8 @@ def _noisiest_range(
     gains -= np.log(N_BINS) * ((first > 0) & (last < len(counts) - 1))
     gains *= inside.argmax(axis=1) > outside.argmax(axis=1)
     gains *= (sizes >= MIN_ROWS) & (sizes <= MAX_SHARE * n_rows)
-    edges, best = np.r_[-np.inf, cuts, np.inf], gains.argmax()
+    edges = np.r_[-np.inf, cuts, np.inf]
+    best = gains.argmax()
     return gains[best], Segment(column, edges[first[best]], edges[last[best]])
 
 
@@ -71,13 +74,15 @@ def fails_when_sure(inside: np.ndarray, proba: np.ndarray, labels: np.ndarray) -
     That tells careless labels from a region that is merely hard. Rows are compared within each
     predicted class, or a column that marks one much confused class would pass for a segment.
     """
-    predicted, confidence = proba.argmax(axis=1), proba.max(axis=1)
+    predicted = proba.argmax(axis=1)
+    confidence = proba.max(axis=1)
     is_wrong = predicted != labels
 
     def surest(rows: np.ndarray) -> np.ndarray:
         return rows & (confidence >= np.quantile(confidence[rows], SURE_QUANTILE))
 
-    sure, extra = surest(inside), 0.0
+    sure = surest(inside)
+    extra = 0.0
     for code in np.intersect1d(predicted[sure], predicted[~inside]):
         usual = is_wrong[surest(~inside & (predicted == code))].mean()
         extra += (is_wrong[sure & (predicted == code)] - usual).sum()

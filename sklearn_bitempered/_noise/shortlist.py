@@ -26,18 +26,17 @@ def shortlist(observed: Observations) -> Shortlist:
     width = min(k, KEPT_CLASSES + np.bincount(observed.votes.rows).max())
     classes = np.vstack([_likeliest(observed, rows, width) for rows in blocks(n_rows, k)])
     kept = np.array([np.take_along_axis(part, classes, 1) for part in observed.proba], np.float64)
-    n_others, totals = k - width + 1, np.array([part.sum(axis=1) for part in observed.proba])
+    n_others = k - width + 1
+    totals = np.array([part.sum(axis=1) for part in observed.proba])
     kept[:, :, -1] = np.maximum(totals - kept[:, :, :-1].sum(axis=2), 0) / n_others
     return Shortlist(classes, log_scores(kept, k), np.r_[np.zeros(width - 1), np.log(n_others)])
 
 
 def _likeliest(observed: Observations, rows: slice, width: int) -> np.ndarray:
     """Return the classes that were voted for or verified, and the most probable; the least last."""
-    claim, votes, verified = (
-        mean_proba(observed.proba, rows),
-        observed.votes.of(rows),
-        observed.verified[rows],
-    )
+    claim = mean_proba(observed.proba, rows)
+    votes = observed.votes.of(rows)
+    verified = observed.verified[rows]
     claim[votes.rows, votes.labels] = 2
     claim[verified >= 0, verified[verified >= 0]] = 2
     return np.argpartition(-claim, width - 1, axis=1)[:, :width].copy()

@@ -52,10 +52,12 @@ def _gains(observed: Observations) -> tuple[np.ndarray, float]:
     Rows count once each, whatever their weight: a few heavy ones would hide the others.
     """
     n_rows, k = observed.proba[0].shape
-    votes, parts = observed.votes, blocks(n_rows, k)
+    votes = observed.votes
+    parts = blocks(n_rows, k)
     shares = np.bincount(votes.labels, minlength=k) / len(votes.labels)
     mean = sum(mean_proba(observed.proba, rows).sum(axis=0) for rows in parts) / n_rows
-    gains, variance = np.empty(n_rows), 1e-12
+    gains = np.empty(n_rows)
+    variance = 1e-12
     for rows in parts:
         lift = (mean_proba(observed.proba, rows) - mean) / np.sqrt(shares + 1e-12)
         lift -= (lift @ shares)[:, None]
@@ -68,7 +70,8 @@ def _gains(observed: Observations) -> tuple[np.ndarray, float]:
 def differ_by_label(covariates: np.ndarray, votes: Votes) -> bool:
     """Return whether the covariates' means differ between the labels, by a chi-squared test."""
     centred = covariates[votes.rows] - covariates[votes.rows].mean(axis=0, dtype=np.float64)
-    covariance, labels = centred.T @ centred / len(centred), np.unique(votes.labels)
+    covariance = centred.T @ centred / len(centred)
+    labels = np.unique(votes.labels)
     if not covariance.any():
         return False
     members = (centred[votes.labels == label] for label in labels)

@@ -31,9 +31,7 @@ def judge_tags(proba: Sequence[np.ndarray], tags: np.ndarray) -> np.ndarray:
     That, the mask `tags` and each classifier's out-of-fold `proba` have the shape (n_rows, n_tags).
     """
     model = TagNoise(proba, tags)
-    start, options = np.zeros(model.n_parameters), {"ftol": 1e-6}
-    found = minimize(model.cost_and_gradient, start, jac=True, method="L-BFGS-B", options=options)
-    prior, missed, stray = model.chances(found.x)
+    prior, missed, stray = model.fit()
     is_true = model.posterior(prior, missed, np.maximum(stray, MIN_STRAY * model.exposure))[0]
     # People's stray tags are plausible ones, which no fit can tell from true ones. So given tags
     # are doubted as often as true ones are missed, and a doubted tag is judged by the features.
@@ -51,7 +49,8 @@ class TagNoise:
     def __init__(self, proba: Sequence[np.ndarray], tags: np.ndarray) -> None:
         shares = (tags.sum(axis=0) + 0.5) / (len(tags) + 1)
         scores = np.array([bounded_logit(part) for part in proba])
-        self.tags, self.offset = tags, scores.mean(axis=0)
+        self.tags = tags
+        self.offset = scores.mean(axis=0)
         self.lifts = (scores - logit(shares)) / len(proba)
         # A slip of the hand hits all tags alike, and a misjudgement the common ones more.
         self.exposure = np.sqrt(shares * shares.mean())
@@ -66,6 +65,15 @@ class TagNoise:
         self.pooled_effects = LARGE_EFFECT * ~is_derived
         self.own_effects = np.where(is_derived, LARGE_EFFECT, TAG_EFFECT)
         self.n_parameters = (3 + len(proba)) * (1 + len(shares)) + self.pair_effects.size
+
+    def fit(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Return the `chances` at the likeliest parameters."""
+        start = np.zeros(self.n_parameters)
+        options = {"ftol": 1e-6}
+        found = minimize(
+            self.cost_and_gradient, start, jac=True, method="L-BFGS-B", options=options
+        )
+        return self.chances(found.x)
 
     def chances(self, parameters: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Return each cell's chance without its own label, and the rates, of shape (n_tags,)."""
@@ -89,7 +97,8 @@ class TagNoise:
         prior, missed, stray = self.chances(parameters)
         is_true, likelihood = self.posterior(prior, missed, stray)
         by_score = is_true - prior
-        n_true, n_kept = is_true.sum(axis=0), (is_true * self.tags).sum(axis=0)
+        n_true = is_true.sum(axis=0)
+        n_kept = (is_true * self.tags).sum(axis=0)
         by_term = np.vstack([
             (1 - missed) * n_true - n_kept,
             self.tags.sum(axis=0) - n_kept - stray * (len(prior) - n_true),

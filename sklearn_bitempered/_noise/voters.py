@@ -85,7 +85,8 @@ def without_overruled(votes: Votes, n_classes: int) -> Votes:
 
 def _mark_rules(counts: csr_array, n_rows: int) -> np.ndarray:
     """`counts` of the votes have the shape (n_annotators, n_classes)."""
-    n_votes, n_named = counts.sum(axis=1), np.diff(counts.indptr)
+    n_votes = counts.sum(axis=1)
+    n_named = np.diff(counts.indptr)
     is_narrow = (2 * n_named <= counts.shape[1]) & (n_votes >= VOTES_A_CLASS * n_named)
     return np.asarray((is_narrow | (n_named == 1)) & (n_votes < n_rows))
 

@@ -45,7 +45,8 @@ def make_grid(params: Mapping[str, Any], temperatures: Any, alphas: Any, data: D
     """Cross the temperatures with the alphas, either of which may be "auto"."""
     rows = data.weighted_by(params["class_weight"]).rows()
     settings = settings_for({**params, "alpha": "auto"}, rows)  # refuses what would fail them all
-    is_mlp, is_default = settings.hidden_layer_sizes, is_auto(temperatures) and is_auto(alphas)
+    is_mlp = settings.hidden_layer_sizes
+    is_default = is_auto(temperatures) and is_auto(alphas)
     if is_auto(temperatures):
         temperatures = MLP_TEMPERATURES if is_mlp else LINEAR_TEMPERATURES
     if is_auto(alphas):

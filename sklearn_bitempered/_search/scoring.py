@@ -47,10 +47,8 @@ class FoldScorer:
             if not len(absent) or params.keys() - {"sample_weight"}:
                 raise
             weights = np.r_[params.get("sample_weight", np.ones(len(rows))), np.zeros(len(absent))]
-            X, y = (
-                X[np.r_[rows, np.full(len(absent), rows[0])]],
-                classes[np.r_[codes[rows], absent]],
-            )
+            X = X[np.r_[rows, np.full(len(absent), rows[0])]]
+            y = classes[np.r_[codes[rows], absent]]
             try:
                 return float(self.scorer(estimator, X, y, sample_weight=weights))
             except TypeError:

@@ -79,7 +79,8 @@ def _score_accuracy(
 
     On small tables, the checks of scikit-learn's metrics would take longer than a fit.
     """
-    proba, shares = fit.network.predict_proba(test.X), test.weights / test.weights.sum()
+    proba = fit.network.predict_proba(test.X)
+    shares = test.weights / test.weights.sum()
     kept = sample_rows(len(proba), n_kept)
     sample = kept, proba[kept].astype(np.float32)
     is_right = proba.argmax(axis=1) == test.codes

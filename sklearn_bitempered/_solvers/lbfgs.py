@@ -52,9 +52,11 @@ def lbfgs(
     That test does not depend on the units of the parameters. `epsilon` is the precision of
     `function`. The preconditioner is rebuilt after `first_rebuild` steps, then ever more rarely.
     """
-    point, next_rebuild = _Point(start, *function(start)), first_rebuild
+    point = _Point(start, *function(start))
+    next_rebuild = first_rebuild
     pairs: deque[_Pair] = deque(maxlen=MEMORY)
-    direction, n_steps = -precondition(point.gradient), 0
+    direction = -precondition(point.gradient)
+    n_steps = 0
     while True:
         noise = ROUNDING * epsilon * max(point.value, 1)
         found = _line_search(function, point, direction, noise)
@@ -73,7 +75,8 @@ def lbfgs(
             pairs.append(_Pair(step, change, curvature))
         point, n_steps = found, n_steps + 1
         if n_steps >= next_rebuild:
-            precondition, next_rebuild = rebuild_at(point.parameters), REBUILD_SPACING * n_steps
+            precondition = rebuild_at(point.parameters)
+            next_rebuild = REBUILD_SPACING * n_steps
         direction = _direction(point.gradient, pairs, precondition)
         # Gradients can detect a smaller decrease than values can, but only down to epsilon / 100.
         negligible = max(tol(n_steps) ** 2, epsilon / 100) * max(point.value, SMALLEST_VALUE)
@@ -81,6 +84,16 @@ def lbfgs(
             yield Iterate(point.parameters, point.value, "converged")
             return
         yield Iterate(point.parameters, point.value)
+
+
+def minimise(
+    function: Function, start: np.ndarray, precondition: Preconditioner, tol: float, epsilon: float
+) -> np.ndarray:
+    """Return where `lbfgs` ends, with one preconditioner and one tolerance throughout."""
+    path = lbfgs(
+        function, start, precondition, lambda _: precondition, np.inf, lambda _: tol, epsilon
+    )
+    return deque(path, maxlen=1)[0].parameters
 
 
 def _direction(
@@ -110,7 +123,8 @@ def _line_search(
     for _ in range(MAX_TRIALS):
         parameters = start.parameters + length * direction
         point = _Point(parameters, *function(parameters))
-        rise, new_slope = point.value - start.value, float(point.gradient @ direction)
+        rise = point.value - start.value
+        new_slope = float(point.gradient @ direction)
         # Where the values differ by no more than rounding, the slopes are more reliable.
         is_lower = rise <= SUFFICIENT_FALL * length * slope or (
             abs(rise) <= noise and new_slope < -slope / 2

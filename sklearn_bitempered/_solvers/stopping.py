@@ -48,12 +48,14 @@ def run_in_step(
     """
     values: list[list[float]] = []
     best: list[np.ndarray] = []
-    plateau, verdict = Plateau(), None
+    plateau = Plateau()
+    verdict = None
     for iterates in steps:
         for iterate in iterates:
             refuse_divergence(iterate.parameters, iterate.value)
         values.append([iterate.value for iterate in iterates])
-        latest, verdict = [iterate.parameters for iterate in iterates], iterates[0].verdict
+        latest = [iterate.parameters for iterate in iterates]
+        verdict = iterates[0].verdict
         remark = ""
         if holdout is None:
             best = latest

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .._validation.answers import BOOLEANS
 from .cells import LONG_CELL, STRAY_SHARE, parse_number
 
 # Only a currency may stand before a number. After any other word it is a code, as in "Ward 12".
@@ -25,7 +26,6 @@ SWAP_MARKS = str.maketrans(",.", ".,")
 PLAIN_SIGNS = str.maketrans("\u2212\u2013\u2019", "--'")
 # A bare number beside these is ambiguous: 15% may be 15 or 0.15.
 MULTIPLES = ("%", "‰", "k", "m", "b", "mn", "bn", "thousand", "million", "billion", "lakh", "cr")
-BOOLEANS = {"true": 1.0, "false": 0.0}
 
 
 class Amount(NamedTuple):
@@ -39,7 +39,8 @@ def split_amount(cell: str) -> Amount | None:
     text = unicodedata.normalize("NFKC", cell).translate(PLAIN_SIGNS).lower()
     if len(text) > LONG_CELL or not (found := AMOUNT.fullmatch(text)):
         return None
-    digits, unit = found["digits"], (found["unit"] or "").rstrip(". ")
+    digits = found["digits"]
+    unit = (found["unit"] or "").rstrip(". ")
     unit = unit.removesuffix("s") if len(unit) > 2 else unit  # "years" is "year", but "ms" no "m"
     is_negative = re.search(r"[-(]", text.replace(digits, ""))
     return Amount(-1 if is_negative else 1, digits, found["before"] or found["after"] or "", unit)

@@ -1,7 +1,9 @@
-"""Read a column as its distinct texts, so that each is parsed only once."""
+"""Read a column as its distinct texts, so that each is parsed only once, and name the rare ones."""
 
+import re
 from collections import defaultdict
-from collections.abc import Container
+from collections.abc import Callable, Container, Mapping
+from hashlib import blake2b
 from itertools import count
 from typing import Any, NamedTuple
 
@@ -11,11 +13,13 @@ import pandas as pd
 # In characters. No number or date is longer, and a longer level is matched by its hash.
 LONG_CELL = 100
 # A column keeps its kind if at most the first share of its rows, or the second of its distinct
-# cells, are unreadable, as "#DIV/0!" and "unknown" are. Those count as gaps.
+# cells, are unreadable, as "#DIV/0!" and "unknown" are. Those count as missing.
 STRAY_SHARE, OTHER_SHARE = 0.02, 0.1
-# The usual spellings of a gap (a missing value). Our own list keeps a stored encoder's output the
-# same on any version of pandas.
-GAPS = frozenset([
+# A level or a word is frequent, and keeps its name, if it has this many rows.
+MIN_ROWS = 5
+# The usual spellings of a missing value. Our own list keeps a stored encoder's output the same
+# on any version of pandas.
+MISSING_SPELLINGS = frozenset([
     "?", "...", "na", "n/a", "#na", "#n/a", "#n/a n/a", "<na>", "nan", "-nan", "none", "null",
     "1.#ind", "-1.#ind", "1.#qnan", "-1.#qnan",
 ])  # fmt: skip
@@ -43,10 +47,10 @@ class Text(NamedTuple):
         is_few = n_unread <= OTHER_SHARE * np.count_nonzero(self.cells)
         return bool(is_few) or self.share(is_unread) <= STRAY_SHARE
 
-    def without(self, gaps: Container[str] = GAPS) -> "Text":
-        """Put "" for each cell that is one of the `gaps` in any letter case."""
-        is_gap = [len(cell) < LONG_CELL and cell.lower() in gaps for cell in self.cells]
-        return Text(np.where(is_gap, "", self.cells), self.codes)
+    def without(self, spellings: Container[str] = MISSING_SPELLINGS) -> "Text":
+        """Put "" for each cell that is one of the `spellings` in any letter case."""
+        is_listed = [len(cell) < LONG_CELL and cell.lower() in spellings for cell in self.cells]
+        return Text(np.where(is_listed, "", self.cells), self.codes)
 
 
 def read_text(column: Any, *, is_literal: bool = False) -> Text:
@@ -77,9 +81,40 @@ def as_text(cell: Any) -> str:
     return str([item.item() if isinstance(item, np.generic) else item for item in items])
 
 
+def printable(name: Any) -> str:
+    """Spell out surrogate escapes, which can neither be printed nor name a frame's column."""
+    return str(name).encode(errors="backslashreplace").decode()
+
+
 def parse_number(cell: str) -> float:
     """Return NaN for text that is no plain number."""
     try:
         return np.nan if "_" in cell else float(cell)  # Python alone reads "1_2" as 12.
     except ValueError:
         return np.nan
+
+
+def pseudonym(text: str) -> str:
+    """Name a rare level or word, which may be an e-mail address or a card number, by a digest.
+
+    Stored encoders hold these, so they must never change.
+    """
+    return "#" + blake2b(text.encode("utf-8", "surrogatepass"), digest_size=8).hexdigest()
+
+
+def is_pseudonym(name: str) -> bool:
+    return bool(re.fullmatch("#[0-9a-f]{16}", name))
+
+
+def stored_name(term: str, n_rows: int) -> str:
+    return term if n_rows >= MIN_ROWS else pseudonym(term)
+
+
+def finder(positions: Mapping[str, int]) -> Callable[[str], int | None]:
+    """Return a function that finds a term's position under its own name or its pseudonym."""
+
+    def find(term: str) -> int | None:
+        position = positions.get(term)
+        return positions.get(pseudonym(term)) if position is None else position
+
+    return find

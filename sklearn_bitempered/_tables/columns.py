@@ -12,7 +12,7 @@ from .cells import Reading, Text
 from .frames import NUMBER_KINDS, get_column, name_at, take
 from .kinds import PLAIN_NUMBER, find_kind, read_values
 from .outputs import count_outputs
-from .vectors import read_vectors
+from .vectors import mark_missing_vectors, read_vectors
 from .wide import Scaling, fit_dense, fit_sparse
 
 # A table with more numeric columns is wide, as of words or genes, and they are scored as a matrix.
@@ -100,15 +100,17 @@ def read_matrix(table: Any, positions: np.ndarray, reading: Reading = PLAIN_NUMB
 def _fit_values(column: Any, reading: Reading, n_steps: int) -> Columns:
     if reading["kind"] == "vector":
         matrix = read_vectors(column, reading)
-        is_gap = np.isnan(matrix).all(axis=1)
-        return [reading | fit_dense(matrix) | {"has_gaps": bool(is_gap.any())}]
+        return [
+            reading | fit_dense(matrix) | {"has_gaps": bool(mark_missing_vectors(matrix).any())}
+        ]
     if reading["kind"] != "date":
         values = read_values(column, reading)
         fitted = numbers.fit_number(values, n_steps, may_be_id=reading["kind"] == "number")
         return [reading | fitted | {"part": None}]
     times = dates.read_times(column, reading)
     reading = reading | dates.find_zone(column, times)
-    seconds, parts = dates.local_seconds(times, reading), []
+    seconds = dates.local_seconds(times, reading)
+    parts = []
     for part in None, *numbers.CALENDAR_PARTS:
         fitted = numbers.fit_number(numbers.calendar_part(seconds, part), n_steps, may_be_id=False)
         fitted["has_gaps"] &= part is None  # One flag serves all parts of a date.
@@ -118,7 +120,7 @@ def _fit_values(column: Any, reading: Reading, n_steps: int) -> Columns:
 
 def _fit_text(text: Text, reading: Reading, is_sparse: bool) -> Reading:
     words.refuse_long_cells(reading["name"], text.cells)
-    text = levels.without_gaps(text)
+    text = levels.without_missing(text)
     fitted, is_rare = levels.fit_levels(text, is_sparse=is_sparse)
     fitted["vocabularies"] = []
     if reading["kind"] == "category":

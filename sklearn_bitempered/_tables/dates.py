@@ -1,4 +1,4 @@
-"""Read dates, in seconds since 1970 by the local clock. pandas parses their text."""
+"""Read dates, times of day and durations, in seconds and by the local clock. pandas parses them."""
 
 import re
 import warnings
@@ -10,7 +10,7 @@ from pandas.tseries.api import guess_datetime_format
 
 from .._data.blocks import SMALL_SAMPLE, sample_rows
 from .._validation.index import zone_name
-from .cells import STRAY_SHARE, Reading, Text, read_text
+from .cells import STRAY_SHARE, Reading, Text, parse_number, read_text
 
 # It has a whole year, three fields, or a month's name and a year.
 DATE_LIKE = re.compile(
@@ -26,6 +26,11 @@ OFFSET = re.compile(r"(?<=:\d\d)((?:\.\d+)?(?: [AP]M)? ?)[-+]\d\d(?::?\d\d)?")
 ZONED = re.compile(r":\d\d[\d.]*( [AP]M)? ?([-+]\d|Z|UTC|GMT)")
 NO_FORMAT = {"format": None, "century": None}
 YEAR, CENTURY = np.timedelta64(366, "D"), np.timedelta64(36_525, "D")
+# A code such as "2D" would be a duration to pandas.
+DURATION_LIKE = re.compile(r"(?i)-?\d+ days?|-?\d+:\d\d(?![-/])|\d\d? ?[ap]m$")
+TWO_FIELDS = re.compile(r"^(-?)(\d+:\d\d)$")
+TWELVE_HOURS = re.compile(r"(?i)[\d:]+ ?[ap]m")
+HOURS_FIRST, MINUTES_FIRST = r"\1\2:00", r"\g<1>0:\2"
 
 
 class Times(NamedTuple):
@@ -38,15 +43,19 @@ class Times(NamedTuple):
 
 def parse_times(cells: Any, date_format: str) -> np.ndarray:
     """Return each text's time in UTC, or NaT."""
-    # pandas fails on surrogate escapes, and reads the clock for "now" and "today".
-    texts = [c.encode(errors="replace").decode() * (c not in ("now", "today")) for c in cells]
+    # pandas would read the clock for these two words.
+    texts = ["" if cell in ("now", "today") else _encodable(cell) for cell in cells]
     texts = [ZONE_ABBREVIATION.sub("", t) for t in texts] if date_format == "mixed" else texts
     times = pd.to_datetime(np.array(texts, object), format=date_format, errors="coerce", utc=True)
     return times.as_unit("us").tz_convert(None).to_numpy(copy=True)
 
 
+def _encodable(cell: str) -> str:
+    return cell.encode(errors="replace").decode()  # pandas fails on surrogate escapes
+
+
 def as_seconds(times: Any) -> np.ndarray:
-    """Return durations, or times since 1970, as float64 with NaN for a gap."""
+    """Return durations, or times since 1970, as float64 with NaN for a missing value."""
     times = times - np.datetime64(0, "s") if times.dtype.kind == "M" else times
     return np.asarray(times.astype("timedelta64[us]")) / np.timedelta64(1, "s")
 
@@ -59,7 +68,8 @@ def _guess_formats(cells: np.ndarray) -> list[str]:
         cell = re.sub(r"(?!UTC|GMT)\b[A-Za-z]{3,}", lambda month: month[0].title(), cell)
         spellings, year = [cell], "%Y"
         if not re.search(r"(?<![-+\d])\d{4}|\w-\d{4}", cell.partition(":")[0]):
-            spellings, year = [re.sub(r"(?<![:\d])(\d\d)(?=$|,? \d+:)", r"20\1", cell)], "%y"
+            spellings = [re.sub(r"(?<![:\d])(\d\d)(?=$|,? \d+:)", r"20\1", cell)]
+            year = "%y"
             spellings.append("20" + cell)
         with warnings.catch_warnings(action="ignore"):  # of a day that does not come first
             found = [guess_datetime_format(s, first) for s in spellings for first in (False, True)]
@@ -77,7 +87,8 @@ def find_format(cells: np.ndarray, few: np.ndarray) -> dict[str, Any]:
 
     There is none if no cell tells two formats apart. The one that does may be outside a sample.
     """
-    formats, sample = _guess_formats(few), cells[sample_rows(len(cells), SMALL_SAMPLE)]
+    formats = _guess_formats(few)
+    sample = cells[sample_rows(len(cells), SMALL_SAMPLE)]
     return _choose_format(sample, formats) or _choose_format(cells, formats) or NO_FORMAT
 
 
@@ -169,11 +180,13 @@ def _offsets(shifts: np.ndarray) -> set[float]:
 
 def local_seconds(times: Times, reading: Reading) -> np.ndarray:
     """Return zoned times by the clock of the zone of `fit`, and all others by their own."""
-    local, is_moved = times.local, times.is_zoned & bool(reading["zone"])
+    local = times.local
+    is_moved = times.is_zoned & bool(reading["zone"])
     if is_moved.any():
         moved = pd.DatetimeIndex(times.utc, tz="UTC").tz_convert(reading["zone"]).tz_localize(None)
         local = np.where(is_moved, moved.to_numpy(), local)
-    now, seen = _offsets((local - times.utc)[~is_moved]), set(reading["offsets"])
+    now = _offsets((local - times.utc)[~is_moved])
+    seen = set(reading["offsets"])
     if now and {0} in (now, seen) and now.isdisjoint(seen):
         then = reading["zone"] or ("a local time zone" if any(seen) else "no time zone")
         raise ValueError(
@@ -182,3 +195,20 @@ def local_seconds(times: Times, reading: Reading) -> np.ndarray:
             "them as in fit, with the column's dt.tz_localize or dt.tz_convert."
         )
     return as_seconds(local)
+
+
+def find_fields(cells: np.ndarray) -> str:
+    """Return how to complete "14:35". It has hours and minutes, unless a cell is like "45:10"."""
+    firsts = (abs(int(cell.partition(":")[0])) for cell in cells if TWO_FIELDS.match(cell))
+    return MINUTES_FIRST if max(firsts, default=0) > 24 else HOURS_FIRST
+
+
+def parse_durations(cells: np.ndarray, fields: str | None) -> np.ndarray:
+    """Return each text's seconds, or NaN. Without `fields`, times of day are not read."""
+    # A bare number has no unit, unless it is 0.
+    texts = ["" if abs(parse_number(cell)) > 0 else _encodable(cell) for cell in cells]
+    texts = [TWO_FIELDS.sub(fields, text) for text in texts] if fields else texts
+    seconds = as_seconds(pd.to_timedelta(np.array(texts, object), errors="coerce"))
+    if fields and (clocks := [j for j, text in enumerate(texts) if TWELVE_HOURS.fullmatch(text)]):
+        seconds[clocks] = as_seconds(parse_times("1970-01-01 " + cells[clocks], "mixed"))
+    return seconds

@@ -8,14 +8,14 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from .cells import GAPS, Reading, read_text
+from .cells import MISSING_SPELLINGS, Reading, read_text
 from .columns import Columns, Wide, check_size, read_matrix, select
 from .frames import NUMBER_KINDS, get_column, name_at, take
 from .kinds import PLAIN_NUMBER, read_values, warn_if_unread
 from .levels import find_levels, warn_if_unknown
 from .numbers import calendar_part, encode_number
 from .outputs import count_outputs
-from .vectors import read_vectors
+from .vectors import mark_missing_vectors, read_vectors
 from .wide import score_matrix
 from .words import encode_words, refuse_long_cells
 
@@ -37,7 +37,8 @@ def encode_table(table: Any, names: Names, columns: Columns, wide: Wide, *, is_s
     """Return float32 of shape (n_rows, n_outputs). With nothing to encode, one column of zeros."""
     if sparse.issparse(table) and wide and not columns:
         return score_matrix(select(table, wide["positions"]), wide, keep_zeros=True)
-    n_rows, n_stored = table.shape[0], check_size(table.shape[0], columns, wide, is_sparse)
+    n_rows = table.shape[0]
+    n_stored = check_size(table.shape[0], columns, wide, is_sparse)
     width = max(1, sum(map(count_outputs, columns)) + (len(wide["positions"]) if wide else 0))
     if not is_sparse:
         out = np.zeros((n_rows, width), np.float32)
@@ -70,7 +71,8 @@ def _encode_sparse(table: Any, names: Names, columns: Columns, wide: Wide, width
 
 def _blocks(table: Any, names: Names, columns: Columns, wide: Wide) -> Iterator[tuple[int, Any]]:
     """Yield each block of the output, an array or `Entries`, with its first column."""
-    table, start = table.tocsc() if sparse.issparse(table) else table, 0
+    table = table.tocsc() if sparse.issparse(table) else table
+    start = 0
     if wide:
         yield start, _encode_wide(table, names, wide)
         start += len(wide["positions"])
@@ -85,7 +87,7 @@ def _blocks(table: Any, names: Names, columns: Columns, wide: Wide) -> Iterator[
             matrix = read_vectors(cells, parts[0])
             yield start, score_matrix(matrix, parts[0], keep_zeros=False)
             if parts[0]["has_gaps"]:
-                yield start + matrix.shape[1], np.isnan(matrix).all(axis=1, keepdims=True)
+                yield start + matrix.shape[1], mark_missing_vectors(matrix)[:, None]
         else:
             values = read_values(cells, parts[0])
             warn_if_unread(cells, values, parts[0])
@@ -109,7 +111,7 @@ def _encode_wide(table: Any, names: Names, wide: Any) -> np.ndarray:
 def _text_blocks(column: Any, fitted: Reading, start: int) -> Iterator[tuple[int, Any]]:
     """Yield the blocks of a column of text: its levels, and then its words."""
     text = read_text(column, is_literal=fitted["is_literal"])
-    cells, codes = text.without({gap for gap in GAPS if gap not in fitted["codes"]})
+    cells, codes = text.without({each for each in MISSING_SPELLINGS if each not in fitted["codes"]})
     if not fitted["is_literal"]:
         refuse_long_cells(fitted["name"], cells)
     known = find_levels(cells, fitted)

@@ -9,11 +9,21 @@ import pandas as pd
 
 from .._data.blocks import SMALL_SAMPLE, sample_rows
 from .._utils.warning_classes import ColumnWarning, warn
-from . import amounts, dates, durations
-from .cells import GAPS, LONG_CELL, OTHER_SHARE, STRAY_SHARE, Reading, Text, read_text
+from .._validation.answers import BOOLEANS
+from . import amounts, dates
+from .cells import (
+    LONG_CELL,
+    MIN_ROWS,
+    MISSING_SPELLINGS,
+    OTHER_SHARE,
+    STRAY_SHARE,
+    Reading,
+    Text,
+    pseudonym,
+    read_text,
+)
 from .frames import NUMBER_KINDS, NUMBER_OBJECTS
 from .numbers import without_infinities
-from .pseudonyms import MIN_ROWS, pseudonym
 from .vectors import as_vector, find_size
 
 # A few cells tell most kinds. One may not: "May" is both a month's full and its short name.
@@ -66,9 +76,9 @@ def _candidates(cells: np.ndarray, *, may_be_number: bool) -> Iterator[Reading]:
     def suits(test: Any) -> bool:
         return 2 * sum(len(cell) <= LONG_CELL and bool(test(cell)) for cell in few) > len(few)
 
-    if suits(durations.DURATION_LIKE.match):
-        yield {"kind": "duration", "format": durations.find_fields(cells)}
-    if may_be_number and suits(lambda c: amounts.split_amount(c) or c.lower() in amounts.BOOLEANS):
+    if suits(dates.DURATION_LIKE.match):
+        yield {"kind": "duration", "format": dates.find_fields(cells)}
+    if may_be_number and suits(lambda c: amounts.split_amount(c) or c.lower() in BOOLEANS):
         notation = amounts.find_notation(cells[sample_rows(len(cells), SMALL_SAMPLE)])
         yield {"kind": "number", "format": notation}
     if suits(dates.DATE_LIKE.search) and not suits(str.isdigit) and dates.are_dates(few):
@@ -79,7 +89,7 @@ def _parse(text: Text, reading: Reading) -> np.ndarray:
     if reading["kind"] == "number":
         return amounts.parse_amounts(text.cells, reading["format"])
     if reading["kind"] == "duration":
-        return durations.parse_durations(text.cells, reading["format"])
+        return dates.parse_durations(text.cells, reading["format"])
     return dates.as_seconds(dates.parse_dates(text, reading))
 
 
@@ -91,7 +101,7 @@ def _list_strays(text: Text, is_unread: np.ndarray) -> list[str]:
 
 
 def _merges_levels(text: Text, values: np.ndarray) -> bool:
-    """Return whether two frequent cells get one value, as "250.1" and "250.10" do, or two gaps."""
+    """Return whether two frequent cells get one value, as "250.1" and "250.10" do, or none."""
     frequent = np.flatnonzero(text.counts >= MIN_ROWS)
     by_cell = dict(zip(text.cells[frequent], values[frequent], strict=True))
     return len(np.unique(list(by_cell.values()))) < len(by_cell)
@@ -100,8 +110,9 @@ def _merges_levels(text: Text, values: np.ndarray) -> bool:
 def _warn_of_mixed_units(name: str, cells: np.ndarray) -> None:
     """Warn of many amounts in two or three units. Addresses and seats have more such endings."""
     few = cells[sample_rows(len(cells), 5 * FEW_CELLS)]
-    examples = {each[2:]: cell for cell in few if (each := amounts.split_amount(cell))}
-    units = Counter(each[2:] for each in map(amounts.split_amount, few) if each).most_common(3)
+    found = [(each[2:], cell) for cell in few if (each := amounts.split_amount(cell))]
+    examples = dict(found)
+    units = Counter(unit for unit, _ in found).most_common(3)
     if len(units) > 1 and sum(n for _, n in units) >= max(FEW_CELLS, (1 - OTHER_SHARE) * len(few)):
         warn(
             ColumnWarning(
@@ -112,7 +123,7 @@ def _warn_of_mixed_units(name: str, cells: np.ndarray) -> None:
 
 
 def read_values(column: Any, reading: Reading) -> np.ndarray:
-    """Return a column of numbers, dates or durations as float64, with NaN for a gap."""
+    """Return a column of numbers, dates or durations as float64, with NaN for a missing value."""
     if reading["kind"] == "date":
         return dates.local_seconds(dates.read_times(column, reading), reading)
     if column.dtype.kind not in OWN_DTYPES[reading["kind"]]:
@@ -131,10 +142,10 @@ def read_values(column: Any, reading: Reading) -> np.ndarray:
 
 
 def warn_if_unread(column: Any, values: np.ndarray, reading: Reading) -> None:
-    """Warn if more than a few new cells became gaps. `values` are the column as it was read."""
+    """Warn if more than a few new cells are unreadable. `values` are the column as it was read."""
     if column.dtype.kind in OWN_DTYPES[reading["kind"]] or not np.isnan(values).any():
         return
-    cells, codes = read_text(column).without(GAPS | {"inf", "-inf"})
+    cells, codes = read_text(column).without(MISSING_SPELLINGS | {"inf", "-inf"})
     is_filled = (cells != "")[codes]
     unread = cells[codes[is_filled & np.isnan(values)]]
     unread = [cell for cell in unread if pseudonym(cell) not in reading["strays"]]
@@ -142,7 +153,7 @@ def warn_if_unread(column: Any, values: np.ndarray, reading: Reading) -> None:
         warn(
             ColumnWarning(
                 f"Column {reading['name']!r} held {reading['kind']}s in fit, but cells such as "
-                f"{unread[0][:LONG_CELL]!r} cannot be read so, and count as gaps. If they are no "
-                "gaps, write them as in fit."
+                f"{unread[0][:LONG_CELL]!r} cannot be read so, and count as missing. If they "
+                "are not, write them as in fit."
             )
         )

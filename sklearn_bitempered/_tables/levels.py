@@ -10,20 +10,30 @@ from typing import Any
 import numpy as np
 
 from .._utils.warning_classes import ColumnWarning, warn
+from .._validation.answers import BOOLEANS
 from .._validation.spellings import plain_forms, tidy
-from .cells import GAPS, LONG_CELL, Reading, Text, parse_number
-from .pseudonyms import MIN_ROWS, finder, is_pseudonym, pseudonym
+from .cells import (
+    LONG_CELL,
+    MIN_ROWS,
+    MISSING_SPELLINGS,
+    Reading,
+    Text,
+    finder,
+    is_pseudonym,
+    parse_number,
+    pseudonym,
+)
 
 # Dense output has room for the states of a country or the weeks of a year.
 MAX_LEVELS, MAX_SPARSE_LEVELS = 64, 50_000
 # With over MAX_LEVELS values some repeat by chance, so a level also needs this share of the rows.
 MIN_SHARE = 0.002
-# Beside gaps that are spelt another way, these are answers: no symptom, or Namibia.
+# Beside missing values that are spelt another way, these are answers: no symptom, or Namibia.
 ANSWERS = frozenset(["none", "na"])
 
 
-def without_gaps(text: Text) -> Text:
-    others = text.without(GAPS - ANSWERS)
+def without_missing(text: Text) -> Text:
+    others = text.without(MISSING_SPELLINGS - ANSWERS)
     return others if others.counts @ (others.cells == "") else text.without()
 
 
@@ -42,11 +52,13 @@ def level_key(cell: str) -> str:
 def fit_levels(text: Text, *, is_sparse: bool) -> tuple[dict[str, Any], np.ndarray]:
     """Return the fields of a fitted category, and a mask of the cells of no frequent level.
 
-    "levels" has each level's commonest spelling, with "" for the gap. "codes" maps a `level_key` to
+    "levels" has each level's commonest spelling, with "" for missing. "codes" maps a `level_key` to
     its commonest level's position, and "exact" the spellings of the other levels of that key. A
     pseudonym stands for a level of a few rows. "is_closed" says that no level is rare.
     """
-    forms, cell_counts, n_rows = plain_forms(text.cells), text.counts, len(text.codes)
+    forms = plain_forms(text.cells)
+    cell_counts = text.counts
+    n_rows = len(text.codes)
     counts: Counter[str] = Counter()
     spellings: dict[str, str] = {}
     for place in np.argsort(-cell_counts, kind="stable").tolist():
@@ -58,10 +70,14 @@ def fit_levels(text: Text, *, is_sparse: bool) -> tuple[dict[str, Any], np.ndarr
     frequent = [form for form in repeated[:MAX_LEVELS] if counts[form] >= enough]
     kept = repeated[:MAX_SPARSE_LEVELS] if is_sparse else frequent
     positions = {form: position for position, form in enumerate(sorted(kept, key=str.casefold))}
-    levels, codes, exact, keys = [""] * len(kept), {}, {}, set()
+    levels = [""] * len(kept)
+    codes = {}
+    exact = {}
+    keys = set()
     for form in kept:
-        hide = pseudonym if form and counts[form] < min_rows else str
-        levels[positions[form]] = hide(form) if hide is pseudonym else spellings[form][:LONG_CELL]
+        is_hidden = form and counts[form] < min_rows
+        hide = pseudonym if is_hidden else str
+        levels[positions[form]] = hide(form) if is_hidden else spellings[form][:LONG_CELL]
         if (key := level_key(form)) in keys:
             exact[hide(tidy(spellings[form]))] = positions[form]
         else:
@@ -114,4 +130,4 @@ def warn_if_unknown(cells: np.ndarray, fitted: Reading) -> None:
 
 
 def _is_word(cell: str) -> bool:
-    return bool(np.isnan(parse_number(cell))) and cell.lower() not in ("true", "false")
+    return bool(np.isnan(parse_number(cell))) and cell.lower() not in BOOLEANS

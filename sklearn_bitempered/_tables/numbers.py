@@ -27,7 +27,7 @@ CALENDAR_PARTS = ("month", "weekday", "hour")
 
 
 def without_infinities(values: np.ndarray) -> np.ndarray:
-    """Return a float64 copy in which infinities are gaps."""
+    """Return a float64 copy in which infinities are missing."""
     values = values.astype(np.float64)
     values[np.isinf(values)] = np.nan
     return np.clip(values, -LARGEST, LARGEST, out=values)
@@ -121,8 +121,10 @@ def _step_edges(values: np.ndarray, n_steps: int) -> np.ndarray:
 
 def encode_number(values: np.ndarray, fitted: dict[str, Any]) -> np.ndarray:
     """Return the score, steps and flag, where the column has them, as (n_rows, n_outputs)."""
-    is_gap, edges, outputs = np.isnan(values), fitted["edges"], []
-    values = np.where(is_gap, fitted["centre"], values)
+    is_null = np.isnan(values)
+    edges = fitted["edges"]
+    outputs = []
+    values = np.where(is_null, fitted["centre"], values)
     if fitted["scale"]:
         outputs.append(soft_score(values - fitted["centre"], min(1 / fitted["scale"], LARGEST)))
     if len(edges):
@@ -131,7 +133,7 @@ def encode_number(values: np.ndarray, fitted: dict[str, Any]) -> np.ndarray:
             STEP_HEIGHT * ((np.minimum(np.maximum(values, low), high) - low) / (high - low))
         )
     if fitted["has_gaps"]:
-        outputs.append(is_gap)
+        outputs.append(is_null)
     return np.array(outputs, dtype=np.float32).T
 
 

@@ -52,8 +52,8 @@ def describe_split(column: dict[str, Any], index: int, threshold: float, above: 
         return f"{name} is {'' if above else 'not '}missing"
     subject = f"{column['part']} of {name}" if column["part"] else name
     phrase = f"{subject} {'>' if above else '<='} {_format(value_at(threshold, column), column)}"
-    holds_gaps = column["has_gaps"] and above == (threshold < 0)  # A gap scores 0.
-    return f"{phrase} or missing" if holds_gaps else phrase
+    holds_missing = column["has_gaps"] and above == (threshold < 0)  # its score is 0
+    return f"{phrase} or missing" if holds_missing else phrase
 
 
 def _format(value: float, column: dict[str, Any]) -> str:

@@ -42,8 +42,9 @@ def find_size(name: str, cells: np.ndarray) -> int:
 
 
 def read_vectors(column: Any, reading: Reading) -> np.ndarray:
-    """Return the shape (n_rows, size), with NaN for a gap."""
-    matrix, n_strays = np.full((len(column), reading["size"]), np.nan), 0
+    """Return the shape (n_rows, size), with NaN for a missing value."""
+    matrix = np.full((len(column), reading["size"]), np.nan)
+    n_strays = 0
     for row, vector in enumerate(map(as_vector, column)):
         if len(vector) == reading["size"]:
             matrix[row] = vector
@@ -53,3 +54,7 @@ def read_vectors(column: Any, reading: Reading) -> np.ndarray:
                 f"now has cells of {len(vector):,}. Make them as in fit, or fit again."
             )
     return matrix
+
+
+def mark_missing_vectors(matrix: np.ndarray) -> np.ndarray:
+    return np.asarray(np.isnan(matrix).all(axis=1))

@@ -40,7 +40,8 @@ def fit_sparse(matrix: Any, *, keep_scaled: bool) -> Scaling:
     """
     matrix, (n_rows, n_columns) = _finite(matrix), matrix.shape
     matrix.eliminate_zeros()
-    columns, sizes = matrix.indices, np.abs(matrix.data)
+    columns = matrix.indices
+    sizes = np.abs(matrix.data)
     if keep_scaled and not (sizes > 1 + 1e-6).any():
         return _scaling(np.zeros(n_columns), np.ones(n_columns)) | {"bound": np.inf}
     # The bits of a positive float32 sort as it does, so one sort orders each column's sizes.
@@ -76,7 +77,8 @@ def score_matrix(matrix: Any, scaling: Scaling, *, keep_zeros: bool) -> Any:
     """
     means, factors, bound = scaling["means"], scaling["factors"], scaling["bound"]
     if sparse.issparse(matrix):
-        out, scores = _finite(matrix), np.empty(matrix.nnz, np.float32)
+        out = _finite(matrix)
+        scores = np.empty(matrix.nnz, np.float32)
         for cells in blocks(out.nnz, 8):
             columns = out.indices[cells]
             scores[cells] = _scores(out.data[cells], means[columns], factors[columns], bound, True)

@@ -13,9 +13,8 @@ from scipy import sparse
 from sklearn.decomposition import TruncatedSVD
 
 from .._data.blocks import SMALL_SAMPLE, sample_rows
-from .cells import Text
+from .cells import Text, finder, stored_name
 from .levels import MAX_LEVELS
-from .pseudonyms import finder, stored_name
 
 # A column has words if this share of its rows are phrases and no frequent level.
 MIN_PHRASE_SHARE = 0.1
@@ -120,7 +119,8 @@ def _fit_vocabulary(
     """Return any vocabulary of the terms that some texts share and others lack, and its counts."""
     seen: dict[str, int] = defaultdict(count().__next__)
     counts = _count_terms(texts, kind, seen.__getitem__)
-    n_texts, terms = np.bincount(counts.indices).tolist(), list(seen)
+    n_texts = np.bincount(counts.indices).tolist()
+    terms = list(seen)
     shared = [j for j, n in enumerate(n_texts) if min_texts <= n < len(texts)]
     kept = sorted(sorted(shared, key=terms.__getitem__), key=n_texts.__getitem__, reverse=True)
     kept = kept[:max_terms]

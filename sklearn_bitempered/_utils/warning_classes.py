@@ -31,7 +31,9 @@ class NoVerdictWarning(UserWarning):
 
 def warn(warning: Warning) -> None:
     """Attribute the warning to the first caller outside the package."""
-    frame, level, package = inspect.currentframe(), 1, __name__.partition(".")[0]
+    frame = inspect.currentframe()
+    level = 1
+    package = __name__.partition(".")[0]
     while frame and frame.f_globals.get("__name__", "").partition(".")[0] == package:
         frame, level = frame.f_back, level + 1
     warnings.warn(warning, stacklevel=level)

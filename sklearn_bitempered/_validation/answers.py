@@ -14,10 +14,10 @@ from .slips import check_lost_answers, refuse_unrelated, warn_if_unfilled, warn_
 
 UNKNOWN = -1
 UNDECIDED = -2
+NO_CLASS = -3
 CANNOT_DECIDE = "?"
 # Spreadsheets and CSV readers turn booleans into numbers and back.
-BOOLEAN_NUMBERS = {"true": 1, "false": 0}
-NO_CLASS = -3
+BOOLEANS = {"true": 1, "false": 0}
 # Excel, and a float, keep so many digits of a number.
 EXACT_DIGITS = 15
 READ_COLUMNS = ("position", "row_key", "given_label", "suggested_label", "verified_label")
@@ -50,7 +50,7 @@ def as_cells(values: Any) -> np.ndarray:
     """Return Python objects, with nothing cast and nothing masked."""
     if np.ma.isMaskedArray(values):
         values = values.tolist()
-    for method in ("to_pylist", "to_list"):  # through NumPy, integers with gaps would be floats
+    for method in ("to_pylist", "to_list"):  # through NumPy, integers with nulls would be floats
         values = getattr(values, method)() if hasattr(values, method) else values
     return np.array(values, dtype=object)
 
@@ -95,7 +95,7 @@ def check_known_labels(labels: np.ndarray, classes: np.ndarray, name: str) -> np
 
 def _meaning(label: Any) -> Any:
     meaning: Any = meaning_of(_unescape(label))
-    return BOOLEAN_NUMBERS.get(meaning, meaning)
+    return BOOLEANS.get(meaning, meaning)
 
 
 def _may_mean(cell: Any, label: Any) -> bool:

@@ -8,7 +8,7 @@ import numpy as np
 
 from .answers import CANNOT_DECIDE
 from .index import name_rows
-from .labels import FEW_ROWS, SPELT_GAPS, check_labels, meaning_of
+from .labels import BLANK_SPELLINGS, FEW_ROWS, check_labels, meaning_of
 from .spellings import merge_spellings
 from .weights import check_sample_weight
 
@@ -24,7 +24,7 @@ NEARLY_FULL = 0.9
 
 def is_no_label(cell: Any) -> bool:
     """Return whether a cell is a text that stands for a blank, or for "cannot decide"."""
-    return isinstance(cell, str) and cell.strip() in (*SPELT_GAPS, CANNOT_DECIDE)
+    return isinstance(cell, str) and cell.strip() in (*BLANK_SPELLINGS, CANNOT_DECIDE)
 
 
 def check_audited_labels(y: Any, sample_weight: Any, *, is_trained: bool = True) -> np.ndarray:

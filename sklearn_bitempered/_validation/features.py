@@ -14,8 +14,8 @@ from .index import name_rows
 # Probabilities that were stored in half precision, or to two decimals, still pass.
 SUM_SLACK = 0.05
 ENCODE_IT = (
-    "For a table with text, dates or gaps, put sklearn_bitempered.TableEncoder() first in a "
-    "Pipeline, or use NoiseCalibratedClassifier."
+    "For a table with text, dates or missing values, put sklearn_bitempered.TableEncoder() first "
+    "in a Pipeline, or use NoiseCalibratedClassifier."
 )
 
 

@@ -21,7 +21,7 @@ from .index import name_rows
 # Up to this many rows, a class for nearly every row is not suspicious, as in scikit-learn.
 FEW_ROWS = 20
 # What a blank cell becomes when a column is turned into strings.
-SPELT_GAPS = ("", "nan", "<NA>", "NaT")
+BLANK_SPELLINGS = ("", "nan", "<NA>", "NaT")
 MAKE_TAG_MATRIX = "MultiLabelBinarizer makes such a matrix from lists of tags."
 
 
@@ -107,10 +107,10 @@ def is_missing(value: Any) -> bool:
     return not isinstance(value, str) and str(value) in ("None", "nan", "<NA>", "NaT")
 
 
-def _missing_label_error(name: str, y: Any, is_gap: np.ndarray) -> ValueError:
+def _missing_label_error(name: str, y: Any, is_null: np.ndarray) -> ValueError:
     return ValueError(
         f"Input {name} contains NaN, None or infinity: a missing label at the "
-        f"{name_rows(y, is_gap)}. Remove or label those rows; dropna(how='all') removes a "
+        f"{name_rows(y, is_null)}. Remove or label those rows; dropna(how='all') removes a "
         "table's empty ones. If a class is named 'None' or 'NA', read the file with "
         "keep_default_na=False."
     )
@@ -130,9 +130,9 @@ def check_groups(groups: Any, y: np.ndarray) -> Any:
             f"groups must have one value for each row; got shape {np.shape(groups)}. Combine "
             "several columns with groupby(columns).ngroup()."
         )
-    if (is_gap := pd.isna(cells)).any():
+    if (is_null := pd.isna(cells)).any():
         raise ValueError(
-            f"groups has missing values at the {name_rows(groups, is_gap)}. Give each such row a "
+            f"groups has missing values at the {name_rows(groups, is_null)}. Give each such row a "
             "group of its own."
         )
     if not pd.api.types.infer_dtype(cells).startswith("mixed"):
@@ -178,12 +178,12 @@ def _warn_of_odd_spellings(classes: list[str]) -> None:
                 "one."
             )
         )
-    gaps = [label for label in classes if label.strip() in SPELT_GAPS]
-    if gaps:
+    blanks = [label for label in classes if label.strip() in BLANK_SPELLINGS]
+    if blanks:
         warn(
             LabelWarning(
-                f"The labels {gaps} look like missing ones, but count as classes. Remove or label "
-                "those rows."
+                f"The labels {blanks} look like missing ones, but count as classes. Remove or "
+                "label those rows."
             )
         )
 

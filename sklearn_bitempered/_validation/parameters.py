@@ -39,7 +39,8 @@ def check_t2(t2: Any, name: str = "t2") -> float:
 
 
 def check_temperatures(t1: Any, t2: Any) -> tuple[float, float]:
-    t1, t2 = check_number(t1, "t1", 0, 1), check_t2(t2)
+    t1 = check_number(t1, "t1", 0, 1)
+    t2 = check_t2(t2)
     if t1 > t2:
         raise ValueError(
             f"t2 < 1 needs t1 <= t2, or the gradient is infinite where a probability reaches 0; "

@@ -12,11 +12,11 @@ from .features import SUM_SLACK, check_finite_array, check_probabilities
 from .frames import as_pandas
 from .index import name_rows, plain_index, refuse_other_order
 from .labels import check_classes, check_labels, name_some
+from .slips import BEYOND_CHANCE
 
-# Another order of the columns must agree with so many times as many labels, and lead by so many
-# standard errors, for the given order to be refused.
+# Another order of the columns must agree with so many times as many labels for the given order to
+# be refused.
 FAR_BETTER = 1.5
-BEYOND_CHANCE = 3
 
 
 def classes_of_columns(
@@ -57,7 +57,8 @@ def refuse_misplaced_columns(
 
     `columns` has the class that each was taken for, and `labels` a class for each row.
     """
-    order, rows = np.argsort(columns), np.arange(len(labels))
+    order = np.argsort(columns)
+    rows = np.arange(len(labels))
     own = order[np.searchsorted(columns[order], labels).clip(max=len(columns) - 1)]
     members = csr_array((np.ones(len(rows)), (own, rows)), (len(columns), len(rows)))
     sizes = np.bincount(own, minlength=len(columns))

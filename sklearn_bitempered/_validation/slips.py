@@ -12,9 +12,9 @@ READ_AS_BLANK = ("NA", "N/A", "n/a", "#N/A", "#NA", "<NA>", "NaN", "nan", "None"
 # Cohen's kappa between the labels and a complete set of answers is 0.2 for two classes with 40%
 # noise, and about 0 for a mask or shuffled rows. Booleans for non-boolean classes need the second.
 MIN_KAPPA, MIN_BOOLEAN_KAPPA = 0.15, 0.5
-# With a rare class, even right answers have a low kappa. So answers also pass if a chi-squared
-# test finds, at this level, that they depend on the labels.
+# What a check on the user's input takes for more than chance: a test's level, or standard errors.
 LEVEL = 0.001
+BEYOND_CHANCE = 3
 # On fewer rows, right answers may agree that little by chance.
 MIN_ROWS = 50
 # A habit of writing only the corrections shows in this many fewer confirmations than expected.
@@ -33,7 +33,7 @@ def refuse_unrelated(
     """
     if classes.dtype != bool and all(isinstance(cell, bool | np.bool_) for cell in cells):
         is_unrelated = _kappa(answers, given) < MIN_BOOLEAN_KAPPA
-    else:
+    else:  # with a rare class even right answers have a low kappa, but they depend on the labels
         is_unrelated = (
             len(given) >= MIN_ROWS
             and bool((answers >= 0).all())

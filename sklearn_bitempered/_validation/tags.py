@@ -27,8 +27,8 @@ def check_tags(y: Any, name: str = "y") -> np.ndarray:
     refuse_masked(y, name)
     y = y.tocsr() if issparse(y) else as_pandas(y)
     cells = y.data if issparse(y) else np.asarray(y)
-    if (is_gap := pd.isna(cells)).any():
-        where = "" if issparse(y) else f" at the {name_rows(y, is_gap.any(axis=1))}"
+    if (is_null := pd.isna(cells)).any():
+        where = "" if issparse(y) else f" at the {name_rows(y, is_null.any(axis=1))}"
         raise ValueError(
             f"Input {name} contains NaN or None{where}. If a blank means that the row lacks the "
             "tag, fill it with 0; otherwise remove the row."
@@ -92,7 +92,8 @@ class TagLayout(NamedTuple):
 
     def flatten(self, values: Any, name: str) -> Any:
         """Return a matrix like Y as a vector over the cells, and a sheet or a vector as it is."""
-        values, shape = as_pandas(values), (self.n_rows, len(self.names))
+        values = as_pandas(values)
+        shape = (self.n_rows, len(self.names))
         if any(
             str(n).strip().casefold() == "verified_label" for n in getattr(values, "columns", ())
         ):

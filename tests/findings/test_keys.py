@@ -309,6 +309,25 @@ def test_a_table_that_was_labelled_anew_is_judged_by_its_new_labels():
     assert later.noise_rate == pytest.approx(np.mean(labels != TRUTH), abs=0.025)
 
 
+def test_ties_that_fall_otherwise_in_a_sorted_table_are_no_corrections():
+    votes = np.column_stack([flip(TRUTH, 0.35, seed) for seed in range(2)])
+    earlier = answered(audit_annotations(TABLE, votes, **QUICK), TRUTH, 150)
+    later = audit_annotations(TABLE.iloc[SHUFFLED], votes[SHUFFLED], verified=earlier, **QUICK)
+    assert np.sum(later.given_label != earlier.given_label[SHUFFLED]) > 100
+    assert set(SHUFFLED[list(random_rows(later))]) == random_rows(earlier)
+    low, high = later.noise_interval
+    assert low < np.mean(later.given_label != TRUTH[SHUFFLED]) < high
+    assert "corrected" not in repr(later)
+
+
+def test_an_update_learns_from_the_labels_that_corrected_rows_had():
+    corrected = np.where(RECHECKED.is_verified, TRUTH, GIVEN)
+    later = audit_labels(TABLE, corrected, **QUICK).update(RECHECKED)
+    assert_array_equal(later.given_label, corrected)
+    assert later.errors_left == pytest.approx(np.sum(corrected != TRUTH), rel=0.3)
+    assert f"{np.sum(corrected != GIVEN)} have since been corrected" in repr(later)
+
+
 def test_votes_that_were_corrected():
     votes = np.column_stack([flip(TRUTH, 0.35, seed) for seed in range(3)])
     earlier = answered(audit_annotations(TABLE, votes, **QUICK), TRUTH, 150)
@@ -317,6 +336,9 @@ def test_votes_that_were_corrected():
     assert_array_equal(later.is_verified, earlier.is_verified[SHUFFLED])
     n_left = np.sum(later.given_label != TRUTH[SHUFFLED])
     assert later.errors_left == pytest.approx(n_left, rel=0.3)
+    n_corrected = np.sum(earlier.is_verified & (earlier.given_label != TRUTH))
+    assert f"{n_corrected} have since been corrected" in repr(later)
+    assert np.isfinite(later.noise_interval).all()
 
 
 def test_tags_whose_rows_and_columns_were_sorted():

@@ -243,6 +243,7 @@ def test_of_epochs_that_tie_on_the_holdout_the_later_one_is_kept(monkeypatch):
         scores = iter(losses)
         monkeypatch.setattr(NetworkLoss, "mean", lambda *_: next(scores))
         model = BiTemperedClassifier(hidden_layer_sizes=5, n_iter_no_change=1, random_state=0)
+        model.set_params(early_stopping=True)
         return model.fit(*blobs()).coefs_[0]
 
     first = kept_after([0.5, 0.6])

@@ -1,6 +1,7 @@
 """Each thing that the answers teach, on the kind of data that needs it."""
 
 import numpy as np
+import pytest
 from datasets import answered, blobs, flip, in_fixed_order, scored_rows
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import average_precision_score
@@ -39,11 +40,17 @@ def test_that_each_label_is_wrong_in_a_region_of_its_own():
     assert ranking_of_the_rest(rechecked(X, labels, truth, 60, 60, 60), truth) > 0.9
 
 
-def test_that_one_of_many_columns_matters_much():
-    X = np.random.default_rng(0).normal(size=(2000, 30))
+@pytest.mark.parametrize("seed", range(3))
+def test_that_one_of_many_columns_matters_much(seed, monkeypatch):
+    """It takes a wider prior on the columns than the first, which only the answers can call for."""
+    X = np.random.default_rng(seed).normal(size=(2000, 30))
     truth = X[:, 0] > 0
-    audit = rechecked(X, truth & (X[:, 1] <= 0.5), truth, 50, 50, 50)
-    assert ranking_of_the_rest(audit, truth) > 0.86
+    first = audit_labels(X, truth & (X[:, 1] <= 0.5), **QUICK)
+    learnt = ranking_of_the_rest(answered(first, truth, 50, 50, 50), truth)
+    monkeypatch.setattr("sklearn_bitempered._noise.regression.MAX_ROUNDS", 1)
+    at_first_prior = ranking_of_the_rest(answered(first, truth, 50, 50, 50), truth)
+    assert learnt > at_first_prior + 0.1
+    assert at_first_prior > ranking_of_the_rest(first, truth) + 0.1
 
 
 def test_that_a_model_is_far_better_than_the_audits_own():

@@ -34,9 +34,15 @@ def test_the_gradient_matches_finite_differences():
 @pytest.mark.parametrize(("missed", "stray"), [(0.3, 0), (0, 0.08), (0.15, 0.04)])
 def test_it_finds_the_kind_and_the_amount_of_noise(missed, stray):
     proba, tags, truth = simulate(missed, stray)
-    error, is_wrong = abs(tags - judge_tags([proba], tags)), tags != truth
+    model = TagNoise([proba], tags)
+    prior, *rates = model.fit()
+    assert_allclose(np.mean(rates, axis=1), [missed, stray], atol=0.02)
+    error, is_wrong = abs(tags - model.posterior(prior, *rates)[0]), tags != truth
     for kind in tags, ~tags:
-        assert (error * kind).mean() == pytest.approx((is_wrong & kind).mean(), abs=0.025)
+        assert (error * kind).mean() == pytest.approx((is_wrong & kind).mean(), abs=0.003)
+    # Only the given tags are doubted beyond that, and the last test here is about those.
+    found = judge_tags([proba], tags) * ~tags
+    assert found.mean() == pytest.approx((truth & ~tags).mean(), abs=0.003)
 
 
 def test_each_tag_has_its_own_rate():

@@ -113,10 +113,10 @@ def test_rare_classes(model):
     assert model.score(X[y == 1], y[y == 1]) > 0.9
 
 
-@pytest.mark.parametrize("t2", [1.3, 10])
-def test_a_thousand_classes(t2):
+@pytest.mark.parametrize(("t2", "alpha"), [(1.3, "auto"), (10, 1)])
+def test_a_thousand_classes(t2, alpha):
     X, y = blobs(2000, 1000, 12, separation=5)
-    model = BiTemperedClassifier(t2=t2, tol=0.05).fit(X.astype(np.float32), y)
+    model = BiTemperedClassifier(t2=t2, alpha=alpha, tol=0.05).fit(X.astype(np.float32), y)
     assert_allclose(model.predict_proba(X.astype(np.float32)).sum(axis=1), 1, atol=1e-4)
     assert model.score(X, y) > (0.9 if t2 < 2 else 0.01)
 

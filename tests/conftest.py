@@ -1,3 +1,5 @@
+import os
+
 import numpy as np
 import pytest
 from datasets import flip
@@ -5,9 +7,13 @@ from hypothesis import settings
 from sklearn.datasets import load_digits
 from sklearn.model_selection import train_test_split
 from sklearn.preprocessing import StandardScaler
+from threadpoolctl import threadpool_limits
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
+
+if "PYTEST_XDIST_WORKER" in os.environ:  # each core has a worker already
+    threadpool_limits(1)
 
 
 @pytest.fixture(scope="session")

@@ -3,6 +3,7 @@
 import pickle
 from importlib.metadata import version
 from io import BytesIO
+from itertools import product
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -89,9 +90,10 @@ def test_an_old_dask_model_predicts_and_refits():
     assert_allclose(clone(model).fit(X, stored["y"]).predict_proba(X), stored["proba"], atol=1e-3)
 
 
+KINDS_OF_AUDIT = "raw table", "tags", "rules", "trusted"
 AUDITS = [
     *(("0.2.0-audits.pickle", name) for name in ("between rounds", "annotators")),
-    *(("0.3.0-audits.pickle", name) for name in ("raw table", "tags", "rules", "trusted")),
+    *product(["0.3.0-audits.pickle", "0.4.0-audits.pickle"], KINDS_OF_AUDIT),
 ]
 
 
@@ -119,7 +121,7 @@ def test_an_audit_keeps_its_findings_answers_and_interval(file, name, is_saved_a
     for field, value in vars(written).items():
         if not field.startswith("_"):
             assert_array_equal(getattr(audit, field), value)
-    answers = written._ledger["answers"]
+    answers = (written._ledger if file < "0.4" else written._record)["answers"]
     assert_array_equal(audit.is_verified, answers >= 0)
     assert_array_equal(audit.verified_label[answers >= 0], audit.classes[answers[answers >= 0]])
     reworded = stored["summary"].replace("=audit.verified_label", "=audit")
@@ -196,8 +198,9 @@ on_the_lowest_versions = pytest.mark.skipif(
 
 
 @on_the_lowest_versions
-def test_a_default_model_of_a_raw_table():
-    stored = load("0.3.0-raw")
+@pytest.mark.parametrize("release", ["0.3.0", "0.4.0"])
+def test_a_default_model_of_a_raw_table(release):
+    stored = load(f"{release}-raw")
     model, table = stored["model"], pd.DataFrame(stored["table"])
     assert_allclose(model.predict_proba(table), stored["proba"], atol=1e-5)
     assert repr(model) == repr(clone(model))
@@ -259,9 +262,10 @@ def test_stored_encoders_and_a_stored_models_audit_of_a_batch():
 
 @pytest.mark.filterwarnings("ignore::sklearn_bitempered.exceptions.ColumnWarning")
 @pytest.mark.parametrize("is_saved_again", [False, True])
-def test_stored_encoders_read_cells_as_their_release_did(is_saved_again):
-    """The rows have amounts, zones, lists and a long text, which a new fit reads otherwise."""
-    stored = pickle.loads((FOLDER / "0.3.0-encoders.pickle").read_bytes())
+@pytest.mark.parametrize("release", ["0.3.0", "0.4.0"])
+def test_stored_encoders_read_cells_as_their_release_did(release, is_saved_again):
+    """The rows have amounts, zones and lists, which the releases read differently."""
+    stored = pickle.loads((FOLDER / f"{release}-encoders.pickle").read_bytes())
     stored = pickle.loads(pickle.dumps(stored)) if is_saved_again else stored
     rows = pd.DataFrame({k: pd.Series(cells, dtype=object) for k, cells in stored["rows"].items()})
     for name, encoder in stored["encoders"].items():
@@ -274,12 +278,31 @@ def test_stored_encoders_read_cells_as_their_release_did(is_saved_again):
         assert_allclose(csr_array(wide["encoder"].transform(X)).toarray(), wide["encoded"], 1e-6)
 
 
-@pytest.mark.parametrize("name", ["raw table", "tags", "rules", "trusted"])
-def test_each_kind_of_stored_audit_gives_its_next_sheet(name):
-    stored = load_audit("0.3.0-audits.pickle", name)
+@pytest.mark.parametrize("name", KINDS_OF_AUDIT)
+@pytest.mark.parametrize("release", ["0.3.0", "0.4.0"])
+def test_each_kind_of_stored_audit_gives_its_next_sheet(release, name):
+    stored = load_audit(f"{release}-audits.pickle", name)
     sheet = stored["audit"].to_recheck(30, pd.DataFrame(stored["table"]))
     assert sheet.position.tolist() == stored["next sheet"].tolist()
     assert sheet.reason.tolist() == stored["reasons"]
+
+
+def test_stored_keys_find_their_rows_in_a_new_audit_of_a_sorted_table():
+    stored = load_audit("0.4.0-audits.pickle", "trusted")
+    earlier, truth, rows = stored["audit"], stored["truth"], stored["next sheet"]
+    table, labels = pd.DataFrame(stored["table"])[::-1], earlier.given_label[::-1]
+    later = audit_labels(table, labels, estimator=BiTemperedClassifier(), verified=earlier)
+    assert_array_equal(later.verified_label[::-1], earlier.verified_label)
+    sheet = pd.DataFrame({"row_key": stored["row keys"], "verified_label": truth[rows]})
+    assert_array_equal(later.update(sheet).verified_label[::-1][rows], truth[rows])
+
+
+def test_a_stored_model_knows_its_training_rows_and_audits_others():
+    stored = pickle.loads((FOLDER / "0.4.0.pkl").read_bytes())
+    model, X, y = stored["models"]["calibrated"], stored["X"], stored["y"]
+    assert_allclose(model.audit(X[:20] + 0.1, y[:20]).error_proba, stored["batch"], atol=1e-8)
+    with pytest.raises(ValueError, match="fitted on"):
+        model.audit(X, y)
 
 
 def test_a_stored_model_keeps_the_default_alpha_of_its_release():

@@ -23,7 +23,7 @@ from .encoded_table import EncodedTable
 # A model keeps the lowest digests of its training rows. They are a random sample, and any row of a
 # batch shows by its own digest whether it would be among them.
 MAX_DIGESTS = 256
-# A batch is refused if it clearly repeats this share more rows than new ones do by nature.
+# Refuse a batch whose share of training rows is clearly this far above the expected one.
 EXTRA_REPEATS = 0.1
 # A model has not learnt what to make of missing values in a column with at most this share of them.
 FULL_SHARE = 0.05

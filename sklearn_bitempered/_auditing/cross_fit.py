@@ -1,12 +1,10 @@
 """Fit any classifier to the folds, and get its probabilities for rows that it did not see."""
 
-import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 import numpy as np
-from joblib import effective_n_jobs
 from sklearn import config_context
 from sklearn.base import clone
 from sklearn.dummy import DummyClassifier
@@ -19,6 +17,7 @@ from .._data.dataset import Dataset
 from .._data.folds import Fold, mean_by_row
 from .._utils.progress import SILENT, Progress
 from .._utils.threads import openmp_threads_for, thread_map
+from .._utils.warning_classes import without_advice
 from .._validation.features import check_probabilities
 from .._validation.labels import match_columns
 from .._validation.routing import Metadata, take_rows
@@ -57,10 +56,10 @@ def cross_fit(
     fit_fold = _fit_fold if training.data.tags is None else _fit_tags
 
     def fit_on_thread(fold: Fold) -> tuple[np.ndarray, FittedModel | None]:
-        with openmp_threads_for(len(training.data.codes)):
+        with openmp_threads_for(len(training.data.codes), n_at_once=len(folds)):
             return fit_fold(estimator, training, fold, keep_models)
 
-    if on_threads and effective_n_jobs(n_jobs) == 1:
+    if on_threads:
         with thread_map() as run:
             results = list(progress.stage(run(fit_on_thread, folds), len(folds)))
     else:
@@ -161,9 +160,5 @@ def select_input(estimator: Any, X: Any, rows: np.ndarray, training: np.ndarray)
 @contextmanager
 def own_settings() -> Iterator[None]:
     """Fit our own models without the user's routing, and without advice on their parameters."""
-    with (
-        config_context(enable_metadata_routing=False),
-        # scikit-learn clears the filters for a moment, which lets another thread's warning by.
-        warnings.catch_warnings(action="ignore", category=UserWarning, record=True),
-    ):
+    with config_context(enable_metadata_routing=False), without_advice():
         yield

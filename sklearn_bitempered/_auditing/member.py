@@ -28,7 +28,7 @@ from .weights import takes_weights
 
 # The final boosted trees leave out one row in so many.
 ROWS_A_SPARE = 200
-# Each member copies its input, so those of a table with more values are fitted one after another.
+# Each member and fold copies its input, so on a table of more values they are fitted in turn.
 MAX_SHARED_VALUES = 2**24
 
 # The out-of-fold probabilities, any fold models that give reasons, and any final model.
@@ -44,6 +44,7 @@ class Job(NamedTuple):
     needs_final_model: bool
     n_jobs: int | None
     progress: Progress
+    on_threads: bool = False  # whether members and folds are fitted side by side
 
 
 class MemberFit(NamedTuple):
@@ -100,7 +101,7 @@ class DefaultMember:
     classifier: Any
     # Trees learn uneven noise as if it were the truth, so they only help to predict.
     measures_noise: bool = True
-    # A linear model's weights give the reasons. Its threads share rows, not folds, to save memory.
+    # A linear model's weights explain the suspects. Its folds run in turn, to save memory.
     is_linear: bool = False
 
     def fit(self, job: Job) -> MemberFit:
@@ -114,7 +115,7 @@ class DefaultMember:
         merged = given.merge_copies(job.weights)
         weights = weights_unless_plain(merged / merged[data.counted].mean())
         training = TrainingSet(data, {} if weights is None else {"sample_weight": weights})
-        with openmp_threads_for(len(is_used)):
+        with openmp_threads_for(len(is_used), n_at_once=2):  # final trees, beside the MLP
             proba, models, final = self.fit_folds(training, job._replace(folds=folds))
         if final:
             model = final.estimator
@@ -129,7 +130,7 @@ class DefaultMember:
         model = make_pipeline(*self.view.learned, model) if self.view.learned else model
         proba, models = cross_fit(
             model, training, job.folds, job.n_jobs, job.progress,
-            keep_models=self.is_linear, on_threads=not self.is_linear,
+            keep_models=self.is_linear, on_threads=job.on_threads and not self.is_linear,
         )  # fmt: skip
         final = fit_model(model, training, training.data.counted) if job.needs_final_model else None
         return proba, models, final
@@ -145,8 +146,9 @@ class BoostedMember(DefaultMember):
             steps.append(rounding.set_output(transform="default"))
         model = make_pipeline(*steps, self.classifier)
         proba, models = cross_fit(
-            model, training, job.folds, job.n_jobs, job.progress, keep_models=True, on_threads=True
-        )
+            model, training, job.folds, job.n_jobs, job.progress,
+            keep_models=True, on_threads=job.on_threads,
+        )  # fmt: skip
         if not job.needs_final_model:
             return proba, [], None
         # A fold whose rows have a single class has no trees.
@@ -166,10 +168,11 @@ class SearchMember(DefaultMember):
         data = training.data
         folds = [[rows[data.weights[rows] > 0] for rows in fold] for fold in job.folds]
         search = clone(self.classifier).set_params(cv=folds, n_jobs=job.n_jobs)
+        search.set_params(ensemble_size=max(search.ensemble_size, len(folds)))
         # It leaves out the rows of weight 0 by itself, which spares a copy of X.
         weights = training.metadata.get("sample_weight", 1) * (data.weights > 0)
         search.fit(data.X, data.classes[data.codes], sample_weight=weights)
-        search.set_params(cv=self.classifier.cv, n_jobs=None)  # a clone makes its own folds
+        search.set_params(**self.classifier.get_params())  # a clone makes its own folds
         final = FittedModel(search, np.searchsorted(data.classes, search.classes_))
         networks = search.estimators_
         tests = [test for _, (_, test) in zip(networks, cycle(job.folds))]
@@ -191,7 +194,8 @@ def fit_members(members: Sequence[UsersMember | DefaultMember], job: Job) -> lis
     if isinstance(members[0], UsersMember):
         return list(map(fit, members))
     assert job.given.table
-    uses_threads = effective_n_jobs(job.n_jobs) == 1 and job.given.table.X.nnz < MAX_SHARED_VALUES
-    with own_settings(), thread_map() if uses_threads else nullcontext(map) as run:
-        # The trees begin, as their final model has to wait for their folds.
+    is_small = job.given.table.X.nnz < MAX_SHARED_VALUES
+    job = job._replace(on_threads=is_small and effective_n_jobs(job.n_jobs) == 1)
+    with own_settings(), thread_map() if job.on_threads else nullcontext(map) as run:
+        # Start the trees first: they take longest.
         return list(run(fit, members[::-1]))[::-1]

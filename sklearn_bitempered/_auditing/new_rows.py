@@ -79,7 +79,7 @@ class Predictor(NamedTuple):
         prior = noise.prior([fit.proba[rows] for fit in fits]) * is_scored[rows, None]
         weights = given.record.weights[rows]
         noise = for_new_labels(noise, prior, labels.select(rows), beliefs[rows], weights)
-        # Answers may show errors that no batch would, so the training rows are tried as one.
+        # Audit the training rows as a new batch, to see whether the features alone give a rate.
         rows &= is_scored
         proba = [fit.proba[rows] for fit in fits]
         apparent = _judge(noise, proba, labels.select(rows), given.record.is_in_doubt[rows])[1]

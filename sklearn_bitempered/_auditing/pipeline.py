@@ -72,13 +72,14 @@ def run_audit(
         is_judged = has_verdict(audit) & ~np.isnan(beliefs[:, :1])
         beliefs = np.where(is_judged, beliefs, np.eye(len(record.classes))[given.corrected.codes])
         relabelled = _relabelled(given, beliefs)
-        # These folds only stop the models and calibrate them, so a few are enough.
+        # These folds judge no label, so a few are enough to stop and to calibrate the models.
         folds = folds_for_a_third(folds, relabelled.data)
         fits = fit(relabelled, folds, is_final=True)
         noise = NoiseModel.averaging(len(fits), len(record.classes))
     is_scored = fits[0].proba.sum(axis=1) > 0
     if relabels or n_answers or given.label_proba is not None:
-        noise = noise.recalibrated([fit.proba for fit in fits], beliefs, record.weights * is_scored)
+        weights = _weigh_scored_rows(record.weights, is_scored, beliefs.argmax(axis=1))
+        noise = noise.recalibrated([fit.proba for fit in fits], beliefs, weights)
     noise = noise if relabels or clarity == 1 else noise.toned_down(clarity)
     return audit, Predictor.of(given, fits, is_scored, noise, beliefs, audit)
 
@@ -95,6 +96,13 @@ def first_audit(record: Record) -> LabelAudit:
             )
         )
     return audit
+
+
+def _weigh_scored_rows(weights: np.ndarray, is_scored: np.ndarray, codes: np.ndarray) -> np.ndarray:
+    """Give each class's weight to its scored rows. Folds of groups may hold another mix of them."""
+    scored = weights * is_scored
+    totals = np.bincount(codes, scored)
+    return scored * (np.bincount(codes, weights) / np.where(totals, totals, 1))[codes]
 
 
 def _relabelled(given: AuditInput, beliefs: np.ndarray) -> AuditInput:

@@ -29,10 +29,9 @@ MIN_COVERAGE = 0.25
 # Trees tell up to so many levels apart, and for more get the labels' mean by level.
 # The means would hide levels that matter only together with another column.
 MAX_FEW_LEVELS = 16
-# Scores this much smaller take under 255 values when they are rounded to two decimals, as they are
-# for boosting on weighted rows.
+# Scores shrink so that, rounded to two decimals, they have fewer values than boosting has bins.
 SCORE_SHRINKAGE = 0.4
-# An embedding would drown the other columns, so those are scaled until it weighs as this many.
+# Other columns are scaled up until an embedding beside them counts as only this many columns.
 EMBEDDING_WEIGHT = 16
 
 

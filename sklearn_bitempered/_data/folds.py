@@ -59,7 +59,7 @@ def rows_tested(folds: list[Fold], data: Dataset) -> np.ndarray:
 
 
 def folds_for_a_third(folds: list[Fold], data: Dataset) -> list[Fold]:
-    """Return the fewest folds that test a third of the rows of each class that all would test.
+    """Return the fewest folds, from two, that test a third of each class's tested rows.
 
     They are the last ones, since in a time series those have the most rows to train on.
     """
@@ -67,7 +67,7 @@ def folds_for_a_third(folds: list[Fold], data: Dataset) -> list[Fold]:
     counts = [np.bincount(data.codes[test], minlength=k) for _, test in folds[::-1]]
     tested = np.cumsum(counts, axis=0)
     is_enough = (3 * tested >= tested[-1]).all(axis=1)
-    return folds[-1 - is_enough.argmax() :]
+    return folds[-max(2, 1 + int(is_enough.argmax())) :]
 
 
 def mean_by_row(tests: list[np.ndarray], parts: list[np.ndarray], n_rows: int) -> np.ndarray:

@@ -110,11 +110,11 @@ def _add_sheet(record: Record, sheet: dict[str, np.ndarray]) -> tuple[Record, np
     is_gone = (rows < 0) & (answers != UNKNOWN)
     names = sheet["position" if "position" in sheet else "row_key"][is_gone]
     _report_gone(record, names, answers, "sheet")
-    changes.refuse_unrelated_labels(record, rows, np.where(answers == labels, labels, UNKNOWN))
+    confirmed = changes.settle_ties(record, rows, np.where(answers == labels, labels, UNKNOWN))
+    changes.refuse_unrelated_labels(record, rows, confirmed)
     is_here = rows >= 0
     if changes.were_errors_removed(record, rows, labels, answers):
         record = changes.set_aside(record, rows[is_here & (answers != UNKNOWN)])
-    labels = changes.settle_ties(record, rows, labels)
     record = changes.restore_labels(record, rows[is_here], labels[is_here], answers[is_here])
     return _answer(record, rows[is_here], answers[is_here]), rows[is_here & (answers != UNKNOWN)]
 
@@ -141,7 +141,8 @@ def _add_earlier(record: Record, earlier: Record) -> Record:
     if not record.has_evidence or len(earlier.drawn) > len(record.drawn):
         record = changes.take_random_order(record, earlier, rows)
     labels = np.where(earlier.has_vote, codes[earlier.labels], UNKNOWN)
-    labels = changes.settle_ties(record, rows, labels)
+    # A rechecked row keeps the label that it had, since a tie may come from the correction.
+    labels = np.where(all_answers >= 0, labels, changes.settle_ties(record, rows, labels))
     if changes.were_others_corrected(record, earlier, rows, labels, all_answers):
         record = changes.set_aside(record, rows[old][answers != UNKNOWN])
         record = replace(record, has_rate=record.has_rate and record.has_evidence)
@@ -180,7 +181,7 @@ def _find_rows(record: Record, earlier: Record, codes: np.ndarray) -> np.ndarray
     as_corrected = own.find(earlier.keys(labels=corrected))
     gains = pd.Series(np.sign(as_corrected + 1) - np.sign(as_given + 1))
     rows = np.where(gains.groupby(earlier.digests).transform("sum") > 0, as_corrected, as_given)
-    # Or only some of them were.
+    # Where only some were, match the remaining answered rows by their corrected label.
     lost = np.flatnonzero((rows < 0) & (earlier.answers >= 0))
     free = np.flatnonzero(~np.isin(np.arange(len(record.labels)), rows))
     found = record.keys(free, record.labels_now).find(earlier.keys(lost, corrected))

@@ -13,7 +13,7 @@ from .._validation.slips import BEYOND_CHANCE
 from .estimates import count_confusions, weigh_answers
 from .record import Record
 
-# So small a share of the errors may be left by whoever corrects them, or be mended unasked.
+# Up to this share of missed or extra corrections counts as none.
 NEGLIGIBLE = 0.1
 # If so many labels have changed, the old and the new ones must agree more than chance would.
 MANY_CHANGES = 10

@@ -18,8 +18,8 @@ from .record import Record
 # By default this share of a sheet is drawn at random, for the intervals. Random rows are rarely
 # wrong, so a sheet finds about a third fewer errors.
 RANDOM_SHARE = 1 / 3
-# With missed cases, the features may get the direction of the errors wrong. So early sheets hold
-# suspects of every label: a label's n-th suspect has PROBE_BONUS / n added to its chance.
+# The models may doubt the wrong class, so early sheets hold suspects of every label: a label's
+# n-th suspect has PROBE_BONUS / n added to its chance.
 PROBE_BONUS = 4.0
 # The audit's verdicts on a row. People copy what they are shown, so a workbook hides these.
 OPINIONS = ("suggested_label", "error_proba", "is_suspect", "reason")

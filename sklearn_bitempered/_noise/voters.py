@@ -15,8 +15,8 @@ VOTES_A_CLASS = 5
 # Language models and rules may copy each other. Two voters count as one by their correlation to
 # this power, which is high because good annotators also correlate, through the true class.
 COPY_POWER = 8
-# An exception has this share of its votes within a rule that is so many times as broad, which
-# chance must not explain at this level.
+# Rule A is an exception to rule B if B fires on NESTED of A's rows, and BROADER times as often in
+# all, and a test at LEVEL rules out chance.
 NESTED, BROADER, LEVEL = 0.9, 2, 0.01
 
 

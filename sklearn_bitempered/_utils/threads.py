@@ -6,15 +6,15 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
+from contextvars import copy_context
 from functools import cache, partial
+from operator import call
 from typing import Any
 
 from threadpoolctl import ThreadpoolController
 
 # On fewer rows OpenMP's threads gain little, and on a busy machine lose much.
 OPENMP_ROWS = 20_000
-# A pool's threads fit about so many models at once, which share the cores.
-TREES_AT_ONCE = 5
 
 Map = Callable[..., Iterator[Any]]
 
@@ -59,41 +59,49 @@ class _Pool:
     def map(self, function: Callable[[Any], Any], tasks: list[Any]) -> Iterator[Any]:
         if min(self.n_threads, len(tasks)) > 1:
             with suppress(RuntimeError):  # pools take no work once the main thread has ended
-                return self.executor.map(function, tasks)
+                return self.executor.map(call, _bind(function, tasks))
         return map(function, tasks)
 
     def share(self, function: Callable[[Any], Any], tasks: list[Any]) -> Iterator[Any]:
         """Map from one of the pool's threads. It takes part, since all others may be busy."""
-        futures: list[Future[Any]] = [Future() for _ in tasks]
-        queue = deque(zip(futures, (partial(function, task) for task in tasks), strict=True))
+        futures: deque[Future[Any]] = deque(Future() for _ in tasks)
+        queue = deque(zip(futures, _bind(function, tasks), strict=True))
         with suppress(RuntimeError):
             for _ in range(min(self.n_threads, len(tasks)) - 1):
                 self.executor.submit(self._work, queue, Future())
         try:
-            for future in futures:
-                self._work(queue, until=future)
-                yield future.result()
+            while futures:
+                self._work(queue, until=futures[0])
+                yield futures.popleft().result()
         finally:
             queue.clear()
 
     def _work(self, queue: deque[Any], until: Future[Any]) -> None:
         with suppress(IndexError):  # the queue is empty
             while not until.done():
-                future, call = queue.popleft()
+                future, task = queue.popleft()
                 try:
                     if self.is_closed:  # by an error elsewhere, or by Ctrl-C
                         raise CancelledError
-                    future.set_result(call())
+                    future.set_result(task())
                 except BaseException as error:
                     future.set_exception(error)
 
 
-def openmp_threads_for(n_rows: int) -> AbstractContextManager[Any]:
-    """Return a context that limits this thread's OpenMP, which scikit-learn's trees use."""
+def _bind(function: Callable[[Any], Any], tasks: list[Any]) -> list[Callable[[], Any]]:
+    """Return a call for each task, which sees the context variables of this thread."""
+    return [partial(copy_context().run, function, task) for task in tasks]
+
+
+def openmp_threads_for(n_rows: int, n_at_once: int = 1) -> AbstractContextManager[Any]:
+    """Return a context that limits this thread's OpenMP, which scikit-learn's trees use.
+
+    In a pool, so many fits run at once, and share its number of threads.
+    """
     if n_rows < OPENMP_ROWS:
         return _libraries("openmp").limit(limits=1)
     if hasattr(_this_thread, "pool"):
-        n_threads = max(1, _this_thread.pool.n_threads // TREES_AT_ONCE)
+        n_threads = max(1, _this_thread.pool.n_threads // n_at_once)
         return _libraries("openmp").limit(limits=n_threads)
     return nullcontext()
 

@@ -2,7 +2,11 @@
 
 import inspect
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+
+_is_silent = ContextVar("is_silent", default=False)
 
 
 class ColumnScaleWarning(UserWarning):
@@ -31,12 +35,25 @@ class NoVerdictWarning(UserWarning):
 
 def warn(warning: Warning) -> None:
     """Attribute the warning to the first caller outside the package."""
+    if _is_silent.get():
+        return
     frame = inspect.currentframe()
     level = 1
     package = __name__.partition(".")[0]
     while frame and frame.f_globals.get("__name__", "").partition(".")[0] == package:
         frame, level = frame.f_back, level + 1
     warnings.warn(warning, stacklevel=level)
+
+
+@contextmanager
+def without_advice() -> Iterator[None]:
+    """Drop user warnings. A filter alone would let some by, as scikit-learn resets all filters."""
+    token = _is_silent.set(True)
+    try:
+        with warnings.catch_warnings(action="ignore", category=UserWarning):
+            yield
+    finally:
+        _is_silent.reset(token)
 
 
 def warn_once_each(found: Iterable[Warning]) -> None:

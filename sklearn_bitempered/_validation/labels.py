@@ -225,6 +225,6 @@ def match_columns(model: Any, labels: np.ndarray) -> np.ndarray:
     return np.searchsorted(np.sort(known) if len(known) == len(labels) else labels, known)
 
 
-def name_some(labels: np.ndarray, limit: int = 8) -> str:
-    more = f" and {len(labels) - limit} more" if len(labels) > limit else ""
-    return f"{labels[:limit].tolist()}{more}"
+def name_some(labels: np.ndarray) -> str:
+    more = f" and {len(labels) - 8:,} more" if len(labels) > 8 else ""
+    return f"{labels[:8].tolist()}{more}"

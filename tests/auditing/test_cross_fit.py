@@ -1,5 +1,7 @@
 """The audit takes any classifier, and says what is wrong with anything else."""
 
+from unittest import mock
+
 import numpy as np
 import pytest
 from datasets import blobs, customers, flip, swap
@@ -19,6 +21,7 @@ from sklearn_bitempered import (
     TableEncoder,
     audit_labels,
 )
+from sklearn_bitempered._auditing.targets import Labels
 
 X, Y = blobs(separation=3)
 LABELS = np.r_[["dog"], np.array(["cat", "eel", "fox"])[flip(Y, 0.1)][1:]]
@@ -132,3 +135,14 @@ def test_at_most_five_fits_of_ours_run_beside_a_users_estimator(monkeypatch):
     weights = model.fit(table, swap(truth, is_wrong)).estimators_[0][-1].weights_
     assert len(fits) == 5
     assert weights[table.branch == "east"].max() < 0.1 * weights[table.branch != "east"].min()
+
+
+@pytest.mark.parametrize("n_folds", [2, 3, 8])
+def test_every_default_member_scores_every_row(n_folds):
+    X, y = blobs(240)
+    with mock.patch.object(Labels, "fit_noise", autospec=True, side_effect=Labels.fit_noise) as spy:
+        audit_labels(X, flip(y, 0.1), cv=n_folds, random_state=0)
+    fits = spy.call_args.args[-1]
+    assert len(fits) == 3
+    for fit in fits:
+        assert_allclose(fit.proba.sum(axis=1), 1, atol=1e-5)

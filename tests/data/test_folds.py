@@ -13,7 +13,7 @@ ONLY_AT_FIRST = np.r_[[2] * 20, ALTERNATING[20:]]
     ("cv", "codes", "n_kept"),
     [
         (5, ALTERNATING, 2),
-        (2, ALTERNATING, 1),
+        (2, ALTERNATING, 2),
         (LeaveOneOut(), ALTERNATING, 20),
         (TimeSeriesSplit(5), ALTERNATING, 2),
         (LeaveOneGroupOut(), ALTERNATING, 2),

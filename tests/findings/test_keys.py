@@ -317,7 +317,25 @@ def test_ties_that_fall_otherwise_in_a_sorted_table_are_no_corrections():
     assert set(SHUFFLED[list(random_rows(later))]) == random_rows(earlier)
     low, high = later.noise_interval
     assert low < np.mean(later.given_label != TRUTH[SHUFFLED]) < high
-    assert "corrected" not in repr(later)
+
+
+def test_a_sheet_of_tied_rows_comes_back_to_a_sorted_table():
+    votes = np.column_stack([flip(TRUTH, 0.35, seed) for seed in range(2)])
+    first = audit_annotations(TABLE, votes, **QUICK)
+    sheet = first.to_recheck(900)
+    sheet = sheet[np.ptp(votes, axis=1)[sheet.position] > 0][:60]
+    later = audit_annotations(TABLE.iloc[SHUFFLED], votes[SHUFFLED], **QUICK)
+    later = later.update(sheet.assign(verified_label=sheet.given_label))
+    assert set(SHUFFLED[later.is_verified]) == set(sheet.position)
+
+
+def test_a_correction_that_makes_a_tie_is_no_confirmation():
+    votes = np.column_stack([flip(TRUTH, 0.35, seed) for seed in range(3)])
+    earlier = answered(audit_annotations(TABLE, votes, **QUICK), TRUTH, 150)
+    with_reviewer = np.column_stack([votes, earlier.verified_label])
+    later = audit_annotations(TABLE, with_reviewer, verified=earlier, **QUICK)
+    n_wrong = np.sum(earlier.is_verified & (earlier.given_label != TRUTH))
+    assert f"of which {n_wrong} were wrong" in repr(later)
 
 
 def test_an_update_learns_from_the_labels_that_corrected_rows_had():

@@ -1,4 +1,5 @@
 import pickle
+from functools import cache
 
 import numpy as np
 import pytest
@@ -88,6 +89,17 @@ def hold_sentinels(X):
     X[3::97, 0] = 999_999
 
 
+@cache
+def score_of_stream(change, batch, form, hidden):
+    X, y = blobs(3000 if batch < 10 else 20_000, 4, separation=2)
+    if change:
+        change(X)
+    model = BiTemperedClassifier(hidden_layer_sizes=hidden, random_state=0)
+    for rows in np.split(np.arange(len(y)), len(y) // batch):
+        model.partial_fit(form(X[rows]), y[rows], classes=range(4))
+    return model.score(X[-1000:], y[-1000:])
+
+
 @pytest.mark.parametrize("hidden", KINDS)
 @pytest.mark.parametrize(
     ("batch", "form"), [(4, np.array), (200, np.array), (200, sparse.csr_array)]
@@ -96,15 +108,8 @@ def hold_sentinels(X):
     "change", [start_at_zero, start_at_zero_and_stay_rare, grow, shrink, jump, hold_sentinels]
 )
 def test_the_steps_follow_the_columns(change, batch, form, hidden):
-    steady, y = blobs(3000 if batch < 10 else 20_000, 4, separation=2)
-    changing, scores = steady.copy(), []
-    change(changing)
-    for X in steady, changing:
-        model = BiTemperedClassifier(hidden_layer_sizes=hidden, random_state=0)
-        for rows in np.split(np.arange(len(y)), len(y) // batch):
-            model.partial_fit(form(X[rows]), y[rows], classes=range(4))
-        scores.append(model.score(X[-1000:], y[-1000:]))
-    assert scores[1] > scores[0] - 0.04
+    steady = score_of_stream(None, batch, form, hidden)
+    assert score_of_stream(change, batch, form, hidden) > steady - 0.04
 
 
 @pytest.mark.parametrize("hidden", KINDS)

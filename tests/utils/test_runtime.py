@@ -22,6 +22,12 @@ from sklearn_bitempered._utils import jit
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs fork and signals")
 
 
+@pytest.fixture(autouse=True)
+def with_two_threads():
+    with threadpool_limits(2):
+        yield
+
+
 def fit_many_blocks(_=None):
     return BiTemperedClassifier().fit(*blobs(30_000, 4, separation=0.5)).coef_
 

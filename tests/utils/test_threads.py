@@ -1,6 +1,7 @@
 """A pool whose tasks may have tasks of their own."""
 
 import threading
+import warnings
 from concurrent.futures import CancelledError
 
 import numpy as np
@@ -13,6 +14,7 @@ from sklearn_bitempered import NoiseCalibratedClassifier
 from sklearn_bitempered._auditing import classifiers
 from sklearn_bitempered._utils import threads
 from sklearn_bitempered._utils.threads import thread_map
+from sklearn_bitempered._utils.warning_classes import warn, without_advice
 
 WAIT = 60  # seconds, after which a test that would hang fails
 
@@ -83,6 +85,21 @@ def test_an_error_stops_the_other_tasks_at_their_next_step(set_threads):
     with pytest.raises(ValueError, match="at once"), thread_map() as run:
         list(run(work, [True, False]))
     assert has_stopped.is_set()
+
+
+def test_advice_is_dropped_on_every_thread_and_other_warnings_are_kept(set_threads):
+    set_threads(2)
+
+    def advise(_):
+        warnings.resetwarnings()  # as scikit-learn does for a moment
+        warn(UserWarning("advice"))
+        warnings.warn("old", FutureWarning, stacklevel=1)
+
+    with warnings.catch_warnings(record=True) as log:
+        with without_advice(), thread_map() as run:
+            list(run(advise, [0, 1]))
+        warn(UserWarning("later"))
+    assert {str(each.message) for each in log} == {"old", "later"}
 
 
 @pytest.mark.parametrize("is_large", [False, True])

@@ -2,8 +2,8 @@
 Quick start
 ===========
 
-A generated table of customers, with an ID, text, dates, skewed amounts and gaps. A fifth of its
-labels are made wrong. Every model sees only those labels, and is then scored on correct ones.
+A generated table of customers, with an ID, text, dates, skewed amounts and missing values. A fifth
+of its labels are made wrong. Every model sees only those labels, and is scored on correct ones.
 """
 
 import numpy as np

@@ -27,7 +27,7 @@ if TYPE_CHECKING:
     from ._encoder import TableEncoder
     from ._plot import LabelAuditDisplay, TemperatureSearchDisplay
 
-__version__ = "0.4.0"
+__version__ = "0.5.0.dev0"
 
 __all__ = [
     "BiTemperedClassifier",

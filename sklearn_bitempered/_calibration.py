@@ -59,7 +59,8 @@ class NoiseCalibratedClassifier(Versioned, ClassifierMixin, BaseEstimator):
         Pipelines, which share one :class:`TableEncoder`. Each can be cloned and fitted alone, to
         a table of the same columns.
     classes_ : ndarray of shape (n_classes,)
-        The sorted labels.
+        The sorted labels. A class whose rows all weigh 0 is not audited, and gets next to no
+        probability.
     n_features_in_ : int
         The number of columns, if `X` had columns.
     feature_names_in_ : ndarray of shape (n_features,)
@@ -86,7 +87,8 @@ class NoiseCalibratedClassifier(Versioned, ClassifierMixin, BaseEstimator):
     classes_: np.ndarray
     estimators_: list[Any]
     # The private attributes are part of the stored format too.
-    _columns: list[np.ndarray]  # for each of estimators_, its columns' positions in classes_
+    _audited_classes: np.ndarray  # those of classes_ that the estimators and the noise know
+    _columns: list[np.ndarray]  # for each of estimators_, its columns' positions in those
     _is_default: bool  # whether they are Pipelines that share their encoder
     _noise: dict[str, np.ndarray]  # the fields of NoiseModel
     _batch: dict[str, Any] | None  # those of BatchSettings, which formats 1 and 2 did not keep
@@ -199,7 +201,8 @@ class NoiseCalibratedClassifier(Versioned, ClassifierMixin, BaseEstimator):
             )
             models, noise, settings = cast(Predictor, predictor)
             fitted = {
-                "classes_": given.data.classes,
+                "classes_": np.union1d(given.data.classes, given.record.given_label),
+                "_audited_classes": given.data.classes,
                 "audit_": audit,
                 "estimators_": [model.estimator for model in models],
                 "n_features_in_": getattr(models[0].estimator, "n_features_in_", None),
@@ -241,7 +244,7 @@ class NoiseCalibratedClassifier(Versioned, ClassifierMixin, BaseEstimator):
             )
         settings = BatchSettings(**self._batch)
         predictor = Predictor(self._models(), NoiseModel(**self._noise), settings)
-        return first_audit(predictor.judge(X, y, verified, self.classes_))
+        return first_audit(predictor.judge(X, y, verified, self._audited_classes))
 
     def _models(self) -> list[FittedModel]:
         return list(map(FittedModel, self.estimators_, self._columns))
@@ -271,12 +274,15 @@ class NoiseCalibratedClassifier(Versioned, ClassifierMixin, BaseEstimator):
         """
         check_is_fitted(self)
         models = self._models()
-        k = len(self.classes_)
+        k = len(self._audited_classes)
         if self._is_default:
             proba = predict_defaults(models, self.estimators_[0][0].transform(X), k)
         else:
             proba = predict_users(models, X, k)
-        return NoiseModel(**self._noise).prior(proba)
+        result = np.zeros((len(proba[0]), len(self.classes_)))
+        columns = np.searchsorted(self.classes_, self._audited_classes)
+        result[:, columns] = NoiseModel(**self._noise).prior(proba)
+        return result
 
     def predict(self, X: Any) -> np.ndarray:
         """Predict the most probable true class of each row.

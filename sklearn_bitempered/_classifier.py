@@ -2,28 +2,40 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
 from scipy.sparse import csr_matrix, issparse
 from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from ._data.dataset import Dataset, check_dataset, check_tagged_dataset
+from ._data.dataset import Dataset, check_dataset, check_holdout, check_tagged_dataset
 from ._migrations import Versioned
 from ._networks.fit import fit_dataset, settings_for
 from ._networks.fitted import FittedNetwork, NetworkFit, winning_class
 from ._networks.stream import continue_stream
+from ._utils.callbacks import CallbackSupportMixin, FitTask, with_callbacks
 from ._utils.state import all_or_nothing, store
 from ._utils.warning_classes import warn_once_each
-from ._validation.features import check_features
+from ._validation.features import check_features, check_finite_array
 from ._validation.labels import check_classes, check_labels, name_some
-from ._validation.parameters import draw_seed
+from ._validation.parameters import (
+    check_count,
+    check_hidden_layer_sizes,
+    check_temperatures,
+    draw_seed,
+    is_auto,
+)
 from ._validation.tags import check_tags, is_tag_matrix, order_tags, tag_names, warn_if_one_hot
 from ._validation.weights import check_some_weight
+
+NO_COEF = "An MLP has no coef_ or intercept_; see coefs_ and intercepts_."
 
 
 def _has_minibatch_solver(estimator: BiTemperedClassifier) -> bool:
@@ -32,7 +44,7 @@ def _has_minibatch_solver(estimator: BiTemperedClassifier) -> bool:
     return True
 
 
-class BiTemperedClassifier(Versioned, ClassifierMixin, BaseEstimator):
+class BiTemperedClassifier(Versioned, CallbackSupportMixin, ClassifierMixin, BaseEstimator):
     """A linear or MLP classifier that withstands wrong labels.
 
     It minimises the bi-tempered logistic loss. At ``t1 = t2 = 1`` the linear model is
@@ -84,7 +96,7 @@ class BiTemperedClassifier(Versioned, ClassifierMixin, BaseEstimator):
         Whether to hold rows out and keep the weights with the lowest loss on them. "auto" does so
         for an MLP on more than 200 rows, and waits three times as long if a class is rare. But on
         51 to 1,000 rows, a new fit by Adam or SGD trains on all, and stops at the epoch that is
-        best across four folds.
+        best across four folds. Given `X_val`, any fit stops by those rows, and holds out no others.
     validation_fraction : float, default=0.15
         The share of each class that early stopping holds out.
     n_iter_no_change : int, default=15
@@ -99,7 +111,8 @@ class BiTemperedClassifier(Versioned, ClassifierMixin, BaseEstimator):
     Attributes
     ----------
     classes_ : ndarray of shape (n_classes,)
-        The sorted labels of the rows with a sample weight above zero, or the tags' positions.
+        The sorted labels, or the tags' positions. A class whose rows all weigh 0 is not trained on,
+        and gets next to no probability.
     t1_, t2_ : float
         The temperatures of the fit.
     alpha_ : float
@@ -107,10 +120,15 @@ class BiTemperedClassifier(Versioned, ClassifierMixin, BaseEstimator):
     coefs_, intercepts_ : list of ndarray
         Each layer's weights, of shape (n_inputs, n_outputs), and intercepts. Two classes have one
         output. A linear model also has `coef_` and `intercept_`, as in ``LogisticRegression``.
+        Those can be assigned, and a warm start goes on from them.
     n_iter_ : int
         The steps or epochs that were run.
     loss_curve_ : list of float
         The objective after each of them.
+    validation_loss_curve_ : list of float or None
+        The loss on the held-out rows or folds after each of them, without the penalty. It is None
+        if no rows were held out. On `X_val` the scores are first scaled up by the factor that suits
+        `y_val` best, since a model of noisy labels is underconfident on clean ones.
     n_features_in_ : int
         The number of columns.
     feature_names_in_ : ndarray of shape (n_features,)
@@ -136,6 +154,7 @@ class BiTemperedClassifier(Versioned, ClassifierMixin, BaseEstimator):
     _activation: str
     alpha_: float
     loss_curve_: list[float]
+    validation_loss_curve_: list[float] | None
     _weight_seen: float
     _rows_seen: int
     _stream: dict[str, Any]
@@ -190,7 +209,17 @@ class BiTemperedClassifier(Versioned, ClassifierMixin, BaseEstimator):
         tags.input_tags.sparse = tags.classifier_tags.multi_label = True
         return tags
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, label_proba: Any = None) -> Self:
+    @with_callbacks
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        label_proba: Any = None,
+        *,
+        X_val: Any = None,
+        y_val: Any = None,
+    ) -> Self:
         """Fit the model. If this raises, the estimator is left as it was.
 
         Parameters
@@ -205,26 +234,41 @@ class BiTemperedClassifier(Versioned, ClassifierMixin, BaseEstimator):
             A distribution for each row, such as the shares of its raters, which replaces `y` in
             the loss. Its columns are the sorted labels, or a dataframe's names, which may add
             classes that `y` lacks.
+        X_val : {array-like, sparse matrix} of shape (n_val, n_features), default=None
+            Rows that decide when to stop, and are not trained on. In a ``Pipeline``, pass
+            ``transform_input=["X_val"]`` so that they are transformed as `X` is.
+        y_val : array-like of shape (n_val,), or matrix of shape (n_val, n_tags), default=None
+            Their labels or tags, best ones that you trust.
 
         Returns
         -------
         self
             The fitted estimator.
         """
+        max_steps = None if is_auto(self.max_iter) else check_count(self.max_iter, "max_iter")
+        task = FitTask(self, "fit", max_steps, X, y, sample_weight=sample_weight)
         with all_or_nothing(self):
             is_warm = bool(self.warm_start) and hasattr(self, "coefs_")
-            X = check_features(self, X, reset=not is_warm)
-            start, classes = (self._last_fit().minimum, self.classes_) if is_warm else (None, None)
-            y = self._match_tags(y, reset=not is_warm)
+            start = self._last_fit().minimum if is_warm else None
+            classes = getattr(self, "classes_", None) if is_warm else None
+            X = check_features(self, X, reset=classes is None)
+            y = self._match_tags(y, reset=classes is None)
             data = _check_training_data(X, y, sample_weight, label_proba, classes, start)
+            data = replace(data, holdout=self._check_holdout(X_val, y_val, data))
             if data.tags is not None:
                 warn_if_one_hot(data.tags)
-            fit = fit_dataset(vars(self), data, draw_seed(self.random_state), start)
-            store(self, fitted_attributes(fit, data.classes) | _tag_format(y, data))
+            attributes = partial(
+                fitted_attributes, classes=data.classes, tag_format=_tag_format(y, data)
+            )
+            observer = task.observer.through(attributes)
+            fit = fit_dataset(vars(self), data, draw_seed(self.random_state), start, observer)
+            self.__dict__.update(attributes(fit))
             warn_once_each(fit.diagnostics)
+            task.end()
         return self
 
     @available_if(_has_minibatch_solver)
+    @with_callbacks
     def partial_fit(
         self,
         X: Any,
@@ -256,22 +300,25 @@ class BiTemperedClassifier(Versioned, ClassifierMixin, BaseEstimator):
         self
             The updated estimator.
         """
+        task = FitTask(self, "partial_fit", 0, X, y, sample_weight=sample_weight)
         with all_or_nothing(self):
             previous = self._last_fit() if hasattr(self, "coefs_") else None
-            if classes is None and previous is None and is_tag_matrix(y):
+            is_first = not hasattr(self, "classes_")
+            if classes is None and is_first and is_tag_matrix(y):
                 classes = np.arange(np.shape(y)[1])
-            classes = self._check_streaming(classes, is_first=previous is None)
-            X = check_features(self, X, reset=previous is None)
+            classes = self._check_streaming(classes, is_first)
+            X = check_features(self, X, reset=is_first)
             start = previous.network if previous else None
-            y = self._match_tags(y, reset=previous is None)
+            y = self._match_tags(y, reset=is_first)
             data = _check_training_data(X, y, sample_weight, label_proba, classes, start)
             rows = data.weighted_by(self.class_weight).rows()
             settings = settings_for(vars(self), rows, streaming=True)
-            if previous is None:
+            if is_first:
                 check_some_weight(rows.total_weight)
             if rows.n_rows:
                 fit = continue_stream(settings, rows, previous, self.random_state)
-                store(self, fitted_attributes(fit, data.classes) | _tag_format(y, data))
+                self.__dict__.update(fitted_attributes(fit, data.classes, _tag_format(y, data)))
+            task.end()
         return self
 
     def decision_function(self, X: Any) -> np.ndarray:
@@ -370,15 +417,54 @@ class BiTemperedClassifier(Versioned, ClassifierMixin, BaseEstimator):
         """A linear model's weights, of shape (n_classes, n_features); one row for two classes."""
         return self._only_layer()[0].T
 
+    @coef_.setter
+    def coef_(self, values: Any) -> None:
+        weights = np.atleast_2d(check_finite_array(values, "coef_")).T.copy()
+        if not hasattr(self, "coefs_"):
+            self._start_from_zeros(weights)
+        self._assign("coef_", self.coef_.shape, weights.T.shape, coefs_=[weights])
+
     @property
     def intercept_(self) -> np.ndarray:
         """A linear model's intercepts, of shape (n_classes,); one for two classes."""
         return self._only_layer()[1]
 
+    @intercept_.setter
+    def intercept_(self, values: Any) -> None:
+        if not hasattr(self, "coefs_"):
+            raise NotFittedError("This model has no weights yet. Fit it, or assign coef_ first.")
+        shape = self.intercept_.shape
+        intercepts = check_finite_array(values, "intercept_")
+        intercepts = np.full(intercepts.shape or shape, intercepts)
+        self._assign("intercept_", shape, intercepts.shape, intercepts_=[intercepts])
+
+    def _assign(
+        self, name: str, shape: tuple[int, ...], given: tuple[int, ...], **attributes: Any
+    ) -> None:
+        if given != shape:
+            raise ValueError(f"{name} must keep its shape, {shape}; got {given}.")
+        # Training goes on from these very weights, so forget what it would otherwise undo first.
+        stream = {k: v for k, v in self._stream.items() if k not in ("scaling", "is_ruled_out")}
+        self.__dict__.update(attributes, _stream=stream)
+
+    def _start_from_zeros(self, like: np.ndarray) -> None:
+        """Give an unfitted model weights, as for a first round of federated learning."""
+        if check_hidden_layer_sizes(self.hidden_layer_sizes):
+            raise AttributeError(NO_COEF)
+        if like.ndim != 2:
+            raise ValueError(
+                f"coef_ must have the shape (n_classes, n_features); got {like.T.shape}."
+            )
+        layers = [(np.zeros_like(like), np.zeros_like(like[0]))]
+        network = FittedNetwork(layers, self.activation, *check_temperatures(self.t1, self.t2))
+        blank = fitted_attributes(NetworkFit(network, np.nan, [], 0.0, 0, {}), np.empty(0))
+        del blank["classes_"]
+        self.__dict__.update(blank)
+
     def _only_layer(self) -> tuple[np.ndarray, np.ndarray]:
         check_is_fitted(self)
         if len(self.coefs_) > 1:
-            raise AttributeError("An MLP has no coef_ or intercept_; see coefs_ and intercepts_.")
+            raise AttributeError(NO_COEF)
         return self.coefs_[0], self.intercepts_[0]
 
     def _check_features(self, X: Any) -> Any:
@@ -391,6 +477,18 @@ class BiTemperedClassifier(Versioned, ClassifierMixin, BaseEstimator):
         if reset:
             store(self, {"_tag_names": names})
         return check_tags(y)[:, order_tags(y, self._tag_names)] if names else y
+
+    def _check_holdout(self, X_val: Any, y_val: Any, data: Dataset) -> Dataset | None:
+        if X_val is None and y_val is None:
+            return None
+        if X_val is None or y_val is None:
+            raise ValueError("X_val and y_val go together. Pass both, or neither.")
+        try:
+            return check_holdout(
+                check_features(self, X_val), self._match_tags(y_val, reset=False), data
+            )
+        except ValueError as error:
+            raise ValueError(f"X_val and y_val must be like X and y. {error}") from None
 
     def _last_fit(self) -> NetworkFit:
         return NetworkFit(
@@ -434,9 +532,23 @@ def network_of(model: BiTemperedClassifier) -> FittedNetwork:
     return FittedNetwork(layers, activation, model.t1_, model.t2_, has_tags)
 
 
-def _tag_format(y: Any, data: Dataset) -> dict[str, Any]:
+def weights_of(inner: Callable[[Any], BiTemperedClassifier], name: str) -> Any:
+    """Return a property that reads and assigns `coef_` or `intercept_` of an estimator's model."""
+
+    def model_of(estimator: Any) -> BiTemperedClassifier:
+        check_is_fitted(estimator)
+        return inner(estimator)
+
+    return property(
+        lambda estimator: getattr(model_of(estimator), name),
+        lambda estimator, values: setattr(model_of(estimator), name, values),
+        doc=f"The `{name}` of a linear model.",
+    )
+
+
+def _tag_format(y: Any, data: Dataset) -> str | None:
     """As in MLPClassifier, predicted tags are sparse if the given ones were."""
-    return {"_tag_format": None if data.tags is None else "sparse" if issparse(y) else "dense"}
+    return None if data.tags is None else "sparse" if issparse(y) else "dense"
 
 
 def _check_training_data(
@@ -468,7 +580,9 @@ def _check_training_data(
     return data
 
 
-def fitted_attributes(fit: NetworkFit, classes: np.ndarray) -> dict[str, Any]:
+def fitted_attributes(
+    fit: NetworkFit, classes: np.ndarray, tag_format: str | None = None
+) -> dict[str, Any]:
     """List what a fit leaves on a classifier. The private names are part of the stored format."""
     network = fit.network
     return {
@@ -480,11 +594,13 @@ def fitted_attributes(fit: NetworkFit, classes: np.ndarray) -> dict[str, Any]:
         "t2_": network.t2,
         "alpha_": fit.alpha,
         "loss_curve_": fit.loss_curve,
+        "validation_loss_curve_": fit.holdout_curve,
         "n_iter_": len(fit.loss_curve),
         "_activation": network.activation,
         "_weight_seen": fit.weight_seen,
         "_rows_seen": fit.rows_seen,
         "_stream": fit.stream,
+        "_tag_format": tag_format,
     }
 
 
@@ -496,5 +612,6 @@ def as_classifier(
 ) -> BiTemperedClassifier:
     """Wrap a finished fit in the estimator that `params` describe."""
     model = BiTemperedClassifier(**params)
-    store(model, fitted_attributes(fit, classes) | {"feature_names_in_": feature_names})
+    model.__dict__.update(fitted_attributes(fit, classes))
+    store(model, {"feature_names_in_": feature_names})
     return model

@@ -15,12 +15,13 @@ from sklearn.utils.metadata_routing import MetadataRouter
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from ._classifier import BiTemperedClassifier, as_classifier, network_of
+from ._classifier import BiTemperedClassifier, as_classifier, network_of, weights_of
 from ._data.dataset import Dataset, check_dataset
 from ._data.folds import make_folds
 from ._migrations import Versioned
 from ._networks.empty_columns import FilledColumns
 from ._networks.fitted import NetworkFit
+from ._networks.weightless_classes import WeightedClasses
 from ._search.candidates import Candidate, Grid, make_grid
 from ._search.final_models import final_models, shared_diagnostics
 from ._search.scoring import FoldScorer
@@ -69,12 +70,8 @@ class BiTemperedClassifierCV(Versioned, ClassifierMixin, BaseEstimator):
     ensemble_size : int or "auto", default="auto"
         The most networks to average; each fold of each candidate gives one. "auto" takes those of
         the best three candidates. A linear search ignores it.
-    activation, fit_intercept, max_iter, tol
+    activation, fit_intercept, class_weight, max_iter, tol
         As in :class:`BiTemperedClassifier`.
-    class_weight : "auto", dict, "balanced" or None, default="auto"
-        "auto" searches without weights, then looks for evidence that wrong labels drift toward
-        some classes, and if so weights the final model to undo that. It raises accuracy on true
-        labels, and may lower it on noisy ones. The others are as in :class:`BiTemperedClassifier`.
     cv : int, splitter or iterable of splits, default=5
         An integer gives shuffled, stratified folds, which keep any `groups` whole.
     scoring : str or callable, default=None
@@ -98,7 +95,7 @@ class BiTemperedClassifierCV(Versioned, ClassifierMixin, BaseEstimator):
     cv_results_ : dict of ndarray
         Each candidate's parameters and scores, laid out as in ``GridSearchCV``.
     estimators_ : list of BiTemperedClassifier
-        The models whose probabilities are averaged. Their `class_weight` shows any that were found.
+        The models whose probabilities are averaged.
     best_estimator_ : BiTemperedClassifier
         A linear search's one model, whose `coef_` and `intercept_` the search has too.
     classes_ : ndarray of shape (n_classes,)
@@ -137,7 +134,7 @@ class BiTemperedClassifierCV(Versioned, ClassifierMixin, BaseEstimator):
         ensemble_size: int | str = "auto",
         activation: str = "relu",
         fit_intercept: bool = True,
-        class_weight: Mapping[Any, float] | str | None = "auto",
+        class_weight: Mapping[Any, float] | str | None = None,
         max_iter: int | str = "auto",
         tol: float | str = "auto",
         cv: Any = 5,
@@ -194,10 +191,13 @@ class BiTemperedClassifierCV(Versioned, ClassifierMixin, BaseEstimator):
             weights = weights_unless_plain(data.weights)
             groups = check_groups(groups, data.codes)
             metadata = check_metadata(self, params, sample_weight=weights, groups=groups)
+            classes = data.classes
+            weighted = WeightedClasses.of(data)
+            data = weighted.narrow(data) if weighted else data
             # A user's scorer may read X.
             filled = None if callable(self.scoring) else FilledColumns.of(data)
             data = filled.narrow(data) if filled else data
-            grid = self._grid(data)
+            grid = self._grid(data, classes)
             split_params = route(self.cv, "split", metadata, "groups")
             folds = make_folds(self.cv, data, groups, split_params, grid.seed)
             scorer = self._scorer()
@@ -214,22 +214,27 @@ class BiTemperedClassifierCV(Versioned, ClassifierMixin, BaseEstimator):
                     grid, data, folds, scorer,
                     n_leaders=n_leaders, n_jobs=self.n_jobs, progress=progress,
                 )  # fmt: skip
-            debias = is_auto(self.class_weight)
-            finals = final_models(grid, found, data, folds, debias=debias)[:n_models]
-            if filled:
-                finals = [final._replace(fit=filled.widen(final.fit)) for final in finals]
+            finals = final_models(grid, found, data)[:n_models]
+            for narrowed in filled, weighted:
+                if narrowed:
+                    finals = [final._replace(fit=narrowed.widen(final.fit)) for final in finals]
             names = getattr(self, "feature_names_in_", None)
-            models = [as_classifier(*final, data.classes, names) for final in finals]
+            models = [as_classifier(*final, classes, names) for final in finals]
             store(self, _fitted_attributes(found, models))
             warn_once_each(shared_diagnostics(finals))
         return self
 
-    def _grid(self, data: Dataset) -> Grid:
+    def _grid(self, data: Dataset, classes: np.ndarray) -> Grid:
+        """`classes` has all the labels, where `data` lacks those of no weight."""
+        class_weight = self.class_weight
+        if isinstance(class_weight, Mapping):
+            left_out = np.setdiff1d(classes, data.classes).tolist()
+            class_weight = {key: class_weight[key] for key in class_weight if key not in left_out}
         shared = BiTemperedClassifier(
             hidden_layer_sizes=check_hidden_layer_sizes(self.hidden_layer_sizes),
             activation=self.activation,
             fit_intercept=self.fit_intercept,
-            class_weight=None if is_auto(self.class_weight) else self.class_weight,
+            class_weight=class_weight,
             max_iter=self.max_iter,
             tol=self.tol,
             n_iter_no_change=int(np.clip(PATIENCE_ROWS // len(data.counted), *PATIENCE)),
@@ -321,17 +326,8 @@ class BiTemperedClassifierCV(Versioned, ClassifierMixin, BaseEstimator):
         check_is_fitted(self)
         return self.best_estimator_.decision_function(X)
 
-    @property
-    def coef_(self) -> np.ndarray:
-        """The weights of a linear search's `best_estimator_`."""
-        check_is_fitted(self)
-        return self.estimators_[0].coef_
-
-    @property
-    def intercept_(self) -> np.ndarray:
-        """The intercepts of a linear search's `best_estimator_`."""
-        check_is_fitted(self)
-        return self.estimators_[0].intercept_
+    coef_ = weights_of(lambda search: search.estimators_[0], "coef_")
+    intercept_ = weights_of(lambda search: search.estimators_[0], "intercept_")
 
 
 def _fitted_attributes(found: SearchResult, models: list[BiTemperedClassifier]) -> dict[str, Any]:

@@ -1,7 +1,7 @@
 """Every step from one stored format to the next. They run once, when an object is loaded.
 
-Formats 1, 2 and 3 are those of releases 0.1.0, 0.2.0 and 0.3.0. Their files carry no number, so
-they take all the steps, and a step up to format 4 leaves alone what is already there.
+Format N is that of release 0.N.0. Files of formats 1 to 3 carry no number, so they take all the
+steps, and a step up to format 4 leaves alone what is already there.
 """
 
 from collections.abc import Callable
@@ -12,7 +12,7 @@ import numpy as np
 
 from ._validation.labels import match_columns
 
-FORMAT = 4
+FORMAT = 5
 
 State = dict[str, Any]
 
@@ -195,6 +195,26 @@ def _keep_old_reading(state: State) -> None:
         state["wide_"].update(bound=np.inf, is_literal=True)
 
 
+def _add_validation_curve(state: State) -> None:
+    if "coefs_" in state:
+        state["validation_loss_curve_"] = None
+
+
+def _drop_automatic_class_weight(state: State) -> None:
+    """Any weights that the search found are in its fitted models, which predict as they did."""
+    if state["class_weight"] == "auto":
+        state["class_weight"] = None
+
+
+def _add_audited_classes(state: State) -> None:
+    if "classes_" in state:
+        state["_audited_classes"] = state["classes_"]
+
+
+def _add_choice(state: State) -> None:
+    state.update(choice=None, gain=None)
+
+
 # In order: the format that a step leads to, the class that it applies to, and the step itself.
 STEPS: list[tuple[int, str, Callable[[State], None]]] = [
     (2, "BiTemperedClassifier", _add_fitted_alpha),
@@ -210,4 +230,8 @@ STEPS: list[tuple[int, str, Callable[[State], None]]] = [
     (4, "LabelAudit", _gather_record),
     (4, "LabelAudit", _add_apparent_rate),
     (4, "TableEncoder", _keep_old_reading),
+    (5, "BiTemperedClassifier", _add_validation_curve),
+    (5, "BiTemperedClassifierCV", _drop_automatic_class_weight),
+    (5, "NoiseCalibratedClassifier", _add_audited_classes),
+    (5, "TemperatureSearchDisplay", _add_choice),
 ]

@@ -1,5 +1,6 @@
 """Displays in scikit-learn's style. matplotlib is imported only when one is drawn."""
 
+import re
 from typing import Any, Self
 
 import numpy as np
@@ -12,6 +13,9 @@ from ._migrations import Versioned
 MAX_ANNOTATED, MAX_TICKS = 12, 30
 # The colours of a search span at least so many standard deviations, or chance would fill them.
 MIN_SPREADS = 4
+LOGISTIC = 1.0, 1.0
+
+Pair = tuple[float, float]
 
 
 class LabelAuditDisplay(Versioned):
@@ -102,6 +106,11 @@ class TemperatureSearchDisplay(Versioned):
         The best mean score at each pair, over all other parameters; NaN where there is none.
     spreads : ndarray of the same shape, default=None
         The standard deviation of each of those scores over the folds.
+    choice : tuple of (t1, t2), default=None
+        The pair that the search chose, which is outlined. A search may pass over the highest score
+        when another is within chance of it. By default the highest is outlined.
+    gain : tuple of (mean, standard error), default=None
+        How far the chosen pair's score lies above that of ``(1, 1)``, compared fold by fold.
 
     Attributes
     ----------
@@ -112,9 +121,17 @@ class TemperatureSearchDisplay(Versioned):
     """
 
     def __init__(
-        self, t1: np.ndarray, t2: np.ndarray, scores: np.ndarray, spreads: np.ndarray | None = None
+        self,
+        t1: np.ndarray,
+        t2: np.ndarray,
+        scores: np.ndarray,
+        spreads: np.ndarray | None = None,
+        *,
+        choice: tuple[float, float] | None = None,
+        gain: tuple[float, float] | None = None,
     ) -> None:
         self.t1, self.t2, self.scores, self.spreads = t1, t2, scores, spreads
+        self.choice, self.gain = choice, gain
 
     @classmethod
     def from_estimator(cls, search: Any, *, ax: Any = None) -> Self:
@@ -142,24 +159,31 @@ class TemperatureSearchDisplay(Versioned):
         if means is None:
             raise ValueError("search has several scorers. Set its refit to the one to draw.")
         fixed = search.estimator.get_params() if hasattr(search, "estimator") else {}
-        pairs = np.array([_temperatures(tried, fixed) for tried in results["params"]])
-        has_pair = ~np.isnan(pairs).any(axis=1)
-        if not has_pair.any():
+        best_at = _best_candidates(
+            [_temperatures(each, fixed) for each in results["params"]], means
+        )
+        if not best_at:
             raise ValueError("search has no parameters t1 and t2. Search a BiTemperedClassifier.")
-        (t1, rows), (t2, columns) = (np.unique(t, return_inverse=True) for t in pairs[has_pair].T)
+        (t1, rows), (t2, columns) = (
+            np.unique(t, return_inverse=True) for t in np.transpose([*best_at])
+        )
         scores, spreads = np.full((2, len(t1), len(t2)), np.nan)
-        np.fmax.at(scores, (rows, columns), means[has_pair])
-        is_best = means[has_pair] == scores[rows, columns]
-        deviations = results.get(f"std_test_{scorer}", 0 * means)[has_pair]
-        np.fmax.at(spreads, (rows[is_best], columns[is_best]), deviations[is_best])
-        return cls(t1, t2, scores, spreads).plot(ax=ax)
+        best = list(best_at.values())
+        scores[rows, columns] = means[best]
+        spreads[rows, columns] = results[f"std_test_{scorer}"][best]
+        choice = _temperatures(search.best_params_, fixed)
+        gain = None
+        if choice in best_at and LOGISTIC in best_at:
+            splits = [v for k, v in results.items() if re.fullmatch(rf"split\d+_test_{scorer}", k)]
+            gain = _paired_gain(*np.transpose(splits)[[best_at[choice], best_at[LOGISTIC]]])
+        return cls(t1, t2, scores, spreads, choice=choice, gain=gain).plot(ax=ax)
 
     def plot(self, *, ax: Any = None) -> Self:
         """Draw on `ax`, or on a new figure, and return the display."""
         self.ax_ = ax = ax or _pyplot(self).subplots(layout="constrained")[1]
         self.figure_ = ax.figure
         t1, t2 = ([f"{t:.3g}" for t in values] for values in (self.t1, self.t2))
-        row, column = best = np.unravel_index(np.nanargmax(self.scores), self.scores.shape)
+        best = np.unravel_index(np.nanargmax(self.scores), self.scores.shape)
         texts = np.char.mod("%.3f", self.scores)
         lowest = np.nanmin(self.scores)
         meaning = "Mean score on held-out labels"
@@ -168,7 +192,26 @@ class TemperatureSearchDisplay(Versioned):
             lowest = min(lowest, self.scores[best] - MIN_SPREADS * self.spreads[best])
             meaning += ", ± the folds' spread"
         _heat_map(ax, self.scores, t1, t2, texts, meaning, vmin=lowest)
-        title = f"Best at t1 = {t1[row]}, t2 = {t2[column]}"
+        row, column = best
+        if self.choice:
+            row, column = map(np.searchsorted, (self.t1, self.t2), self.choice)
+        corners = np.array([[-1, 1, 1, -1], [-1, -1, 1, 1]]) / 2
+        ax.fill(
+            column + corners[0],
+            row + corners[1],
+            fill=False,
+            color="C3",
+            lw=3,
+            clip_on=False,
+            zorder=3,
+        )
+        title = f"{'Chosen' if self.choice else 'Best'} at t1 = {t1[row]}, t2 = {t2[column]}"
+        if self.choice == LOGISTIC:
+            title += "\nThat is the logistic loss"
+        elif self.gain:
+            mean, error = self.gain
+            title += f"\nGain over (1, 1): {mean:+.4f}"
+            title += "" if np.isnan(error) else f", standard error {error:.4f}"
         ax.set(xlabel="t2 (heavier tail →)", ylabel="t1 (more bounded →)", title=title)
         return self
 
@@ -182,10 +225,25 @@ def _pyplot(display: object) -> Any:
     return pyplot
 
 
-def _temperatures(tried: dict[str, Any], fixed: dict[str, Any]) -> list[float]:
+def _temperatures(tried: dict[str, Any], fixed: dict[str, Any]) -> Pair | None:
     """Find t1 and t2 under any step's prefix: as tried, or else as the estimator had them."""
     values = {key.rpartition("__")[2]: value for key, value in [*fixed.items(), *tried.items()]}
-    return [values.get("t1", np.nan), values.get("t2", np.nan)]
+    return (float(values["t1"]), float(values["t2"])) if {"t1", "t2"} <= values.keys() else None
+
+
+def _best_candidates(pairs: list[Pair | None], means: np.ndarray) -> dict[Pair, int]:
+    """Return the position of the candidate with the highest mean score at each pair."""
+    # NaN sorts last, so a failed candidate is written first, and any other replaces it.
+    return {pair: at for at in np.argsort(-means, kind="stable")[::-1] if (pair := pairs[at])}
+
+
+def _paired_gain(scores: np.ndarray, baseline: np.ndarray) -> Pair | None:
+    """Return the mean difference and its standard error. Both have the shape (n_folds,)."""
+    gains = (scores - baseline)[~np.isnan(scores - baseline)]
+    if not len(gains):
+        return None
+    error = gains.std(ddof=1) / np.sqrt(len(gains)) if len(gains) > 1 else np.nan
+    return float(gains.mean()), float(error)
 
 
 def _heat_map(

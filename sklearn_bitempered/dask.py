@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from copy import copy
 from functools import partial
+from operator import attrgetter
 from typing import Any, Self
 
 import numpy as np
@@ -10,10 +11,11 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import check_consistent_length
 from sklearn.utils.validation import check_is_fitted
 
-from ._classifier import BiTemperedClassifier, as_classifier
+from ._classifier import BiTemperedClassifier, as_classifier, weights_of
 from ._migrations import Versioned
 from ._networks.fit import fit_network, settings_for
 from ._networks.settings import resolve_settings
+from ._networks.weightless_classes import WeightedClasses
 from ._utils.warning_classes import warn_once_each
 from ._validation.labels import check_labels, kind_of, name_some
 from ._validation.parameters import draw_seed
@@ -92,6 +94,9 @@ class DaskBiTemperedClassifier(Versioned, ClassifierMixin, BaseEstimator):
         self.random_state = random_state
         self.verbose = verbose
 
+    coef_ = weights_of(attrgetter("estimator_"), "coef_")
+    intercept_ = weights_of(attrgetter("estimator_"), "intercept_")
+
     def __getattr__(self, name: str) -> Any:
         if name.endswith("_") and not name.startswith("_") and "estimator_" in vars(self):
             return getattr(self.estimator_, name)
@@ -123,7 +128,10 @@ class DaskBiTemperedClassifier(Versioned, ClassifierMixin, BaseEstimator):
         resolve_settings(params, n_rows=1, n_features=X.shape[1], n_classes=None)
         rows = DaskRows(X, y, sample_weight, self.class_weight)
         seed = draw_seed(self.random_state)
-        fit = fit_network(settings_for(params, rows), rows, rows.classes, seed=seed)
+        weighted = WeightedClasses(rows.has_weight)
+        fitted_classes = rows.classes[weighted.is_fitted]
+        fit = fit_network(settings_for(params, rows), rows, fitted_classes, seed=seed)
+        fit = fit if rows.has_weight.all() else weighted.widen(fit)
         warn_once_each(fit.diagnostics)
         self.estimator_ = as_classifier(params, fit, rows.classes, names if has_names else None)
         self._column_names = list(map(str, names))  # scikit-learn records only strings

@@ -139,3 +139,21 @@ def test_an_audit_asks_for_the_table_in_memory():
 def test_tags_are_refused_with_the_way_to_fit_them():
     with pytest.raises(ValueError, match="GridSearchCV"):
         DaskBiTemperedClassifier().fit(da.eye(4), da.ones((4, 2)))
+
+
+@pytest.mark.parametrize("kept", [[1, 2], [1]])
+def test_a_class_of_no_weight_stays_as_in_memory(kept):
+    X, y = blobs()
+    X, y = X[np.argsort(y)], np.sort(y)
+    weights = 1.0 * np.isin(y, kept)
+    model = DaskBiTemperedClassifier().fit(*(da.from_array(a, 50) for a in (X, y, weights)))
+    assert model.classes_.tolist() == [0, 1, 2]
+    expected = BiTemperedClassifier().fit(X, y, weights).predict_proba(X)
+    assert_allclose(model.predict_proba(X).compute(), expected, atol=1e-4)
+
+
+def test_assigned_coefficients_reach_the_predictions():
+    X, y = blobs()
+    model = DaskBiTemperedClassifier().fit(X, y)
+    model.coef_, model.intercept_ = np.eye(3, 5), 0
+    assert_allclose(model.decision_function(X).compute(), X[:, :3])

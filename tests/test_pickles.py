@@ -331,3 +331,13 @@ def test_a_later_format_is_refused():
     model = BiTemperedClassifier()
     with pytest.raises(ValueError, match=r"later release.*upgrade"):
         model.__setstate__(model.__getstate__() | {"_format": FORMAT + 1})
+
+
+@pytest.mark.parametrize("release", ["0.2.0", "0.3.0", "0.4.0"])
+def test_a_stored_search_that_weighted_classes_by_itself_can_be_fitted(release):
+    stored = pickle.loads((FOLDER / f"{release}.pkl").read_bytes())
+    searches = [model for model in stored["models"].values() if hasattr(model, "cv_results_")]
+    assert searches
+    for search in searches:
+        assert search.class_weight is search.estimators_[0].validation_loss_curve_ is None
+        assert clone(search).fit(stored["X"], stored["y"]).estimators_[0].class_weight is None

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from datasets import blobs, flip
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy.stats import sem
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
@@ -67,3 +68,31 @@ def test_search_display_from_a_grid_over_one_temperature():
     display = TemperatureSearchDisplay.from_estimator(search, ax=ax)
     assert (display.ax_, display.t1.tolist(), display.t2.tolist()) == (ax, [0.7], [1, 2])
     assert_array_equal(display.scores[0], search.cv_results_["mean_test_score"][::-1])
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_search_display_marks_the_choice_and_its_gain(seed):
+    X, y = blobs(200, 2, separation=0.6, seed=seed)
+    search = BiTemperedClassifierCV(random_state=0).fit(X, flip(y, 0.2))
+    display = TemperatureSearchDisplay.from_estimator(search)
+    assert f"t1 = {search.t1_:g}, t2 = {search.t2_:g}" in display.ax_.get_title()
+    (outline,) = display.ax_.patches
+    column, row = outline.get_xy()[:4].mean(axis=0).astype(int)
+    assert (display.t1[row], display.t2[column]) == (search.t1_, search.t2_)
+    assert display.gain[0] == pytest.approx(display.scores[row, column] - display.scores[-1, 0])
+
+
+def test_search_display_pairs_the_gain_by_fold():
+    X, y = blobs(200, 2, separation=0.6)
+    grid = {"t1": [1, 0.5, 0]}
+    search = GridSearchCV(
+        BiTemperedClassifier(t2=1), grid, scoring="neg_log_loss", refit=lambda _: 2
+    )
+    search.fit(X, flip(y, 0.2))
+    scores = np.array([search.cv_results_[f"split{fold}_test_score"] for fold in range(5)])
+    gains = scores[:, 2] - scores[:, 0]
+    title = TemperatureSearchDisplay.from_estimator(search).ax_.get_title()
+    assert "t1 = 0, t2 = 1" in title
+    assert f"{gains.mean():+.4f}, standard error {sem(gains):.4f}" in title
+    search.set_params(param_grid={"t1": [0.9, 0.5, 0]}).fit(X, y)
+    assert TemperatureSearchDisplay.from_estimator(search).gain is None

@@ -16,8 +16,10 @@ from torch.func import grad, hessian, jacfwd, jacrev, jvp, vmap  # noqa: E402
 from torch.utils._python_dispatch import TorchDispatchMode  # noqa: E402
 
 from sklearn_bitempered.torch import (  # noqa: E402
+    BiTemperedBinaryLoss,
     BiTemperedLoss,
     bi_tempered_logistic_loss,
+    tempered_sigmoid,
     tempered_softmax,
 )
 
@@ -330,3 +332,72 @@ def test_the_documented_skorch_line_predicts_probabilities():
     net = names["net"].set_params(max_epochs=1, verbose=0).fit(X.numpy(), y.numpy())
     expected = bt.tempered_softmax(net.forward(X).numpy(), net.criterion_.t2)
     assert_allclose(net.predict_proba(X.numpy()), expected, rtol=0, atol=1e-6)
+
+
+@pytest.mark.parametrize("device", DEVICES)
+@pytest.mark.parametrize("reduction", ["mean", "sum", "none"])
+@pytest.mark.parametrize("is_soft", [False, True])
+def test_the_binary_loss_at_one_and_one_is_pytorchs(device, reduction, is_soft):
+    activations = 5 * torch.randn(6, 3, dtype=torch.float64, device=device)
+    target = torch.rand_like(activations) if is_soft else torch.rand_like(activations).round()
+    weights = {
+        "weight": torch.rand(6, 1).double(),
+        "pos_weight": torch.tensor([0, 0.5, 7]).double(),
+    }
+    for options in {}, weights:
+        losses = (
+            BiTemperedBinaryLoss(1, 1, reduction=reduction, **options),
+            torch.nn.BCEWithLogitsLoss(reduction=reduction, **options),
+        )
+        ours, theirs = (value_and_gradient(each.to(device), activations, target) for each in losses)
+        torch.testing.assert_close(ours[is_soft:], theirs[is_soft:])
+
+
+@pytest.mark.parametrize(("t1", "t2"), TEMPERATURES)
+def test_the_binary_loss_and_sigmoid_are_numpys(t1, t2):
+    activations = torch.randn(2, 3, 4, dtype=torch.float64)
+    target, cells = torch.rand(2, 3, 4) < 0.5, activations.numpy().ravel()
+    criterion = BiTemperedBinaryLoss(t1, t2, reduction="none")
+    expected = bt.bi_tempered_binary_logistic_loss(cells, 1 * target.numpy().ravel(), t1, t2)
+    assert_allclose(criterion(activations, target).ravel(), expected, atol=1e-12)
+    assert_allclose(tempered_sigmoid(activations, t2).ravel(), bt.tempered_sigmoid(cells, t2))
+    assert torch.autograd.gradcheck(partial(criterion, target=target), activations.requires_grad_())
+    assert tempered_sigmoid(torch.tensor(0.0).half(), t2).dtype == torch.float16
+
+
+def test_the_binary_loss_under_transforms_and_compilation():
+    activations, target = torch.randn(5, 3), torch.rand(5, 3)
+    criterion = BiTemperedBinaryLoss(0.5, 1.5, reduction="sum", pos_weight=torch.ones(3) * 2)
+    expected = value_and_gradient(criterion, activations, target)
+    torch.testing.assert_close(vmap(grad(criterion))(activations, target), expected[1])
+    compiled = torch.compile(criterion, backend="aot_eager", fullgraph=True)
+    torch.testing.assert_close(value_and_gradient(compiled, activations, target), expected)
+
+
+@pytest.mark.parametrize(
+    ("target", "options", "message"),
+    [
+        (torch.zeros(4, 1), {}, "shape of input"),
+        (-torch.ones(4), {}, "between 0 and 1"),
+        (torch.full((4,), torch.nan), {}, "between 0 and 1"),
+        (torch.zeros(4), {"weight": torch.ones(4, 1)}, "weight has the shape"),
+        (torch.zeros(4), {"pos_weight": torch.ones(3)}, "pos_weight has the shape"),
+    ],
+)
+def test_the_binary_loss_refuses(target, options, message):
+    with pytest.raises(ValueError, match=message):
+        BiTemperedBinaryLoss(0.5, 2, **options)(torch.zeros(4), target)
+
+
+@pytest.mark.parametrize("evaluate", [value_and_gradient, transformed_value_and_gradient])
+def test_a_row_of_zeros_in_a_dense_target_is_ignored(evaluate):
+    activations, target = torch.randn(4, 3), torch.eye(4, 3)
+    expected = evaluate(torch.nn.CrossEntropyLoss(), activations, target)
+    torch.testing.assert_close(evaluate(BiTemperedLoss(1, 1), activations, target), expected)
+    activations[3] = torch.nan
+    criterion = BiTemperedLoss(0.5, 2, reduction="sum", label_smoothing=0.1)
+    value, gradient = evaluate(criterion, activations, target)
+    torch.testing.assert_close(
+        (value, gradient[:3]), evaluate(criterion, activations[:3], target[:3])
+    )
+    assert not gradient[3].any()

@@ -35,7 +35,6 @@ def mlp(n_rows: int, n_columns: int, n_classes: int, seed: int) -> BiTemperedCla
         temperatures=((0.5, 1.5),),
         hidden_layer_sizes=(100,),
         ensemble_size=5,
-        class_weight=None,
         random_state=seed,
     )
     if n_rows < LARGE_ROWS:

@@ -11,12 +11,12 @@ from sklearn.dummy import DummyClassifier
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.multioutput import ClassifierChain, MultiOutputClassifier
 from sklearn.utils import _safe_indexing, get_tags
-from sklearn.utils.parallel import Parallel, delayed
+from sklearn.utils.parallel import delayed
 
 from .._data.dataset import Dataset
 from .._data.folds import Fold, mean_by_row
 from .._utils.progress import SILENT, Progress
-from .._utils.threads import openmp_threads_for, thread_map
+from .._utils.threads import openmp_threads_for, run_jobs, thread_map
 from .._utils.warning_classes import without_advice
 from .._validation.features import check_probabilities
 from .._validation.labels import match_columns
@@ -64,7 +64,7 @@ def cross_fit(
             results = list(progress.stage(run(fit_on_thread, folds), len(folds)))
     else:
         tasks = (delayed(fit_fold)(estimator, training, fold, keep_models) for fold in folds)
-        results = list(progress.stage(Parallel(n_jobs, return_as="generator")(tasks), len(folds)))
+        results = list(progress.stage(run_jobs(tasks, n_jobs), len(folds)))
     parts, models = zip(*results, strict=True)
     proba = mean_by_row([test for _, test in folds], list(parts), len(training.data.codes))
     return proba, [model for model in models if model]

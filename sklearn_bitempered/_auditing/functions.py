@@ -87,6 +87,10 @@ def audit_labels(
     """
     metadata = {"sample_weight": sample_weight, "groups": groups}
     given = check_labelled(X, y, metadata, label_proba=label_proba).trusting(trusted_classes)
+    if label_proba is None and not given.data.class_totals.all():
+        raise ValueError(
+            "An audit needs rows of at least 2 classes with a weight above zero; got 1 class."
+        )
     given = given.answering(verified, draw_seed(random_state))
     return run_audit(given, estimator, cv, n_jobs, verbose)[0]
 

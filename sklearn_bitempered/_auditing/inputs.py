@@ -12,6 +12,7 @@ from sklearn.utils import indexable
 from .._audit import with_answers
 from .._data.annotations import read_annotations
 from .._data.dataset import Dataset, check_dataset, check_tagged_dataset
+from .._data.rows import classes_to_fit
 from .._data.votes import Votes
 from .._findings.keys import row_digests
 from .._findings.record import Record
@@ -115,6 +116,8 @@ def check_labelled(
         raise ValueError("y is empty. Pass a table with rows, and a label for each.")
     data = check_dataset(indexable(X)[0], y, weights, classes, label_proba)
     check_some_weight(data.weights.sum())
+    if classes is None and label_proba is None:  # a class of no weight takes no part in an audit
+        data = data.with_classes(classes_to_fit(data.class_totals > 0))
     codes = np.searchsorted(data.classes, y).clip(max=len(data.classes) - 1)
     groups = check_groups(metadata.get("groups"), y)
     metadata = metadata | {"sample_weight": weights_unless_plain(data.weights), "groups": groups}

@@ -16,7 +16,17 @@ from .._utils.threads import thread_map
 from .._validation.features import check_features
 from .._validation.labels import check_classes, check_labels, encode_labels
 from .._validation.weights import check_class_weight, check_sample_weight, check_some_weight
-from .rows import Block, BlockEdit, BlockFunction, Rows, Terms, add_up, sum_of_weights
+from .rows import (
+    Block,
+    BlockEdit,
+    BlockFunction,
+    Rows,
+    Terms,
+    add_up,
+    classes_to_fit,
+    positions_among,
+    sum_of_weights,
+)
 
 # Partial sums are combined this many at a time on the workers, so that one reaches the client.
 FAN_IN = 8
@@ -89,7 +99,10 @@ def _task_name(key: Any) -> str:
 
 
 class DaskRows:
-    """A RowSource. Dask recomputes a lost chunk from its graph, so a fit outlives a worker."""
+    """A RowSource. Dask recomputes a lost chunk from its graph, so a fit outlives a worker.
+
+    `classes` has every label, but the blocks number only those of `classes_to_fit(has_weight)`.
+    """
 
     def __init__(self, X: Any, y: Any, sample_weight: Any, class_weight: Any) -> None:
         if y is None:
@@ -100,25 +113,28 @@ class DaskRows:
         summaries = dask.compute(*map(dask.delayed(_summarise), checked))
         kept = [i for i, summary in enumerate(summaries) if summary[0]]
         check_some_weight(len(kept))
-        counts, is_sparse, labels, totals = zip(*(summaries[i] for i in kept), strict=True)
+        filled = (summary for summary in summaries if len(summary[2]))
+        counts, is_sparse, labels, totals = zip(*filled, strict=True)
         # As objects, or NumPy would make strings of one chunk's numbers.
         is_mixed = len({part.dtype.kind for part in labels}) > 1
         joined = np.concatenate([part.astype(object) if is_mixed else part for part in labels])
         classes, positions = np.unique(check_labels(joined), return_inverse=True)
-        self.classes = check_classes(classes, sum(counts))
         class_totals = np.bincount(positions, np.concatenate(totals))
+        self.classes = check_classes(classes, sum(counts), class_totals > 0)
         factors = check_class_weight(class_weight, classes, class_totals)
+        self.has_weight = factors * class_totals > 0
+        is_fitted = classes_to_fit(self.has_weight)
         self.n_rows = sum(counts)
         self.n_features = X.shape[1]
         self.is_sparse = any(is_sparse)
-        self.n_classes = len(classes)
+        self.n_classes = int(is_fitted.sum())
         self.n_tags = 0
         self.dtype = X.dtype
         self.total_weight = float(factors @ class_totals)
         check_some_weight(self.total_weight)
         self._edits: tuple[BlockEdit, ...] = ()
         self._chunks = dask.persist(
-            *(dask.delayed(_encode)(checked[i], classes, factors) for i in kept)
+            *(dask.delayed(_encode)(checked[i], classes, factors, is_fitted) for i in kept)
         )
 
     def parallel(self) -> AbstractContextManager[Any]:
@@ -174,18 +190,21 @@ def _summarise(
     chunk: tuple[Any, np.ndarray, np.ndarray],
 ) -> tuple[int, bool, np.ndarray, np.ndarray]:
     X, y, weights = chunk
-    labels, positions = np.unique(y[weights > 0], return_inverse=True)
-    return len(positions), issparse(X), labels, np.bincount(positions, weights[weights > 0])
+    labels, positions = np.unique(y, return_inverse=True)
+    return int(np.count_nonzero(weights)), issparse(X), labels, np.bincount(positions, weights)
 
 
 def _encode(
-    chunk: tuple[Any, np.ndarray, np.ndarray], classes: np.ndarray, factors: np.ndarray
+    chunk: tuple[Any, np.ndarray, np.ndarray],
+    classes: np.ndarray,
+    factors: np.ndarray,
+    is_fitted: np.ndarray,
 ) -> tuple[Any, np.ndarray, np.ndarray, int]:
     X, y, weights = chunk
     if not weights.all():
         X, y, weights = X[weights > 0], y[weights > 0], weights[weights > 0]
     labels = encode_labels(y, classes)
-    return X, labels, weights * factors[labels], len(classes)
+    return X, positions_among(is_fitted)[labels], weights * factors[labels], int(is_fitted.sum())
 
 
 def _total(

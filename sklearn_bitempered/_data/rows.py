@@ -87,6 +87,18 @@ def sum_by_class(labels: np.ndarray, weights: np.ndarray, n_classes: int) -> np.
     return np.bincount(labels, weights, n_classes) if labels.ndim == 1 else weights @ labels
 
 
+def classes_to_fit(has_weight: np.ndarray) -> np.ndarray:
+    """Return a mask of the classes that have a weight. If only one has, add another as a rival."""
+    is_fitted = has_weight.copy()
+    is_fitted[np.argmin(has_weight)] |= has_weight.sum() < 2
+    return is_fitted
+
+
+def positions_among(is_kept: np.ndarray) -> np.ndarray:
+    """Return each class's position among the kept ones. The others get any valid position."""
+    return (np.cumsum(is_kept) - 1).clip(0)
+
+
 def hard_labels(labels: np.ndarray) -> np.ndarray:
     """Replace distributions by their likeliest classes, and return other `labels` as they are."""
     return labels.argmax(axis=1) if labels.dtype.kind == "f" else labels

@@ -16,18 +16,19 @@ from .model import Network
 from .settings import Settings
 from .training import Problem
 
-# Steps are sized for a spread of at most 1, so a column below QUIET_SPREAD is hardly learnt. Rare
-# words are that small too, so the warning also needs it below DWARFED times the largest spread.
+# A column with a spread below QUIET_SPREAD needs a large weight, which the penalty forbids and a
+# minibatch solver hardly reaches. Rare words are that small too, so the warning also needs the
+# spread to be below DWARFED times the largest.
 QUIET_SPREAD, DWARFED = 0.03, 1e-5
 # Smoothing and the penalty can leave a sound fit a little above the loss of a uniform guess.
 WORSE_THAN_CHANCE = 1.2
 
 
 def diagnose(
-    settings: Settings, problem: Problem, result: Result, classes: np.ndarray
+    settings: Settings, problem: Problem, result: Result, classes: np.ndarray, columns: Columns
 ) -> tuple[Warning, ...]:
     found = (
-        _unreachable_columns(settings, problem.columns),
+        _unreachable_columns(settings, columns),
         _unconverged(settings, problem, result),
         _unpredicted_classes(problem, result.parameters, classes),
     )
@@ -35,8 +36,10 @@ def diagnose(
 
 
 def _unreachable_columns(settings: Settings, columns: Columns) -> Warning | None:
-    spread = columns.spread[columns.spread > 0]
-    if settings.is_preconditioned or not len(spread):
+    # Rounding can leave a constant column of a sparse matrix with a tiny spread.
+    spread = columns.spread[columns.spread > DWARFED * np.abs(columns.centre).clip(max=1)]
+    is_scale_free = settings.is_preconditioned and settings.alpha == 0
+    if is_scale_free or not len(spread):
         return None
     if spread.min() >= min(QUIET_SPREAD, DWARFED * spread.max()):
         return None

@@ -31,7 +31,7 @@ class FilledColumns(NamedTuple):
         return cls(is_filled) if is_worthwhile else None
 
     def narrow(self, data: Dataset) -> Dataset:
-        return replace(data, X=data.X[:, np.flatnonzero(self.is_filled)])
+        return data.with_columns(np.flatnonzero(self.is_filled))
 
     def widen(self, fit: NetworkFit) -> NetworkFit:
         """Return a fit to the narrow table as one to the whole, with zeros for the rest."""

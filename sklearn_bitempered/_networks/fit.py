@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -9,9 +10,10 @@ import numpy as np
 from .._data.dataset import Dataset
 from .._data.rows import Rows, RowSource, class_totals, hard_labels, sum_by_class
 from .._solvers.stopping import Result
+from .._utils.callbacks import UNOBSERVED, Observer
 from .._validation.parameters import is_auto
 from .._validation.weights import check_some_weight, check_tag_weight
-from .columns import measure_columns
+from .columns import Columns, measure_columns
 from .diagnostics import diagnose
 from .empty_columns import FilledColumns
 from .fitted import FittedNetwork, NetworkFit
@@ -20,6 +22,7 @@ from .recalibration import find_scaling
 from .settings import SMALL_DATA, Settings, resolve_settings
 from .span import Span, suits_span
 from .training import Problem, pose, survey, train
+from .weightless_classes import WeightedClasses
 
 # A table of up to SMALL_DATA rows can hardly spare a holdout, so N_GUIDES networks trained on folds
 # (the guides) choose the stopping epoch. On at most FEW_ROWS they cannot tell epochs apart.
@@ -30,35 +33,71 @@ RARE_SHARE, RARE_ROWS, RARE_PATIENCE, RARE_TIE = 0.1, 200, 3, 0.02
 
 
 def fit_dataset(
-    params: Mapping[str, Any], data: Dataset, seed: int, start: FittedNetwork | None = None
+    params: Mapping[str, Any],
+    data: Dataset,
+    seed: int,
+    start: FittedNetwork | None = None,
+    observer: Observer[NetworkFit] = UNOBSERVED,
 ) -> NetworkFit:
     """Do all that BiTemperedClassifier's `params` ask: weight classes, hold rows out, and fit."""
     if start is None and (filled := FilledColumns.of(data)):
-        return filled.widen(fit_dataset(params, filled.narrow(data), seed))
+        observer = observer.through(filled.widen)
+        return filled.widen(fit_dataset(params, filled.narrow(data), seed, None, observer))
     data = data.weighted_by(params["class_weight"])
     check_some_weight(data.weights.sum())
+    if not (weighted := WeightedClasses.of(data)):
+        return _fit_weighted(params, data, seed, start, observer)
+    start = start and weighted.narrow_network(start)
+    observer = observer.through(weighted.widen)
+    return weighted.widen(_fit_weighted(params, weighted.narrow(data), seed, start, observer))
+
+
+def _fit_weighted(
+    params: Mapping[str, Any],
+    data: Dataset,
+    seed: int,
+    start: FittedNetwork | None,
+    observer: Observer[NetworkFit],
+) -> NetworkFit:
+    """Choose the rows that decide when to stop, if any, and fit."""
     rows = data.rows()
     rng = np.random.default_rng(seed)
     settings = settings_for(params, rows)
     is_our_choice = is_auto(params["early_stopping"])
-    if is_our_choice and start is None and _needs_guides(settings, rows):
+    training, holdout = rows, None
+    if data.holdout:
+        holdout = _users_holdout(data.holdout, is_our_choice or settings.early_stopping)
+        settings = replace(settings, is_holdout_given=True)
+    elif is_our_choice and start is None and _needs_guides(settings, rows):
         guides = [(data.rows(kept), data.rows(held)) for kept, held in data.deal(N_GUIDES, rng)]
         settings = _lenient_if_rare(settings, rows)
-        return fit_in_step(settings, [(rows, None), *guides], data.classes, seed)[0]
-    if settings.early_stopping:
+        first: Observer[list[NetworkFit]] = observer.through(itemgetter(0))
+        return fit_in_step(settings, [(rows, None), *guides], data.classes, seed, first)[0]
+    elif settings.early_stopping:
         kept, held = data.hold_out(settings.validation_fraction, rng)
         if len(held):
-            settings = _lenient_if_rare(settings, rows) if is_our_choice else settings
-            rows, holdout = data.rows(kept), data.rows(held)
-            return fit_network(
-                settings, rows, data.classes, start=start, holdout=holdout, seed=seed
-            )
-        if not is_our_choice:
+            training, holdout = data.rows(kept), data.rows(held)
+        elif not is_our_choice:
             raise ValueError(
                 "There are too few rows in each class to hold any out. Set early_stopping=False, "
                 "or raise validation_fraction."
             )
-    return fit_network(settings, rows, data.classes, start=start, seed=seed)
+    if holdout and is_our_choice:
+        settings = _lenient_if_rare(settings, rows)
+    return fit_network(
+        settings, training, data.classes, start=start, holdout=holdout, seed=seed, observer=observer
+    )
+
+
+def _users_holdout(holdout: Dataset, may_stop_early: bool) -> Rows:
+    if not may_stop_early:
+        raise ValueError(
+            "X_val and y_val decide when to stop, but early_stopping is False. Set it to 'auto', "
+            "or leave them out."
+        )
+    if not holdout.weights.any():
+        raise ValueError("y_val has only classes whose weight is 0. Add rows of the other classes.")
+    return holdout.rows()
 
 
 def _needs_guides(settings: Settings, rows: Rows) -> bool:
@@ -93,38 +132,52 @@ def fit_network(
     start: FittedNetwork | None = None,
     holdout: Rows | None = None,
     seed: int = 0,
+    observer: Observer[NetworkFit] = UNOBSERVED,
 ) -> NetworkFit:
     surveyed = survey(settings, rows)
+    columns = surveyed.columns
+    span = None
     if settings.is_preconditioned and holdout is None and suits_span(rows, surveyed):
         assert isinstance(rows, Rows)
-        columns = surveyed.columns
         span = Span(rows, columns.centre)
+        rows = span.rows
+        start = start and span.project(start)
         # No outlier search here: the coordinates are triangular, and the diagonal would look wild.
-        inner = Survey(measure_columns(span.rows, span.rows.dtype, settings.fit_intercept), None)
-        problem = pose(settings, span.rows, inner, start and span.project(start), None, seed)
-        fit = _finish(settings, problem, train(settings, [problem])[0], classes)
-        network = span.lift(fit.network, columns.centre.dtype)
-        return replace(fit, network=network, stream=fit.stream | columns._asdict())
+        surveyed = Survey(measure_columns(rows, rows.dtype, settings.fit_intercept), None)
     problem = pose(settings, rows, surveyed, start, holdout, seed)
-    return _finish(settings, problem, train(settings, [problem])[0], classes)
+
+    def finish(results: list[Result]) -> NetworkFit:
+        fit = _finish(settings, problem, results[0], classes, columns)
+        return replace(fit, network=span.lift(fit.network, columns.centre.dtype)) if span else fit
+
+    return finish(train(settings, [problem], observer.through(finish)))
 
 
 def fit_in_step(
-    settings: Settings, splits: Sequence[tuple[Rows, Rows | None]], classes: np.ndarray, seed: int
+    settings: Settings,
+    splits: Sequence[tuple[Rows, Rows | None]],
+    classes: np.ndarray,
+    seed: int,
+    observer: Observer[list[NetworkFit]] = UNOBSERVED,
 ) -> list[NetworkFit]:
     """Fit a network to each (training, holdout) split, and stop all at the best epoch overall."""
     problems: list[Problem] = []
     for number, (rows, holdout) in enumerate(splits):
         shared = replace(settings, alpha=problems[0].alpha) if problems else settings
         problems.append(pose(shared, rows, survey(settings, rows), None, holdout, seed + number))
-    finished = zip(problems, train(settings, problems), strict=True)
-    return [_finish(settings, problem, result, classes) for problem, result in finished]
+
+    def finish(results: list[Result]) -> list[NetworkFit]:
+        pairs = zip(problems, results, strict=True)
+        return [_finish(settings, each, result, classes, each.columns) for each, result in pairs]
+
+    return finish(train(settings, problems, observer.through(finish)))
 
 
 def _finish(
-    settings: Settings, problem: Problem, result: Result, classes: np.ndarray
+    settings: Settings, problem: Problem, result: Result, classes: np.ndarray, columns: Columns
 ) -> NetworkFit:
-    stream = problem.columns._asdict() | {"is_alpha_chosen": settings.alpha is None}
+    """`columns` are those of X, where the problem's may be coordinates in the span of the rows."""
+    stream = columns._asdict() | {"is_alpha_chosen": settings.alpha is None}
     if settings.alpha is None and not settings.hidden_layer_sizes:
         result, stream["scaling"] = _rescaled(problem, result)
     return NetworkFit(
@@ -134,7 +187,8 @@ def _finish(
         problem.rows.total_weight,
         problem.rows.n_rows,
         stream,
-        diagnose(settings, problem, result, classes),
+        diagnose(settings, problem, result, classes, columns),
+        result.holdout_curve,
     )
 
 

@@ -21,6 +21,16 @@ def winning_class(scores: np.ndarray) -> np.ndarray:
     return scores.argmax(axis=1) if scores.shape[1] > 1 else (scores[:, 0] > 0).astype(np.intp)
 
 
+def as_activations(outputs: np.ndarray) -> np.ndarray:
+    """Give the last axis an entry for each class. Two classes' one output a is [-a/2, a/2]."""
+    return outputs if outputs.shape[-1] > 1 else outputs * np.array([-0.5, 0.5], outputs.dtype)
+
+
+def as_outputs(activations: np.ndarray) -> np.ndarray:
+    """Undo `as_activations`."""
+    return np.ascontiguousarray(activations if activations.shape[-1] > 2 else np.diff(activations))
+
+
 @dataclass(frozen=True, eq=False)
 class FittedNetwork:
     """Layers that act on X itself, and whose outputs are the tempered softmax's activations."""
@@ -47,12 +57,18 @@ class FittedNetwork:
     def n_classes(self) -> int:
         return 2 if self.has_tags else max(2, self.sizes[-1])
 
+    def with_last_layer(self, weights: np.ndarray, intercepts: np.ndarray) -> FittedNetwork:
+        return replace(self, layers=[*self.layers[:-1], (weights, intercepts)])
+
     def parameters_for(self, network: Network) -> np.ndarray:
         """Undo `publish`, so that training can go on."""
         if network.sizes != self.sizes:
+            change = f"hidden_layer_sizes changed from {self.sizes[1:-1]} to {network.sizes[1:-1]}"
+            if network.sizes[1:-1] == self.sizes[1:-1]:  # the weights were assigned
+                change = f"coef_ has the shape {self.sizes[::-1]}, not {network.sizes[::-1]}"
             raise ValueError(
-                f"hidden_layer_sizes changed from {self.sizes[1:-1]} to {network.sizes[1:-1]}, so "
-                "training cannot go on from the old weights. Call fit with warm_start=False."
+                f"{change}, so training cannot go on from the old weights. Call fit with "
+                "warm_start=False."
             )
         return network.adopt(self.layers, ScaledLoss(self.n_classes, self.t1, self.t2).output_scale)
 
@@ -108,12 +124,30 @@ class NetworkFit:
     rows_seen: int
     stream: dict[str, Any]
     diagnostics: tuple[Warning, ...] = ()
+    holdout_curve: list[float] | None = None
 
     @property
     def minimum(self) -> FittedNetwork:
         """The network as the solver left it, before any rescaling. A warm start begins there."""
+        network = self.readmitting(True).network
         if not self.stream.get("scaling"):
-            return self.network
+            return network
         slope, shifts = self.stream["scaling"]
-        ((weights, intercepts),) = self.network.layers
-        return replace(self.network, layers=[(weights / slope, (intercepts - shifts) / slope)])
+        ((weights, intercepts),) = network.layers
+        return network.with_last_layer(weights / slope, (intercepts - shifts) / slope)
+
+    def readmitting(self, has_weight: np.ndarray | bool) -> NetworkFit:
+        """Give a typical intercept to the ruled-out classes that have a weight again.
+
+        From so low a score, training would never bring them back.
+        """
+        if (is_ruled_out := self.stream.get("is_ruled_out")) is None:
+            return self
+        weights, intercepts = self.network.layers[-1]
+        intercepts = as_activations(intercepts)
+        intercepts = np.where(
+            is_ruled_out & has_weight, intercepts[~is_ruled_out].mean(), intercepts
+        )
+        network = self.network.with_last_layer(weights, as_outputs(intercepts))
+        stream = self.stream | {"is_ruled_out": is_ruled_out & np.logical_not(has_weight)}
+        return replace(self, network=network, stream=stream)

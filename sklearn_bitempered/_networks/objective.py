@@ -3,14 +3,19 @@
 [sum_i s_i ScaledLoss(f(x_i), y_i) + alpha / 2 |W|^2] / sum_i s_i
 """
 
+import math
 from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
+from scipy.optimize import minimize_scalar
 
-from .._data.rows import Block, RowSource, Terms
+from .._data.rows import Block, Rows, RowSource, Terms
 from .._loss.scaled import ScaledLoss
 from .model import Layers, Network
+
+# On rows that are all predicted right, the best factor would be infinite.
+MAX_SHARPENING = 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +40,24 @@ class NetworkLoss:
         return rows.total(
             lambda block: (self.evaluate(layers, block, rows.total_weight),), self.network.row_cost
         )[0]
+
+    def sharpened_mean(self, parameters: np.ndarray, rows: Rows) -> float:
+        """Return the lowest mean loss that multiplying the outputs by a factor of 1 or more gives.
+
+        A model of noisy labels is underconfident on clean ones. Its plain loss there goes on
+        falling as it grows bolder, long after it has begun to learn the noise.
+        """
+        network = self.network
+        layers = network.layers(parameters.astype(network.dtype))
+        outputs = rows.by_row(lambda block: network.forward(layers, block.X)[-1], network.row_cost)
+
+        def loss_at(log_factor: float) -> float:
+            sharpened = math.exp(log_factor) * outputs
+            return self.scaled.evaluate(sharpened, rows.labels, rows.weights, rows.total_weight)
+
+        bounds = 0, math.log(MAX_SHARPENING)
+        found = minimize_scalar(loss_at, bounds=bounds, options={"xatol": 0.02})
+        return min(loss_at(0), float(found.fun))  # the search never tries the bound itself
 
     def terms(self, parameters: np.ndarray, total_weight: float, block: Block) -> Terms:
         network = self.network

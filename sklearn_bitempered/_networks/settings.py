@@ -58,6 +58,7 @@ class Settings:
     n_iter_no_change: int
     verbose: int
     holdout_tie: float = HOLDOUT_TIE  # as in Holdout
+    is_holdout_given: bool = False  # by the user, so that its labels may be cleaner than the rest
     tag_weights: np.ndarray | None = None  # as in ScaledLoss
 
     @property

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from .._data.rows import Rows, weight_of_a_row
+from .._data.rows import Rows, class_totals, weight_of_a_row
 from .._loss.kernels import working_dtype
 from .._solvers.minibatch import new_state
 from .._solvers.stopping import refuse_divergence, report_iteration
@@ -33,6 +33,8 @@ def continue_stream(
     start, stream, loss_curve, weight_seen, rows_seen = None, {}, [], rows.total_weight, 0
     dtype = rows.dtype
     if previous is not None:
+        if "is_ruled_out" in previous.stream:
+            previous = previous.readmitting(class_totals(rows) > 0)
         start = previous.network
         stream = deepcopy(previous.stream)
         loss_curve = previous.loss_curve

@@ -16,6 +16,7 @@ from .._loss.scaled import ScaledLoss
 from .._solvers.lbfgs import lbfgs
 from .._solvers.minibatch import new_state
 from .._solvers.stopping import Holdout, Iterate, Plateau, Result, run_in_step
+from .._utils.callbacks import Observer
 from .._utils.threads import Map
 from .auto_alpha import AlphaChoice, choose_alpha
 from .columns import Columns, measure_columns
@@ -139,7 +140,9 @@ def build_loss(settings: Settings, columns: Columns, rows: RowSource) -> Network
     return NetworkLoss(network, scaled)
 
 
-def train(settings: Settings, problems: list[Problem]) -> list[Result]:
+def train(
+    settings: Settings, problems: list[Problem], observer: Observer[list[Result]]
+) -> list[Result]:
     """Minimise the objective, or with holdouts return the iterate that does best on them.
 
     Several problems, the folds of a search, advance in step and share one stopping point.
@@ -147,7 +150,6 @@ def train(settings: Settings, problems: list[Problem]) -> list[Result]:
     network = problems[0].loss.network
     has_holdout = any(problem.holdout for problem in problems)
     with ExitStack() as stack:
-        stack.enter_context(np.errstate(all="ignore"))
         run: Map = map
         if settings.solver == "lbfgs":
             stack.enter_context(problems[0].rows.parallel())
@@ -160,20 +162,24 @@ def train(settings: Settings, problems: list[Problem]) -> list[Result]:
             rule = Holdout(settings.holdout_tol, settings.n_iter_no_change, settings.holdout_tie)
         total_weight = sum(each.holdout.total_weight for each in problems if each.holdout)
         tasks = list(zip(runs, problems, strict=True))
-        steps = (
-            list(run(partial(_advance, total_weight), tasks)) for _ in range(settings.max_iter)
-        )
-        return run_in_step(steps, rule, settings.verbose)
+
+        def advance() -> list[Iterate]:
+            return list(run(partial(_advance, settings, total_weight), tasks))
+
+        return run_in_step(advance, settings.max_iter, rule, observer, settings.verbose)
 
 
-def _advance(total_weight: float, task: tuple[Iterator[Iterate], Problem]) -> Iterate:
+def _advance(
+    settings: Settings, total_weight: float, task: tuple[Iterator[Iterate], Problem]
+) -> Iterate:
     """Return a run's next iterate, with its share of the mean loss on all holdouts."""
     run, problem = task
     with np.errstate(all="ignore"):
         iterate = next(run)
         if problem.holdout is None:
             return iterate
-        loss = problem.loss.mean(iterate.parameters, problem.holdout)
+        measure = problem.loss.sharpened_mean if settings.is_holdout_given else problem.loss.mean
+        loss = measure(iterate.parameters, problem.holdout)
     return iterate._replace(holdout_loss=loss * problem.holdout.total_weight / total_weight)
 
 

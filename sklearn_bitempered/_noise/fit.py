@@ -16,7 +16,6 @@ from .._utils.threads import thread_map
 from .likelihood import Likelihood, Parameters
 from .model import NoiseModel
 from .observations import Observations
-from .signal import has_signal
 
 # From a low rate, the fit may stop early and take the noise for a flat classifier.
 STARTING_RATE = 0.3
@@ -78,37 +77,6 @@ def fit_noise_model(
         simple, rich = as_model(uniform.parameters), as_model(uneven.parameters)
     belief = _belief_in_uneven(observed, likelihood, uniform, uneven, simple, rich)
     return simple.mixed_with(rich, belief) if belief else simple
-
-
-def debiasing_weights(
-    proba: np.ndarray, labels: np.ndarray, weights: np.ndarray
-) -> np.ndarray | None:
-    """Return class weights that undo the labels' drift toward some classes, as far as it shows.
-
-    Weighting a class by w adds log w to its log-probability, so exp(b / s) moves the boundaries
-    to where the true class changes.
-    """
-    observed = _sample(Observations.of_labels([proba], labels, weights))
-    if not has_signal(observed):
-        return None
-    with thread_map():
-        likelihood = Likelihood(observed)
-        uniform = _fit_uniform(likelihood)
-        uneven = _fit_uneven(likelihood, uniform)
-        models = (
-            NoiseModel.at(likelihood, fit.parameters, observed.votes) for fit in (uniform, uneven)
-        )
-        belief = _belief_in_uneven(observed, likelihood, uniform, uneven, *models)
-        if not belief:
-            return None
-        # Uneven noise may move no boundary, as where each class loses as many rows as it gains.
-        unbiased = uneven.parameters._replace(bias=np.zeros(likelihood.k))
-        gain = _minimise(likelihood, unbiased, ("bias",)).cost - uneven.cost
-    if gain < CHANCE_GAIN + (likelihood.k - 1) / 2:  # each free offset gains a half by chance
-        return None
-    shifts = uneven.parameters.bias / np.exp(uneven.parameters.log_sharpness)
-    factors = np.exp(belief * np.clip(shifts, -2, 2))
-    return factors / np.average(factors[labels], weights=weights)
 
 
 def _belief_in_uneven(

@@ -44,13 +44,13 @@ def fit_batch(grid: Grid, batch: Batch, data: Dataset, folds: list[Fold]) -> Fol
     (candidate,) = batch.candidates
     fits: Sequence[NetworkFit | Exception]
     try:
-        fits = fit_mlps(grid, candidate, data, folds)
+        fits = _fit_mlps(grid, candidate, data, folds)
     except (ValueError, ArithmeticError) as error:
         fits = [error] * len(folds)
     yield from ((candidate, fold, fit) for fold, fit in enumerate(fits))
 
 
-def fit_mlps(
+def _fit_mlps(
     grid: Grid, candidate: Candidate, data: Dataset, folds: list[Fold]
 ) -> list[NetworkFit]:
     """Return a network for each fold, all stopped at the epoch that is best over the folds."""

@@ -24,8 +24,6 @@ class Trial(NamedTuple):
     fit: NetworkFit | None = None
     brier: float = np.nan
     is_right: np.ndarray | None = None  # of shape (n_test_rows,)
-    # Some positions among the test rows, and their probabilities, of shape (n_kept, n_classes).
-    sample: tuple[np.ndarray, np.ndarray] | None = None
 
 
 def tabulate(candidates: Sequence[Candidate], trials: list[Trial], n_folds: int) -> dict[str, Any]:

@@ -1,15 +1,16 @@
 """Score every candidate on every fold."""
 
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
-from sklearn.utils.parallel import Parallel, delayed
+from sklearn.utils.parallel import delayed
 
-from .._data.blocks import LARGE_SAMPLE, sample_rows
 from .._data.dataset import Dataset
 from .._data.folds import Fold
 from .._networks.fitted import NetworkFit
 from .._utils.progress import Progress
+from .._utils.threads import run_jobs
 from .candidates import Candidate, Grid
 from .fits import Batch, fit_batch, make_batches
 from .results import Trial, rank, tabulate
@@ -36,8 +37,7 @@ def search(
     batches = make_batches(grid, len(folds))
     tasks = (delayed(_try)(grid, batch, data, folds, scorer) for batch in batches)
     trials: list[Trial] = []
-    results = Parallel(n_jobs, return_as="generator")(tasks)
-    for done, found in enumerate(progress.stage(results, len(batches)), start=1):
+    for done, found in enumerate(progress.stage(run_jobs(tasks, n_jobs), len(batches)), start=1):
         trials += found
         progress.say(f"[{done}/{len(batches)}] {_describe_best(found)}")
     table = tabulate(grid.candidates, trials, len(folds))
@@ -54,12 +54,12 @@ def _try(
 ) -> list[Trial]:
     """Fit a batch, and score each fit on its fold's test rows."""
     trials = []
+    test_rows = lru_cache(1)(lambda fold: data.take(folds[fold][1]))  # a path of alphas shares them
     for candidate, fold, fit in fit_batch(grid, batch, data, folds):
         if isinstance(fit, Exception):
             trials.append(Trial(candidate, fold, np.nan, str(fit)))
             continue
-        test = data.take(folds[fold][1])
-        trial = _score_accuracy(candidate, fold, fit, test, LARGE_SAMPLE // len(folds) + 1)
+        trial = _score_accuracy(candidate, fold, fit, test_rows(fold))
         if scorer is not None:
             try:
                 score, warning = scorer(candidate, fit, folds[fold][1])
@@ -72,22 +72,18 @@ def _try(
     return trials
 
 
-def _score_accuracy(
-    candidate: Candidate, fold: int, fit: NetworkFit, test: Dataset, n_kept: int
-) -> Trial:
-    """Score a fit on its `test` rows, and keep its probabilities for at most `n_kept` of them.
+def _score_accuracy(candidate: Candidate, fold: int, fit: NetworkFit, test: Dataset) -> Trial:
+    """Score a fit on its `test` rows.
 
     On small tables, the checks of scikit-learn's metrics would take longer than a fit.
     """
     proba = fit.network.predict_proba(test.X)
     shares = test.weights / test.weights.sum()
-    kept = sample_rows(len(proba), n_kept)
-    sample = kept, proba[kept].astype(np.float32)
     is_right = proba.argmax(axis=1) == test.codes
     proba[np.arange(len(proba)), test.codes] -= 1
     brier = float(shares @ np.einsum("ij,ij->i", proba, proba))
     accuracy = float(np.average(is_right, weights=test.weights))
-    return Trial(candidate, fold, accuracy, brier=brier, is_right=is_right, sample=sample)
+    return Trial(candidate, fold, accuracy, brier=brier, is_right=is_right)
 
 
 def _describe_best(trials: list[Trial]) -> str:

@@ -1,10 +1,12 @@
 """Run solvers, and decide when to stop and which iterate to keep."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
+
+from .._utils.callbacks import Observer
 
 
 class Iterate(NamedTuple):
@@ -17,7 +19,8 @@ class Iterate(NamedTuple):
 class Result(NamedTuple):
     parameters: np.ndarray
     loss_curve: list[float]
-    verdict: str | None
+    verdict: str | None  # as in Iterate, or "stopped" by a callback; None at the limit of steps
+    holdout_curve: list[float] | None
 
 
 class Holdout(NamedTuple):
@@ -40,17 +43,29 @@ class Plateau:
 
 
 def run_in_step(
-    steps: Iterator[list[Iterate]], holdout: Holdout | None, verbose: int
+    advance: Callable[[], list[Iterate]],
+    max_iter: int,
+    holdout: Holdout | None,
+    observer: Observer[list[Result]],
+    verbose: int,
 ) -> list[Result]:
     """Return each run's last iterate, or the iterates that together do best on the holdout.
 
-    Each of the `steps` has an iterate from every run.
+    Each call of `advance` takes a step in every run.
     """
     values: list[list[float]] = []
+    scores: list[float] = []
     best: list[np.ndarray] = []
     plateau = Plateau()
     verdict = None
-    for iterates in steps:
+
+    def results() -> list[Result]:
+        pairs = zip(best, np.transpose(values).tolist(), strict=True)
+        return [Result(*pair, verdict, scores.copy() if holdout else None) for pair in pairs]
+
+    while not verdict and len(values) < max_iter:
+        observer.begin_step()
+        iterates = advance()
         for iterate in iterates:
             refuse_divergence(iterate.parameters, iterate.value)
         values.append([iterate.value for iterate in iterates])
@@ -60,17 +75,16 @@ def run_in_step(
         if holdout is None:
             best = latest
         else:
-            score = sum(iterate.holdout_loss for iterate in iterates)
+            scores.append(score := float(sum(iterate.holdout_loss for iterate in iterates)))
             best = latest if not best or score < plateau.lowest + holdout.tie else best
             remark = f", holdout loss {score:.6f}"
             if plateau.update(score, holdout.margin) >= holdout.patience:
                 verdict = "converged"
         if verbose:
             report_iteration(len(values), float(np.mean(values[-1])), remark)
-        if verdict:
-            break
-    curves = np.transpose(values).tolist()
-    return [Result(*pair, verdict) for pair in zip(best, curves, strict=True)]
+        if observer.end_step(results):
+            verdict = "stopped"
+    return results()
 
 
 def report_iteration(number: int, value: float, remark: str = "") -> None:

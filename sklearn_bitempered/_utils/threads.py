@@ -1,9 +1,9 @@
-"""A thread pool that takes over BLAS's threads for the length of one call or fit."""
+"""Share work: in a thread pool that takes over BLAS's threads for one call, or through joblib."""
 
 import os
 import threading
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
 from contextvars import copy_context
@@ -11,6 +11,8 @@ from functools import cache, partial
 from operator import call
 from typing import Any
 
+from joblib import effective_n_jobs
+from sklearn.utils.parallel import Parallel
 from threadpoolctl import ThreadpoolController
 
 # On fewer rows OpenMP's threads gain little, and on a busy machine lose much.
@@ -91,6 +93,17 @@ class _Pool:
 def _bind(function: Callable[[Any], Any], tasks: list[Any]) -> list[Callable[[], Any]]:
     """Return a call for each task, which sees the context variables of this thread."""
     return [partial(copy_context().run, function, task) for task in tasks]
+
+
+def run_jobs(tasks: Iterable[Any], n_jobs: int | None) -> Iterable[Any]:
+    """Run joblib's delayed `tasks`. Results come in order, and one by one if the backend can."""
+    try:
+        parallel = Parallel(n_jobs, return_as="generator")
+    except ValueError:  # the backend "multiprocessing" returns only lists
+        # It forks, and a child hangs if it starts OpenMP threads after its parent has used them.
+        with _libraries("openmp").limit(limits=1 if effective_n_jobs(n_jobs) > 1 else None):
+            return Parallel(n_jobs)(tasks)
+    return parallel(tasks)
 
 
 def openmp_threads_for(n_rows: int, n_at_once: int = 1) -> AbstractContextManager[Any]:

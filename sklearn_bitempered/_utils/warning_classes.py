@@ -39,8 +39,8 @@ def warn(warning: Warning) -> None:
         return
     frame = inspect.currentframe()
     level = 1
-    package = __name__.partition(".")[0]
-    while frame and frame.f_globals.get("__name__", "").partition(".")[0] == package:
+    ours = __name__.partition(".")[0] + ".", "sklearn.callback."  # the latter wraps `fit`
+    while frame and f"{frame.f_globals.get('__name__')}.".startswith(ours):
         frame, level = frame.f_back, level + 1
     warnings.warn(warning, stacklevel=level)
 

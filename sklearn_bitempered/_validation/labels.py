@@ -141,22 +141,28 @@ def check_groups(groups: Any, y: np.ndarray) -> Any:
     return np.array(list(map(str, whole)), dtype=object)
 
 
-def check_classes(classes: np.ndarray, n_rows: float = math.inf) -> np.ndarray:
-    """Refuse a single class, and warn of classes that are probably not what was meant."""
+def check_classes(
+    classes: np.ndarray, n_rows: float = math.inf, has_weight: Any = True
+) -> np.ndarray:
+    """Refuse a single class, and warn of classes that are probably not what was meant.
+
+    Only classes that have a weight get a warning. `has_weight` may be a mask of shape (n_classes,).
+    """
     if len(classes) < 2:
         raise ValueError(
-            "Training needs rows of at least 2 classes with a weight above zero; got "
+            "Training needs rows of at least 2 classes; got "
             f"{len(classes)} class: {classes.tolist()}."
         )
-    if FEW_ROWS < n_rows < 2 * len(classes):
+    used = classes[np.broadcast_to(has_weight, classes.shape)]
+    if FEW_ROWS < n_rows < 2 * len(used):
         warn(
             LabelWarning(
-                f"y has {len(classes):,} classes in {n_rows:,} rows. Is it an ID column, or the "
+                f"y has {len(used):,} classes in {n_rows:,} rows. Is it an ID column, or the "
                 "target of a regression? Pass the column that holds the classes."
             )
         )
     if kind_of(classes) == "strings":
-        _warn_of_odd_spellings(classes.tolist())
+        _warn_of_odd_spellings(used.tolist())
     return classes
 
 

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+from sklearn.utils import compute_class_weight
 
 from .features import check_finite_array
 from .labels import name_some
@@ -31,12 +32,17 @@ def check_class_weight(class_weight: Any, classes: np.ndarray, totals: np.ndarra
     if class_weight is None:
         return np.ones(len(classes))
     if isinstance(class_weight, str) and class_weight == "balanced":
-        present = totals > 0
-        return totals.sum() / present.sum() / np.where(present, totals, np.inf)
+        balanced = np.zeros(len(classes))
+        present = np.flatnonzero(totals > 0)
+        balanced[present] = compute_class_weight(
+            class_weight, classes=present, y=present, sample_weight=totals[present]
+        )
+        return balanced
     if not isinstance(class_weight, Mapping):
         raise ValueError(
-            "class_weight must be None, 'balanced', a dict, or in BiTemperedClassifierCV 'auto'; "
-            f"got {class_weight!r}."
+            f"class_weight must be None, 'balanced' or a dict; got {class_weight!r}. To undo a "
+            "drift of wrong labels toward some classes, wrap the model in "
+            "NoiseCalibratedClassifier."
         )
     labels = classes.tolist()
     unknown = [label for label in class_weight if label not in labels]

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from datasets import blobs, flip
+from joblib import parallel_config
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning, FitFailedWarning
@@ -12,7 +13,12 @@ from sklearn.model_selection import GridSearchCV, GroupKFold, KFold, ShuffleSpli
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from sklearn_bitempered import BiTemperedClassifier, BiTemperedClassifierCV
+from sklearn_bitempered import (
+    BiTemperedClassifier,
+    BiTemperedClassifierCV,
+    NoiseCalibratedClassifier,
+    audit_labels,
+)
 from sklearn_bitempered._data.dataset import check_dataset
 from sklearn_bitempered._data.folds import make_folds
 from sklearn_bitempered._networks import fit
@@ -56,14 +62,31 @@ def test_tuning_beats_the_defaults(noisy_digits):
     assert search.score(X_test, y_test) > BiTemperedClassifier().fit(X, noisy).score(X_test, y_test)
 
 
-def test_one_way_noise_is_undone_by_class_weights(search):
+def test_one_way_noise_is_left_to_the_noise_calibrated_classifier():
     X, y = blobs(4000, 2, separation=0.8)
     noisy = np.maximum(y, np.random.default_rng(1).random(len(y)) < 0.35)
-    corrected = search.fit(X, noisy).score(X, y)
-    weights = search.estimators_[0].class_weight
-    assert weights[0] > 1 > weights[1]
-    assert corrected > search.set_params(class_weight=None).fit(X, noisy).score(X, y)
-    assert search.set_params(class_weight="auto").fit(X, y).estimators_[0].class_weight is None
+    search = small_search().fit(X, noisy)
+    assert search.predict_proba(X)[:, 1].mean() == pytest.approx(noisy.mean(), rel=0.05)
+    rebuilt = BiTemperedClassifier(**search.best_params_).fit(X, noisy)
+    assert_allclose(rebuilt.predict_proba(X), search.predict_proba(X))
+    corrected = NoiseCalibratedClassifier(rebuilt, random_state=0).fit(X, noisy)
+    assert corrected.score(X, y) > search.score(X, y) + 0.02
+
+
+@pytest.mark.filterwarnings("ignore:.*use of fork:DeprecationWarning")
+@pytest.mark.parametrize("backend", ["multiprocessing", "threading"])
+@pytest.mark.parametrize("n_jobs", [None, 2])
+def test_joblibs_backends_change_nothing(backend, n_jobs):
+    X, y = blobs()
+
+    def results():
+        audit = audit_labels(X, flip(y, 0.1), n_jobs=n_jobs, random_state=0)
+        return small_search(n_jobs=n_jobs).fit(X, y).predict_proba(X), audit.true_proba
+
+    with parallel_config(backend="sequential"):
+        expected = results()
+    with parallel_config(backend=backend):
+        assert_allclose(results(), expected, atol=1e-6)
 
 
 @pytest.mark.parametrize("seed", range(6))
@@ -158,6 +181,7 @@ def test_a_failed_candidate_warns_and_the_search_goes_on(search, monkeypatch):
         ({"alphas": []}, "alphas"),
         ({"ensemble_size": 0}, "ensemble_size"),
         ({"cv": 1}, "cv"),
+        ({"class_weight": "auto"}, "NoiseCalibratedClassifier"),
         ({"activation": "gelu"}, "activation"),
         ({"scoring": ["accuracy", "f1"]}, "one scorer"),
     ],
@@ -182,7 +206,7 @@ def test_a_rare_class_does_not_leave_the_choice_to_chance():
         rng = np.random.default_rng(seed)
         y = rng.random(6000) < 0.04
         X = rng.normal(size=(6000, 5)) + 0.7 * y[:, None]
-        models = BiTemperedClassifierCV(class_weight=None, random_state=0), BiTemperedClassifier()
+        models = BiTemperedClassifierCV(random_state=0), BiTemperedClassifier()
         fits = [model.fit(X[:1000], y[:1000]) for model in models]
         losses.append([log_loss(y[1000:], fit.predict_proba(X[1000:])) for fit in fits])
     searched, plain = np.mean(losses, axis=0)
@@ -218,9 +242,7 @@ def test_a_scorer_without_weights_warns_once(scoring):
 def test_a_search_gives_the_warnings_of_a_fit_once(search):
     X, y = blobs(600, 2)
     with pytest.warns(UserWarning) as caught:
-        search.set_params(max_iter=2, class_weight=None).fit(
-            np.vstack([X, X[:3]]), np.r_[y, 7, 7, 7]
-        )
+        search.set_params(max_iter=2).fit(np.vstack([X, X[:3]]), np.r_[y, 7, 7, 7])
     assert [w.category for w in caught].count(ConvergenceWarning) == 1
     with pytest.warns(UnpredictedClassWarning) as caught:
         search.set_params(max_iter="auto").fit(np.vstack([X, X[:3]]), np.r_[y, 7, 7, 7])

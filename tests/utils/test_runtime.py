@@ -13,11 +13,14 @@ from pathlib import Path
 import numpy as np
 import pytest
 from datasets import blobs
+from joblib import parallel_config
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.utils.parallel import delayed
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from sklearn_bitempered import BiTemperedClassifier
 from sklearn_bitempered._utils import jit
+from sklearn_bitempered._utils.threads import run_jobs
 
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs fork and signals")
 
@@ -57,6 +60,17 @@ def test_fork_after_a_fit():
     expected = fit_many_blocks()
     with multiprocessing.get_context("fork").Pool(1) as pool:
         assert_array_equal(pool.apply_async(fit_many_blocks).get(120), expected)
+
+
+@posix_only
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_forked_workers_start_no_openmp_threads():
+    """GNU OpenMP hangs in a forked child whose parent has used its threads."""
+    with parallel_config(backend="multiprocessing"):
+        for libraries in run_jobs([delayed(threadpool_info)() for _ in range(2)], n_jobs=2):
+            assert (
+                min(each["num_threads"] for each in libraries if each["user_api"] == "openmp") == 1
+            )
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")

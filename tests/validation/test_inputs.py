@@ -95,13 +95,15 @@ def test_weights_repeat_and_remove_rows(class_weight, counts):
     assert_allclose(model.fit(X, y, counts).coef_, repeated.coef_, atol=1e-7)
 
 
-def test_zero_weights_remove_rows_and_their_classes(model):
+def test_zero_weights_remove_rows(model):
     X, y = blobs(600, 4)
     weights = ((y != 2) & (np.arange(600) % 5 > 0)).astype(float)
     kept, original = weights > 0, weights.copy()
     expected = clone(model.set_params(class_weight={0: 2})).fit(X[kept], y[kept])
     model.fit(np.where(kept[:, None], X, 1e300), y, weights)
-    assert_allclose(model.predict_proba(X), expected.predict_proba(X), atol=1e-12)
+    assert_allclose(
+        model.predict_proba(X), np.insert(expected.predict_proba(X), 2, 0, axis=1), atol=1e-12
+    )
     assert_array_equal(weights, original)
 
 

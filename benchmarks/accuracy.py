@@ -32,13 +32,18 @@ def linear_models(task: Task) -> dict[str, Any]:
     tuned = GridSearchCV(LogisticRegression(max_iter=300), {"C": np.logspace(-3, 2, 6)})
     best = clone(tuned.fit(task.X, task.given).best_estimator_)
     cleaned = CleanLearning(best, seed=0, find_label_issues_kwargs={"n_jobs": 1})
+    search = bt.BiTemperedClassifierCV(random_state=0).fit(task.X, task.given)
+    corrected = bt.NoiseCalibratedClassifier(
+        bt.BiTemperedClassifier(**search.best_params_), random_state=0
+    )
     return {
         "LogisticRegression": LogisticRegression().fit(task.X, task.given),
         "BiTemperedClassifier": bt.BiTemperedClassifier().fit(task.X, task.given),
         "(1, 1)": bt.BiTemperedClassifier(t1=1, t2=1).fit(task.X, task.given),
         "LogisticRegression, tuned": tuned,
         "cleanlab": cleaned.fit(task.X, task.given),
-        "BiTemperedClassifierCV": bt.BiTemperedClassifierCV(random_state=0).fit(task.X, task.given),
+        "BiTemperedClassifierCV": search,
+        "its choice, calibrated": corrected.fit(task.X, task.given),
     }
 
 
@@ -81,7 +86,7 @@ def score_audits(task: Task, linear: dict[str, Any]) -> Scores:
         ),
     }
     is_wrong = task.given != task.truth
-    scores = {("Has a noise_rate", "ours"): np.isfinite(ours.audit_.noise_rate)}
+    scores = {}
     for name, (flags, doubt, rate, model) in findings.items():
         scores["Rows flagged", name] = flags.mean()
         scores["No verdict", name] = np.isnan(rate)

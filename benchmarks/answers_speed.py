@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -14,7 +15,7 @@ from sklearn.datasets import make_classification
 from sklearn.linear_model import LogisticRegression
 
 from sklearn_bitempered import audit_labels, audit_probabilities, audit_tags
-from sklearn_bitempered._findings.keys import row_digests
+from sklearn_bitempered._findings.keys import hash_cells
 
 N_ANSWERS = 300
 # A name, the call of an audit, the cells that its keys are made of, and the true labels.
@@ -52,7 +53,7 @@ def measure(name: str, run: Callable[..., Any], X: Any, truth: np.ndarray) -> tu
     taken = seconds(lambda: audits.append(run(random_state=0)), 0.1)
     audit = audits[-1]
     record = vars(audit)["_record"]
-    keys = seconds(lambda: (row_digests(X, record.index, record.tags), record.keys().draws(0)))
+    keys = seconds(lambda: (X is None or hash_cells(X), replace(record).random_order(0)))
     sheet = audit.to_recheck(N_ANSWERS)
     update = partial(audit.update, sheet.assign(verified_label=truth[sheet.position]))
     shares = 100 * keys / taken, 100 * seconds(update) / taken

@@ -77,7 +77,6 @@ def score_models(task: Task) -> dict[str, float]:
     return {
         "Wrong labels": is_wrong.mean(),
         "apparent_noise_rate": first.apparent_noise_rate,
-        "noise_rate before": first.noise_rate,
         "noise_rate after": audit.noise_rate,
         "Peer": accuracy(plain),
         "cleanlab": accuracy(peer(is_kept, y)[1]),

@@ -70,7 +70,7 @@ for verified in None, audit:
 
 batch = model.audit(new_rows, new_labels)
 true_rate = np.mean(new_labels != new_truth)
-print(f"Wrong among them: about {batch.noise_rate:.1%}, and truly {true_rate:.1%}")
+print(f"Labels that look wrong: {batch.apparent_noise_rate:.1%}. Truly wrong: {true_rate:.1%}")
 
 # %%
 # Later the errors that were found are corrected, and the table is exported in another order. Each

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from os import PathLike
 from typing import Any
 
@@ -11,6 +11,7 @@ import pandas as pd
 
 from ._findings.answers import add_answers, warn_if_only_corrections
 from ._findings.estimates import count_confusions, estimate_accuracy, estimate_report, weigh_answers
+from ._findings.new_classes import add_classes
 from ._findings.record import Record
 from ._findings.rendering import as_html, as_text
 from ._findings.sampling import note_suspects
@@ -23,7 +24,7 @@ from ._migrations import State, Versioned
 from ._noise.log_odds import rivals
 from ._validation.answers import write_answers
 from ._validation.index import as_column
-from ._validation.parameters import check_choice, check_count, check_number
+from ._validation.parameters import check_choice, check_count, check_within
 from ._validation.predictions import check_predictions
 
 # A recheck is cheap beside a wrong label, and real noise is more concentrated on hard rows than
@@ -47,14 +48,13 @@ class LabelAudit(Versioned):
     classes : ndarray of shape (n_classes,)
         The sorted labels.
     noise_rate : float
-        The estimated share of `given_label` that is wrong, found or not. It is NaN until about 20
-        random rows are rechecked, unless `apparent_noise_rate` explains most of what the models
-        get wrong, or they get hardly anything wrong.
+        The estimated share of `given_label` that is wrong, found or not. It is NaN until 20
+        random rows, or all rows, are rechecked.
     apparent_noise_rate : float
         The share of the labels that look wrong from the features, whatever the answers say. Most
         errors of people and language models look right, so the true share is usually far higher.
     noise_interval : tuple of (low, high)
-        A 90% interval for it. NaN until about 20 of the sheets' random rows are answered.
+        A 90% interval for `noise_rate`, and NaN as long as that is.
     errors_left : float
         The expected number of wrong labels among the rows that are not verified. It is NaN as long
         as `noise_rate` is.
@@ -195,10 +195,10 @@ class LabelAudit(Versioned):
             Like :meth:`to_frame`, with an empty `verified_label` to fill in: the right label,
             whether or not it is the given one, or ``?`` if nobody can decide. With `X`, `reason`
             names those of its cells or words that speak most for `suggested_label`. It is empty
-            unless the audit used the default models. `row_key` finds the row again in a table that
-            has changed; an audit that has neither IDs nor cells has none.
+            unless the audit used the default models. `row_key` says which row of which table it
+            is; an audit that has neither IDs nor cells has none.
         """
-        random_share = check_number(random_share, "random_share", 0, 1)
+        random_share = check_within(random_share, "random_share", 0, 1)
         rows = next_rows(self._evidence, self.error_proba, check_count(n, "n", 0), random_share)
         return make_sheet(self, self._record, rows, X)
 
@@ -219,9 +219,8 @@ class LabelAudit(Versioned):
         Parameters
         ----------
         path : str or path-like
-            A name that ends in ``.xlsx``. An earlier workbook there is replaced if this audit holds
-            all its answers, and nobody added pages, columns or comments. Any other file is left as
-            it is, with a ``FileExistsError``.
+            A name that ends in ``.xlsx``. No file is overwritten: one that is there is first
+            renamed, to ``recheck.1.xlsx`` or the next free number.
         n : int
             The number of rows, if so many are left.
         X : dataframe or array-like of shape (n_samples, n_columns), default=None
@@ -232,7 +231,9 @@ class LabelAudit(Versioned):
         sheet = self.to_recheck(n, X, random_share=random_share)
         write_workbook(path, sheet, self._record)
 
-    def update(self, verified: Any, *, is_random: bool = False) -> LabelAudit:
+    def update(
+        self, verified: Any, *, is_random: bool = False, new_classes: Any = None
+    ) -> LabelAudit:
         """Learn from the answers which kinds of row are wrong, and rank the others anew.
 
         Parameters
@@ -244,6 +245,9 @@ class LabelAudit(Versioned):
         is_random : bool, default=False
             Whether the answered rows are a simple random sample that you drew yourself, so that
             the intervals may rest on them. Rows that clearly are none are refused.
+        new_classes : list of labels, default=None
+            Classes that the answers may name although no row is labelled with them. Later audits
+            that take this one as `verified` keep them.
 
         Returns
         -------
@@ -251,21 +255,22 @@ class LabelAudit(Versioned):
             A new audit. This one is unchanged, and no model is refitted.
         """
         is_random = check_choice(is_random, "is_random", (False, True))
-        record = replace(self._evidence, has_rate=self._has_rate)
-        record = with_answers(record, verified, is_random)
+        before = add_classes(self._evidence, [] if new_classes is None else new_classes)
+        record = add_answers(before, record_if_audit(verified), is_random)
         if self._left_out_error is not None:
             # The answers may be to the rest of the first sheet, or to this audit's own.
             record = note_suspects(record, record.first_doubt(np.arange(len(record.labels))))
-            doubt = _doubt(self.error_proba, self._left_out_error, self.is_verified)
+            doubt = self.error_proba.copy()
+            doubt[self.is_verified] = self._left_out_error  # by all answers but the row's own
             record = note_suspects(record, doubt)
-        warn_if_only_corrections(record, np.flatnonzero(record.answers != self._record.answers))
+        warn_if_only_corrections(record, np.flatnonzero(record.answers != before.answers))
         return build_audit(record)
 
     def estimate_shares(self, by: Any = None) -> Any:
         """Estimate the share of each true class, or after :func:`audit_tags` of each tag.
 
-        Rows whose `error_proba` is NaN, such as those with no vote, are left out. With
-        `sample_weight`, a share is one of the weight.
+        Rows whose `error_proba` is NaN are left out. But those with no vote count once `update` has
+        had a random sample of the whole table. With `sample_weight`, a share is one of the weight.
 
         Parameters
         ----------
@@ -277,8 +282,8 @@ class LabelAudit(Versioned):
         -------
         pandas.DataFrame
             A row for each class, or for each (value, class), and the columns `share`, `share_low`
-            and `share_high`. A share is NaN as long as `noise_rate` is, and the ends of its 90%
-            interval as long as those of `noise_interval` are.
+            and `share_high`. They give a 90% interval, and are NaN until 20 random rows, or all
+            rows, are rechecked.
         """
         return tabulate_shares(self._evidence, by, self._has_rate)
 
@@ -297,8 +302,7 @@ class LabelAudit(Versioned):
         Returns
         -------
         estimate, low, high : float
-            The estimate is NaN as long as `noise_rate` is, and the ends of its 90% interval as
-            long as those of `noise_interval` are.
+            The estimate and the ends of its 90% interval. They are NaN as long as `noise_rate` is.
         """
         predicted = self._check_predictions(predictions)
         if not self._has_rate:
@@ -353,13 +357,8 @@ class LabelAudit(Versioned):
         return check_predictions(predictions, record.classes, record.index, shown, order)
 
 
-def with_answers(record: Record, verified: Any, is_random: bool = False) -> Record:
-    """Return the record with any `verified`, which may be an earlier audit."""
-    if isinstance(verified, LabelAudit):
-        if not np.isnan(verified.noise_rate) and verified.is_verified.any():
-            record = replace(record, has_rate=True)
-        verified = vars(verified)["_record"]
-    return add_answers(record, verified, is_random)
+def record_if_audit(verified: Any) -> Any:
+    return vars(verified)["_record"] if isinstance(verified, LabelAudit) else verified
 
 
 def build_audit(record: Record) -> LabelAudit:
@@ -369,11 +368,10 @@ def build_audit(record: Record) -> LabelAudit:
     transition = count_confusions(true_proba, record.labels_now, record.weights)
     transition[np.diag_indices_from(transition)] += 1e-12  # for a class that no row seems to have
     transition /= transition.sum(axis=1, keepdims=True)
-    is_verified = record.answers >= 0
-    if not (is_judged := supports_verdict(record)):
+    if not supports_verdict(record):
         transition[:] = np.nan
-        is_suspect &= is_verified
-    if not (is_judged and supports_rate(record, _doubt(error_proba, left_out_error, is_verified))):
+        is_suspect &= record.answers >= 0
+    if not supports_rate(record):
         noise_rate = low = high = np.nan
     rival = record.classes[rivals(true_proba, record.labels_now)[1]]
     return LabelAudit(
@@ -389,12 +387,3 @@ def build_audit(record: Record) -> LabelAudit:
         _record=record,
         _left_out_error=left_out_error,
     )
-
-
-def _doubt(
-    error_proba: np.ndarray, left_out_error: np.ndarray, is_verified: np.ndarray
-) -> np.ndarray:
-    """Return each row's chance of an error by all answers but its own; shape (n_rows,)."""
-    doubt = error_proba.copy()
-    doubt[is_verified] = left_out_error
-    return doubt

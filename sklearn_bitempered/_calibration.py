@@ -15,6 +15,7 @@ from ._auditing.cross_fit import FittedModel
 from ._auditing.inputs import check_annotated, check_labelled
 from ._auditing.new_rows import BatchSettings, Predictor, predict_defaults, predict_users
 from ._auditing.pipeline import first_audit, run_audit
+from ._findings.new_classes import with_columns
 from ._migrations import State, Versioned
 from ._noise.model import NoiseModel
 from ._utils.state import all_or_nothing, store
@@ -73,7 +74,7 @@ class NoiseCalibratedClassifier(Versioned, ClassifierMixin, BaseEstimator):
     >>> X, y = load_wine(return_X_y=True)
     >>> y[::5] = (y[::5] + 1) % 3
     >>> model = NoiseCalibratedClassifier(random_state=0).fit(X, y)
-    >>> round(model.audit_.noise_rate, 1)
+    >>> round(model.audit_.apparent_noise_rate, 1)
     0.2
     >>> bool(model.predict_proba(X).max(axis=1).mean() > 0.9)
     True
@@ -219,7 +220,7 @@ class NoiseCalibratedClassifier(Versioned, ClassifierMixin, BaseEstimator):
     def audit(self, X: Any, y: Any, *, verified: Any = None) -> LabelAudit:
         """Audit newly labelled rows by the fitted model and its noise, with no refit.
 
-        A few rows are taken to be as noisy as the training rows. Hundreds show a rate of their own.
+        A few rows are taken to be as noisy as the training rows. Hundreds show their own noise.
 
         Parameters
         ----------
@@ -279,10 +280,9 @@ class NoiseCalibratedClassifier(Versioned, ClassifierMixin, BaseEstimator):
             proba = predict_defaults(models, self.estimators_[0][0].transform(X), k)
         else:
             proba = predict_users(models, X, k)
-        result = np.zeros((len(proba[0]), len(self.classes_)))
-        columns = np.searchsorted(self.classes_, self._audited_classes)
-        result[:, columns] = NoiseModel(**self._noise).prior(proba)
-        return result
+        return with_columns(
+            NoiseModel(**self._noise).prior(proba), self._audited_classes, self.classes_
+        )
 
     def predict(self, X: Any) -> np.ndarray:
         """Predict the most probable true class of each row.

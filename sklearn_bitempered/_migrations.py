@@ -113,10 +113,7 @@ def _keep_audit(state: State) -> None:
 
 def _gather_record(state: State) -> None:
     """Move an audit's index, ledger and context into the fields of one Record."""
-    # These are slow to import, and seldom needed here.
-    from ._findings.keys import row_digests
-    from ._validation.answers import UNKNOWN
-    from ._validation.tags import TagLayout
+    from ._validation.answers import UNKNOWN  # it is slow to import, and seldom needed here
 
     index = state.pop("_index_levels"), state.pop("_index_names")
     context = state.pop("_context", {})
@@ -131,7 +128,6 @@ def _gather_record(state: State) -> None:
     order = ledger["random_order"]
     draws = np.full(n_rows, np.nan)
     draws[order] = (np.arange(len(order)) + 0.5) / max(1, len(order))
-    tags = TagLayout(**context["tags"]) if "tags" in context else None
     kept = "weights", "answers", "trusted", "first_proba", "covariates"
     state["_record"] = context | {name: ledger[name] for name in kept if name in ledger}
     state["_record"] |= {
@@ -140,7 +136,6 @@ def _gather_record(state: State) -> None:
         "labels_now": ledger["given"],
         "labels": ledger["given"],
         "index": index,
-        **row_digests(None, index, tags),  # the cells were not kept
         "draws": draws,
     }
     if "votes" in context:
@@ -211,6 +206,36 @@ def _add_audited_classes(state: State) -> None:
         state["_audited_classes"] = state["classes_"]
 
 
+def _mark_stored_digests(state: State) -> None:
+    if batch := state.get("_batch"):
+        batch = {name: value for name, value in batch.items() if name != "has_rate"}
+        state["_batch"] = batch | {"has_stored_digests": batch["baseline"] is None}
+
+
+def _drop_guesses(state: State) -> None:
+    """Fold what an audit knew of changes to its table into the fields that are left."""
+    from ._noise.log_odds import rivals, with_errors
+    from ._validation.answers import UNKNOWN
+
+    record = state["_record"] = dict(state["_record"])
+    record["stored_digests"] = record.pop("digests", None)
+    for name in "cell_digests", "has_rate":
+        record.pop(name, None)
+    labels, draws = record["labels"], record["draws"]
+    is_in_doubt = (record["weights"] > 0) & ~np.isin(labels, record.get("trusted", []))
+    if len(added := record.pop("added", [])):  # sheets had passed over these rows
+        is_old = is_in_doubt & np.isfinite(draws)
+        is_old[added] = False
+        end = draws.min(where=is_old & (record["answers"] == UNKNOWN), initial=np.inf)
+        record["stored_reach"] = float(draws.max(where=is_old & (draws < end), initial=-np.inf))
+    if (learnt := record.pop("earlier_error", None)) is not None:
+        first = record["first_proba"]
+        error = np.where(is_in_doubt & ~np.isnan(learnt), learnt, rivals(first, labels)[0])
+        record["first_proba"] = with_errors(first, labels, error)
+    if record.get("votes"):
+        record["table_weights"] = np.where(record["weights"], record["weights"], 1)
+
+
 def _add_choice(state: State) -> None:
     state.update(choice=None, gain=None)
 
@@ -233,5 +258,7 @@ STEPS: list[tuple[int, str, Callable[[State], None]]] = [
     (5, "BiTemperedClassifier", _add_validation_curve),
     (5, "BiTemperedClassifierCV", _drop_automatic_class_weight),
     (5, "NoiseCalibratedClassifier", _add_audited_classes),
+    (5, "NoiseCalibratedClassifier", _mark_stored_digests),
+    (5, "LabelAudit", _drop_guesses),
     (5, "TemperatureSearchDisplay", _add_choice),
 ]

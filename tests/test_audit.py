@@ -28,7 +28,7 @@ def test_default_finds_the_wrong_labels_and_calibrates(noisy_digits):
     X, noisy, true, X_test, y_test = noisy_digits
     model = NoiseCalibratedClassifier(random_state=0).fit(X * 1000, noisy)
     audit, wrong = pickle.loads(pickle.dumps(model.audit_)), noisy != true
-    assert audit.noise_rate == pytest.approx(wrong.mean(), abs=0.025)
+    assert audit.apparent_noise_rate == pytest.approx(wrong.mean(), abs=0.025)
     assert f1_score(wrong, audit.is_suspect) > 0.9
     assert np.mean(audit.suggested_label == true) > 0.94
     assert_array_equal(audit.is_suspect, audit.suggested_label != noisy)
@@ -36,7 +36,7 @@ def test_default_finds_the_wrong_labels_and_calibrates(noisy_digits):
     assert_allclose(audit.transition_matrix.sum(axis=1), 1)
     confidence = model.predict_proba(X_test * 1000).max(axis=1).mean()
     assert confidence == pytest.approx(model.score(X_test * 1000, y_test), abs=0.04)
-    assert f"{audit.noise_rate:.1%}" in str(audit)
+    assert f"{audit.apparent_noise_rate:.1%}" in str(audit)
 
 
 def test_clean_labels_are_left_alone():
@@ -126,7 +126,7 @@ def test_rows_of_zero_weight_are_as_if_removed():
     X, y = blobs(200, 4)
     kept, model = y < 3, NoiseCalibratedClassifier(LogisticRegression(), random_state=0)
     expected = model.fit(X[kept], y[kept]).predict_proba(X)
-    assert_allclose(model.fit(X, y, kept).predict_proba(X), expected)
+    assert_allclose(model.fit(X, y, kept).predict_proba(X), np.c_[expected, np.zeros(200)])
     assert_array_equal(model.audit_.given_label, y)
     assert_array_equal(np.isnan(model.audit_.error_proba), ~kept)
 
@@ -138,7 +138,7 @@ def test_features_that_say_nothing(estimator, scale):
     y, shares = np.digitize(codes, [6, 9]), [0.6, 0.3, 0.1]
     with pytest.warns(UserWarning, match="cannot tell noise from overlap"):
         model = NoiseCalibratedClassifier(estimator, random_state=0).fit(scale * X, y)
-    assert np.isnan(model.audit_.noise_rate)
+    assert np.isnan(model.audit_.apparent_noise_rate)
     assert not model.audit_.to_frame().is_suspect.any()
     assert "overlap" in str(model.audit_)
     proba = model.predict_proba(scale * blobs(600, 10, separation=0, seed=1)[0])

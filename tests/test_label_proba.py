@@ -180,7 +180,7 @@ def test_confidence_sharpens_an_audit(overconfidence):
     doubts = plain.error_proba, -proba.max(axis=1), informed.error_proba
     *alone, together = (average_precision_score(y != truth, doubt) for doubt in doubts)
     assert together > max(alone) + 0.02
-    assert informed.noise_rate == pytest.approx(np.mean(y != truth), abs=0.05)
+    assert informed.apparent_noise_rate == pytest.approx(np.mean(y != truth), abs=0.05)
 
 
 @pytest.mark.parametrize("kind", ["random", "certain", "even"])

@@ -16,6 +16,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.sparse import csr_array
 from sklearn.base import clone
 from sklearn.dummy import DummyClassifier
+from sklearn.pipeline import make_pipeline
 
 from sklearn_bitempered import BiTemperedClassifier, TableEncoder, audit_labels
 from sklearn_bitempered._migrations import FORMAT
@@ -126,6 +127,9 @@ def test_an_audit_keeps_its_findings_answers_and_interval(file, name, is_saved_a
     assert_array_equal(audit.verified_label[answers >= 0], audit.classes[answers[answers >= 0]])
     reworded = stored["summary"].replace("=audit.verified_label", "=audit")
     lines = reworded.replace("% are wrong, against", "% look wrong, against").splitlines()
+    if np.isnan(audit.noise_interval[0]):  # the rate is now called a guess, with other advice
+        assert f"rate: {audit.noise_rate:.1%} (a rough guess" in repr(audit)
+        lines = [line for line in lines[:-1] if not line.startswith("Estimated noise rate")]
     now = [line.split() for line in repr(audit).splitlines()]
     assert all(line.split() in now for line in lines if line != "Top suspects:")
     if not audit.is_verified.any():
@@ -175,7 +179,7 @@ def test_an_old_audit_gives_its_answers_and_its_random_rows_to_a_new_one():
     assert_array_equal(later.verified_label, earlier.verified_label)
     assert_array_equal(later._record.sample.rows, earlier._record.sample.rows)
     assert len(later._record.sample.rows)
-    with pytest.raises(ValueError, match="whole and in the same order"):
+    with pytest.raises(ValueError, match="labels must agree"):
         audit_labels(X[::-1], labels[::-1], estimator=DummyClassifier(), verified=earlier)
 
 
@@ -287,14 +291,45 @@ def test_each_kind_of_stored_audit_gives_its_next_sheet(release, name):
     assert sheet.reason.tolist() == stored["reasons"]
 
 
-def test_stored_keys_find_their_rows_in_a_new_audit_of_a_sorted_table():
+@pytest.mark.parametrize("name", KINDS_OF_AUDIT)
+def test_a_sheet_with_the_keys_of_release_four_comes_back_to_its_audit(name):
+    stored = load_audit("0.4.0-audits.pickle", name)
+    audit, rows, truth = stored["audit"], stored["next sheet"], stored["truth"]
+    sheet = pd.DataFrame(
+        {"position": rows, "row_key": stored["row keys"], "verified_label": truth[rows]}
+    )
+    later = pickle.loads(pickle.dumps(audit)).update(sheet[::-1])
+    assert_array_equal(later.verified_label[rows], truth[rows])
+    assert_allclose(later.noise_interval, stored["interval after it"], atol=1e-6)
+
+
+def test_a_stored_audit_with_no_ids_knows_its_table():
     stored = load_audit("0.4.0-audits.pickle", "trusted")
     earlier, truth, rows = stored["audit"], stored["truth"], stored["next sheet"]
-    table, labels = pd.DataFrame(stored["table"])[::-1], earlier.given_label[::-1]
+    table, labels = pd.DataFrame(stored["table"]), earlier.given_label
     later = audit_labels(table, labels, estimator=BiTemperedClassifier(), verified=earlier)
+    assert_array_equal(later.verified_label, earlier.verified_label)
+    with pytest.raises(ValueError, match="not the table"):  # although the labels agree
+        audit_labels(table[::-1].reset_index(drop=True), labels, verified=earlier)
+    sheet = pd.DataFrame(
+        {"position": rows, "row_key": stored["row keys"], "verified_label": truth[rows]}
+    )
+    with pytest.raises(ValueError, match="drop the column row_key"):
+        later.update(sheet)
+    assert_array_equal(
+        later.update(sheet.drop(columns="row_key")).verified_label[rows], truth[rows]
+    )
+
+
+def test_a_stored_audit_with_ids_gives_its_answers_and_its_sample_to_a_sorted_table():
+    stored = load_audit("0.4.0-audits.pickle", "raw table")
+    earlier = stored["audit"]
+    table = pd.DataFrame(stored["table"]).set_axis(earlier.to_frame().sort_values("position").index)
+    model = make_pipeline(TableEncoder(), BiTemperedClassifier())
+    later = audit_labels(table[::-1], earlier.given_label[::-1], estimator=model, verified=earlier)
     assert_array_equal(later.verified_label[::-1], earlier.verified_label)
-    sheet = pd.DataFrame({"row_key": stored["row keys"], "verified_label": truth[rows]})
-    assert_array_equal(later.update(sheet).verified_label[::-1][rows], truth[rows])
+    assert_array_equal(len(table) - 1 - later._record.drawn[::-1], earlier._record.drawn)
+    assert later.noise_interval[0] < earlier.noise_rate < later.noise_interval[1]
 
 
 def test_a_stored_model_knows_its_training_rows_and_audits_others():

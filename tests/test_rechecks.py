@@ -180,15 +180,13 @@ def test_a_later_answer_stands():
     assert_same(AUDIT.update(sheet.assign(verified_label="Cat")).update(sheet), AUDIT.update(sheet))
 
 
-def test_top_suspects_alone_give_a_count_but_no_interval():
+def test_top_suspects_alone_give_chances_but_no_rate():
     verified = np.where(AUDIT.error_proba > 0.9, TRUTH, None)
     again = audit_probabilities(PROBA, GIVEN, verified=verified, random_state=0)
     for audit in AUDIT.update(verified), again:
         assert audit.is_verified.sum() > 100
-        assert np.isnan(audit.noise_interval).all()
-        n_found = (GIVEN != TRUTH)[audit.is_verified].sum()
-        assert n_found + audit.errors_left == pytest.approx(audit.noise_rate * len(GIVEN))
-        assert audit.noise_rate == pytest.approx(np.mean(GIVEN != TRUTH), abs=0.01)
+        assert np.isnan([audit.noise_rate, audit.errors_left, *audit.noise_interval]).all()
+        assert audit.error_proba.mean() == pytest.approx(np.mean(GIVEN != TRUTH), abs=0.01)
 
 
 def test_every_row_verified_gives_exact_figures():

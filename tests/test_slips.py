@@ -86,7 +86,7 @@ def test_a_sheet_with_its_answers_in_another_column(blank):
     with pytest.warns(LabelWarning, match="no answer in verified_label"):
         audit_probabilities(PROBA, GIVEN, verified=sheet)
     # When every row is answered, the next sheet has no rows, and that is no slip.
-    assert AUDIT.update(sheet[:0]).noise_rate == pytest.approx(AUDIT.noise_rate)
+    assert AUDIT.update(sheet[:0]).error_proba == pytest.approx(AUDIT.error_proba)
 
 
 @pytest.mark.parametrize("n_earlier", [0, 90])
@@ -141,7 +141,7 @@ def test_a_ranked_column_is_refused(name):
         for form in column, column.to_numpy(), column.reset_index(drop=True):
             with pytest.raises(ValueError, match="another order"):
                 call(form)
-    assert AUDIT.estimate_accuracy(column.sort_index())[0] > 0.85
+    assert answered(AUDIT, TRUTH, 60).estimate_accuracy(column.sort_index())[0] > 0.85
 
 
 @pytest.mark.parametrize("name", ["None", "NA", "#N/A"])

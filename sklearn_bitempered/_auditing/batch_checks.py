@@ -57,7 +57,7 @@ class KnownRows(NamedTuple):
 
 def digest_input(record: Record, table: EncodedTable | None) -> np.ndarray:
     """Digest each row as the members see it: encoded as `table`, or else as it came."""
-    digests = hash_array(fingerprints(table)) if table else record.without_ids().digests
+    digests = hash_array(fingerprints(table)) if table else record.cells
     assert digests is not None
     return digests
 

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from .._audit import LabelAudit
+from .._findings.new_classes import with_columns
 from .._validation.frames import as_pandas
 from .._validation.index import plain_index, refuse_other_orders
 from .._validation.parameters import draw_seed
@@ -143,7 +144,11 @@ def audit_probabilities(
     given = given.with_record(index=plain_index(proba, y))
     given = given.trusting(trusted_classes)
     given = given.answering(verified, draw_seed(random_state), has_cells=False)
-    return first_audit(Labels().fit_noise(given, [MemberFit(values)]).record)
+    return first_audit(
+        Labels()
+        .fit_noise(given, [MemberFit(with_columns(values, classes, given.data.classes))])
+        .record
+    )
 
 
 def audit_annotations(

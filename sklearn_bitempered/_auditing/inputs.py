@@ -9,12 +9,15 @@ import numpy as np
 import pandas as pd
 from sklearn.utils import indexable
 
-from .._audit import with_answers
+from .._audit import record_if_audit
 from .._data.annotations import read_annotations
 from .._data.dataset import Dataset, check_dataset, check_tagged_dataset
 from .._data.rows import classes_to_fit
 from .._data.votes import Votes
-from .._findings.keys import row_digests
+from .._findings.answers import add_answers
+from .._findings.keys import hash_cells
+from .._findings.matching import GIVE_IDS
+from .._findings.new_classes import with_columns
 from .._findings.record import Record
 from .._validation.answers import UNKNOWN, as_cells, check_known_labels
 from .._validation.audited_labels import check_audited_labels
@@ -26,6 +29,7 @@ from .._validation.tags import TagLayout, is_tag_matrix, tag_names, warn_if_one_
 from .._validation.weights import check_some_weight
 from .careless import CarelessSegment
 from .encoded_table import EncodedTable
+from .stored_digests import stored_digests
 
 # An audit of so many cells of tags takes 2 to 3 GB at its peak.
 MAX_CELLS = 5_000_000
@@ -90,17 +94,36 @@ class AuditInput:
         return self.with_record(trusted=trusted)
 
     def answering(self, verified: Any, seed: int, *, has_cells: bool = True) -> AuditInput:
-        """Give the rows their keys and their random order, and then any answers."""
-        record = self.record
-        digests = row_digests(self.data.X if has_cells else None, record.index, record.tags)
-        record = replace(record, **digests)
-        record = with_answers(replace(record, draws=record.keys().draws(seed)), verified)
-        data = self.data
+        """Give the rows their hashes and their random order, and then any answers."""
+        X = self.data.X if has_cells else None
+        cells, columns = (has_cells and hash_cells(X)) or (None, None)
+        record = replace(self.record, cells=cells, columns=columns)
+        verified = record_if_audit(verified)
+        _refuse_other_table_than_stored(X, verified)
+        record = add_answers(replace(record, draws=record.random_order(seed)), verified, X=X)
+        data, label_proba = self.data, self.label_proba
+        if not record.tags:  # the answers may have added classes
+            if label_proba is not None:
+                label_proba = with_columns(label_proba, data.classes, record.classes)
+            data = replace(data, classes=record.classes.copy())
         if record.votes:  # a row with no vote is trained on only if it has an answer
             is_filled_in = ~record.has_vote & (record.answers >= 0)
             data = replace(data, weights=data.weights * (record.has_vote | is_filled_in))
             record = replace(record, labels=np.where(is_filled_in, record.answers, record.labels))
-        return replace(self, data=_with_labels(data, record.labels), record=record, seed=seed)
+        data = _with_labels(data, record.labels)
+        return replace(self, data=data, record=record, label_proba=label_proba, seed=seed)
+
+
+def _refuse_other_table_than_stored(X: Any, earlier: Any) -> None:
+    """An audit of release 0.4.0 with no IDs knows its table only by that release's digests."""
+    if X is None or not isinstance(earlier, Record) or earlier.stored_digests is None:
+        return
+    if (
+        earlier.ids is None
+        and not earlier.tags
+        and not np.array_equal(stored_digests(X), earlier.stored_digests)
+    ):
+        raise ValueError(f"This is not the table of the earlier audit. {GIVE_IDS}")
 
 
 def check_labelled(
@@ -141,7 +164,7 @@ def check_annotated(
     given = given.with_record(votes=votes, index=index, annotator_names=names)
     weights = given.data.weights * given.record.has_vote
     check_some_weight(weights.sum())
-    return given.with_record(weights=weights)
+    return given.with_record(weights=weights, table_weights=given.record.weights)
 
 
 def check_tagged(X: Any, Y: Any, groups: Any) -> AuditInput:
@@ -173,7 +196,7 @@ def _start_record(
     classes: np.ndarray, given: np.ndarray, labels: np.ndarray, weights: np.ndarray, index: Index
 ) -> Record:
     answers = np.full(len(labels), UNKNOWN)
-    return Record(classes.copy(), given, labels, labels, weights, index, None, answers, np.empty(0))
+    return Record(classes.copy(), given, labels, labels, weights, index, answers, np.empty(0))
 
 
 def _with_labels(data: Dataset, labels: np.ndarray) -> Dataset:

@@ -13,7 +13,6 @@ from .._data.votes import Votes
 from .._encoder import TableEncoder
 from .._findings.record import Record
 from .._findings.verdict import has_verdict
-from .._noise.apparent import ApparentNoise
 from .._noise.batch import for_new_labels, judge_batch
 from .._noise.model import NoiseModel
 from .._noise.segments import Segment
@@ -21,7 +20,7 @@ from .._utils.threads import openmp_threads_for
 from .._validation.answers import check_known_labels
 from .._validation.frames import from_records, is_dask_frame
 from .._validation.index import plain_index, refuse_other_orders
-from .._validation.labels import check_labels
+from .._validation.labels import check_labels, name_some
 from .batch_checks import (
     KnownRows,
     digest_input,
@@ -34,6 +33,7 @@ from .encoded_table import encode_for, encode_with, summarise_rows
 from .inputs import AuditInput, check_labelled
 from .member import MemberFit
 from .reasons import Baseline, label_reasons
+from .stored_digests import stored_digests
 from .targets import with_apparent, with_beliefs
 
 
@@ -47,9 +47,9 @@ class BatchSettings(NamedTuple):
     segment: tuple[tuple[Any, ...], str] | None  # a Segment's fields, and its description
     baseline: tuple[np.ndarray, ...] | None  # the fields of Baseline, for the default members
     # From format 4
-    has_rate: bool = False  # whether batches like the training rows have one
     known_rows: tuple[np.ndarray, float] | None = None  # the fields of KnownRows
     full_columns: Sequence[dict[str, Any]] = ()  # how each is read
+    has_stored_digests: bool = False  # whether `known_rows` are the digests of release 0.4.0
 
 
 class Predictor(NamedTuple):
@@ -79,10 +79,6 @@ class Predictor(NamedTuple):
         prior = noise.prior([fit.proba[rows] for fit in fits]) * is_scored[rows, None]
         weights = given.record.weights[rows]
         noise = for_new_labels(noise, prior, labels.select(rows), beliefs[rows], weights)
-        # Audit the training rows as a new batch, to see whether the features alone give a rate.
-        rows &= is_scored
-        proba = [fit.proba[rows] for fit in fits]
-        apparent = _judge(noise, proba, labels.select(rows), given.record.is_in_doubt[rows])[1]
         digests = digest_input(given.record, table if is_default else None)
         known = KnownRows.of(digests[given.data.counted], has_copies=given.first_copies is not None)
         full = find_full_columns(given.data.X, table, is_default=is_default) if table else []
@@ -93,7 +89,6 @@ class Predictor(NamedTuple):
             encoder=table.encoder if table and (segment or is_default) else None,
             segment=(tuple(segment.bounds), segment.description) if segment else None,
             baseline=tuple(Baseline.of(table)) if table and is_default else None,
-            has_rate=not np.isnan(audit.noise_rate) and apparent.is_convincing(),
             known_rows=(known.digests, known.repeat_rate),
             full_columns=full,
         )
@@ -108,10 +103,16 @@ class Predictor(NamedTuple):
         given = given.with_record(index=plain_index(X, y), trusted=np.flatnonzero(settings.trusted))
         given = given.answering(verified, settings.seed)
         data = given.data
+        if len(new := np.setdiff1d(data.classes, classes)):
+            raise ValueError(
+                f"The answers name the classes {name_some(new)}, which this model does not know. "
+                "Fit it again with them as `verified`, or audit these rows with audit_labels."
+            )
         table = encode_with(settings.encoder, data) if settings.encoder else None
         refuse_emptied_columns(data.X, list(settings.full_columns))
         if settings.known_rows:
             digests = digest_input(given.record, table if settings.baseline else None)
+            digests = stored_digests(data.X) if settings.has_stored_digests else digests
             KnownRows(*settings.known_rows).refuse(digests)
         if table and settings.baseline:
             proba = predict_defaults(self.models, table.X, len(classes))
@@ -122,25 +123,14 @@ class Predictor(NamedTuple):
             bounds, description = settings.segment
             segment = CarelessSegment.in_table(table, Segment(*bounds), description)
             given = replace(given, segment=segment)
-        beliefs, apparent = _judge(self.noise, proba, given.votes, given.record.is_in_doubt)
-        # A few rows have a rate if the training rows had one. Many can show or refute their own.
-        margin = 1 / np.sqrt(len(beliefs))  # at least two standard errors
-        has_rate = apparent.is_convincing(-margin if settings.has_rate else margin)
-        given = replace(given, record=with_apparent(given.record, beliefs, has_rate))
+        beliefs = judge_batch(self.noise, proba, given.votes, given.record.is_in_doubt)
+        given = replace(given, record=with_apparent(given.record, beliefs))
         reasons = None
         if table and settings.baseline:
             unseen = [(data.counted, self.models[0])]
             reasons = label_reasons(table, unseen, beliefs, given.record, settings.baseline)
         given = given.with_record(has_verdict=settings.has_verdict, reasons=reasons)
         return with_beliefs(given, beliefs, summarise_rows(table, len(beliefs)))
-
-
-def _judge(
-    noise: NoiseModel, proba: list[np.ndarray], labels: Votes, is_in_doubt: np.ndarray
-) -> tuple[np.ndarray, ApparentNoise]:
-    beliefs = judge_batch(noise, proba, labels, is_in_doubt)
-    weights = np.ones(len(beliefs))
-    return beliefs, ApparentNoise.of(beliefs, noise.predict(proba), labels.labels, weights)
 
 
 def predict_defaults(models: list[FittedModel], encoded: Any, n_classes: int) -> list[np.ndarray]:

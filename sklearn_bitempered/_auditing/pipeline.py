@@ -91,8 +91,8 @@ def first_audit(record: Record) -> LabelAudit:
         warn(
             NoVerdictWarning(
                 "The features do not predict the labels clearly better than chance, so the audit "
-                "cannot tell noise from overlap: noise_rate is NaN and no row is flagged. Try more "
-                "rows, other features or another estimator, or recheck some rows."
+                "cannot tell noise from overlap: apparent_noise_rate is NaN and no row is flagged. "
+                "Try more rows, other features or another estimator, or recheck some rows."
             )
         )
     return audit

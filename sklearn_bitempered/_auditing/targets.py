@@ -12,7 +12,6 @@ import numpy as np
 from .._data.dataset import Dataset
 from .._data.folds import Fold, rows_tested
 from .._findings.record import Record
-from .._noise.apparent import ApparentNoise
 from .._noise.confidence import weigh_confidence
 from .._noise.fit import fit_noise_model, has_second_opinions, is_noise_shown
 from .._noise.log_odds import rivals
@@ -92,7 +91,9 @@ class Labels:
         record = given.record
         voters = Voters.plain(2 if given.segment else 1)
         proba = [fit.proba for fit in fits]
-        every_row = Observations(proba, given.votes, record.weights, record.answers, voters)
+        answers = record.answers.copy()
+        answers[record.aside] = UNKNOWN
+        every_row = Observations(proba, given.votes, record.weights, answers, voters)
         observed, rows = self.observe(given, every_row)
         measures_noise = [fit.measures_noise for fit in fits]
         fit_to = partial(
@@ -101,8 +102,7 @@ class Labels:
         # Answers on suspects would raise the apparent rate, so that comes from a fit without any.
         noise = fit_to(_unanswered(observed))
         beliefs = _apply_noise(noise, _unanswered(every_row), given)
-        apparent = ApparentNoise.of(beliefs, noise.predict(proba), record.labels, record.weights)
-        given = replace(given, record=with_apparent(record, beliefs, apparent.is_convincing()))
+        given = replace(given, record=with_apparent(record, beliefs))
         if (observed.verified >= 0).any():
             noise = fit_to(observed)
             beliefs = _apply_noise(noise, every_row, given)
@@ -174,11 +174,7 @@ class Tags:
             covariates=np.tile(np.arange(n_tags)[:, None] == commonest, (n_rows, 1)),
             has_verdict=_tags_have_signal(np.mean(proba, axis=0), tags, groups[is_tested]),
         )
-        predicted = np.mean([fit.proba for fit in fits], axis=0).ravel() > 0.5
-        apparent = ApparentNoise.of(record.first_proba, predicted, record.labels, record.weights)
-        shares = tags.mean(axis=0)  # a constant guess differs between the tags
-        apparent = apparent._replace(by_guessing=np.minimum(shares, 1 - shares).mean())
-        record = with_apparent(record, record.first_proba, apparent.is_convincing())
+        record = with_apparent(record, record.first_proba)
         if given.table and (models := fits[0].linear_models):
             record = replace(record, reasons=tag_reasons(given.table, models, record))
         return NoiseFit(record)
@@ -205,12 +201,12 @@ def with_beliefs(given: AuditInput, beliefs: np.ndarray, covariates: np.ndarray)
     return replace(record, labels=labels, labels_now=now, given_label=record.classes[now])
 
 
-def with_apparent(record: Record, beliefs: np.ndarray, is_convincing: bool) -> Record:
+def with_apparent(record: Record, beliefs: np.ndarray) -> Record:
     """Return the record with the share of the labels that look wrong, and are not yet corrected."""
     is_counted = record.is_in_doubt & (record.labels == record.labels_now)
     wrong = rivals(beliefs, record.labels)[0][is_counted] @ record.weights[is_counted]
     rate = float(wrong / record.weights.sum())
-    return replace(record, apparent_rate=rate, has_rate=record.has_rate or is_convincing)
+    return replace(record, apparent_rate=rate)
 
 
 def _unanswered(observed: Observations) -> Observations:

@@ -6,8 +6,8 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from .._noise.answers import learn_from_answers
-from .._noise.intervals import estimate_means
-from .._noise.log_odds import match_sample, rivals, with_errors
+from .._noise.intervals import MIN_SAMPLE, Sample, estimate_means
+from .._noise.log_odds import LARGE_EFFECT, match_sample, rivals, with_errors
 from .record import Record
 
 Estimate = tuple[float, float, float]  # and the two ends of its 90% interval
@@ -80,22 +80,35 @@ def estimate_report(record: Record, predicted: np.ndarray) -> np.ndarray:
     return np.column_stack(columns).clip(0, 1)
 
 
+def speaks_for_table(record: Record) -> bool:
+    """Return whether the shares can cover the rows with no vote too."""
+    return len(record.table_sample) >= MIN_SAMPLE
+
+
 def estimate_shares(record: Record, groups: np.ndarray) -> np.ndarray:
     """Return each true class's share and its two ends; (n_groups, n_classes, 3).
 
     `groups` has the shape (n_rows,), and counts from 0.
     """
     guess = _guess_classes(record)[0]
+    sample, weights = record.sample, record.weights
+    if speaks_for_table(record):
+        is_unlabelled = ~record.has_vote
+        guess[is_unlabelled] = record.first_proba[is_unlabelled]
+        assert record.table_weights is not None
+        weights = np.where(is_unlabelled, record.table_weights, weights)
+        rows = record.table_sample
+        sample = Sample(record.is_in_doubt | (is_unlabelled & (weights > 0)), rows, rows, True)
     truth = record.truth
     codes = range(guess.shape[1])
     for code in codes:
         outcome = _outcome(record, truth == code)
-        guess[:, code] = match_sample(guess[:, code], outcome, record.sample.rows, groups)
+        guess[:, code] = match_sample(guess[:, code], outcome, sample.rows, groups)
     guess /= guess.sum(axis=1, keepdims=True)
 
     def share_of(code: int) -> np.ndarray:
         outcome = _outcome(record, truth == code)
-        return estimate_means(outcome, guess[:, code], record.weights, record.sample, groups).T
+        return estimate_means(outcome, guess[:, code], weights, sample, groups).T
 
     return np.stack([share_of(code) for code in codes], axis=1)
 
@@ -105,14 +118,20 @@ def _guess_classes(record: Record) -> tuple[np.ndarray, np.ndarray]:
     labels = record.labels
     answers = record.telling_answers
     first = record.first_proba
-    if record.earlier_error is not None:
-        is_carried = record.is_in_doubt & ~np.isnan(record.earlier_error)
-        error = np.where(is_carried, record.earlier_error, rivals(first, labels)[0])
-        first = with_errors(first, labels, error)
     if not (answers >= 0).any():
         return first.copy(), rivals(first, labels)[0]
+    # A class that only the answers name starts at its share of them.
+    counts = np.bincount(answers[answers >= 0], minlength=first.shape[1])
+    shares = (~(first > 0).any(axis=0) * counts / (1 + counts.sum())).astype(first.dtype)
+    first = first * (1 - shares.sum()) + shares if shares.any() else first
     proba = learn_from_answers(first, labels, record.covariates, record.votes, answers)
-    return proba, rivals(proba, labels)[0]
+    error = rivals(proba, labels)[0]
+    if record.is_restarted:
+        # The answers were given on another table, so only random rows tell how noisy this one is.
+        is_wrong = _outcome(record, record.truth != labels)
+        error = match_sample(error, is_wrong, record.sample.rows, spread=LARGE_EFFECT)
+        proba = with_errors(proba, labels, error)
+    return proba, error
 
 
 def _guess_beside(record: Record, predicted: np.ndarray) -> np.ndarray:

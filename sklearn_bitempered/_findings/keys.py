@@ -1,101 +1,116 @@
-"""Keys, by which a row is found again after its table was sorted, cut, extended or corrected.
+"""Hashes that say which row of which table an answer is about.
 
-A row's digest is that of its ID, or else of its cells. Its key adds a variant, which is made of its
-label and its number among the rows that share both.
+A row is named by its ID, or else by its position in a table of exactly these cells. All hashes are
+pandas' own, of 64 bits. If pandas ever changes them, answers are refused, and never misplaced.
 """
 
-from __future__ import annotations
-
+import pickle
 import re
-from itertools import zip_longest
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
-from pandas.util import hash_array
+from pandas.util import hash_array, hash_pandas_object
+from scipy.sparse import csr_array, issparse
 
-from .._validation.index import Index, pandas_level
-from .._validation.labels import meaning_of
-from .._validation.tags import TagLayout
-from .digests import digest_cells, digest_rows
+from .._data.blocks import blocks
+from .._tables.frames import NUMBER_KINDS, as_table, column_names, take
+from .._validation.index import Index, pandas_index
 
-# It starts with a letter, or read_excel might take it for a number.
-KEY_TEXT = re.compile(r"r([0-9a-f]{16})([0-9a-f]{16})")
-
-
-def row_digests(X: Any, index: Index, tags: TagLayout | None = None) -> dict[str, Any]:
-    """Return a record's `digests` and `cell_digests`. With `tags`, each cell gets one."""
-    of_ids = _digest_ids(tags.row_index if tags else index)
-    of_cells = None if X is None else _combine(digest_rows(X))
-    found = [each for each in (of_ids, of_cells) if each is not None]
-    if tags:
-        # A new tag shifts the numbers of unnamed ones, so those match only in a matrix as wide.
-        width = np.array([len(tags.names) * (set(tags.names) == set(range(len(tags.names))))])
-        found = [_combine(each[:, None], digest_cells(tags.names), width).ravel() for each in found]
-    return dict(zip_longest(("digests", "cell_digests"), found))
+# A sheet's row_key holds the hashes of the row's name and cells, and of the table's columns and
+# labels. It starts with a letter, or read_excel might take it for a number.
+KEY = re.compile("k([0-9a-f]{16})([0-9a-f]{8})([0-9a-f]{8})([0-9a-f]{8})")
+# Sheets of release 0.4.0 may still be out. Their keys start with the row's stored digest.
+STORED_KEY = re.compile("r([0-9a-f]{16})[0-9a-f]{16}")
 
 
-def _digest_ids(index: Index) -> np.ndarray | None:
-    """Return None unless the index names its rows. Bare integers may be read_csv's row numbers."""
-    levels = [each if isinstance(each, np.ndarray) else pandas_level(each) for each in index[0]]
-    unnamed = (level for level, name in zip(levels, index[1], strict=True) if name is None)
-    if not levels or any(pd.api.types.infer_dtype(level) == "integer" for level in unnamed):
-        return None
-    digests = _combine(*map(digest_cells, levels))
-    return None if _is_shared(digests).any() else digests
-
-
-def _combine(*parts: np.ndarray) -> np.ndarray:
+def combine(*parts: Any) -> np.ndarray:
+    """Hash arrays of integers, which are broadcast to one shape, into one array."""
     total = np.ones(1, np.uint64)
     for part in parts:
-        mixed = total + part.astype(np.uint64)
+        mixed = total + np.asarray(part, np.uint64)
         total = hash_array(mixed.ravel()).reshape(mixed.shape)
     return total
 
 
-class Keys(NamedTuple):
-    """Two arrays of uint64, of shape (n_rows,)."""
-
-    digests: np.ndarray
-    variants: np.ndarray
-
-    @classmethod
-    def of(cls, digests: np.ndarray, labels: np.ndarray, classes: np.ndarray) -> Keys:
-        """`labels` are positions in `classes`, or -1. Pass all the rows that share a digest."""
-        meanings = map(meaning_of, classes.tolist())
-        texts = [each if isinstance(each, str) else str(float(each)) for each in meanings]
-        variants = digest_cells(np.array([*texts, None], object))[labels]
-        shared = np.flatnonzero(_is_shared(digests))
-        kinds = digests[shared] + variants[shared]
-        variants[shared] += pd.Series(kinds).groupby(kinds).cumcount().to_numpy(np.uint64)
-        return cls(digests, variants)
-
-    @classmethod
-    def parse(cls, cells: np.ndarray) -> tuple[Keys, np.ndarray]:
-        """Return the keys among the cells, and a mask of those cells."""
-        found = [KEY_TEXT.fullmatch(str(cell).strip().lower()) for cell in cells]
-        parts = np.array([[int(n, 16) for n in key.groups()] for key in found if key], np.uint64)
-        return cls(*parts.reshape(-1, 2).T), np.array(list(map(bool, found)), bool)
-
-    def texts(self, rows: np.ndarray) -> list[str]:
-        return [f"r{self.digests[row]:016x}{self.variants[row]:016x}" for row in rows]
-
-    def draws(self, seed: int) -> np.ndarray:
-        """Return a random number from 0 to 1 for each row, whatever the other rows are."""
-        # A row that its digest tells apart keeps its number when its label is corrected.
-        variants = np.where(_is_shared(self.digests), self.variants, 0)
-        return _combine(np.array([seed]), self.digests, variants) / 2.0**64
-
-    def find(self, wanted: Keys) -> np.ndarray:
-        """Return the position of each wanted key, or -1. A digest that one row has is enough."""
-        codes = wanted.digests + wanted.variants
-        rows = pd.Index(self.digests + self.variants).get_indexer(codes)
-        single = np.flatnonzero(~_is_shared(self.digests))
-        by_digest = np.r_[single, -1][pd.Index(self.digests[single]).get_indexer(wanted.digests)]
-        # Two rows that were told apart must not both become the one that is left.
-        n_keys = pd.Series(codes).groupby(wanted.digests).transform("nunique").to_numpy()
-        return np.where((rows < 0) & (n_keys == 1), by_digest, rows)
+def shorten(hashes: np.ndarray) -> np.ndarray:
+    """Return the 32 bits that a sheet keeps of the hashes that it only checks."""
+    return hashes >> np.uint64(32)
 
 
-def _is_shared(digests: np.ndarray) -> np.ndarray:
-    return pd.Index(digests).duplicated(keep=False)
+def hash_names(names: Any) -> np.ndarray:
+    """Hash IDs, labels or names exactly: 1 equals 1.0, but not "1"."""
+    plain = (int(name) if isinstance(name, float) and name % 1 == 0 else name for name in names)
+    return hash_array(np.fromiter(map(ascii, plain), object), categorize=False)
+
+
+def hash_ids(index: Index, n_rows: int) -> np.ndarray | None:
+    """Return None unless the index names its rows. Bare integers may be read_csv's row numbers."""
+    ids = pandas_index(index, np.arange(n_rows))
+    levels = map(ids.get_level_values, range(ids.nlevels))
+    if any(level.name is None and level.inferred_type == "integer" for level in levels):
+        return None
+    hashes = hash_names(ids.tolist())
+    return hashes if pd.Index(hashes).is_unique else None
+
+
+def hash_cells(X: Any, columns: list[str] | None = None) -> tuple[np.ndarray, list[str]] | None:
+    """Return a hash of each row's cells, of shape (n_rows,), and the names of the columns.
+
+    The columns' order does not matter. Given `columns`, use only those, or return None if X lacks
+    one.
+    """
+    try:
+        table, labels = as_table(X)
+    except (TypeError, ValueError):  # no table, as with texts or images, so each row is one cell
+        table, labels = pd.Series(np.fromiter(X, object), dtype=object).to_frame(), None
+    names = column_names(labels or range(table.shape[1]))
+    if columns is not None:
+        if ((positions := pd.Index(names, object).get_indexer(columns)) < 0).any():
+            return None
+        table, names = take(table, columns=positions), columns
+    # Each cell is hashed with its column's odd salt. A 0 stays 0, so sparse tables need no others.
+    salts = hash_names(names) | np.uint64(1)
+    if issparse(table):
+        table = csr_array(table)
+        cells = hash_array(_hash_numbers(table.data) * salts[table.indices])
+        return csr_array((cells, table.indices, table.indptr), table.shape) @ np.ones_like(
+            salts
+        ), names
+    frame = pd.DataFrame(table, copy=False)
+    is_number = np.array([dtype.kind in NUMBER_KINDS for dtype in frame.dtypes])
+    hashes = np.zeros(len(frame), np.uint64)
+    for rows in blocks(*frame.shape):
+        numbers = frame.iloc[rows, is_number].to_numpy(float, na_value=np.nan)
+        cells = _hash_numbers(numbers.ravel()).reshape(numbers.shape) * salts[is_number]
+        hashes[rows] = hash_array(cells.ravel()).reshape(cells.shape).sum(axis=1)
+    for position in np.flatnonzero(~is_number):
+        hashes += hash_array(_hash_others(frame.iloc[:, position]) * salts[position])
+    return hashes, names
+
+
+def _hash_numbers(numbers: np.ndarray) -> np.ndarray:
+    """Ignore the type, and the last digits of a fraction, which a CSV file may change."""
+    with np.errstate(over="ignore", invalid="ignore"):
+        rounded = np.where(np.rint(numbers) == numbers, numbers, numbers.astype(np.float32))
+    return hash_array(np.where(np.isnan(rounded), np.nan, rounded.astype(float) + 0.0))
+
+
+def _hash_others(column: pd.Series) -> np.ndarray:
+    try:
+        return hash_pandas_object(column, index=False).to_numpy()
+    except (TypeError, ValueError):  # pandas cannot hash lists, arrays or surrogate escapes
+        return hash_array(np.fromiter(map(pickle.dumps, column), object), categorize=False)
+
+
+def write_keys(rows: np.ndarray, *checks: Any) -> list[str]:
+    """Spell each row's hash, and the three hashes of KEY that a sheet is checked by."""
+    parts = np.broadcast_arrays(rows, *map(shorten, checks))
+    return ["k{:016x}{:08x}{:08x}{:08x}".format(*key) for key in zip(*parts, strict=True)]
+
+
+def read_keys(cells: np.ndarray, pattern: re.Pattern[str]) -> tuple[np.ndarray, np.ndarray]:
+    """Return the keys' parts, of shape (n_parts, n_keys), and a mask of the cells that are keys."""
+    found = [pattern.fullmatch(str(cell).strip().lower()) for cell in cells]
+    parts = np.array([[int(part, 16) for part in key.groups()] for key in found if key], np.uint64)
+    return parts.reshape(-1, pattern.groups).T, np.array(list(map(bool, found)), bool)

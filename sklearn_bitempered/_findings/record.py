@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from .._data.votes import Votes
 from .._noise.intervals import MIN_SAMPLE, Sample
@@ -15,7 +14,7 @@ from .._validation.answers import UNDECIDED, UNKNOWN
 from .._validation.index import Index
 from .._validation.slips import are_only_corrections
 from .._validation.tags import TagLayout
-from .keys import Keys
+from .keys import combine, hash_ids, hash_names
 from .reasons import Reasons
 
 # A stored record holds these fields as plain dicts.
@@ -37,19 +36,24 @@ class Record:
     labels: np.ndarray  # the same, but for a rechecked row as it was then: the pair is the evidence
     weights: np.ndarray  # 0 for a row that is not audited
     index: Index
-    digests: np.ndarray | None  # None if rows are known only by their position
     # The answers
     answers: np.ndarray  # a true class, UNKNOWN or UNDECIDED
-    draws: np.ndarray  # sort the rows into the random order; NaN for one that came answered
+    draws: np.ndarray  # sort the rows into the random order; NaN for one that was answered before
     known_anyway: np.ndarray = field(default_factory=no_positions)  # suspects, even if drawn too
-    # What carries answers over from one table to the next
-    cell_digests: np.ndarray | None = None  # beside those of IDs
-    added: np.ndarray = field(default_factory=no_positions)  # rows that earlier sheets never saw
     aside: np.ndarray = field(default_factory=no_positions)  # rows whose answers teach nothing
-    earlier_error: np.ndarray | None = None  # what those taught: the chance of an error, or NaN
+    is_restarted: bool = False  # whether answers came from a table of other rows or labels
+    # The user's own random sample, if it was drawn from the rows with no vote too
+    table_sample: np.ndarray = field(default_factory=no_positions)
+    # The hashes of the rows' cells, if there were any. With tags, one for each row of the table.
+    cells: np.ndarray | None = None
+    columns: list[str] | None = None
+    # Only in an audit that release 0.4.0 stored: its digests, and a draw that its sample reaches
+    stored_digests: np.ndarray | None = None
+    stored_reach: float = -np.inf
     # What some kinds of label add
     trusted: np.ndarray = field(default_factory=no_positions)  # classes never wrong
     votes: Votes | None = None  # like `labels`, as they were when their row was rechecked
+    table_weights: np.ndarray | None = None  # beside votes: the weights of rows with none too
     annotator_names: list[Any] | None = None
     tags: TagLayout | None = None
     # The evidence, which the members and the fit of the noise fill in
@@ -57,7 +61,6 @@ class Record:
     covariates: np.ndarray = field(default_factory=lambda: np.empty(0))  # (n_rows, n_covariates)
     has_verdict: bool = False  # whether the features predict the labels at all
     apparent_rate: float = np.nan  # the share of the labels that look wrong from the features
-    has_rate: bool = False  # whether that explains the models' mistakes, or a rate was once given
     segment: str | None = None  # the careless one, in words
     in_segment: np.ndarray | None = None
     reasons: Reasons | None = None
@@ -123,17 +126,12 @@ class Record:
     @property
     def sample_end(self) -> float:
         """The draw at which the answered start of the random order ends."""
-        is_old = self.is_in_doubt & np.isfinite(self.draws)
-        is_open = is_old & (self.answers == UNKNOWN)
-        is_old[self.added] = False
-        # Earlier sheets passed over the rows that were added since, so those do not end it.
-        end = self.draws.min(where=is_open & is_old, initial=np.inf)
-        reach = self.draws.max(where=is_old & (self.draws < end), initial=-np.inf)
-        return float(self.draws.min(where=is_open & (self.draws > reach), initial=np.inf))
+        is_open = self.is_in_doubt & (self.answers == UNKNOWN) & (self.draws > self.stored_reach)
+        return float(self.draws.min(where=is_open, initial=np.inf))
 
     @cached_property
     def drawn(self) -> np.ndarray:
-        """The positions of the random rows. Those added since an earlier audit may be open."""
+        """The positions of the random rows."""
         return np.flatnonzero(self.is_in_doubt & (self.draws < self.sample_end))
 
     @cached_property
@@ -143,23 +141,53 @@ class Record:
         is_enough = len(self.drawn) >= min(MIN_SAMPLE, int(population.sum()))
         population[self.known_anyway[self.answers[self.known_anyway] >= 0]] = False
         rows = self.drawn[population[self.drawn]]
-        return Sample(
-            population, rows, rows // (len(self.tags.names) if self.tags else 1), is_enough
-        )
+        return Sample(population, rows, rows // self.width, is_enough)
+
+    @property
+    def width(self) -> int:
+        """The number of the record's rows for each row of the table."""
+        return len(self.tags.names) if self.tags else 1
 
     def first_doubt(self, rows: np.ndarray) -> np.ndarray:
         """Return the first audit's chances that the labels of `rows` are wrong."""
         return 1 - self.first_proba[rows, self.labels[rows]]
 
-    def without_ids(self) -> Record:
-        return self if self.cell_digests is None else replace(self, digests=self.cell_digests)
+    @cached_property
+    def ids(self) -> np.ndarray | None:
+        """The hashes of the table's IDs, if it has any."""
+        index = self.tags.row_index if self.tags else self.index
+        return hash_ids(index, len(self.labels) // self.width)
 
-    def rows_with(self, digests: np.ndarray) -> np.ndarray:
-        """Return the positions of all rows that have one of the `digests`."""
-        return np.flatnonzero(pd.Index(self.digests, copy=False).isin(digests))
+    @property
+    def keys(self) -> np.ndarray:
+        """The hashes that name the rows."""
+        return self.keys_by_position() if self.ids is None else self._with_tags(self.ids)
 
-    def keys(self, among: Any = np.s_[:], labels: np.ndarray | None = None) -> Keys:
-        """Return the keys of the rows `among`, with any `labels` in place of the record's."""
-        labels = np.where(self.has_vote, self.labels if labels is None else labels, -1)
-        digests = np.arange(len(labels), dtype=np.uint64) if self.digests is None else self.digests
-        return Keys.of(digests[among], labels[among], self.classes)
+    def keys_by_position(self, *, with_cells: bool = True) -> np.ndarray:
+        """Name each row by its position, and by the cells of the whole table in their order."""
+        positions = np.arange(len(self.labels) // self.width)
+        has_cells = with_cells and self.cells is not None
+        return self._with_tags(
+            combine(combine(positions, self.cells).sum() if has_cells else 0, positions)
+        )
+
+    def _with_tags(self, keys: np.ndarray) -> np.ndarray:
+        if not self.tags:
+            return keys
+        # A new tag shifts the numbers of unnamed ones, so those match only in a matrix as wide.
+        width = self.width * (set(self.tags.names) == set(range(self.width)))
+        return combine(keys[:, None], hash_names(self.tags.names.tolist()), width).ravel()
+
+    def hash_labels(self, labels: np.ndarray) -> np.ndarray:
+        """Return one hash, of shape (1,), of all the rows with these labels, in any order."""
+        names = hash_names(self.classes.tolist())[labels] * self.has_vote
+        return combine(self.keys, names).sum(keepdims=True)
+
+    def hash_columns(self) -> np.ndarray:
+        """Return one hash, of shape (1,), of the columns' names. It is 0 if there are none."""
+        return hash_names(self.columns or []).sum(keepdims=True)
+
+    def random_order(self, seed: int) -> np.ndarray:
+        """Return `draws`, which ignore the order of the IDs, and are new for any other rows."""
+        keys = self.keys
+        return combine(seed, keys.sum(), keys) / 2.0**64

@@ -38,23 +38,20 @@ def note_suspects(record: Record, doubt: np.ndarray) -> Record:
 
 
 def add_to_sample(record: Record, rows: np.ndarray) -> Record:
-    """Move the answered `rows`, which the user drew at random, forward in the random order."""
-    rows = np.setdiff1d(rows[record.is_in_doubt[rows]], record.aside)
-    end = record.sample_end
-    if not len(rows) or np.isinf(end):
-        return record
-    draws = record.draws.copy()
-    if np.isnan(draws[rows]).all():  # the audit was made with these very answers
-        draws[rows] = np.linspace(end, 1, len(rows), endpoint=False)
-    is_drawable = record.is_in_doubt & np.isfinite(draws)
-    is_own = np.isin(np.arange(len(draws)), rows)
+    """Move the answered `rows`, which the user drew at random, to the front of the random order."""
+    is_own = np.isin(np.arange(len(record.labels)), rows)
+    # A row that was answered before the order began stands for no other, unless the audit was made
+    # with these very answers.
+    is_drawable = np.isfinite(record.draws) | (is_own & np.isnan(record.draws[rows]).all())
+    is_whole = bool((is_own & ~record.has_vote).any())
+    is_drawable &= record.is_in_doubt | (is_whole & ~record.has_vote)
     is_unranked = is_drawable.copy()
     is_unranked[record.known_anyway] = False
     _refuse_unless_random(record, is_unranked & is_own, is_unranked & ~is_own)
-    # The rows swap their draws, so that rows which are added later still fall in evenly.
-    later = np.flatnonzero(is_drawable & (draws >= end))
-    draws[later[np.lexsort((draws[later], ~is_own[later]))]] = np.sort(draws[later])
-    return replace(record, draws=draws)
+    whole = np.union1d(record.table_sample, np.flatnonzero(is_own & is_drawable & is_whole))
+    return replace(
+        record, draws=np.where(is_own & is_drawable, -1, record.draws), table_sample=whole
+    )
 
 
 def find_skipped(record: Record) -> np.ndarray:
@@ -69,18 +66,21 @@ def find_skipped(record: Record) -> np.ndarray:
 
 
 def _refuse_unless_random(record: Record, is_own: np.ndarray, is_other: np.ndarray) -> None:
-    own = np.flatnonzero(is_own)
-    others = np.flatnonzero(is_other)
-    if not len(own) or not len(others):
+    if not is_own.any() or not is_other.any():
         return
-    others = others[sample_rows(len(others), LARGE_SAMPLE)]
     k = len(record.classes)
-    sizes = np.bincount(record.labels[is_own | is_other], minlength=k)
-    counts = np.bincount(record.labels[own], minlength=k)
-    chances = binom.sf(counts - 1, len(own), sizes / sizes.sum())
+    labels = np.where(record.has_vote, record.labels, k)
+    sizes = np.bincount(labels[is_own | is_other], minlength=k + 1)
+    counts = np.bincount(labels[is_own], minlength=k + 1)
+    chances = binom.sf(counts - 1, counts.sum(), sizes / sizes.sum())
+    own, others = (np.flatnonzero(each & record.has_vote) for each in (is_own, is_other))
+    doubts = (
+        record.first_doubt(own),
+        record.first_doubt(others[sample_rows(len(others), LARGE_SAMPLE)]),
+    )
     if k * chances.min() < NOT_RANDOM:
-        flaw = f"far too many have the label {record.classes.tolist()[chances.argmin()]!r}"
-    elif mannwhitneyu(record.first_doubt(own), record.first_doubt(others))[1] < NOT_RANDOM:
+        flaw = f"far too many have the label {[*record.classes.tolist(), None][chances.argmin()]!r}"
+    elif all(map(len, doubts)) and mannwhitneyu(*doubts)[1] < NOT_RANDOM:
         flaw = "the audit doubted them far more or far less than the others"
     else:
         return

@@ -9,7 +9,7 @@ from .._validation.answers import is_blank
 from .._validation.frames import as_pandas
 from .._validation.index import Index, as_column, refuse_other_order
 from .._validation.spellings import merge_spellings
-from .estimates import estimate_shares
+from .estimates import estimate_shares, speaks_for_table
 from .record import Record
 
 COLUMNS = ["share", "share_low", "share_high"]
@@ -28,7 +28,7 @@ def tabulate_shares(record: Record, by: Any, has_rate: bool) -> pd.DataFrame:
         names = [f"{name} (by)" if name == index.name else name for name in values.names]
         levels.append(index[np.tile(np.arange(width), len(values))])
         index = pd.MultiIndex.from_arrays(levels, names=[*names, index.name])
-    if not has_rate:
+    if not (has_rate or speaks_for_table(record)):
         return pd.DataFrame(np.nan, index, COLUMNS)
     if tags:  # each tag's cells are a group, and its share is that of their class 1
         cells = (width * groups[:, None] + np.arange(width)).ravel()

@@ -12,6 +12,7 @@ from .._validation.answers import UNKNOWN
 from .._validation.frames import as_pandas
 from .._validation.index import Index, as_column, pandas_index, refuse_other_order
 from .._validation.tags import apart_from_tag
+from .keys import write_keys
 from .reasons import describe
 from .record import Record
 
@@ -77,9 +78,10 @@ def list_rows(audit: Any, record: Record, rows: np.ndarray) -> pd.DataFrame:
 def make_sheet(audit: Any, record: Record, rows: np.ndarray, X: Any) -> pd.DataFrame:
     sheet = list_rows(audit, record, rows)
     sheet.index.names = _apart_from_ours(sheet.index.names)
-    if record.digests is not None:
-        near = record.rows_with(record.digests[rows])
-        sheet["row_key"] = record.keys(near).texts(np.searchsorted(near, rows))
+    if record.cells is not None or record.ids is not None:
+        cells = np.uint64(0) if record.cells is None else record.cells[rows // record.width]
+        checks = cells, record.hash_columns(), record.hash_labels(record.labels)
+        sheet["row_key"] = write_keys(record.keys[rows], *checks)
     sheet["verified_label"] = np.full(len(rows), None)
     if X is None:
         return sheet

@@ -27,8 +27,6 @@ NEXT_SUSPECTS = 50
 # Few wrong labels are left if their upper bound is under this share of the rows, or of those found.
 FEW_OF_ROWS = 0.01
 FEW_OF_FOUND = 0.25
-# Before any recheck, a rate below this gets a caveat, or it would be read as a clean table.
-LOW_RATE = 0.05
 # So many random rows of equal weight give a rate within so many points, whatever it is.
 POLL = 100
 POLL_POINTS = 8
@@ -68,6 +66,7 @@ def _findings(audit: Any, record: Record, most_left: float) -> list[str]:
         lines += _no_rate(audit, record)
     else:
         lines += _rate(audit, record, most_left)
+    if has_verdict(audit):
         n_open = (audit.is_suspect & ~audit.is_verified).sum()
         lines.append(f"Suspect rows: {n_open:,} ({n_open / is_audited.sum():.1%})")
     lines += _flaws_in_sample(record)
@@ -87,32 +86,23 @@ def _findings(audit: Any, record: Record, most_left: float) -> list[str]:
 
 def _rate(audit: Any, record: Record, most_left: float) -> list[str]:
     low, high = audit.noise_interval
-    basis = "a rough guess from the features"
-    if not np.isnan(low):
-        basis = "exact" if low == high else f"90% interval {low:.1%} to {high:.1%}"
-    elif len(record.aside):
-        basis = "the table was cleaned after the rechecks, so an interval needs new sheets"
-    elif _came_answered(record):
-        basis = "from the features and the answers; verified=audit would keep their interval"
-    elif audit.is_verified.any():
-        basis = "too few random rows are rechecked for an interval"
-    elif record.votes:
-        basis = "of the vote, and a rough guess from the features and the annotators"
+    basis = "exact" if low == high else f"90% interval {low:.1%} to {high:.1%}"
+    if np.isnan(low):
+        basis = "a rough guess that an earlier release made with no random sample"
     unit = " of the weight" * _is_weighted(record)
-    lines = [f"Estimated noise rate: {audit.noise_rate:.1%}{unit} ({basis})"]
-    if audit.is_verified.any():
-        at_most = f", and up to {most_left:,.0f}" if low < high else ""
-        lines.append(f"Wrong labels left: about {audit.errors_left:,.0f}{at_most}")
-    elif audit.noise_rate < LOW_RATE:
-        lines.append(
-            "That does not show a clean table: the features miss errors that look like right "
-            "labels, and only rechecks can count those"
-        )
-    return lines
+    at_most = f", and up to {most_left:,.0f}" if low < high else ""
+    return [
+        f"Estimated noise rate: {audit.noise_rate:.1%}{unit} ({basis})",
+        f"Wrong labels left: about {audit.errors_left:,.0f}{at_most}",
+    ]
 
 
 def _no_rate(audit: Any, record: Record) -> list[str]:
     lines = ["The true share of wrong labels is unknown until enough random rows are rechecked"]
+    if record.is_restarted:
+        lines.append(
+            "The table's rows or labels have changed, so the answers stay, but the rate starts anew"
+        )
     apparent = audit.apparent_noise_rate
     if np.isnan(apparent):
         return [*lines, "The features do not predict the labels: noise cannot be told from overlap"]
@@ -136,12 +126,13 @@ def _flaws_in_sample(record: Record) -> list[str]:
         return [
             f"The random row {name} was skipped. Answer it, or write ?, so that later ones count"
         ]
-    if n_open := np.count_nonzero(record.answers[record.drawn] == UNKNOWN):
-        return [f"The interval is wide until {n_open:,} random rows of those added are rechecked"]
     is_loose = record.telling_answers >= 0
     is_loose[record.known_anyway] = is_loose[record.drawn] = False
-    if not record.sample.is_enough and is_loose.sum() >= MIN_SAMPLE:
-        return ["If you drew the rechecked rows at random, pass them to update with is_random=True"]
+    if not (record.sample.is_enough or record.is_restarted) and is_loose.sum() >= MIN_SAMPLE:
+        return [
+            "If you drew the rechecked rows at random, pass them to update with is_random=True. If "
+            "they are from sheets, verified=audit keeps their rate"
+        ]
     return []
 
 
@@ -160,12 +151,6 @@ def _most_left(audit: Any, record: Record) -> float:
 
 def _is_weighted(record: Record) -> bool:
     return bool(np.ptp(record.weights[record.weights > 0]))
-
-
-def _came_answered(record: Record) -> bool:
-    """Return whether all answers came in a vector, which does not tell which rows were random."""
-    is_asked = np.isfinite(record.draws) & record.is_in_doubt & (record.answers != UNKNOWN)
-    return bool((record.answers >= 0).any() and not is_asked.any())
 
 
 def _confusions(audit: Any) -> Section:
@@ -224,13 +209,9 @@ def _advice(audit: Any, record: Record, most_left: float) -> str:
         return f"Next: no row is left to recheck, so {refit}"
     hits = np.sort(chances)[-NEXT_SUSPECTS:].mean()
     outlook = f"Next: about {hits:.0%} of the next suspects are wrong."
-    if np.isnan(audit.noise_rate):
-        return _how_to_learn_the_rate(record, len(chances))
-    if _came_answered(record):
-        return f"{outlook} To recheck more, go on with to_recheck()."
     if np.isnan(audit.noise_interval[0]):
-        return "Next: recheck the rows of to_recheck(100), and pass the answers to update()."
-    n_rows = np.count_nonzero(record.weights) / (len(record.tags.names) if record.tags else 1)
+        return _how_to_learn_the_rate(record, len(chances))
+    n_rows = np.count_nonzero(record.weights) / record.width
     if hits >= MIN_HIT_RATE:
         return f"{outlook} Go on with to_recheck(); when you stop, {refit}"
     if most_left <= max(FEW_OF_ROWS * n_rows, FEW_OF_FOUND * _count_found(record, record.labels)):

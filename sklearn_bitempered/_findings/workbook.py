@@ -11,9 +11,9 @@ import pandas as pd
 
 from .._tables.cells import printable
 from .._tables.frames import make_unique
+from .._utils.files import write_keeping_earlier
 from .._validation.answers import CANNOT_DECIDE, EXACT_DIGITS
 from .._validation.labels import is_missing
-from .overwriting import PAGES, WIDTH_PROPERTY, refuse_to_erase, write_atomically
 from .record import Record
 from .sheet import OPINIONS
 
@@ -61,11 +61,9 @@ def write_workbook(path: str | PathLike[str], sheet: pd.DataFrame, record: Recor
             f"A page of Excel cannot hold {len(sheet):,} rows of {len(columns):,} columns. Lower "
             "n, or pass as X only the columns that a person needs."
         )
-    refuse_to_erase(Path(path), record, columns)
     content = BytesIO()
     with Workbook(content, {"in_memory": True}) as book:
-        page, guide = map(book.add_worksheet, PAGES)
-        book.set_custom_property(WIDTH_PROPERTY, len(columns))
+        page, guide = map(book.add_worksheet, ("Recheck", "Instructions"))
         bold = book.add_format({"bold": True})
         plain = book.add_format({"text_wrap": True, "valign": "top", "align": "left"})
         # In a cell formatted as text, an answer such as 007 or 1-2 stays as it was typed.
@@ -94,7 +92,7 @@ def write_workbook(path: str | PathLike[str], sheet: pd.DataFrame, record: Recor
         rule = {"validate": "list", "source": source, "error_message": "Choose from the list."}
         page.data_validation(1, answers, max(1, len(sheet)), answers, rule)
         page.freeze_panes(1, answers + 1)
-    write_atomically(Path(path), content.getvalue())
+    write_keeping_earlier(Path(path), content.getvalue())
 
 
 def _spaced_if_long(label: Any) -> Any:

@@ -50,7 +50,11 @@ def with_errors(proba: np.ndarray, labels: np.ndarray, error_proba: np.ndarray) 
 
 
 def match_sample(
-    guess: np.ndarray, outcome: np.ndarray, rows: np.ndarray, groups: np.ndarray | None = None
+    guess: np.ndarray,
+    outcome: np.ndarray,
+    rows: np.ndarray,
+    groups: np.ndarray | None = None,
+    spread: float = SAMPLE_EFFECT,
 ) -> np.ndarray:
     """Shift the guesses' log-odds toward the outcomes (0, 1 or NaN) on the random `rows`.
 
@@ -62,7 +66,7 @@ def match_sample(
         return guess
     log_odds = bounded_logit(guess)
     alike = np.zeros(len(rows), np.intp)
-    log_odds += _fit_shifts(log_odds[rows], outcome[rows], alike, 1, SAMPLE_EFFECT)
+    log_odds += _fit_shifts(log_odds[rows], outcome[rows], alike, 1, spread)
     if groups is not None and (n_groups := groups.max() + 1) > 1:
         shifts = _fit_shifts(log_odds[rows], outcome[rows], groups[rows], n_groups, SMALL_EFFECT)
         log_odds += shifts[groups]

@@ -130,11 +130,6 @@ class NoiseModel(NamedTuple):
             result[rows] = softmax(logits / self.temperature, axis=1)
         return result
 
-    def predict(self, proba: Sequence[np.ndarray]) -> np.ndarray:
-        """Return each row's likeliest class by the `prior`, of shape (n_rows,)."""
-        parts = (self._logits([part[rows] for part in proba]) for rows in blocks(*proba[0].shape))
-        return np.concatenate([part.argmax(axis=1) for part in parts])
-
     def certainty(self, proba: Sequence[np.ndarray]) -> float:
         """Return the mean over the rows of the likeliest true class's chance."""
         parts = (self.prior([part[rows] for part in proba]) for rows in blocks(*proba[0].shape))

@@ -128,8 +128,9 @@ def _complete_answers(
         raise ValueError(
             f"The answers {name_some(cells[bad])} at the positions {name_some(rows[bad])} do not "
             f"each name one of the classes {name_some(classes)}. Correct them, leave them blank, "
-            f"or write {CANNOT_DECIDE} where nobody can decide. If the reader has changed them, "
-            "read the sheet with dtype=str."
+            f"or write {CANNOT_DECIDE} where nobody can decide. For a class that no label has, "
+            "call audit.update(answers, new_classes=[...]). If the reader has changed them, read "
+            "the sheet with dtype=str."
         )
     return answers
 

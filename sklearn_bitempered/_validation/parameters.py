@@ -37,18 +37,18 @@ def check_choice(value: Any, name: str, choices: tuple[Any, ...]) -> Any:
 
 
 def check_t2(t2: Any, name: str = "t2") -> float:
-    return _check_within(t2, name, 0.3, 10)
+    return check_within(t2, name, 0.3, 10)
 
 
-def _check_within(value: Any, name: str, low: float, high: float) -> float:
-    """Check a setting of the loss. torch.compile runs this too, and cannot trace check_scalar."""
+def check_within(value: Any, name: str, low: float, high: float) -> float:
+    """Check a closed range, and state both ends. torch.compile cannot trace check_scalar."""
     if not (_is_a(value, Real) and low <= value <= high):
         raise ValueError(f"{name} must be a number with {low} <= {name} <= {high}; got {value!r}.")
     return float(value)
 
 
 def check_temperatures(t1: Any, t2: Any) -> tuple[float, float]:
-    t1 = _check_within(t1, "t1", 0, 1)
+    t1 = check_within(t1, "t1", 0, 1)
     t2 = check_t2(t2)
     if t1 > t2:
         raise ValueError(
@@ -59,7 +59,7 @@ def check_temperatures(t1: Any, t2: Any) -> tuple[float, float]:
 
 
 def check_label_smoothing(value: Any) -> float:
-    return _check_within(value, "label_smoothing", 0, 1)
+    return check_within(value, "label_smoothing", 0, 1)
 
 
 def refuse_erasing_smoothing(smoothing: float, n_classes: int) -> None:

@@ -43,7 +43,7 @@ def test_it_finds_missed_and_stray_tags(audit):
     for label in 0, 1:
         cells = audit.given_label == label
         assert average_precision_score(IS_WRONG[cells], audit.error_proba[cells]) > 0.75
-    assert audit.noise_rate == pytest.approx(IS_WRONG.mean(), abs=0.025)
+    assert audit.apparent_noise_rate == pytest.approx(IS_WRONG.mean(), abs=0.025)
     assert np.mean(audit.likely_label != TRUTH.ravel()) < IS_WRONG.mean() / 2
 
 
@@ -76,7 +76,8 @@ def test_answers_and_predictions_may_be_matrices(audit):
     for form in answers, expected.verified_label:
         again = audit_tags(X, Y, verified=form, **QUICK)
         assert_array_equal(again.verified_label, expected.verified_label)
-    assert expected.estimate_accuracy(csr_array(TRUTH))[0] > expected.estimate_accuracy(Y)[0]
+    sampled = audit.update(answers, is_random=True)
+    assert sampled.estimate_accuracy(csr_array(TRUTH))[0] > sampled.estimate_accuracy(Y)[0]
 
 
 @pytest.mark.parametrize(
@@ -116,7 +117,7 @@ def test_any_estimator_beside_a_tag_that_is_never_given(estimator):
 def test_groups_and_splitters():
     groups = np.arange(600) // 6
     for cv in 3, GroupKFold(3):
-        assert audit_tags(X, Y, groups=groups, cv=cv, **QUICK).noise_rate > 0.04
+        assert audit_tags(X, Y, groups=groups, cv=cv, **QUICK).apparent_noise_rate > 0.04
     error = audit_tags(X, Y, cv=TimeSeriesSplit(5), **QUICK).error_proba.reshape(Y.shape)
     assert np.isnan(error[:100]).all() and np.isfinite(error[100:]).all()
 
@@ -124,7 +125,7 @@ def test_groups_and_splitters():
 def test_knowing_which_tags_are_common_is_no_signal():
     with pytest.warns(NoVerdictWarning):
         audit = audit_tags(VALUES[::-1], Y.to_numpy(), random_state=0)
-    assert np.isnan(audit.noise_rate) and not audit.is_suspect.any()
+    assert np.isnan(audit.apparent_noise_rate) and not audit.is_suspect.any()
 
 
 def test_a_column_that_lists_the_tags_is_named():
@@ -152,7 +153,7 @@ def test_the_estimators_own_error_is_the_one_raised():
 @pytest.mark.parametrize("names", [[2, 0, 1, 3], pd.date_range("2020", periods=4), list("aabc")])
 def test_tags_of_any_name(names):
     tags = Y.set_axis(names, axis=1)
-    audit = audit_tags(X, tags, **QUICK)
+    audit = audit_tags(X, tags, **QUICK).update(TRUTH.ravel())
     for predictions in tags, pd.DataFrame(Y.to_numpy()):
         assert audit.estimate_accuracy(predictions)[0] == pytest.approx(1 - audit.noise_rate)
 

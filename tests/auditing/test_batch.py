@@ -34,7 +34,7 @@ def model():
 def test_a_batch_shows_its_own_rate_and_its_errors(model, rate):
     labels, before = spoil(TRUTH[1000:], rate), pickle.dumps(model)
     audit, is_wrong = model.audit(NEW, labels), labels != TRUTH[1000:]
-    assert audit.noise_rate == pytest.approx(is_wrong.mean(), abs=0.04)
+    assert audit.apparent_noise_rate == pytest.approx(is_wrong.mean(), abs=0.04)
     assert roc_auc_score(is_wrong, audit.error_proba) > 0.95
     assert sorted(audit.to_frame().index) == NEW.index.tolist()
     assert pickle.dumps(model) == before
@@ -50,7 +50,9 @@ def test_one_row_and_one_label(model):
     labels = spoil(TRUTH[1000:], 0.15)
     rows = labels == "left"
     expected = np.mean(TRUTH[1000:][rows] != "left")
-    assert model.audit(NEW[rows], labels[rows]).noise_rate == pytest.approx(expected, abs=0.04)
+    assert model.audit(NEW[rows], labels[rows]).apparent_noise_rate == pytest.approx(
+        expected, abs=0.04
+    )
 
 
 def test_the_loop_works_on_a_batch(model):
@@ -98,7 +100,7 @@ def test_a_users_estimator_and_a_fit_on_votes(has_votes):
     given = {"annotations": votes[:1000]} if has_votes else {"y": labels[:1000]}
     model = NoiseCalibratedClassifier(LogisticRegression(), random_state=0).fit(X[:1000], **given)
     audit = model.audit(X[1000:], labels[1000:])
-    assert audit.noise_rate == pytest.approx(np.mean((labels != truth)[1000:]), abs=0.04)
+    assert audit.apparent_noise_rate == pytest.approx(np.mean((labels != truth)[1000:]), abs=0.04)
     assert set(audit.to_recheck(10, X[1000:]).reason) == {""}
 
 
@@ -133,7 +135,7 @@ def test_a_model_of_clean_labels_finds_a_batchs_errors_and_no_others(source, rat
     given = {"y": truth[:800]} if source == "gold" else {"annotations": rules}
     model, labels = NoiseCalibratedClassifier(random_state=0), flip(truth[800:], rate)
     audit = model.fit(X[:800], **given).audit(X[800:], labels)
-    assert audit.noise_rate == pytest.approx(np.mean(labels != truth[800:]), abs=0.01)
+    assert audit.apparent_noise_rate == pytest.approx(np.mean(labels != truth[800:]), abs=0.01)
     assert np.mean(audit.is_suspect == (labels != truth[800:])) > 0.99
 
 
@@ -169,7 +171,7 @@ def test_new_rows_that_equal_old_ones_by_nature_are_taken(n_levels):
     cells = np.random.default_rng(0).integers(n_levels, size=(3000, 3))
     X, y = pd.DataFrame(cells).map("level{}".format), flip(cells[:, 0] % 2, 0.1)
     model = NoiseCalibratedClassifier(cv=2, random_state=0).fit(X[:600], y[:600])
-    assert model.audit(X[600:], y[600:]).noise_rate == pytest.approx(0.1, abs=0.03)
+    assert model.audit(X[600:], y[600:]).apparent_noise_rate == pytest.approx(0.1, abs=0.03)
 
 
 @pytest.mark.parametrize(

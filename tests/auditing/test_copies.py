@@ -26,7 +26,7 @@ def test_an_export_that_repeats_its_rows_shows_its_noise(repeats, is_numbered):
     rows = REPEATS[repeats]
     X = TABLE.iloc[rows].assign(line=np.arange(len(rows)) * is_numbered)
     model = NoiseCalibratedClassifier(random_state=0).fit(X, LABELS[rows])
-    assert model.audit_.noise_rate == pytest.approx(IS_WRONG[rows].mean(), abs=0.04)
+    assert model.audit_.apparent_noise_rate == pytest.approx(IS_WRONG[rows].mean(), abs=0.04)
     assert model.audit_.is_suspect[IS_WRONG[rows]].mean() > 0.8
     new, truth = customers(1000, seed=1)
     assert model.score(new.assign(line=0), truth) > 0.92
@@ -42,7 +42,7 @@ def test_copies_share_a_fold_for_any_estimator_and_splitter(cv):
     rows = REPEATS["unevenly"]
     X = np.c_[np.log(TABLE.amount), TABLE.plan == "basic", np.random.default_rng(2).random(400)]
     audit = audit_labels(X[rows], LABELS[rows], estimator=Suspicious(30), cv=cv, random_state=0)
-    assert audit.noise_rate > 0.08
+    assert audit.apparent_noise_rate > 0.08
 
 
 def test_copies_of_texts():
@@ -64,7 +64,7 @@ def test_an_answer_on_one_copy_and_a_weight_of_zero():
         TABLE.iloc[rows], LABELS[rows], verified=verified, sample_weight=weights, random_state=0
     )
     assert np.isfinite(audit.error_proba[weights > 0]).all()
-    assert audit.noise_rate == pytest.approx(IS_WRONG.mean(), abs=0.05)
+    assert audit.apparent_noise_rate == pytest.approx(IS_WRONG.mean(), abs=0.05)
 
 
 @pytest.mark.filterwarnings("ignore::sklearn_bitempered.exceptions.ColumnWarning")
@@ -78,7 +78,7 @@ def test_rows_that_are_alike_by_nature_still_teach_each_other(sizes, noise):
     X["region"] = (cells[:, 0] // 10).astype(str).astype(object) + "th"  # follows from the first
     audit = audit_labels(X, flip(truth, noise), random_state=0)
     assert np.mean(audit.likely_label == truth) > 0.95
-    assert audit.noise_rate == pytest.approx(noise, abs=0.04)
+    assert audit.apparent_noise_rate == pytest.approx(noise, abs=0.04)
 
 
 def test_twins_that_were_labelled_one_by_one_teach_each_other():

@@ -75,7 +75,7 @@ def test_one_row_of_a_stray_class_does_not_hide_the_noise():
     X, truth = blobs(450, separation=3)
     labels = np.r_[3, flip(truth, 0.1)[1:]]
     audit = audit_labels(X, labels, estimator=LogisticRegression(C=0.003), random_state=0)
-    assert audit.noise_rate == pytest.approx(np.mean(labels != truth), abs=0.02)
+    assert audit.apparent_noise_rate == pytest.approx(np.mean(labels != truth), abs=0.02)
 
 
 def crowd():

@@ -130,7 +130,9 @@ def test_the_default_models_leave_out_a_row_number(place, is_shuffled):
             NoiseCalibratedClassifier(cv=3, random_state=0).fit(each.iloc[rows], y[rows])
             for each in (table, table.drop(columns="id"))
         )
-    assert model.audit_.noise_rate == pytest.approx(without.audit_.noise_rate, abs=0.02)
+    assert model.audit_.apparent_noise_rate == pytest.approx(
+        without.audit_.apparent_noise_rate, abs=0.02
+    )
     early, late = (model.predict_proba(X[N:].assign(id=PLACES[place](ROWS + n))) for n in (0, N))
     assert_array_equal(early, late)
     assert np.mean(late.argmax(axis=1) == truth[N:]) > without.score(X[N:], truth[N:]) - 0.02

@@ -112,7 +112,7 @@ def test_verified_labels_teach_what_the_given_ones_hide():
     verified = np.where(np.arange(len(TRUTH)) % 6 == 0, TRUTH, None)
     before, after = (fit(TABLE, given, verified=answers) for answers in (None, verified))
     assert after.score(NEW_TABLE, NEW_TRUTH) > before.score(NEW_TABLE, NEW_TRUTH) + 0.1
-    assert after.audit_.noise_rate == pytest.approx(np.mean(given != TRUTH), abs=0.05)
+    assert after.audit_.error_proba.mean() == pytest.approx(np.mean(given != TRUTH), abs=0.05)
     assert after.audit_.verified_label.tolist() == verified.tolist()
 
 

@@ -59,7 +59,7 @@ def test_rows_that_no_fold_tests_are_not_audited(estimator, cv):
     audit, tested = model.audit_, np.unique([test for _, test in cv.split(X)])
     assert_array_equal(np.flatnonzero(~np.isnan(audit.error_proba)), tested)
     assert_array_equal(np.sort(audit.to_recheck(2000).position), tested)
-    assert audit.noise_rate == pytest.approx(np.mean((labels != CODES)[tested]), abs=0.05)
+    assert audit.apparent_noise_rate == pytest.approx(np.mean((labels != CODES)[tested]), abs=0.05)
     assert_array_equal(np.delete(audit.likely_label, tested), np.delete(labels, tested))
 
 
@@ -73,7 +73,7 @@ def test_a_class_that_comes_late_is_not_suspected_by_models_that_never_saw_it():
     rows = np.flatnonzero((truth < 2) | (np.arange(1200) >= 900))
     audit = audit_labels(X[rows], truth[rows], cv=TimeSeriesSplit(2), random_state=0)
     assert np.isnan(audit.error_proba[truth[rows] == 2]).all()
-    assert audit.noise_rate < 0.02
+    assert audit.apparent_noise_rate < 0.02
 
 
 def test_a_stray_class_is_audited_although_its_fold_never_saw_it():

@@ -157,7 +157,8 @@ def test_rows_with_no_vote_get_a_label_and_are_not_audited(ruled, estimator):
         assert_array_equal(np.isnan(each.error_proba), silent)
         assert not each.is_suspect[silent].any()
         assert_allclose(each.true_proba.sum(axis=1), 1, rtol=1e-5)
-        assert each.noise_rate == pytest.approx(np.nanmean(each.error_proba))
+    sampled = answered(audit, truth, 90)
+    assert sampled.noise_rate == pytest.approx(np.nanmean(sampled.error_proba))
 
 
 def no_vote(votes):

@@ -3,12 +3,12 @@
 import numpy as np
 import pandas as pd
 import pytest
-from datasets import answered, scored_rows, tagged
+from datasets import answered, blobs, flip, scored_rows, tagged
 from numpy.testing import assert_allclose
 from pandas.testing import assert_frame_equal
 from sklearn.linear_model import LogisticRegression
 
-from sklearn_bitempered import audit_probabilities, audit_tags
+from sklearn_bitempered import audit_annotations, audit_probabilities, audit_tags
 from sklearn_bitempered.exceptions import LabelWarning
 
 NAMES = np.array(["cat", "dog", "eel"])
@@ -134,3 +134,40 @@ def test_an_index_or_a_column_named_class_serves_as_groups():
     by = pd.MultiIndex.from_arrays([WARD, GIVEN], names=["ward", "class"])
     columns = POLLED.estimate_shares(by).reset_index().columns
     assert columns[:3].tolist() == ["ward", "class (by)", "class"]
+
+
+def partly_labelled():
+    """The labelled tenth has few rows of class 0, so it does not speak for the others."""
+    X, truth = blobs(3000, separation=1)
+    is_labelled = np.random.default_rng(0).random(3000) < np.where(truth, 0.14, 0.02)
+    votes = pd.DataFrame({"model": np.where(is_labelled, flip(truth, 0.1), np.nan)})
+    return X, votes, truth
+
+
+def test_a_random_sample_of_a_partly_labelled_table_speaks_for_all_its_rows():
+    X, votes, truth = partly_labelled()
+    options = {"estimator": LogisticRegression(), "random_state": 0}
+    first = audit_annotations(X, votes, **options)
+    held, widths = [], []
+    for seed in range(20):
+        answers = pd.Series(truth).sample(150, random_state=seed).reindex(range(3000))
+        audit = first.update(answers, is_random=True)
+        shares = audit.estimate_shares()
+        held += [*((shares.share_low <= 1 / 3) & (shares.share_high >= 1 / 3))]
+        widths += [*(shares.share_high - shares.share_low)]
+    assert np.mean(held) >= 0.85
+    assert np.mean(widths) < 2 * 1.645 * np.sqrt(2 / 9 / 150)  # that of counting by hand
+    again = audit_annotations(X, votes, verified=audit, **options).estimate_shares()
+    assert np.allclose(again, shares, atol=0.03)
+    by_label = audit.estimate_shares(by=votes.model.isna().rename("is_blank"))
+    assert by_label.share[True, 0] == pytest.approx(
+        np.mean(truth[votes.model.isna()] == 0), abs=0.07
+    )
+
+
+def test_a_sample_of_only_the_unlabelled_rows_is_refused():
+    X, votes, truth = partly_labelled()
+    audit = audit_annotations(X, votes, estimator=LogisticRegression(), random_state=0)
+    answers = pd.Series(truth)[votes.model.isna()][:300].reindex(range(3000))
+    with pytest.raises(ValueError, match="no simple random sample"):
+        audit.update(answers, is_random=True)

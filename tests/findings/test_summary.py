@@ -15,8 +15,7 @@ PROBA, GIVEN, TRUTH = scored_rows()
 
 def test_the_errors_left_come_with_their_upper_end():
     first = audit_probabilities(PROBA, GIVEN, random_state=0)
-    assert re.search(r"rough guess.*to_recheck", repr(first), re.DOTALL)
-    assert "clean table" not in repr(first)
+    assert re.search(r"is unknown.*to_recheck", repr(first), re.DOTALL)
     audit = answered(first, TRUTH, 100)
     most = audit.noise_interval[1] * len(GIVEN) - np.sum((GIVEN != TRUTH) & audit.is_verified)
     assert f"about {audit.errors_left:.0f}, and up to {most:.0f}" in repr(audit)
@@ -81,7 +80,7 @@ def test_the_most_doubtful_rows_are_listed_even_if_none_is_a_suspect():
     listed = re.findall(r"(row\d+) +(\d) +(\d)", repr(audit))
     assert [row for row, _, _ in listed] == audit.to_frame().index[:5].tolist()
     assert all(given != other for _, given, other in listed)
-    assert "does not show a clean table" in repr(audit)
+    assert "usually far higher" in repr(audit)
 
 
 def test_the_summary_says_what_keeps_answers_from_counting():
@@ -90,6 +89,6 @@ def test_the_summary_says_what_keeps_answers_from_counting():
     sheet = filled(first, 200, TRUTH, random_share=1)
     assert f"row {sheet.index[30]} was skipped" in repr(first.update(sheet.drop(sheet.index[30])))
     polled = first.update(sheet)
-    assert not re.search("skipped|added|is_random", repr(polled))
-    assert "of those added" in repr(audit_probabilities(PROBA, labels, verified=polled))
+    assert not re.search("skipped|anew|is_random", repr(polled))
+    assert "the rate starts anew" in repr(audit_probabilities(PROBA, labels, verified=polled))
     assert "is_random=True" in repr(first.update(np.r_[TRUTH[:100], [None] * 900]))

@@ -174,7 +174,7 @@ def test_a_few_rows_show_the_noise_that_flattened_a_calibrated_model():
     for seed in range(10):
         proba, labels, truth = scored_rows(100, 2, 0.3, seed)
         audit = audit_probabilities(0.6 * softmax(4 * np.log(proba), axis=1) + 0.2, labels)
-        errors.append(audit.noise_rate - np.mean(labels != truth))
+        errors.append(audit.apparent_noise_rate - np.mean(labels != truth))
     assert abs(np.nanmean(errors)) < 0.015
 
 

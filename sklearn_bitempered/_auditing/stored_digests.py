@@ -1,7 +1,6 @@
-"""A 64-bit digest of each row, which survives what saving and reloading a table does to it.
+"""The digests of rows that models and audits of release 0.4.0 hold, which must never change.
 
-It ignores the order of the columns, the type of a number, and the spelling of a missing value.
-Stored audits and sheets hold these digests, so they must never change.
+By them a stored model knows its training rows, and a stored audit with no IDs its table.
 """
 
 from numbers import Real
@@ -25,16 +24,20 @@ MAX_DIGITS = 19  # of a number that fits 64 bits
 ENCODE = methodcaller("encode", "utf-8", "surrogatepass")
 
 
-def digest_rows(X: Any) -> np.ndarray:
+def stored_digests(X: Any) -> np.ndarray:
     """Return the shape (n_rows,), for a table or for any sequence, such as texts or images."""
+    return hash_array(_of_rows(X) + np.uint64(1))
+
+
+def _of_rows(X: Any) -> np.ndarray:
     X = as_pandas(X)
     try:
         table, labels = as_table(X)
     except (TypeError, ValueError):  # no table, so each row is one cell
-        return digest_cells(pd.Series(np.fromiter(X, object), dtype=object))
+        return _of_cells(pd.Series(np.fromiter(X, object), dtype=object))
     names = np.arange(table.shape[1]) if labels is None else np.fromiter(labels, object)
     # Odd factors lose no bits, and a cell of 0 adds nothing, so sparse tables need no other path.
-    factors = hash_array(digest_cells(names) + np.uint64(1)) | np.uint64(1)
+    factors = hash_array(_of_cells(names) + np.uint64(1)) | np.uint64(1)
     if issparse(table):
         table = csr_array(table)
         cells = csr_array((_of_numbers(table.data), table.indices, table.indptr), table.shape)
@@ -48,11 +51,11 @@ def digest_rows(X: Any) -> np.ndarray:
         if isinstance(dtype, np.dtype) and dtype.kind in NUMBER_KINDS:
             total += _of_matrix(table.iloc[:, columns].to_numpy(), factors[columns])
         else:
-            total += sum(digest_cells(table.iloc[:, j]) * factors[j] for j in columns)
+            total += sum(_of_cells(table.iloc[:, j]) * factors[j] for j in columns)
     return total
 
 
-def digest_cells(column: Any) -> np.ndarray:
+def _of_cells(column: Any) -> np.ndarray:
     """Return a digest of each cell of an array, a Series or an Index; shape (n_rows,)."""
     if column.dtype.kind == "M":
         return pd.DatetimeIndex(column).as_unit("us").asi8.view(np.uint64)

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ._findings.annotators import rate_annotators
 from ._findings.answers import add_answers, warn_if_only_corrections
 from ._findings.estimates import count_confusions, estimate_accuracy, estimate_report, weigh_answers
 from ._findings.new_classes import add_classes
@@ -82,9 +83,11 @@ class LabelAudit(Versioned):
         once a wrong label has been corrected in the table.
     annotators : pandas.DataFrame or None
         After :func:`audit_annotations`, each one's `n_labels`, the estimated `accuracy` of those,
-        and its `coverage`, which is the share of the rows that it labelled.
+        its `balanced_accuracy`, which is its mean recall over the classes, and its `coverage`,
+        which is the share of the rows that it labelled. With no verdict, both accuracies are NaN.
     segment : str or None
-        In words, such as ``branch = 'east'``, any part of the table that was labelled carelessly.
+        In words, such as ``branch = 'east'``, any part of the table in which many labels look
+        random. It may have been labelled carelessly, or only be hard to predict.
     """
 
     classes: np.ndarray
@@ -136,28 +139,14 @@ class LabelAudit(Versioned):
 
     @property
     def annotators(self) -> Any:
-        """Each annotator's number of labels, estimated accuracy and coverage, or None."""
+        """Each annotator's number of labels, estimated accuracies and coverage, or None."""
         if self._record.votes is None:
             return None
-        rows, annotators, labels = self._record.votes
-        names = self._record.annotator_names or []
-        is_right = self.true_proba[rows, labels]
-        is_judged = ~np.isnan(is_right)
-        n_labels = np.bincount(annotators, minlength=len(names))
-        n_judged = np.bincount(annotators, is_judged, len(names))
-        n_right = np.bincount(annotators, np.nan_to_num(is_right), len(names))
-        # One typical label more keeps an annotator of a single row from looking perfect.
-        accuracy = (n_right + np.nanmean(is_right)) / (n_judged + 1)
-        columns = {
-            "n_labels": n_labels,
-            "accuracy": np.where(n_judged, accuracy, np.nan),
-            "coverage": n_labels / len(self.given_label),
-        }
-        return pd.DataFrame(columns, names)
+        return rate_annotators(self._record, self.true_proba, has_verdict(self))
 
     @property
     def segment(self) -> str | None:
-        """The careless segment in words, or None."""
+        """The noisy segment in words, or None."""
         return self._record.segment
 
     def to_frame(self) -> Any:

@@ -191,6 +191,10 @@ class NoiseCalibratedClassifier(Versioned, ClassifierMixin, BaseEstimator):
         """
         with all_or_nothing(self):
             metadata = check_metadata(self, params, sample_weight=sample_weight, groups=groups)
+            if X is None:
+                raise ValueError(
+                    "X is None. To combine votes with no features, use audit_annotations."
+                )
             if annotations is None:
                 given = check_labelled(X, y, metadata, label_proba=label_proba)
             else:

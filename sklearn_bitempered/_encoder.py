@@ -155,7 +155,7 @@ class TableEncoder(Versioned, TransformerMixin, BaseEstimator):
 def fit_encoder(encoder: TableEncoder, X: Any, *, keep_empty: bool, may_refuse: bool) -> None:
     """Without `keep_empty`, the empty columns of a wide sparse table give no output.
 
-    Without `may_refuse`, a column of ambiguous dates is a category.
+    Without `may_refuse`, an ambiguous column is a category.
     """
     table, labels = frames.as_table(X)
     names = None if labels is None else frames.column_names(labels)

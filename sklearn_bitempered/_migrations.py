@@ -236,6 +236,12 @@ def _drop_guesses(state: State) -> None:
         record["table_weights"] = np.where(record["weights"], record["weights"], 1)
 
 
+def _keep_reading_any_format(state: State) -> None:
+    for column in state.get("columns_", []):
+        if column["kind"] == "date" and not column["is_literal"]:
+            column["reads_any_format"] = True
+
+
 def _add_choice(state: State) -> None:
     state.update(choice=None, gain=None)
 
@@ -260,5 +266,6 @@ STEPS: list[tuple[int, str, Callable[[State], None]]] = [
     (5, "NoiseCalibratedClassifier", _add_audited_classes),
     (5, "NoiseCalibratedClassifier", _mark_stored_digests),
     (5, "LabelAudit", _drop_guesses),
+    (5, "TableEncoder", _keep_reading_any_format),
     (5, "TemperatureSearchDisplay", _add_choice),
 ]

@@ -144,7 +144,11 @@ def test_every_form_of_a_table_gives_the_same_values(table, form):
     fitted, expected = TableEncoder().fit(other), clean.transform(table)
     assert_allclose(fitted.transform(other), expected, atol=1e-5)
     assert_allclose(fitted.transform(table), expected, atol=1e-5)
-    assert_allclose(clean.transform(other), expected, atol=1e-5)
+    if form == "month names":  # the fit saw no text, so it has no format but ISO 8601
+        with pytest.raises(ValueError, match=r"'opened' has dates.*to_datetime"):
+            clean.transform(other)
+    else:
+        assert_allclose(clean.transform(other), expected, atol=1e-5)
 
 
 def test_dates_give_calendar_parts_and_keep_their_format():

@@ -126,11 +126,16 @@ def test_an_audit_keeps_its_findings_answers_and_interval(file, name, is_saved_a
     assert_array_equal(audit.is_verified, answers >= 0)
     assert_array_equal(audit.verified_label[answers >= 0], audit.classes[answers[answers >= 0]])
     reworded = stored["summary"].replace("=audit.verified_label", "=audit")
-    lines = reworded.replace("% are wrong, against", "% look wrong, against").splitlines()
+    lines = reworded.splitlines()
     if np.isnan(audit.noise_interval[0]):  # the rate is now called a guess, with other advice
         assert f"rate: {audit.noise_rate:.1%} (a rough guess" in repr(audit)
         lines = [line for line in lines[:-1] if not line.startswith("Estimated noise rate")]
+    if audit.segment:
+        assert f"segment: {audit.segment}" in repr(audit)
+    lines = [line for line in lines if not line.startswith("Careless segment")]
     now = [line.split() for line in repr(audit).splitlines()]
+    if audit.annotators is not None:  # their table has gained a last column
+        now += [words[: -2 if words[0] == "annotator" else -1] for words in now]
     assert all(line.split() in now for line in lines if line != "Top suspects:")
     if not audit.is_verified.any():
         assert audit.apparent_noise_rate == written.noise_rate

@@ -165,3 +165,16 @@ def test_a_fitted_encoder_keeps_the_mode_of_its_fit():
     assert sparse.issparse(fit(table).set_params(sparse_output=False).transform(table))
     with pytest.raises(ValueError, match="sparse_output"):
         TableEncoder(sparse_output="yes").fit(table)
+
+
+@given(st.integers(0, 2**16), st.floats(0, 1), st.sampled_from([0, 2]))
+def test_a_narrow_sparse_table_is_measured_as_its_dense_twin(seed, density, decimals):
+    rng = np.random.default_rng(seed)
+    X = (rng.standard_t(1, (80, 3)) + np.array([0, 3, -3])).round(decimals)
+    X[rng.random(X.shape) < 0.05] = np.nan
+    X[rng.random(X.shape) > density] = 0
+    assert_allclose(
+        TableEncoder().fit(sparse.csr_array(X)).transform(X),
+        TableEncoder().fit_transform(X),
+        atol=1e-6,
+    )

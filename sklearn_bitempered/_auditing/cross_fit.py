@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,7 +12,6 @@ from sklearn.dummy import DummyClassifier
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.multioutput import ClassifierChain, MultiOutputClassifier
 from sklearn.utils import _safe_indexing, get_tags
-from sklearn.utils.parallel import delayed
 
 from .._data.dataset import Dataset
 from .._data.folds import Fold, mean_by_row
@@ -63,8 +63,8 @@ def cross_fit(
         with thread_map() as run:
             results = list(progress.stage(run(fit_on_thread, folds), len(folds)))
     else:
-        tasks = (delayed(fit_fold)(estimator, training, fold, keep_models) for fold in folds)
-        results = list(progress.stage(run_jobs(tasks, n_jobs), len(folds)))
+        fit = partial(fit_fold, estimator, training, keep_model=keep_models)
+        results = list(progress.stage(run_jobs(fit, folds, n_jobs), len(folds)))
     parts, models = zip(*results, strict=True)
     proba = mean_by_row([test for _, test in folds], list(parts), len(training.data.codes))
     return proba, [model for model in models if model]
@@ -120,9 +120,8 @@ def _fit_tags(
     y = tags[:, is_fitted].astype(int)
     try:
         model = clone(estimator).fit(X, y)
-    except Exception:
-        # Each library refuses a matrix in its own way. Any other fault is raised by the next fit.
-        if isinstance(estimator, OneVsRestClassifier | MultiOutputClassifier | ClassifierChain):
+    except Exception as error:
+        if not _refuses_tags(estimator, error):
             raise
         model = OneVsRestClassifier(estimator).fit(X, y)
     own = model.predict_proba(select_input(estimator, training.data.X, test, rows))
@@ -138,6 +137,18 @@ def _fit_tags(
     proba = np.tile(tags[0].astype(float), (len(test), 1))
     proba[:, is_fitted] = own
     return proba, FittedModel(model, np.flatnonzero(is_fitted)) if keep_model else None
+
+
+def _refuses_tags(estimator: Any, error: Exception) -> bool:
+    """Return whether the error may only mean that the estimator takes one label a row.
+
+    Libraries say so by a ValueError, a TypeError or a class of their own.
+    """
+    takes_tags = isinstance(
+        estimator, OneVsRestClassifier | MultiOutputClassifier | ClassifierChain
+    )
+    is_own = type(error).__module__ != "builtins" and type(error).__bases__ == (Exception,)
+    return not takes_tags and (isinstance(error, ValueError | TypeError) or is_own)
 
 
 def is_pairwise(estimator: Any) -> bool:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import warnings
+from collections.abc import Mapping
 from itertools import groupby
 from typing import Any, NamedTuple
 
@@ -14,7 +14,8 @@ from sklearn.utils.extmath import randomized_svd
 from .._data.blocks import LARGE_SAMPLE, sample_rows
 from .._data.dataset import Dataset
 from .._encoder import TableEncoder, describe_outputs, fit_encoder
-from .._utils.warning_classes import ColumnWarning
+from .._tables.frames import as_table
+from .._utils.warning_classes import without_advice
 from .cross_fit import is_pairwise
 
 # An audit keeps this many numbers about each row, from which rechecks learn where the errors lie.
@@ -85,13 +86,18 @@ def encode_for(estimator: Any, data: Dataset) -> EncodedTable | None:
     """Encode X if it is a table. The default members need one, but an `estimator` may not."""
     if estimator is None:
         return encode(data)
-    if is_pairwise(estimator):
+    if is_pairwise(estimator) or not _is_table(data.X):
         return None
+    with without_advice():  # the estimator reads the columns in its own way
+        return encode(data, may_refuse=False)
+
+
+def _is_table(X: Any) -> bool:
     try:
-        with warnings.catch_warnings(action="ignore", category=ColumnWarning):
-            return encode(data, may_refuse=False)
-    except (TypeError, ValueError):
-        return None
+        as_table(_safe_indexing(X, [0]))
+    except (TypeError, ValueError):  # such as a list of texts, or images
+        return False
+    return hasattr(X, "shape") or len(set(map(len, X))) == 1 or isinstance(X[0], Mapping)
 
 
 def is_mostly_zeros(X: Any) -> bool:

@@ -12,8 +12,8 @@ from .._validation.parameters import draw_seed
 from .._validation.probabilities import check_scored_labels
 from .inputs import check_annotated, check_labelled, check_tagged
 from .member import MemberFit
-from .pipeline import first_audit, run_audit
-from .targets import Labels
+from .pipeline import audit_of_table, run_audit
+from .targets import Annotations, Labels
 
 
 def audit_labels(
@@ -144,7 +144,7 @@ def audit_probabilities(
     given = given.with_record(index=plain_index(proba, y))
     given = given.trusting(trusted_classes)
     given = given.answering(verified, draw_seed(random_state), has_cells=False)
-    return first_audit(
+    return audit_of_table(
         Labels()
         .fit_noise(given, [MemberFit(with_columns(values, classes, given.data.classes))])
         .record
@@ -167,8 +167,9 @@ def audit_annotations(
 
     Parameters
     ----------
-    X : {dataframe, array-like, sparse matrix} of shape (n_samples, n_features)
-        A raw table, or whatever `estimator` takes.
+    X : {dataframe, array-like, sparse matrix} of shape (n_samples, n_features) or None
+        A raw table, or whatever `estimator` takes. With None, the votes alone are weighed, as in
+        Dawid and Skene's model.
     annotations : dataframe or array-like of shape (n_samples, n_annotators)
         Each annotator's label, and None, NaN, "" or "?" where there is none. Rows pair with those
         of `X` by position. A row with no label gets its `likely_label` from its features, and is
@@ -190,14 +191,21 @@ def audit_annotations(
     >>> X, y = load_wine(return_X_y=True)
     >>> votes = pd.DataFrame({"first": y, "second": y, "idle": 0})
     >>> audit_annotations(X, votes, random_state=0).annotators.round(1)
-            n_labels  accuracy  coverage
-    first        178       1.0       1.0
-    second       178       1.0       1.0
-    idle         178       0.3       1.0
+            n_labels  accuracy  balanced_accuracy  coverage
+    first        178       1.0                1.0       1.0
+    second       178       1.0                1.0       1.0
+    idle         178       0.3                0.3       1.0
     """
+    if X is None and estimator is not None:
+        raise ValueError("X is None, so the estimator has nothing to learn from. Leave it out.")
     given = check_annotated(X, annotations, {"groups": groups})
-    given = given.answering(verified, draw_seed(random_state))
-    return run_audit(given, estimator, cv, n_jobs, verbose)[0]
+    given = given.answering(verified, draw_seed(random_state), has_cells=X is not None)
+    if X is not None:
+        return run_audit(given, estimator, cv, n_jobs, verbose)[0]
+    # With no features, each row's prior is the classes' shares, as in Dawid and Skene's model.
+    totals = given.data.class_totals
+    prior = MemberFit(np.tile(totals / totals.sum(), (len(given.data.codes), 1)))
+    return audit_of_table(Annotations().fit_noise(given.counting_votes(), [prior]).record)
 
 
 def audit_tags(

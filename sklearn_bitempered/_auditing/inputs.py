@@ -19,6 +19,7 @@ from .._findings.keys import hash_cells
 from .._findings.matching import GIVE_IDS
 from .._findings.new_classes import with_columns
 from .._findings.record import Record
+from .._noise.voters import mark_idle_votes, without_overruled
 from .._validation.answers import UNKNOWN, as_cells, check_known_labels
 from .._validation.audited_labels import check_audited_labels
 from .._validation.frames import as_pandas, is_dask_frame
@@ -79,6 +80,12 @@ class AuditInput:
 
     def with_record(self, **fields: Any) -> AuditInput:
         return replace(self, record=replace(self.record, **fields))
+
+    def counting_votes(self) -> AuditInput:
+        assert self.record.votes
+        return replace(
+            self, counted_votes=without_overruled(self.record.votes, len(self.data.classes))
+        )
 
     def trusting(self, trusted_classes: Any) -> AuditInput:
         if trusted_classes is None:
@@ -158,10 +165,16 @@ def check_annotated(
     refuse_other_orders(X=X, annotations=annotations, y=y, label_proba=label_proba, **metadata)
     index = plain_index(X, annotations)
     votes, classes, names, n_rows = read_annotations(annotations, y)
+    is_idle = mark_idle_votes(votes, len(classes))
+    votes, idle_votes = votes.subset(~is_idle), votes.subset(is_idle)
     codes = np.full(n_rows, votes.labels[0])
     codes[np.unique(votes.rows)] = votes.plurality()
-    given = check_labelled(X, classes[codes], metadata, classes, label_proba)
-    given = given.with_record(votes=votes, index=index, annotator_names=names)
+    given = check_labelled(
+        np.empty((n_rows, 0)) if X is None else X, classes[codes], metadata, classes, label_proba
+    )
+    given = given.with_record(
+        votes=votes, idle_votes=idle_votes, index=index, annotator_names=names
+    )
     weights = given.data.weights * given.record.has_vote
     check_some_weight(weights.sum())
     return given.with_record(weights=weights, table_weights=given.record.weights)

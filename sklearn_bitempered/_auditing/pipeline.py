@@ -13,7 +13,8 @@ from .._findings.verdict import has_verdict
 from .._noise.fit import TELLING_ANSWERS
 from .._noise.model import NoiseModel
 from .._utils.progress import Progress
-from .._utils.warning_classes import NoVerdictWarning, warn
+from .._utils.warning_classes import NoVerdictWarning, UnpredictedClassWarning, warn
+from .._validation.labels import name_some
 from .._validation.parameters import check_verbose
 from .._validation.routing import route
 from .copies import find_originals
@@ -42,9 +43,9 @@ def run_audit(
     folds = make_folds(cv, target.strata(given), given.groups, split_params, given.seed)
     own = [] if estimator is None else [UsersMember(estimator)]
     table = encode_for(estimator, given.data)
-    if table and not own:
-        table = without_row_numbers(table, given.data.codes)
     originals = find_originals(table, given.data)
+    if table and not own:
+        table = without_row_numbers(table, given.data.codes, originals)
     folds, originals = keep_together(folds, originals, given.groups, given.data.counted)
     given = target.survey(replace(given, table=table, originals=originals), folds)
     # Rows with no vote are in no fold, so every fold's model scores them.
@@ -63,7 +64,7 @@ def run_audit(
     relabels = has_several_votes or (not own and n_answers >= TELLING_ANSWERS)
     fits = fit(given, folds, for_new_rows and not relabels)
     record, noise, clarity = target.fit_noise(given, fits)
-    audit = first_audit(record)
+    audit = audit_of_table(record)
     if not for_new_rows or not noise:
         return audit, None
 
@@ -82,6 +83,29 @@ def run_audit(
         noise = noise.recalibrated([fit.proba for fit in fits], beliefs, weights)
     noise = noise if relabels or clarity == 1 else noise.toned_down(clarity)
     return audit, Predictor.of(given, fits, is_scored, noise, beliefs, audit)
+
+
+def audit_of_table(record: Record) -> LabelAudit:
+    """Return the first audit of a whole table, in which no class should pass for noise."""
+    audit = first_audit(record)
+    is_open = (record.weights > 0) & ~audit.is_verified
+    if record.tags:
+        given, likely = (
+            each.reshape(-1, record.width).any(axis=0)
+            for each in (audit.given_label * is_open, audit.likely_label)
+        )
+        lost = record.tags.names[given & ~likely]
+    else:
+        lost = np.setdiff1d(audit.given_label[is_open], audit.likely_label[record.weights > 0])
+    if len(lost):
+        warn(
+            UnpredictedClassWarning(
+                f"The audit takes every label {name_some(lost)} for wrong, so likely_label has "
+                "none of them. A rare class can pass for noise: recheck some of those rows, or "
+                "name the class in trusted_classes."
+            )
+        )
+    return audit
 
 
 def first_audit(record: Record) -> LabelAudit:

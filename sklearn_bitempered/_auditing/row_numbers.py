@@ -10,49 +10,44 @@ from .._utils.warning_classes import ColumnWarning, warn
 from .encoded_table import EncodedTable, summarise_rows
 from .leaks import sorts_labels
 
-# A column counts the rows if it tells each one's place within a row, or this share of all rows.
-ROUNDING = 1e-4
-# A key with random gaps tells it within this multiple of the square root of their number.
+# A key with random gaps tells a row's place within this multiple of the root of the rows' number.
 RANDOM_GAPS = 0.6
 
 
-def without_row_numbers(table: EncodedTable, codes: np.ndarray) -> EncodedTable:
-    """Mark such columns as unused. `codes` are the labels' positions, of shape (n_rows,).
+def without_row_numbers(
+    table: EncodedTable, codes: np.ndarray, originals: np.ndarray
+) -> EncodedTable:
+    """Mark such columns as unused. The labels' `codes` and the rows' `originals` are (n_rows,).
 
-    They are left out only if other columns predict the labels too. A key or a date may truly decide
-    the class, so unlike a plain count it must also tell every label, wrong ones and all.
+    A count, a key or a date may truly decide the class. So it is left out only if it sorts the
+    labels, wrong ones and all, and if other columns predict them too.
     """
     n_rows = len(table.counted)
-    rows = table.sample
+    rows = table.sample[originals[table.sample] == table.sample]  # copies lie beside their like
     is_serial = marks_serial_numbers(table.encoder)
     is_score = table.roles == "score"
     misses = np.full(len(is_score), np.inf)
     misses[is_score] = _miss_places(table, is_score)
-    is_count = is_serial & (misses < 1 + ROUNDING * n_rows)
     is_key = is_serial | marks_dates(table.encoder) | (misses < RANDOM_GAPS * n_rows**0.5)
     sources = table.by_source(np.flatnonzero(is_key & is_score))
-    firsts = {source: outputs[0] for source, outputs in sources.items()}  # a date has its parts too
-    telling = {
-        source
-        for source, output in firsts.items()
-        if sorts_labels(table.X[:, [output]].toarray()[rows, 0], codes[rows])
+    # A date's first output is the time itself, and its calendar parts follow.
+    keys = {
+        source: table.X[:, outputs[:1]].toarray()[rows, 0] for source, outputs in sources.items()
     }
-    counts = {source for source, output in firsts.items() if is_count[output]}
-    if not (unused := telling | counts):
+    if not (unused := [source for source, key in keys.items() if sorts_labels(key, codes[rows])]):
         return table
-    is_used = ~np.isin(table.sources, list(unused))
+    is_used = ~np.isin(table.sources, unused)
     X = table.X[rows].multiply(is_used).tocsr()
     others = summarise_rows(table._replace(X=X, counted=np.arange(len(rows))), len(rows))
     if not differ_by_label(others, Votes.one_a_row(codes[rows])):
         return table
-    if doubtful := sorted(unused - counts):
-        warn(
-            ColumnWarning(
-                f"The columns {doubtful} look like keys or times of rows that were sorted by "
-                "label, so the default models leave them out. If they truly decide the class, "
-                "pass an estimator of your own."
-            )
+    warn(
+        ColumnWarning(
+            f"The columns {unused} look like row numbers, keys or times of rows that were sorted "
+            "by label, so the default models leave them out. If they truly decide the class, pass "
+            "an estimator of your own."
         )
+    )
     return table._replace(is_used=is_used)
 
 

@@ -19,7 +19,7 @@ from .._noise.model import NoiseModel
 from .._noise.observations import Observations
 from .._noise.signal import clarity, has_signal
 from .._noise.tags import judge_tags
-from .._noise.voters import Voters, survey_voters, without_overruled
+from .._noise.voters import Voters, survey_voters
 from .._validation.answers import UNKNOWN
 from .careless import find_segment
 from .copies import first_alike
@@ -122,9 +122,7 @@ class Annotations(Labels):
     """Any number of votes a row, of which the commonest is the label."""
 
     def survey(self, given: AuditInput, folds: list[Fold]) -> AuditInput:
-        assert given.record.votes
-        votes = without_overruled(given.record.votes, len(given.data.classes))
-        return replace(super().survey(given, folds), counted_votes=votes)
+        return super().survey(given, folds).counting_votes()
 
     def observe(self, given: AuditInput, rows: Observations) -> tuple[Observations, np.ndarray]:
         """The votes on copies of a row may differ, so each copy counts."""

@@ -70,6 +70,11 @@ def _filled_cells(column: Any) -> tuple[np.ndarray, np.ndarray]:
     """Return the positions of the cells that are not blank, and those cells."""
     filled = np.flatnonzero(~np.asarray(_is_null(column)))
     cells = as_cells(getattr(column, "iloc", column)[filled])
+    if cells.ndim > 1 or any(map(pd.api.types.is_list_like, cells)):
+        raise ValueError(
+            "annotations has lists in its cells, but a cell must hold one label. Give each vote a "
+            "column of its own. For several tags a row, use audit_tags."
+        )
     blanks = [cell for cell in pd.unique(cells) if is_blank(cell) or is_no_label(cell)]
     is_vote = ~pd.Index(cells, object).isin(blanks)
     return filled[is_vote], cells[is_vote]

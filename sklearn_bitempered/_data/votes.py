@@ -30,6 +30,10 @@ class Votes(NamedTuple):
         numbers = np.cumsum(is_kept) - 1
         return Votes(numbers[self.rows[kept]], self.annotators[kept], self.labels[kept])
 
+    def subset(self, is_kept: np.ndarray) -> Votes:
+        """Return the votes of a mask of shape (n_votes,). The rows keep their numbers."""
+        return Votes(*(part[is_kept] for part in self))
+
     def sum_by_row(self, values: np.ndarray) -> np.ndarray:
         """Sum values of shape (n_votes, ...) to the shape (n_rows, ...). Each row needs a vote."""
         if len(self.rows) == self.rows[-1] + 1:

@@ -32,8 +32,9 @@ def add_classes(record: Record, names: Any) -> Record:
 
     names = "labels", "labels_now", "answers", "trusted"
     fields: dict[str, Any] = {name: renumbered(getattr(record, name)) for name in names}
-    if record.votes:
-        fields["votes"] = record.votes._replace(labels=codes[record.votes.labels])
+    for name in "votes", "idle_votes":
+        if votes := getattr(record, name):
+            fields[name] = votes._replace(labels=codes[votes.labels])
     if record.reasons:
         fields["reasons"] = record.reasons._replace(rival=codes[record.reasons.rival])
     if record.has_evidence:

@@ -18,7 +18,7 @@ from .keys import combine, hash_ids, hash_names
 from .reasons import Reasons
 
 # A stored record holds these fields as plain dicts.
-NESTED = {"votes": Votes, "tags": TagLayout, "reasons": Reasons}
+NESTED = {"votes": Votes, "idle_votes": Votes, "tags": TagLayout, "reasons": Reasons}
 no_positions = partial(np.empty, 0, np.intp)
 
 
@@ -53,6 +53,7 @@ class Record:
     # What some kinds of label add
     trusted: np.ndarray = field(default_factory=no_positions)  # classes never wrong
     votes: Votes | None = None  # like `labels`, as they were when their row was rechecked
+    idle_votes: Votes | None = None  # of voters who never vary, which are rated but are no evidence
     table_weights: np.ndarray | None = None  # beside votes: the weights of rows with none too
     annotator_names: list[Any] | None = None
     tags: TagLayout | None = None

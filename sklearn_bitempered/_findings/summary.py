@@ -49,6 +49,7 @@ def summarise(audit: Any, record: Record) -> Summary:
             _annotators(audit.annotators),
         ]
     sections = [each for each in sections if len(each.table) > 1]
+    findings += _flaws_in_sample(record)  # it quotes an ID, which must not be reworded above
     return Summary(f"Label audit of {heading}", findings, sections, advice)
 
 
@@ -69,7 +70,6 @@ def _findings(audit: Any, record: Record, most_left: float) -> list[str]:
     if has_verdict(audit):
         n_open = (audit.is_suspect & ~audit.is_verified).sum()
         lines.append(f"Suspect rows: {n_open:,} ({n_open / is_audited.sum():.1%})")
-    lines += _flaws_in_sample(record)
     if not has_verdict(audit):
         return lines
     if n_left := np.count_nonzero(~record.has_vote):
@@ -78,8 +78,9 @@ def _findings(audit: Any, record: Record, most_left: float) -> list[str]:
     if 0 < (inside & is_audited).sum() < is_audited.sum():  # a batch may lie all on one side
         within, beyond = (np.nanmean(audit.error_proba[rows]) for rows in (inside, ~inside))
         lines.append(
-            f"Careless segment: {printable(record.segment)}. Of its {inside.sum():,} labels "
-            f"about {within:.0%} look wrong, against {beyond:.0%} elsewhere"
+            f"Noisy segment: {printable(record.segment)}. Of its {inside.sum():,} labels about "
+            f"{within:.0%} look wrong, against {beyond:.0%} elsewhere. It may have been labelled "
+            "carelessly, or only be hard to predict"
         )
     return lines
 
@@ -121,17 +122,18 @@ def _flaws_in_sample(record: Record) -> list[str]:
     """Say what keeps answers from narrowing the interval, and the cure."""
     if not record.has_evidence:
         return []
+    unit = "cell" if record.tags else "row"
     if len(skipped := find_skipped(record)):
         name = printable(pandas_index(record.index, skipped).tolist()[0])
         return [
-            f"The random row {name} was skipped. Answer it, or write ?, so that later ones count"
+            f"The random {unit} {name} was skipped. Answer it, or write ?, so that later ones count"
         ]
     is_loose = record.telling_answers >= 0
     is_loose[record.known_anyway] = is_loose[record.drawn] = False
     if not (record.sample.is_enough or record.is_restarted) and is_loose.sum() >= MIN_SAMPLE:
         return [
-            "If you drew the rechecked rows at random, pass them to update with is_random=True. If "
-            "they are from sheets, verified=audit keeps their rate"
+            f"If you drew the rechecked {unit}s at random, pass them to update with "
+            "is_random=True. If they are from sheets, verified=audit keeps their rate"
         ]
     return []
 
@@ -189,14 +191,14 @@ def _top_rows(audit: Any, record: Record, name: str) -> Section:
 def _annotators(frame: Any) -> Section:
     if frame is None:
         return Section("", [])
-    worst = frame.dropna().sort_values("accuracy", kind="stable")[:N_ANNOTATORS]
+    worst = frame.dropna().sort_values("balanced_accuracy", kind="stable")[:N_ANNOTATORS]
     rows = [
-        [printable(name), f"{n:,}", f"{accuracy:.0%}"]
-        for name, n, accuracy, _ in worst.itertuples()
+        [printable(name), f"{n:,}", f"{accuracy:.0%}", f"{balanced:.0%}"]
+        for name, n, accuracy, balanced, _ in worst.itertuples()
     ]
     is_whole = len(frame) <= N_ANNOTATORS
     title = "Annotators" if is_whole else f"The least accurate of {len(frame):,} annotators"
-    return Section(title, [["annotator", "labels", "accuracy"], *rows])
+    return Section(title, [["annotator", "labels", "accuracy", "balanced accuracy"], *rows])
 
 
 def _advice(audit: Any, record: Record, most_left: float) -> str:

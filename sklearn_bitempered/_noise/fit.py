@@ -13,7 +13,7 @@ from scipy.special import logit
 
 from .._data.blocks import LARGE_SAMPLE, SMALL_SAMPLE, sample_rows
 from .._utils.threads import thread_map
-from .likelihood import Likelihood, Parameters
+from .likelihood import USUALLY_MISLED, Likelihood, Parameters
 from .model import NoiseModel
 from .observations import Observations
 
@@ -71,6 +71,10 @@ def fit_noise_model(
                 return as_model(missed.parameters, everyone.loosened(observed.trusted))
         if (has_segment and not is_told) or not observed.voters.votes_a_row(votes)[0]:
             return as_model(uniform.parameters)
+        if has_second_opinions(observed):
+            # Only the votes may say which class is which. Weak classifiers lean against the labels
+            # out of fold, so a start from them can end with the classes swapped.
+            uneven = _minimise(likelihood, uniform.parameters)
         uneven = uneven or _fit_uneven(likelihood, uniform)
         if is_told:
             return as_model(uneven.parameters)
@@ -110,7 +114,7 @@ def _start(likelihood: Likelihood) -> Parameters:
     rate = STARTING_RATE
     start.accuracy[:] = np.log(likelihood.k - 1) - logit(rate)
     start.log_sharpness[:] = np.log1p(5 * rate)
-    start.misled[:] = logit(rate)
+    start.misled[:] = logit(USUALLY_MISLED)
     return start
 
 

@@ -25,10 +25,15 @@ from scipy.special import expit, log_expit
 from .observations import Observations
 from .rules import RuleChances, Rules
 from .shortlist import MAX_CLASSES, shortlist
+from .signal import strength
 
 # The prior counts as this many wrong labels. Without it, the missed cases of a small class may be
 # fitted as no noise at all.
 PRIOR_ERRORS = 1.5
+# Weak features fit any share of misled rows about equally well. So its prior, which is centred on
+# USUALLY_MISLED, counts as all the rows where their `strength` is WEAK, and as fewer with its
+# square.
+USUALLY_MISLED, WEAK = 0.02, 0.05
 # Among many classes, a confusion gets a parameter only if about this many votes show it.
 SEEN = 1.0
 # A stray label, such as a typo, receives hardly any errors, which would pull a uniform rate to 0.
@@ -105,6 +110,8 @@ class Likelihood:
         self.weights = weights * (weights.sum() / (weights @ weights))  # the priors count in rows
         verified = observed.verified[:, None]
         self.is_possible = (verified < 0) | (verified == self.classes)
+        n_usual = self.weights.sum() * (WEAK / max(strength(observed), WEAK)) ** 2
+        self.misled_prior = PRIOR_ERRORS + n_usual * np.array([USUALLY_MISLED, 1 - USUALLY_MISLED])
 
         sources = votes.annotators[:, None] * k + self.classes[votes.rows]
         keys = sources * k + votes.labels[:, None]
@@ -156,8 +163,9 @@ class Likelihood:
             counts = self.count(np.exp(self.scores.mean(axis=0)))
             seen.confusion[:] = self.is_right | (self.sum_by_pair(counts) >= SEEN)
             seen.habit[:] = counts >= SEEN
-        seen.skill[:] = self.n_annotators > 1
-        seen.habit[:] &= (self.n_annotators > 1) & (self.cells.rule < 0)
+        are_several = np.ptp(self.votes.annotators) > 0
+        seen.skill[:] = are_several
+        seen.habit[:] &= are_several & (self.cells.rule < 0)
         return seen
 
     def __call__(self, at: Parameters) -> tuple[float, Parameters]:
@@ -241,8 +249,9 @@ class Likelihood:
         by_flattening = PRECISIONS.log_sharpness * offsets.log_sharpness.sum()
         gradient.accuracy[:] += by_flattening * (odds / (odds - 1) - odds / (odds + self.k - 1))
         gradient.accuracy[:] += PRIOR_ERRORS * (1 - rate)
-        cost -= PRIOR_ERRORS * sum(log_expit(at.misled) + log_expit(-at.misled))
-        gradient.misled[:] += PRIOR_ERRORS * (2 * expit(at.misled) - 1)
+        n_misled, n_sound = self.misled_prior
+        cost -= sum(n_misled * log_expit(at.misled) + n_sound * log_expit(-at.misled))
+        gradient.misled[:] += (n_misled + n_sound) * expit(at.misled) - n_misled
         return cost
 
     def count(self, proba: np.ndarray) -> np.ndarray:

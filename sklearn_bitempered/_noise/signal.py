@@ -46,6 +46,15 @@ def clarity(observed: Observations) -> float:
     return float(np.interp(gains.sum() / error, CLEAR, (0, 1)))
 
 
+def strength(observed: Observations) -> float:
+    """Return Cohen's kappa between the votes and labels drawn from the probabilities."""
+    rows, _, labels = observed.votes
+    shares = np.bincount(labels, minlength=observed.n_classes) / len(labels)
+    agreement = np.mean([proba[rows, labels].mean() for proba in observed.proba])
+    chance = np.mean([proba.mean(axis=0) @ shares for proba in observed.proba])
+    return float((agreement - chance) / (1 - chance + 1e-12))
+
+
 def _gains(observed: Observations) -> tuple[np.ndarray, float]:
     """Return how far each row's probabilities favour its votes, and the sum's standard error.
 

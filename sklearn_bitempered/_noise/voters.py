@@ -18,6 +18,8 @@ COPY_POWER = 8
 # Rule A is an exception to rule B if B fires on NESTED of A's rows, and BROADER times as often in
 # all, and a test at LEVEL rules out chance.
 NESTED, BROADER, LEVEL = 0.9, 2, 0.01
+# A voter of one class is idle if others agree with it clearly less than this share above chance.
+MIN_LIFT = 0.1
 
 
 class Voters(NamedTuple):
@@ -47,6 +49,31 @@ def survey_voters(votes: Votes, n_annotators: int, n_classes: int) -> Voters:
     first, correlation = _correlations(votes, counts.toarray())
     weights = 1 / (1 + np.bincount(first, correlation**COPY_POWER, n_annotators))
     return Voters(_mark_rules(counts, votes.rows[-1] + 1), weights)
+
+
+def mark_idle_votes(votes: Votes, n_classes: int) -> np.ndarray:
+    """Return a mask of the votes of those who always name one class, whatever the row.
+
+    A rule names one class too, but where it fires, the voters who vary name that class more often.
+    """
+    ones = np.ones(len(votes.rows))
+    counts = csr_array(
+        (ones, (votes.annotators, votes.labels)), (votes.annotators.max() + 1, n_classes)
+    )
+    is_single = (np.diff(counts.indptr) == 1)[votes.annotators]
+    if is_single.all() or not is_single.any():
+        return np.zeros(len(ones), bool)
+    others, single = votes.subset(~is_single), votes.subset(is_single)
+    by_row = csr_array(
+        (ones[~is_single], (others.rows, others.labels)), (votes.rows[-1] + 1, n_classes)
+    )
+    n_beside = np.bincount(single.annotators, by_row.sum(axis=1)[single.rows], counts.shape[0])
+    n_agreeing = np.bincount(single.annotators, by_row[single.rows, single.labels], counts.shape[0])
+    usual = (by_row.sum(axis=0) / len(others.rows))[counts.argmax(axis=1)]
+    # Two standard errors, which vanish for a voter who stands beside all the others' votes.
+    margin = np.sqrt(n_beside * (1 - n_beside / len(others.rows)))
+    is_idle = n_agreeing + margin < n_beside * (usual + MIN_LIFT * (1 - usual))
+    return is_single & (is_idle & (usual > 0))[votes.annotators]
 
 
 def without_overruled(votes: Votes, n_classes: int) -> Votes:
@@ -80,7 +107,7 @@ def without_overruled(votes: Votes, n_classes: int) -> Votes:
     exceptions = csr_array((np.ones(len(pairs[0])), pairs), both.shape)
     is_kept = ~is_fired
     is_kept[is_fired] = (fired @ exceptions)[rows, rules] == 0
-    return Votes(*(part[is_kept] for part in votes))
+    return votes.subset(is_kept)
 
 
 def _mark_rules(counts: csr_array, n_rows: int) -> np.ndarray:

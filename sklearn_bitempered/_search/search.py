@@ -1,10 +1,9 @@
 """Score every candidate on every fold."""
 
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any, NamedTuple
 
 import numpy as np
-from sklearn.utils.parallel import delayed
 
 from .._data.dataset import Dataset
 from .._data.folds import Fold
@@ -35,9 +34,9 @@ def search(
 ) -> SearchResult:
     """Rank the candidates by `scorer`, or with None by accuracy."""
     batches = make_batches(grid, len(folds))
-    tasks = (delayed(_try)(grid, batch, data, folds, scorer) for batch in batches)
+    results = run_jobs(partial(_try, grid, data, folds, scorer), batches, n_jobs)
     trials: list[Trial] = []
-    for done, found in enumerate(progress.stage(run_jobs(tasks, n_jobs), len(batches)), start=1):
+    for done, found in enumerate(progress.stage(results, len(batches)), start=1):
         trials += found
         progress.say(f"[{done}/{len(batches)}] {_describe_best(found)}")
     table = tabulate(grid.candidates, trials, len(folds))
@@ -50,7 +49,7 @@ def search(
 
 
 def _try(
-    grid: Grid, batch: Batch, data: Dataset, folds: list[Fold], scorer: FoldScorer | None
+    grid: Grid, data: Dataset, folds: list[Fold], scorer: FoldScorer | None, batch: Batch
 ) -> list[Trial]:
     """Fit a batch, and score each fit on its fold's test rows."""
     trials = []

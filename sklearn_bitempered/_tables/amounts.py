@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .._validation.answers import BOOLEANS
-from .cells import LONG_CELL, STRAY_SHARE, parse_number
+from .cells import LONG_CELL, STRAY_SHARE, AmbiguousColumnError, Text, parse_number
 
 # Only a currency may stand before a number. After any other word it is a code, as in "Ward 12".
 CURRENCY = (
@@ -46,21 +46,33 @@ def split_amount(cell: str) -> Amount | None:
     return Amount(-1 if is_negative else 1, digits, found["before"] or found["after"] or "", unit)
 
 
-def find_notation(cells: np.ndarray) -> dict[str, str]:
+def are_codes(text: Text) -> bool:
+    """Return whether digits have leading zeros: often, or to fill one width, as in postcodes."""
+    is_padded = np.array([cell.startswith("0") and cell[1:].isdigit() for cell in text.cells])
+    widths = np.array(list(map(len, text.cells)))
+    is_filled_up = is_padded.any() and text.share(widths != widths[is_padded][0]) <= STRAY_SHARE
+    return bool(is_filled_up or text.share(is_padded) > STRAY_SHARE)
+
+
+def find_notation(name: str, cells: np.ndarray) -> dict[str, str]:
     """Return the "decimal" mark, the "currency" and the "unit" of most of these texts."""
     amounts = list(filter(None, map(split_amount, cells)))
     numbers = [amount.digits for amount in amounts]
     n_points = sum(bool(WITH_POINT.fullmatch(digits)) for digits in numbers)
     n_commas = sum(bool(WITH_POINT.fullmatch(digits.translate(SWAP_MARKS))) for digits in numbers)
-    # Whoever writes 999 without decimals would not write 1.2 as "1.200".
-    has_thousands = any(map(str.isdigit, numbers)) and any(
-        re.fullmatch(r"\d+\.\d\d0", digits) for digits in numbers
-    )
+    dotted = [digits for digits in numbers if "." in digits]
+    # "1.200" beside "999" is either 1.2 or 1200. Beside "0" or "2.5", it is a fraction.
+    if dotted and n_commas == n_points and any(digits.strip("0").isdigit() for digits in numbers):
+        raise AmbiguousColumnError(
+            f"Column {name!r} has whole numbers beside ones such as {dotted[0]!r}, whose point may "
+            "mark decimals or thousands. Convert it with pandas.to_numeric, or read the file with "
+            "thousands='.' and decimal=','."
+        )
     currencies = Counter(amount.currency for amount in amounts if amount.currency)
     units = Counter(amount.unit for amount in amounts if amount.unit)
     units[""] = int(STRAY_SHARE * len(amounts)) + 1  # one "3 weeks" does not give the unit of all
     return {
-        "decimal": "," if n_commas + has_thousands > n_points else ".",
+        "decimal": "," if n_commas > n_points else ".",
         "currency": max(currencies, key=currencies.__getitem__, default=""),
         "unit": max(units, key=units.__getitem__),
     }

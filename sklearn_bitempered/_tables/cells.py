@@ -29,6 +29,10 @@ MISSING_SPELLINGS = frozenset([
 Reading = dict[str, Any]
 
 
+class AmbiguousColumnError(ValueError):
+    """A column holds dates, durations or numbers, but no one format reads it without doubt."""
+
+
 class Text(NamedTuple):
     cells: np.ndarray  # (n_distinct,): stripped, with "" for a null; they may repeat
     codes: np.ndarray  # (n_rows,): each row's position in `cells`

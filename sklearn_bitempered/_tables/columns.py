@@ -64,7 +64,9 @@ def _fit_columns(
     n_steps = min(numbers.MAX_STEPS, numbers.STEP_BUDGET // max(1, n_numbers))
     columns = []
     for reading, text in found:
-        if reading["kind"] != "category":
+        if sparse.issparse(table):
+            columns.append(_fit_sparse_column(table, reading, n_steps))
+        elif reading["kind"] != "category":
             columns += _fit_values(get_column(table, reading["position"]), reading, n_steps)
         if text:
             columns.append(_fit_text(text, reading, is_sparse))
@@ -95,6 +97,18 @@ def read_matrix(table: Any, positions: np.ndarray, reading: Reading = PLAIN_NUMB
     if all(dtype.kind in NUMBER_KINDS for dtype in set(table.dtypes)):
         return table.to_numpy(dtype=np.float64, na_value=np.nan)
     return np.array([read_values(column, reading) for _, column in table.items()]).T
+
+
+def _fit_sparse_column(table: Any, reading: Reading, n_steps: int) -> Reading:
+    """Measure the filled cells, with just enough of the zeros to be the majority."""
+    filled = table[:, [reading["position"]]]
+    filled.sum_duplicates()
+    n_zeros = table.shape[0] - filled.nnz
+    values = read_values(np.r_[filled.data, np.zeros(min(n_zeros, filled.nnz + 2))], reading)
+    fitted = numbers.fit_number(
+        values, n_steps, may_be_id=True, n_more_zeros=table.shape[0] - len(values)
+    )
+    return reading | fitted | {"part": None}
 
 
 def _fit_values(column: Any, reading: Reading, n_steps: int) -> Columns:

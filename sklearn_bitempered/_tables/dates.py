@@ -1,4 +1,7 @@
-"""Read dates, times of day and durations, in seconds and by the local clock. pandas parses them."""
+"""Read dates, times of day and durations, in seconds and by the local clock.
+
+A column has one format. pandas parses each cell strictly by that, or as ISO 8601.
+"""
 
 import re
 import warnings
@@ -10,26 +13,43 @@ from pandas.tseries.api import guess_datetime_format
 
 from .._data.blocks import SMALL_SAMPLE, sample_rows
 from .._validation.index import zone_name
-from .cells import STRAY_SHARE, Reading, Text, parse_number, read_text
+from .cells import LONG_CELL, STRAY_SHARE, AmbiguousColumnError, Reading, Text, pseudonym, read_text
 
-# It has a whole year, three fields, or a month's name and a year.
-DATE_LIKE = re.compile(
-    r"(?<!\d)(1[89]|2\d)\d\d(?!\d|-?Q)|\w[-/. ]\w+,?[-/. ]\d\d|^\d*[A-Za-z]{3}-?\d\d$"
+# A format is sought for cells that have a whole year, three fields, or a month's name and a year.
+MAY_BE_DATE = re.compile(
+    r"(?<!\d)(1[89]|2\d)\d\d(?!\d|-?Q)|\w[-/. ]\w+,?[-/. ]\d\d|^\d*[A-Za-z]{3}-?\d\d$|\d{8}T\d"
 )
-# Formats that pandas neither guesses nor reads by itself. The first is Excel's for a month.
-OTHER_FORMATS = ("%b-%y", "%Y年%m月%d日")
-# pandas refuses an abbreviation such as EST, and the time beside it is local anyway.
+# A reader would take a cell of these shapes for a date or a duration, so it is read or refused.
+MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+DAY, WHOLE_YEAR = r"(0?[1-9]|[12]\d|3[01])(st|nd|rd|th|\.)?", r"(1[89]|2[01])\d\d"
+CLOCK = re.compile(
+    rf"(?i)(t|,? ?(at |- )?)(?<![\d:])\d\d?((:\d\d){{1,2}}([.,:]\d+)? ?([ap]\.?m\.?)?| ?[ap]m)"
+    rf"( ?(?!{MONTH})[a-z]{{1,5}}\b)?( ?[-+]\d[\d:]*(?=$| ?[(\[]))?( ?\(.*\)|\[.*\]| ?\w*/\D+$)?"
+)
+DATE = re.compile(
+    rf"(?i)([^\W\d]+,? )?({WHOLE_YEAR}\D\d\d?\D\d\d?\D?|{DAY}[-/. ]{DAY}[-/. ]{WHOLE_YEAR}"
+    rf"|\d\d?([-/]{DAY}[-/]|\.\d\d\.)\d\d|{DAY}[-/ ]?(of )?{MONTH},?[-/ ]?\d\d(\d\d)?"
+    rf"|{MONTH}[-/ ]({DAY},?[-/ ]\d\d(\d\d)?|{WHOLE_YEAR})"
+    rf"|{DAY} (de )?[^\W\d]{{3,}}\.? (de )?{WHOLE_YEAR})"
+)
+DURATION = re.compile(
+    r"(?i)-?((\d+(\.\d+)? ?[a-z]+,? ?)*(\+?\d+:[0-5]\d:[0-5]\d(\.\d+)?)?|0|p[\d.]+[wdt][\w.]*)"
+)
+DURATION_LIKE = re.compile(r"(?i)-?\d+ days?\b.{0,20}|-?\d+(:\d\d[\d:.]*( ?[a-z.]{1,4})?| ?[ap]m)")
+# Formats that pandas does not guess. The first is Excel's for a month.
+OTHER_FORMATS = ("%b-%y", "%b %Y", "%B %Y", "%m/%Y", "%Y年%m月%d日", "%a %b %d %H:%M:%S %z %Y")
+TWELVE_HOURS = ("%I:%M:%S%p", "%I:%M%p", "%I%p")
+# An encoder of release 0.4.0 also read these in any format: a whole year first, or beside a month.
+STORED_DATE = re.compile(
+    rf"(?i)(?!.*(gmt|utc)[-+])(\d{{4}}[-/.]|\d\d?[-/]\d{{4}}$|.*{MONTH}.*\d{{4}})"
+)
 ZONE_ABBREVIATION = re.compile(r" [A-Z]{1,2}[DES]T\b")
-# A date that needs no format: it has a whole year, and does not start as 01/02/2024 does.
-SELF_EVIDENT = re.compile(r"(?!\D*\d\d?[-/. ]\d\d?[-/. ]\d).*\d{4}")
-OFFSET = re.compile(r"(?<=:\d\d)((?:\.\d+)?(?: [AP]M)? ?)[-+]\d\d(?::?\d\d)?")
+OFFSET = re.compile(r"(?<=:\d\d)((?:\.\d+)?(?: [AP]M)? ?(?:GMT|UTC)?)[-+]\d\d(?::?\d\d)?")
 ZONED = re.compile(r":\d\d[\d.]*( [AP]M)? ?([-+]\d|Z|UTC|GMT)")
+FAR_YEAR = re.compile(r"(?<![\d+])(?!1[7-9]|2[01])\d{4}(?!\d)")
 NO_FORMAT = {"format": None, "century": None}
-YEAR, CENTURY = np.timedelta64(366, "D"), np.timedelta64(36_525, "D")
-# A code such as "2D" would be a duration to pandas.
-DURATION_LIKE = re.compile(r"(?i)-?\d+ days?|-?\d+:\d\d(?![-/])|\d\d? ?[ap]m$")
+YEAR, CENTURY, FOUR_CENTURIES = (np.timedelta64(days, "D") for days in (366, 36_525, 146_097))
 TWO_FIELDS = re.compile(r"^(-?)(\d+:\d\d)$")
-TWELVE_HOURS = re.compile(r"(?i)[\d:]+ ?[ap]m")
 HOURS_FIRST, MINUTES_FIRST = r"\1\2:00", r"\g<1>0:\2"
 
 
@@ -43,15 +63,38 @@ class Times(NamedTuple):
 
 def parse_times(cells: Any, date_format: str) -> np.ndarray:
     """Return each text's time in UTC, or NaT."""
-    # pandas would read the clock for these two words.
-    texts = ["" if cell in ("now", "today") else _encodable(cell) for cell in cells]
-    texts = [ZONE_ABBREVIATION.sub("", t) for t in texts] if date_format == "mixed" else texts
+    # pandas would read the clock for these two words, and fails on surrogate escapes.
+    texts = ["" if c in ("now", "today") else c.encode(errors="replace").decode() for c in cells]
+    times = _to_datetime(texts, date_format)
+    # pandas 2 has no year such as 9999, so read one on the same calendar, 400 years at a time away.
+    far = [
+        (j, year) for j in np.flatnonzero(np.isnat(times)) if (year := FAR_YEAR.search(texts[j]))
+    ]
+    if far:
+        near = [
+            FAR_YEAR.sub(str(1800 + (int(year[0]) - 1800) % 400), texts[j], 1) for j, year in far
+        ]
+        shifts = FOUR_CENTURIES * np.array([(int(year[0]) - 1800) // 400 for _, year in far])
+        times[[j for j, _ in far]] = _to_datetime(near, date_format) + shifts
+    return times
+
+
+def _to_datetime(texts: list[str], date_format: str) -> np.ndarray:
     times = pd.to_datetime(np.array(texts, object), format=date_format, errors="coerce", utc=True)
     return times.as_unit("us").tz_convert(None).to_numpy(copy=True)
 
 
-def _encodable(cell: str) -> str:
-    return cell.encode(errors="replace").decode()  # pandas fails on surrogate escapes
+def is_date_like(cell: str) -> bool:
+    return len(cell) <= LONG_CELL and bool(DATE.fullmatch(CLOCK.sub("", cell).strip(", ")))
+
+
+def refusal(name: str, kind: str, examples: np.ndarray) -> AmbiguousColumnError:
+    return AmbiguousColumnError(
+        f"Column {name!r} has {kind}s such as {examples.tolist()}, and no one format reads all its "
+        f"cells, in fit and later, without doubt. Convert them with pandas.to_"
+        f"{'datetime and their format' if kind == 'date' else 'timedelta'}. If they are codes, "
+        "call astype('category')."
+    )
 
 
 def as_seconds(times: Any) -> np.ndarray:
@@ -71,33 +114,30 @@ def _guess_formats(cells: np.ndarray) -> list[str]:
             spellings = [re.sub(r"(?<![:\d])(\d\d)(?=$|,? \d+:)", r"20\1", cell)]
             year = "%y"
             spellings.append("20" + cell)
-        with warnings.catch_warnings(action="ignore"):  # of a day that does not come first
+        with warnings.catch_warnings():  # the filter is narrow, as other threads share it
+            warnings.filterwarnings("ignore", "Parsing dates in|.*(tzname|recognized timezone)")
             found = [guess_datetime_format(s, first) for s in spellings for first in (False, True)]
         formats += [f.replace("%Y", year) for f in found if f and not re.match("%Y.?%[dbB]", f)]
     return list(dict.fromkeys(formats))
 
 
-def are_dates(few: np.ndarray) -> bool:
-    is_unread = [np.isnat(parse_times(few, each)) for each in ("mixed", *OTHER_FORMATS)]
-    return bool(np.all(is_unread, axis=0).mean() < 0.5)
-
-
-def find_format(cells: np.ndarray, few: np.ndarray) -> dict[str, Any]:
+def find_format(cells: np.ndarray, few: np.ndarray) -> dict[str, Any] | None:
     """Return the "format" that reads most of the distinct `cells`, and their "century".
 
     There is none if no cell tells two formats apart. The one that does may be outside a sample.
     """
     formats = _guess_formats(few)
     sample = cells[sample_rows(len(cells), SMALL_SAMPLE)]
-    return _choose_format(sample, formats) or _choose_format(cells, formats) or NO_FORMAT
+    formats = [each for each in formats if not np.isnat(parse_times(few, each)).all()]
+    return _choose_format(sample, formats) or _choose_format(cells, formats)
 
 
 def _choose_format(cells: np.ndarray, formats: list[str]) -> dict[str, Any] | None:
     read = {each: parse_times(cells, each) for each in formats}
     n_read = {each: np.count_nonzero(~np.isnat(read[each])) for each in formats}
-    tied = [each for each in formats if n_read[each] == max(1, *n_read.values())]
-    if not tied:
+    if not (most := max(n_read.values(), default=0)):
         return None
+    tied = [each for each in formats if n_read[each] == most]
     centuries = [_find_century(read[each]) if "%y" in each else None for each in tied]
     first, *rivals = map(_in_century, map(read.get, tied), centuries)
     for rival in rivals if len(cells) > 1 else ():
@@ -128,22 +168,22 @@ def parse_dates(text: Text, reading: Reading) -> np.ndarray:
     times = _in_century(parse_times(cells, reading["format"] or "ISO8601"), reading["century"])
     if reading["format"] and (is_open := np.isnat(times) & (cells != "")).any():
         times[is_open] = parse_times(cells[is_open], "ISO8601")
-    others = [j for j in np.flatnonzero(np.isnat(times)) if DATE_LIKE.search(cells[j])]
-    if not others or reading["is_literal"]:
-        return times
-    times[others] = parse_times(cells[others], "mixed")
-    guessed = [j for j in others if not (np.isnat(times[j]) or SELF_EVIDENT.match(cells[j]))]
-    is_guessed = np.isin(np.arange(len(cells)), guessed)
-    # Version numbers are often dates by chance, but not so many of them.
-    if text.share(is_guessed) > STRAY_SHARE and text.is_mostly_read(np.isnat(times)):
-        usual = f", where the others are {reading['format']!r}" if reading["format"] else ""
-        raise ValueError(
-            f"Column {reading['name']!r} has dates such as {cells[guessed[0]]!r}{usual}. Their "
-            "day, month and year could be mixed up, so convert them with pandas.to_datetime, and "
-            "give it their format, or format='mixed' and the right dayfirst. If they are codes, "
-            "call astype('category')."
-        )
-    times[guessed] = np.datetime64("NaT")
+    if reading.get("reads_any_format"):
+        others = [j for j in np.flatnonzero(np.isnat(times)) if STORED_DATE.match(cells[j])]
+        times[others] = parse_times([ZONE_ABBREVIATION.sub("", c) for c in cells[others]], "mixed")
+    # An encoder that was fitted on pandas 2 learnt such a year as a missing value.
+    for j in np.flatnonzero((times < np.datetime64("1678")) | (times > np.datetime64("2262"))):
+        if pseudonym(cells[j]) in reading["strays"] or (
+            reading["is_literal"] and reading["has_gaps"]
+        ):
+            times[j] = np.datetime64("NaT")
+    is_other = np.isnat(times) & (not reading["is_literal"])
+    is_other[is_other] = list(map(is_date_like, cells[is_other]))
+    others = cells[is_other]
+    is_many = text.share(is_other) > STRAY_SHARE and text.share(is_other | ~np.isnat(times)) > 0.5
+    # One impossible date, such as 31/02/2022, is only a placeholder.
+    if is_many and (len(others) > 1 or _choose_format(others, _guess_formats(others))):
+        raise refusal(reading["name"], "date", others[:3])
     return times
 
 
@@ -205,10 +245,12 @@ def find_fields(cells: np.ndarray) -> str:
 
 def parse_durations(cells: np.ndarray, fields: str | None) -> np.ndarray:
     """Return each text's seconds, or NaN. Without `fields`, times of day are not read."""
-    # A bare number has no unit, unless it is 0.
-    texts = ["" if abs(parse_number(cell)) > 0 else _encodable(cell) for cell in cells]
-    texts = [TWO_FIELDS.sub(fields, text) for text in texts] if fields else texts
+    texts = [TWO_FIELDS.sub(fields, cell) for cell in cells] if fields else cells
+    # pandas alone would read "3-5 days" as minus 35, and a bare number as nanoseconds.
+    texts = [text if len(text) <= LONG_CELL and DURATION.fullmatch(text) else "" for text in texts]
     seconds = as_seconds(pd.to_timedelta(np.array(texts, object), errors="coerce"))
-    if fields and (clocks := [j for j, text in enumerate(texts) if TWELVE_HOURS.fullmatch(text)]):
-        seconds[clocks] = as_seconds(parse_times("1970-01-01 " + cells[clocks], "mixed"))
+    for clock in TWELVE_HOURS if fields else ():
+        if len(left := np.flatnonzero(np.isnan(seconds) & (cells != ""))):
+            times = parse_times([cell.replace(" ", "") for cell in cells[left]], clock)
+            seconds[left] = as_seconds(times - np.datetime64("1900"))
     return seconds

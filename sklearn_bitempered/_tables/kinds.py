@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from decimal import Decimal
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,7 @@ from .cells import (
     MISSING_SPELLINGS,
     OTHER_SHARE,
     STRAY_SHARE,
+    AmbiguousColumnError,
     Reading,
     Text,
     pseudonym,
@@ -30,6 +32,7 @@ from .vectors import as_vector, find_size
 FEW_CELLS = 20
 PLAIN_NOTATION = {"decimal": ".", "currency": "", "unit": ""}
 PLAIN_NUMBER: Reading = dict(kind="number", format=PLAIN_NOTATION, is_literal=False, strays=[])
+FRACTIONS = float, np.floating, Decimal
 OWN_DTYPES = {"number": NUMBER_KINDS, "date": "M", "duration": "m"}
 
 
@@ -37,7 +40,7 @@ def find_kind(column: Any, source: Reading, *, may_refuse: bool) -> tuple[Readin
     """Return how to read a Series, and its text if that has levels or words to give.
 
     A column may have both, as numbers among which "<5" and "refused" recur. Without `may_refuse`,
-    dates that are ambiguous are a category.
+    a column that is ambiguous is a category.
     """
     source = source | {"is_literal": False, "strays": []}
     for kind in "date", "duration":
@@ -51,38 +54,51 @@ def find_kind(column: Any, source: Reading, *, may_refuse: bool) -> tuple[Readin
     if has_vectors and (size := find_size(source["name"], sample)):
         return source | {"kind": "vector", "size": size}, None
     written = read_text(column)
-    text = written.without()
-    cells = text.cells[text.cells != ""]
-    for candidate in _candidates(cells, may_be_number=not is_categorical):
-        try:
-            values = _parse(text, source | candidate)
-        except ValueError:
-            if may_refuse and not is_categorical:
-                raise
-            break
-        if text.is_mostly_read(is_unread := np.isnan(values) & (text.cells != "")):
-            has_levels = is_unread.sum() > FEW_CELLS or _merges_levels(text, values)
-            strays = {"strays": _list_strays(text, is_unread)}
-            return source | candidate | strays, written if has_levels else None
-        if candidate["kind"] == "number":
-            _warn_of_mixed_units(source["name"], cells)
+    text = _with_exact_numbers(column, written).without()
+    try:
+        for candidate in _candidates(text, source["name"], may_be_number=not is_categorical):
+            values = _parse(text, reading := source | candidate)
+            is_unread = np.isnan(values) & (text.cells != "")
+            if text.is_mostly_read(is_unread):
+                has_levels = is_unread.sum() > FEW_CELLS or _merges_levels(text, values)
+                strays = {"strays": _list_strays(text, is_unread)}
+                return reading | strays, written if has_levels else None
+            if candidate["kind"] == "number":
+                _warn_of_mixed_units(source["name"], text.cells[text.cells != ""])
+    except AmbiguousColumnError:
+        if may_refuse and not is_categorical:
+            raise
     return source | {"kind": "category"}, written
 
 
-def _candidates(cells: np.ndarray, *, may_be_number: bool) -> Iterator[Reading]:
-    """Yield the readings that suit most of a few of the distinct, filled `cells`."""
+def _candidates(text: Text, name: str, *, may_be_number: bool) -> Iterator[Reading]:
+    """Yield the readings that suit most of a few cells. Refuse times that none of them reads."""
+    cells = text.cells[text.cells != ""]
     few = cells[sample_rows(len(cells), FEW_CELLS)]
 
     def suits(test: Any) -> bool:
         return 2 * sum(len(cell) <= LONG_CELL and bool(test(cell)) for cell in few) > len(few)
 
-    if suits(dates.DURATION_LIKE.match):
+    if is_duration := suits(dates.DURATION_LIKE.fullmatch):
         yield {"kind": "duration", "format": dates.find_fields(cells)}
-    if may_be_number and suits(lambda c: amounts.split_amount(c) or c.lower() in BOOLEANS):
-        notation = amounts.find_notation(cells[sample_rows(len(cells), SMALL_SAMPLE)])
+    is_number = may_be_number and suits(lambda c: amounts.split_amount(c) or c.lower() in BOOLEANS)
+    if is_number and not amounts.are_codes(text):
+        notation = amounts.find_notation(name, cells[sample_rows(len(cells), SMALL_SAMPLE)])
         yield {"kind": "number", "format": notation}
-    if suits(dates.DATE_LIKE.search) and not suits(str.isdigit) and dates.are_dates(few):
-        yield {"kind": "date"} | dates.find_format(cells, few)
+    may_be_date = suits(dates.MAY_BE_DATE.search) and not suits(str.isdigit)
+    if may_be_date and (date_format := dates.find_format(cells, few)):
+        yield {"kind": "date"} | date_format
+    if is_duration or suits(dates.is_date_like):
+        raise dates.refusal(name, "duration" if is_duration else "date", few[:3])
+
+
+def _with_exact_numbers(column: Any, text: Text) -> Text:
+    """Spell the cells that are fractions already so that no notation takes 12.345 for 12345."""
+    cells = np.asarray(column, object)
+    if pd.api.types.infer_dtype(cells) == "string":
+        return text
+    spelt = [f"{c:.17e}" if isinstance(c, FRACTIONS) and "." in str(c) else c for c in cells]
+    return read_text(np.fromiter(spelt, object, len(cells)))
 
 
 def _parse(text: Text, reading: Reading) -> np.ndarray:
@@ -128,6 +144,7 @@ def read_values(column: Any, reading: Reading) -> np.ndarray:
         return dates.local_seconds(dates.read_times(column, reading), reading)
     if column.dtype.kind not in OWN_DTYPES[reading["kind"]]:
         text = read_text(column)
+        text = _with_exact_numbers(column, text) if reading["kind"] == "number" else text
         return without_infinities(_parse(text, reading))[text.codes]
     if reading["kind"] == "duration":
         return dates.as_seconds(column)

@@ -70,10 +70,13 @@ def in_embedding(scales: np.ndarray, is_score: np.ndarray) -> np.ndarray:
     return (scales <= SPREAD_RATIO * high) & (high <= SPREAD_RATIO * median)
 
 
-def fit_number(values: np.ndarray, n_steps: int, *, may_be_id: bool) -> dict[str, Any]:
+def fit_number(
+    values: np.ndarray, n_steps: int, *, may_be_id: bool, n_more_zeros: int = 0
+) -> dict[str, Any]:
     """Return a column's statistics. A "scale" of 0 means that it is constant, and gets no score.
 
     "grain" is SECONDS_A_DAY or 1 if all values are multiples of that, and otherwise 0.
+    `n_more_zeros` were left out of `values`, most of which must then be zeros too.
     """
     known = np.sort(values[~np.isnan(values)])
     has_gaps = 0 < len(known) < len(values)
@@ -82,7 +85,9 @@ def fit_number(values: np.ndarray, n_steps: int, *, may_be_id: bool) -> dict[str
     if len(known) == 0 or known[0] == known[-1]:
         return fitted
     (centre,), (scale,), (is_tame,) = measure(known[None])
-    fitted |= {"centre": float(centre), "scale": float(scale)}
+    share = is_tame.sum() / (is_tame.sum() + n_more_zeros)
+    scale = np.sqrt(share) * np.hypot(scale, np.sqrt(1 - share) * centre)
+    fitted |= {"centre": float(share * centre), "scale": float(scale)}
     fitted["is_serial"] = bool(may_be_id and grain and _is_serial(known))
     if not fitted["is_serial"]:
         edges = _step_edges(known[is_tame], n_steps)

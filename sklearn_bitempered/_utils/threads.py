@@ -12,8 +12,10 @@ from operator import call
 from typing import Any
 
 from joblib import effective_n_jobs
-from sklearn.utils.parallel import Parallel
+from sklearn.utils.parallel import Parallel, delayed
 from threadpoolctl import ThreadpoolController
+
+from .warning_classes import as_silent_as_here
 
 # On fewer rows OpenMP's threads gain little, and on a busy machine lose much.
 OPENMP_ROWS = 20_000
@@ -95,13 +97,16 @@ def _bind(function: Callable[[Any], Any], tasks: list[Any]) -> list[Callable[[],
     return [partial(copy_context().run, function, task) for task in tasks]
 
 
-def run_jobs(tasks: Iterable[Any], n_jobs: int | None) -> Iterable[Any]:
-    """Run joblib's delayed `tasks`. Results come in order, and one by one if the backend can."""
+def run_jobs(function: Callable[[Any], Any], items: list[Any], n_jobs: int | None) -> Iterable[Any]:
+    """Map on joblib's workers. Results come in order, and one by one if the backend can."""
+    if effective_n_jobs(n_jobs) == 1:  # scikit-learn would swap the warning filters for each task
+        return map(function, items)
+    tasks = map(delayed(as_silent_as_here(function)), items)
     try:
         parallel = Parallel(n_jobs, return_as="generator")
     except ValueError:  # the backend "multiprocessing" returns only lists
         # It forks, and a child hangs if it starts OpenMP threads after its parent has used them.
-        with _libraries("openmp").limit(limits=1 if effective_n_jobs(n_jobs) > 1 else None):
+        with _libraries("openmp").limit(limits=1):
             return Parallel(n_jobs)(tasks)
     return parallel(tasks)
 

@@ -2,9 +2,11 @@
 
 import inspect
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from functools import partial
+from typing import Any
 
 _is_silent = ContextVar("is_silent", default=False)
 
@@ -18,7 +20,7 @@ class ColumnWarning(UserWarning):
 
 
 class UnpredictedClassWarning(UserWarning):
-    """A model never predicts some class."""
+    """A model never predicts some class, or an audit takes all its labels for wrong."""
 
 
 class LabelWarning(UserWarning):
@@ -47,13 +49,22 @@ def warn(warning: Warning) -> None:
 
 @contextmanager
 def without_advice() -> Iterator[None]:
-    """Drop user warnings. A filter alone would let some by, as scikit-learn resets all filters."""
+    """Drop the package's own warnings in this context. Filters would act on every thread."""
     token = _is_silent.set(True)
     try:
-        with warnings.catch_warnings(action="ignore", category=UserWarning):
-            yield
+        yield
     finally:
         _is_silent.reset(token)
+
+
+def as_silent_as_here(function: Callable[[Any], Any]) -> Callable[[Any], Any]:
+    """Return the function for a worker, which does not inherit this context."""
+    return partial(_call_silently, function) if _is_silent.get() else function
+
+
+def _call_silently(function: Callable[[Any], Any], argument: Any) -> Any:
+    with without_advice():
+        return function(argument)
 
 
 def warn_once_each(found: Iterable[Warning]) -> None:

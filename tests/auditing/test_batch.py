@@ -90,7 +90,7 @@ def test_a_careless_segment_stays_careless():
     assert model.audit_.segment == audit.segment == "branch = 'east'"
     assert audit.error_proba[is_east].mean() == pytest.approx(0.5, abs=0.1)
     assert audit.error_proba[~is_east].mean() < 0.03
-    assert "Careless" not in repr(model.audit(NEW[is_east], labels[1000:][is_east]))
+    assert "segment" not in repr(model.audit(NEW[is_east], labels[1000:][is_east]))
 
 
 @pytest.mark.parametrize("has_votes", [False, True])

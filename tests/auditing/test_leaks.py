@@ -69,7 +69,8 @@ def test_a_row_number_beside_an_embedding_is_left_out():
     X, y = sorted_file(2)
     embedding = X.to_numpy() @ np.random.default_rng(0).normal(size=(5, 1024))
     alone = audit_labels(embedding, y, cv=2, random_state=0)
-    beside = audit_labels(np.c_[embedding, ROWS], y, cv=2, random_state=0)
+    with pytest.warns(ColumnWarning, match="'x1024'.*row numbers"):
+        beside = audit_labels(np.c_[embedding, ROWS], y, cv=2, random_state=0)
     assert beside.apparent_noise_rate == pytest.approx(alone.apparent_noise_rate, abs=0.02)
 
 
@@ -124,8 +125,7 @@ def test_the_default_models_leave_out_a_row_number(place, is_shuffled):
     X, y = pd.DataFrame(X).add_prefix("f"), flip(truth[:N], 0.15)
     table, y = X.iloc[np.argsort(y)].assign(id=PLACES[place](ROWS)), np.sort(y)
     rows = RANDOM.argsort() if is_shuffled else ROWS
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", ".*'id'.*leave them out")
+    with pytest.warns(ColumnWarning, match="'id'.*leave them out"):
         model, without = (
             NoiseCalibratedClassifier(cv=3, random_state=0).fit(each.iloc[rows], y[rows])
             for each in (table, table.drop(columns="id"))
@@ -149,9 +149,10 @@ def test_a_column_that_truly_decides_the_class_is_used(values, noise):
     assert model.score(X, truth) > 0.95
 
 
-def test_a_file_that_is_sorted_by_a_true_cause_keeps_it_beside_a_weak_column():
+@pytest.mark.parametrize("counts_up", [False, True])
+def test_a_file_that_is_sorted_by_a_true_cause_keeps_it_beside_a_weak_column(counts_up):
     rng = np.random.default_rng(0)
-    price = np.sort(rng.choice(2000, N, replace=False))
+    price = 1000 - N // 2 + ROWS if counts_up else np.sort(rng.choice(2000, N, replace=False))
     truth = 1 * (price > 1000)
     X = np.c_[price, rng.normal(0.6 * truth)]
     model = NoiseCalibratedClassifier(cv=3, random_state=0).fit(X, flip(truth, 0.1))

@@ -101,7 +101,8 @@ def test_a_careless_branch_is_named_and_does_no_harm(estimator):
     is_wrong = (table.branch == "east") & (np.random.default_rng(1).random(1500) < 0.4)
     model = NoiseCalibratedClassifier(estimator, cv=3, random_state=0)
     audit = model.fit(table, swap(truth, is_wrong)).audit_
-    assert "Careless segment: branch" in repr(audit)
+    assert "Noisy segment: branch" in repr(audit)
+    assert "carelessly, or only be hard to predict" in repr(audit)
     assert "east" in repr(audit)
     assert f1_score(is_wrong, audit.is_suspect) > 0.8
     assert model.score(NEW_TABLE, NEW_TRUTH) > 0.95

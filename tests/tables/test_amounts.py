@@ -1,13 +1,14 @@
 """Numbers as people write them give what plain numbers give, with no warning."""
 
 import uuid
+from decimal import Decimal
 
 import numpy as np
 import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from numpy.testing import assert_array_equal
+from numpy.testing import assert_allclose, assert_array_equal
 from one_column import AMOUNTS, DAYS, IS_ON, assert_read_as, encode, fit, names, table
 
 from sklearn_bitempered import TableEncoder
@@ -26,7 +27,12 @@ WHOLE = AMOUNTS.round()
 )
 def test_amounts_with_anything_around_them(form, marks):
     for values, digits in (AMOUNTS, "{:,.2f}"), (WHOLE, "{:,.0f}"):
-        assert_read_as([form.format(digits.format(v).translate(marks)) for v in values], values)
+        cells = [form.format(digits.format(v).translate(marks)) for v in values]
+        if marks == SWAP and values is WHOLE:  # 1.200 beside 999
+            with pytest.raises(ValueError, match=r"'a' has whole numbers beside.*thousands='\.'"):
+                fit(cells)
+        else:
+            assert_read_as(cells, values)
 
 
 @pytest.mark.parametrize(
@@ -44,7 +50,7 @@ def test_negatives(form):
 )
 def test_any_cents_come_back(cents, marks, form):
     cells = np.array([form.format(f"{c / 100:,.2f}".translate(marks)) for c in cents], object)
-    assert_array_equal(parse_amounts(cells, find_notation(cells)), np.array(cents) / 100)
+    assert_array_equal(parse_amounts(cells, find_notation("a", cells)), np.array(cents) / 100)
 
 
 @pytest.mark.parametrize(
@@ -52,8 +58,8 @@ def test_any_cents_come_back(cents, marks, form):
     [
         (["1,200", "999"], [1200, 999]),
         (["1,200", "0,125"], [1.2, 0.125]),
-        (["1.200", "999"], [1200, 999]),
-        (["1.125", "2"], [1.125, 2]),
+        (["1.200", "999", "1.000.000"], [1200, 999, 10**6]),
+        (["1.200", "1.125", "0"], [1.2, 1.125, 0]),
         (["1.200", "2.50", "3"], [1.2, 2.5, 3]),
         (["1.5", "2.5", "3,5"], [1.5, 2.5, 3.5]),
         (["1,20,000", "1,5e3"], [120_000, 1500]),
@@ -65,7 +71,7 @@ def test_any_cents_come_back(cents, marks, form):
 )
 def test_the_column_decides_what_a_cell_cannot(cells, values):
     cells = np.array(cells, object)
-    assert_array_equal(parse_amounts(cells, find_notation(cells)), values)
+    assert_array_equal(parse_amounts(cells, find_notation("a", cells)), values)
 
 
 @pytest.mark.parametrize("stray", ["#DIV/0!", "-", "unknown", "12..5", "3 weeks"])
@@ -159,3 +165,24 @@ def test_so_is_a_column_of_a_wide_table():
 def test_gaps_and_a_stray_cell_are_no_fault_at_prediction(sent):
     for fitted in AMOUNTS, IS_ON:
         assert fit(fitted).transform(table(sent))[-1, 0] == 0
+
+
+@pytest.mark.parametrize("kind", [float, np.float32, Decimal])
+def test_a_cell_that_is_a_number_is_not_read_again(kind):
+    fitted = AMOUNTS.map("{:,.2f}".format).str.translate(SWAP)
+    sent = pd.Series([kind("12.345"), "1,50", 7, None], dtype=object)
+    for cells in sent, sent.astype("category"):
+        assert_allclose(encode(fitted, cells), encode(fitted, [12.345, 1.5, 7, np.nan]), atol=1e-6)
+    typed = pd.Series([1.125, 2, 3.375, 4.625, "?"], dtype=object)
+    assert_read_as(typed, [1.125, 2, 3.375, 4.625, np.nan])
+
+
+@pytest.mark.parametrize("codes", [["02134", "10001", "94110"], ["01", "02", "100"], ["007", "7"]])
+def test_digits_with_leading_zeros_are_codes(codes):
+    assert sorted(names(codes * 9)) == sorted(f"a={code}" for code in codes)
+
+
+def test_one_leading_zero_makes_codes_only_of_digits_of_one_width():
+    postcodes = ["02134", *[str(10_001 + row % 30) for row in range(300)]]
+    assert names(postcodes)[0].startswith("a=")
+    assert_read_as(["05", *WHOLE.astype(int).astype(str)], [5, *WHOLE])

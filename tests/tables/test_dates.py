@@ -1,12 +1,15 @@
 """Dates and times in text give what typed ones give, or else an error that names the cure."""
 
+import numpy as np
 import pandas as pd
 import pytest
+from numpy.testing import assert_allclose
 from one_column import AMOUNTS, DAYS, IS_ON, MOMENTS, assert_read_as, encode, fit, names, table
 from sklearn.dummy import DummyClassifier
 
 from sklearn_bitempered._auditing.encoded_table import encode_for
 from sklearn_bitempered._data.dataset import check_dataset
+from sklearn_bitempered._tables.cells import pseudonym
 from sklearn_bitempered.exceptions import ColumnWarning
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -26,7 +29,7 @@ MIXED_UP = r"Column 'a' has dates such as .*pandas.to_datetime"
         *((MONTHS, form) for form in ("%b-%y", "%b %Y", "%m/%Y", "%Y-%m", "%d-%b-%y")),
         *((MOMENTS, form) for form in ("%m/%d/%y %I:%M %p", "%d.%m.%Y %H:%M", "%b %d, %Y %H:%M")),
         *((MOMENTS, form) for form in ("%Y-%m-%d %I:%M %p", "%a %b %d %H:%M:%S +0900 %Y")),
-        *((MOMENTS, form) for form in ("%Y-%m-%dT%H:%MZ", "%Y-%m-%d %H:%M EST")),
+        *((MOMENTS, form) for form in ("%Y-%m-%dT%H:%MZ", "%Y-%m-%d %H:%M:%S UTC")),
     ],
     ids=lambda each: each if isinstance(each, str) else "",
 )
@@ -44,10 +47,85 @@ def test_two_digit_years_keep_their_order_over_the_turn_of_the_century():
     assert_read_as(births.dt.strftime("%m/%d/%y"), births)
 
 
-def test_a_date_that_needs_no_format_may_differ_from_the_others():
+def test_only_iso_dates_may_differ_from_the_others():
+    usual = DAYS.dt.strftime("%m/%d/%Y")
+    assert_read_as(usual.where(IS_ON, DAYS.dt.strftime("%Y-%m-%d")), DAYS)
     named = DAYS.dt.strftime("%d %B %Y")
-    assert_read_as(DAYS.dt.strftime("%m/%d/%Y").where(IS_ON, named), DAYS)
-    assert_read_as(DAYS, DAYS, sent=named)
+    for fitted, sent in (usual.where(IS_ON, named), None), (DAYS, named), (usual, named[:1]):
+        with pytest.raises(ValueError, match=MIXED_UP):
+            encode(fitted, sent)
+
+
+ODD_FORMS = (
+    "%H:%M:%S %d/%m/%Y",
+    "%H:%M %d %b %Y",
+    "%Y:%m:%d %H:%M:%S",
+    "%d/%m/%Y at %H:%M",
+    "%d.%m.%Y, %H:%M Uhr",
+    "%a %b %d %Y %H:%M:%S GMT+0900",
+    "%a %b %d %Y %H:%M:%S GMT+0900 (Japan Standard Time)",
+    "%Y-%m-%d %H:%M EST",
+    "%Y-%m-%d %H:%M UTC+9",
+    "%B %dth, %Y %H:%M",
+    "%Y-%m-%dT%H:%M+09:00[Asia/Tokyo]",
+    "%Y-%d-%m %H:%M",
+    "%Y%m%dT%H%M",
+)
+
+
+@pytest.mark.parametrize("form", ODD_FORMS)
+@pytest.mark.parametrize("is_fitted", [False, True])
+def test_any_other_form_is_read_right_or_refused(form, is_fitted):
+    cells, clean = MOMENTS.dt.strftime(form), TOKYO if "+" in form else MOMENTS
+    try:
+        found = encode(cells if is_fitted else clean, cells)
+    except ValueError as error:
+        assert "Column 'a'" in str(error)
+    else:
+        assert_allclose(found, encode(clean), atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        DAYS.dt.strftime("%d août %Y"),
+        DAYS.dt.strftime("%d. März %Y"),
+        DAYS.dt.strftime("%Y-%m-%d").where(DAYS.index % 4 > 0, AMOUNTS.map("see note {}".format)),
+        [f"{n % 9} days" if n % 4 else f"{n % 7}-{n % 7 + 2} days" for n in range(400)],
+        MOMENTS.dt.strftime("%H:%M EST"),
+    ],
+)
+def test_times_that_no_format_reads_never_become_levels(cells):
+    with pytest.raises(ValueError, match=r"Column 'a' has d.*astype\('category'\)"):
+        fit(cells)
+
+
+@pytest.mark.parametrize("cell", ["3-5 days", "1,5 days", "3 5 days", "14:75", "2:35 pm tomorrow"])
+def test_a_duration_is_parsed_strictly(cell):
+    fitted = [f"{1 + n % 14} days" for n in range(280)]
+    with pytest.warns(ColumnWarning, match="cannot be read"):
+        assert_allclose(encode(fitted, [cell]), encode(fitted, [None]))
+
+
+@pytest.mark.parametrize("form", ["{0}-{1}-{2}", "{2}/{1}/{0}", "{0}-{1}-{2} 00:00:00"])
+def test_far_years_are_dates_on_any_pandas(form):
+    days = [*DAYS.dt.strftime("%Y-%m-%d"), "9999-12-31", "0001-01-01", "1600-02-29"]
+    assert_read_as([form.format(*day.split("-")) for day in days], np.array(days, "datetime64[s]"))
+
+
+def test_a_stored_encoder_reads_the_dates_that_it_read_right():
+    def stored(fitted):
+        encoder = fit(fitted)
+        encoder.__setstate__(encoder.__getstate__() | {"_format": 4})
+        return encoder
+
+    for form in "%d %B %Y %H:%M", "%Y-%m-%d %H:%M EST", "%Y/%m/%d %H:%M", "%b %dth, %Y %I:%M %p":
+        assert_allclose(
+            stored(MOMENTS).transform(table(MOMENTS.dt.strftime(form))), encode(MOMENTS)
+        )
+    for fitted, form in (MOMENTS, ODD_FORMS[0]), (MOMENTS, ODD_FORMS[2]), (TOKYO, ODD_FORMS[5]):
+        with pytest.raises(ValueError, match=MIXED_UP):
+            stored(fitted).transform(table(MOMENTS.dt.strftime(form)))
 
 
 @pytest.mark.parametrize("stray", ["0000-00-00", "#VALUE!", "31/02/2022", "unknown"])
@@ -150,3 +228,13 @@ def test_bare_numbers_at_prediction_are_named(fitted, sent):
 @pytest.mark.parametrize("fitted", [DAYS, TOKYO, MOMENTS - DAYS])
 def test_gaps_are_no_fault_at_prediction(fitted):
     assert not encode(fitted, [None, "", "?"])[:, 0].any()
+
+
+def test_a_far_year_that_was_missing_in_a_stored_fit_stays_so():
+    cells = DAYS.dt.strftime("%Y-%m-%d")
+    encoder = fit(cells.mask(IS_ON))
+    for column in encoder.columns_:  # as release 0.4.0 left it on pandas 2
+        column["strays"] = [pseudonym("9999-12-31")]
+    assert_allclose(
+        encoder.transform(table(cells.mask(IS_ON, "9999-12-31"))), encode(DAYS.mask(IS_ON))
+    )

@@ -8,6 +8,7 @@ import subprocess
 import sys
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
+from operator import call
 from pathlib import Path
 
 import numpy as np
@@ -15,7 +16,6 @@ import pytest
 from datasets import blobs
 from joblib import parallel_config
 from numpy.testing import assert_allclose, assert_array_equal
-from sklearn.utils.parallel import delayed
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from sklearn_bitempered import BiTemperedClassifier
@@ -67,7 +67,7 @@ def test_fork_after_a_fit():
 def test_forked_workers_start_no_openmp_threads():
     """GNU OpenMP hangs in a forked child whose parent has used its threads."""
     with parallel_config(backend="multiprocessing"):
-        for libraries in run_jobs([delayed(threadpool_info)() for _ in range(2)], n_jobs=2):
+        for libraries in run_jobs(call, [threadpool_info] * 2, n_jobs=2):
             assert (
                 min(each["num_threads"] for each in libraries if each["user_api"] == "openmp") == 1
             )

@@ -37,7 +37,10 @@ DURATION = re.compile(
 )
 DURATION_LIKE = re.compile(r"(?i)-?\d+ days?\b.{0,20}|-?\d+(:\d\d[\d:.]*( ?[a-z.]{1,4})?| ?[ap]m)")
 # Formats that pandas does not guess. The first is Excel's for a month.
-OTHER_FORMATS = ("%b-%y", "%b %Y", "%B %Y", "%m/%Y", "%Y年%m月%d日", "%a %b %d %H:%M:%S %z %Y")
+OTHER_FORMATS = (
+    "%b-%y", *(f"{month}{mark}%Y" for month in ("%b", "%B") for mark in " -/"), "%m/%Y",
+    "%Y年%m月%d日", "%a %b %d %H:%M:%S %z %Y",
+)  # fmt: skip
 TWELVE_HOURS = ("%I:%M:%S%p", "%I:%M%p", "%I%p")
 # An encoder of release 0.4.0 also read these in any format: a whole year first, or beside a month.
 STORED_DATE = re.compile(

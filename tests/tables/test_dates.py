@@ -7,6 +7,7 @@ from numpy.testing import assert_allclose
 from one_column import AMOUNTS, DAYS, IS_ON, MOMENTS, assert_read_as, encode, fit, names, table
 from sklearn.dummy import DummyClassifier
 
+from sklearn_bitempered import TableEncoder
 from sklearn_bitempered._auditing.encoded_table import encode_for
 from sklearn_bitempered._data.dataset import check_dataset
 from sklearn_bitempered._tables.cells import pseudonym
@@ -238,3 +239,11 @@ def test_a_far_year_that_was_missing_in_a_stored_fit_stays_so():
     assert_allclose(
         encoder.transform(table(cells.mask(IS_ON, "9999-12-31"))), encode(DAYS.mask(IS_ON))
     )
+
+
+@pytest.mark.parametrize("form", ["%b-%Y", "%b %Y", "%b/%Y", "%B-%Y", "%B %Y", "%m/%Y", "%b-%y"])
+@pytest.mark.parametrize("n_months", [3, 40])
+def test_months_are_read_in_every_usual_form(form, n_months):
+    months = pd.DataFrame({"month": pd.date_range("2018", periods=n_months, freq="MS").repeat(20)})
+    written = months.assign(month=months.month.dt.strftime(form))
+    assert_allclose(*(TableEncoder().fit_transform(each) for each in (written, months)), atol=1e-5)

@@ -25,7 +25,8 @@ if TYPE_CHECKING:
     from ._calibration import NoiseCalibratedClassifier
     from ._cv import BiTemperedClassifierCV
     from ._encoder import TableEncoder
-    from ._plot import LabelAuditDisplay, TemperatureSearchDisplay
+    from ._plot import LabelAuditDisplay
+    from ._search.display import TemperatureSearchDisplay
 
 __version__ = "0.5.0.dev0"
 
@@ -51,7 +52,15 @@ __all__ = [
 ]
 
 # These load on first use, so that a program with one plain model starts quickly.
-_LAZY_MODULES = "._cv", "._encoder", "._audit", "._plot", "._auditing.functions", "._calibration"
+_LAZY_MODULES = (
+    "._cv",
+    "._encoder",
+    "._audit",
+    "._search.display",
+    "._plot",
+    "._auditing.functions",
+    "._calibration",
+)
 
 
 def __getattr__(name: str) -> Any:

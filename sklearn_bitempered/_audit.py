@@ -21,8 +21,9 @@ from ._findings.sheet import RANDOM_SHARE, list_rows, make_sheet, next_rows
 from ._findings.summary import summarise
 from ._findings.verdict import has_verdict, supports_rate, supports_verdict
 from ._findings.workbook import write_workbook
-from ._migrations import State, Versioned
+from ._migrations import AUDIT_STEPS
 from ._noise.log_odds import rivals
+from ._utils.stored import State, Versioned
 from ._validation.answers import write_answers
 from ._validation.index import as_column
 from ._validation.parameters import check_choice, check_count, check_within
@@ -89,6 +90,8 @@ class LabelAudit(Versioned):
         In words, such as ``branch = 'east'``, any part of the table in which many labels look
         random. It may have been labelled carelessly, or only be hard to predict.
     """
+
+    _migrations = AUDIT_STEPS
 
     classes: np.ndarray
     noise_rate: float

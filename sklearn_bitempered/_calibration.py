@@ -16,11 +16,12 @@ from ._auditing.inputs import check_annotated, check_labelled
 from ._auditing.new_rows import BatchSettings, Predictor, predict_defaults, predict_users
 from ._auditing.pipeline import first_audit, run_audit
 from ._findings.new_classes import with_columns
-from ._migrations import State, Versioned
+from ._migrations import CALIBRATED_STEPS
 from ._noise.model import NoiseModel
 from ._utils.state import all_or_nothing, store
-from ._validation.answers import match_labels
+from ._utils.stored import State, Versioned
 from ._validation.index import refuse_other_orders
+from ._validation.label_matching import match_labels
 from ._validation.labels import check_labels, kind_of
 from ._validation.parameters import draw_seed
 from ._validation.routing import check_metadata, fit_router
@@ -79,6 +80,8 @@ class NoiseCalibratedClassifier(Versioned, ClassifierMixin, BaseEstimator):
     >>> bool(model.predict_proba(X).max(axis=1).mean() > 0.9)
     True
     """
+
+    _migrations = CALIBRATED_STEPS
 
     __metadata_request__fit: ClassVar = dict.fromkeys(
         ["sample_weight", "groups", "verified", "annotations", "label_proba"], True

@@ -16,12 +16,13 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from ._data.dataset import Dataset, check_dataset, check_holdout, check_tagged_dataset
-from ._migrations import Versioned
 from ._networks.fit import fit_dataset, settings_for
 from ._networks.fitted import FittedNetwork, NetworkFit, winning_class
+from ._networks.migrations import CLASSIFIER_STEPS
 from ._networks.stream import continue_stream
 from ._utils.callbacks import CallbackSupportMixin, FitTask, with_callbacks
 from ._utils.state import all_or_nothing, store
+from ._utils.stored import Versioned
 from ._utils.warning_classes import warn_once_each
 from ._validation.features import check_features, check_finite_array
 from ._validation.labels import check_classes, check_labels, name_some
@@ -145,6 +146,8 @@ class BiTemperedClassifier(Versioned, CallbackSupportMixin, ClassifierMixin, Bas
     >>> model.predict(X[:3])
     array([0, 0, 0])
     """
+
+    _migrations = CLASSIFIER_STEPS
 
     classes_: np.ndarray
     coefs_: list[np.ndarray]

@@ -18,9 +18,9 @@ from sklearn.utils.validation import check_is_fitted
 from ._classifier import BiTemperedClassifier, as_classifier, network_of, weights_of
 from ._data.dataset import Dataset, check_dataset
 from ._data.folds import make_folds
-from ._migrations import Versioned
 from ._networks.empty_columns import FilledColumns
 from ._networks.fitted import NetworkFit
+from ._networks.migrations import SEARCH_STEPS
 from ._networks.weightless_classes import WeightedClasses
 from ._search.candidates import Candidate, Grid, make_grid
 from ._search.final_models import final_models, shared_diagnostics
@@ -28,6 +28,7 @@ from ._search.scoring import FoldScorer
 from ._search.search import SearchResult, search
 from ._utils.progress import Progress
 from ._utils.state import all_or_nothing, store
+from ._utils.stored import Versioned
 from ._utils.warning_classes import warn_once_each
 from ._validation.features import check_features
 from ._validation.labels import check_groups
@@ -118,6 +119,8 @@ class BiTemperedClassifierCV(Versioned, ClassifierMixin, BaseEstimator):
     >>> search.t1_ < 1 and search.score(X, y) > 0.95
     True
     """
+
+    _migrations = SEARCH_STEPS
 
     __metadata_request__fit: ClassVar = {"sample_weight": True, "groups": True}
 

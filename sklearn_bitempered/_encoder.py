@@ -7,13 +7,14 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from ._migrations import Versioned
 from ._tables import frames
 from ._tables.cells import printable
 from ._tables.columns import Columns, Wide, fit_table
 from ._tables.encoding import encode_table
+from ._tables.migrations import ENCODER_STEPS
 from ._tables.outputs import count_outputs, describe_split, list_outputs
 from ._utils.state import store
+from ._utils.stored import Versioned
 from ._validation.parameters import check_choice
 
 
@@ -62,6 +63,8 @@ class TableEncoder(Versioned, TransformerMixin, BaseEstimator):
     >>> encoder.transform(pd.DataFrame({"amount": [30], "branch": ["SOUTH"]})).round(2)
     array([[0.53, 0.5 , 0.25, 0.  , 0.  , 1.  ]], dtype=float32)
     """
+
+    _migrations = ENCODER_STEPS
 
     columns_: Columns
     wide_: Wide

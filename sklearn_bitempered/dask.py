@@ -12,10 +12,11 @@ from sklearn.utils import check_consistent_length
 from sklearn.utils.validation import check_is_fitted
 
 from ._classifier import BiTemperedClassifier, as_classifier, weights_of
-from ._migrations import Versioned
 from ._networks.fit import fit_network, settings_for
+from ._networks.migrations import DASK_STEPS
 from ._networks.settings import resolve_settings
 from ._networks.weightless_classes import WeightedClasses
+from ._utils.stored import Versioned
 from ._utils.warning_classes import warn_once_each
 from ._validation.labels import check_labels, kind_of, name_some
 from ._validation.parameters import draw_seed
@@ -64,6 +65,8 @@ class DaskBiTemperedClassifier(Versioned, ClassifierMixin, BaseEstimator):
     >>> model.predict(X)[:3].compute()
     array([0, 0, 0])
     """
+
+    _migrations = DASK_STEPS
 
     def __init__(
         self,

@@ -19,7 +19,7 @@ from sklearn.dummy import DummyClassifier
 from sklearn.pipeline import make_pipeline
 
 from sklearn_bitempered import BiTemperedClassifier, TableEncoder, audit_labels
-from sklearn_bitempered._migrations import FORMAT
+from sklearn_bitempered._utils.stored import FORMAT
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
 
@@ -360,7 +360,7 @@ def test_no_step_runs_on_the_present_format(monkeypatch):
     def step(state):
         state["was_migrated"] = True
 
-    monkeypatch.setattr("sklearn_bitempered._migrations.STEPS", [(FORMAT, "BaseEstimator", step)])
+    monkeypatch.setattr(BiTemperedClassifier, "_migrations", [(FORMAT, step)])
     model = BiTemperedClassifier()
     assert not hasattr(pickle.loads(pickle.dumps(model)), "was_migrated")
     model.__setstate__(model.__getstate__() | {"_format": FORMAT - 1})

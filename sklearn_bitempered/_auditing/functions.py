@@ -6,10 +6,10 @@ import numpy as np
 
 from .._audit import LabelAudit
 from .._findings.new_classes import with_columns
+from .._validation.audited_labels import check_scored_labels
 from .._validation.frames import as_pandas
 from .._validation.index import plain_index, refuse_other_orders
 from .._validation.parameters import draw_seed
-from .._validation.probabilities import check_scored_labels
 from .inputs import check_annotated, check_labelled, check_tagged
 from .member import MemberFit
 from .pipeline import audit_of_table, run_audit

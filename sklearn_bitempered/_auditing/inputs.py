@@ -20,13 +20,15 @@ from .._findings.matching import GIVE_IDS
 from .._findings.new_classes import with_columns
 from .._findings.record import Record
 from .._noise.voters import mark_idle_votes, without_overruled
-from .._validation.answers import UNKNOWN, as_cells, check_known_labels
+from .._validation.answers import check_known_labels
 from .._validation.audited_labels import check_audited_labels
 from .._validation.frames import as_pandas, is_dask_frame
 from .._validation.index import Index, plain_index, refuse_other_orders
+from .._validation.label_matching import UNKNOWN, as_cells
 from .._validation.labels import MAKE_TAG_MATRIX, check_groups, check_labels
 from .._validation.routing import Metadata, weights_unless_plain
-from .._validation.tags import TagLayout, is_tag_matrix, tag_names, warn_if_one_hot
+from .._validation.tag_layout import TagLayout
+from .._validation.tags import is_tag_matrix, tag_names, warn_if_one_hot
 from .._validation.weights import check_some_weight
 from .careless import CarelessSegment
 from .encoded_table import EncodedTable

@@ -1,14 +1,20 @@
-"""Name the columns that give the labels away, and would so hide every wrong one."""
+"""Find the columns that give the labels away, and would so hide every wrong one.
+
+They are named in a warning. A row number in a file that is sorted by label is also left out.
+"""
 
 from typing import Any
 
 import numpy as np
 from scipy.sparse import csr_array
 
-from .._encoder import marks_missing_flags
+from .._data.votes import Votes
+from .._encoder import marks_dates, marks_missing_flags, marks_serial_numbers
+from .._noise.signal import differ_by_label
 from .._tables.frames import get_column
+from .._tables.numbers import encode_number, fit_number
 from .._utils.warning_classes import ColumnWarning, warn
-from .encoded_table import EncodedTable
+from .encoded_table import EncodedTable, summarise_rows
 
 # A column gives labels away if it alone makes under this share of the errors of a blind guess,
 # which always names the commonest class.
@@ -21,6 +27,8 @@ ADVICE = (
     "it follows from the label or from the order of the rows. If it names a source of rows, such "
     "as a patient, pass it as `groups`. If your labelling rules read it, keep it."
 )
+# A key with random gaps tells a row's place within this multiple of the root of the rows' number.
+RANDOM_GAPS = 0.6
 
 
 def warn_of_leaks(
@@ -98,3 +106,51 @@ def _class_marked_by(is_null: np.ndarray, codes: np.ndarray) -> tuple[str, int] 
         if is_pure and by_chance >= MIN_BLIND_ERRORS:
             return state, code
     return None
+
+
+def without_row_numbers(
+    table: EncodedTable, codes: np.ndarray, originals: np.ndarray
+) -> EncodedTable:
+    """Mark such columns as unused. The labels' `codes` and the rows' `originals` are (n_rows,).
+
+    A count, a key or a date may truly decide the class. So it is left out only if it sorts the
+    labels, wrong ones and all, and if other columns predict them too.
+    """
+    n_rows = len(table.counted)
+    rows = table.sample[originals[table.sample] == table.sample]  # copies lie beside their like
+    is_serial = marks_serial_numbers(table.encoder)
+    is_score = table.roles == "score"
+    misses = np.full(len(is_score), np.inf)
+    misses[is_score] = _miss_places(table, is_score)
+    is_key = is_serial | marks_dates(table.encoder) | (misses < RANDOM_GAPS * n_rows**0.5)
+    sources = table.by_source(np.flatnonzero(is_key & is_score))
+    # A date's first output is the time itself, and its calendar parts follow.
+    keys = {
+        source: table.X[:, outputs[:1]].toarray()[rows, 0] for source, outputs in sources.items()
+    }
+    if not (unused := [source for source, key in keys.items() if sorts_labels(key, codes[rows])]):
+        return table
+    is_used = ~np.isin(table.sources, unused)
+    X = table.X[rows].multiply(is_used).tocsr()
+    others = summarise_rows(table._replace(X=X, counted=np.arange(len(rows))), len(rows))
+    if not differ_by_label(others, Votes.one_a_row(codes[rows])):
+        return table
+    warn(
+        ColumnWarning(
+            f"The columns {unused} look like row numbers, keys or times of rows that were sorted "
+            "by label, so the default models leave them out. If they truly decide the class, pass "
+            "an estimator of your own."
+        )
+    )
+    return table._replace(is_used=is_used)
+
+
+def _miss_places(table: EncodedTable, is_score: np.ndarray) -> np.ndarray:
+    """Return by how many rows a line on each score misses the rows' places; (n_scores,)."""
+    places = np.searchsorted(table.counted, table.sample).astype(np.float64)
+    expected = encode_number(places, fit_number(places, 0, may_be_id=False))[:, 0]
+    X = table.X[table.sample][:, is_score].astype(np.float64)
+    variances = X.multiply(X).mean(axis=0) - X.mean(axis=0) ** 2
+    covariances = (expected - expected.mean(dtype=np.float64)) @ X / len(places)
+    explained = covariances**2 / (variances.clip(1e-12) * expected.var(dtype=np.float64))
+    return np.asarray(places.std() * np.sqrt((1 - explained).clip(0)))

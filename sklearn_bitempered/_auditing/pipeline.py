@@ -17,13 +17,12 @@ from .._utils.warning_classes import NoVerdictWarning, UnpredictedClassWarning, 
 from .._validation.labels import name_some
 from .._validation.parameters import check_verbose
 from .._validation.routing import route
-from .copies import find_originals
+from .copies import find_originals, keep_together
 from .encoded_table import encode_for
 from .inputs import AuditInput
-from .linked_folds import keep_together
+from .leaks import without_row_numbers
 from .member import Job, MemberFit, UsersMember, fit_members
 from .new_rows import Predictor
-from .row_numbers import without_row_numbers
 from .targets import target_of
 
 

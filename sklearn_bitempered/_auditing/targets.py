@@ -20,7 +20,7 @@ from .._noise.observations import Observations
 from .._noise.signal import clarity, has_signal
 from .._noise.tags import judge_tags
 from .._noise.voters import Voters, survey_voters
-from .._validation.answers import UNKNOWN
+from .._validation.label_matching import UNKNOWN
 from .careless import find_segment
 from .copies import first_alike
 from .default_members import label_members, tag_members

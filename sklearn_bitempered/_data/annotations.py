@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 from scipy.sparse import csr_array, issparse
 
-from .._validation.answers import as_cells, is_blank
 from .._validation.audited_labels import is_no_label, refuse_other_columns, refuse_too_many_classes
 from .._validation.index import plain_name
+from .._validation.label_matching import as_cells, is_blank
 from .._validation.labels import check_classes, check_labels, meaning_of
 from .._validation.spellings import merge_spellings
 from .votes import Votes

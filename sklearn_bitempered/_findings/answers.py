@@ -7,9 +7,9 @@ import numpy as np
 
 from .._utils.warning_classes import LabelWarning, warn
 from .._validation import answers as reader
-from .._validation.answers import NO_CLASS, UNKNOWN, as_cells, match_labels
 from .._validation.frames import as_pandas
 from .._validation.index import pandas_index
+from .._validation.label_matching import NO_CLASS, UNKNOWN, as_cells, match_labels
 from .._validation.labels import name_some
 from .._validation.slips import warn_of_unconfirmed
 from . import changes, matching

@@ -6,7 +6,7 @@ import numpy as np
 
 from .._data.votes import Votes
 from .._noise.log_odds import with_errors
-from .._validation.answers import UNKNOWN
+from .._validation.label_matching import UNKNOWN
 from .estimates import count_confusions
 from .record import Record
 

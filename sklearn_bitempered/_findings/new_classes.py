@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from .._validation.answers import NO_CLASS, as_cells, match_labels
 from .._validation.audited_labels import is_no_label
+from .._validation.label_matching import NO_CLASS, as_cells, match_labels
 from .._validation.labels import check_classes, check_labels, name_some
 from .record import Record
 

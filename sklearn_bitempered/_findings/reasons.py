@@ -10,7 +10,7 @@ import pandas as pd
 from .._tables.cells import as_text, pseudonym
 from .._tables.vectors import as_vector
 from .._tables.words import list_terms
-from .._validation.answers import is_blank
+from .._validation.label_matching import is_blank
 
 # A longer cell is cut short in a reason. The sheet has it whole.
 MAX_CELL_LENGTH = 40

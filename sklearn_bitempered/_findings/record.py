@@ -10,10 +10,11 @@ import numpy as np
 
 from .._data.votes import Votes
 from .._noise.intervals import MIN_SAMPLE, Sample
-from .._validation.answers import UNDECIDED, UNKNOWN
+from .._validation.answers import UNDECIDED
 from .._validation.index import Index
+from .._validation.label_matching import UNKNOWN
 from .._validation.slips import are_only_corrections
-from .._validation.tags import TagLayout
+from .._validation.tag_layout import TagLayout
 from .keys import combine, hash_ids, hash_names
 from .reasons import Reasons
 

@@ -8,7 +8,7 @@ from scipy.stats import binom, mannwhitneyu
 
 from .._data.blocks import LARGE_SAMPLE, sample_rows
 from .._noise.intervals import MIN_SAMPLE
-from .._validation.answers import UNKNOWN
+from .._validation.label_matching import UNKNOWN
 from .record import Record
 
 # What has so small a chance among random rows did not come about at random.

@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .._validation.answers import is_blank
 from .._validation.frames import as_pandas
 from .._validation.index import Index, as_column, refuse_other_order
+from .._validation.label_matching import is_blank
 from .._validation.spellings import merge_spellings
 from .estimates import estimate_shares, speaks_for_table
 from .record import Record

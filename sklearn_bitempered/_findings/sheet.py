@@ -8,10 +8,10 @@ import pandas as pd
 from scipy.sparse import issparse
 
 from .._tables.frames import as_table, column_names, make_unique, take
-from .._validation.answers import UNKNOWN
 from .._validation.frames import as_pandas
 from .._validation.index import Index, as_column, pandas_index, refuse_other_order
-from .._validation.tags import apart_from_tag
+from .._validation.label_matching import UNKNOWN
+from .._validation.tag_layout import apart_from_tag
 from .keys import write_keys
 from .reasons import describe
 from .record import Record

@@ -10,8 +10,8 @@ import numpy as np
 from .._noise.intervals import MIN_SAMPLE
 from .._noise.log_odds import rivals
 from .._tables.cells import printable
-from .._validation.answers import UNKNOWN
 from .._validation.index import pandas_index
+from .._validation.label_matching import UNKNOWN
 from .estimates import weigh_answers
 from .record import Record
 from .rendering import Section, Summary

@@ -12,7 +12,8 @@ import pandas as pd
 from .._tables.cells import printable
 from .._tables.frames import make_unique
 from .._utils.files import write_keeping_earlier
-from .._validation.answers import CANNOT_DECIDE, EXACT_DIGITS
+from .._validation.answers import CANNOT_DECIDE
+from .._validation.label_matching import EXACT_DIGITS
 from .._validation.labels import is_missing
 from .record import Record
 from .sheet import OPINIONS

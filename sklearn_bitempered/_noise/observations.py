@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .._data.votes import Votes
-from .._validation.answers import UNKNOWN
+from .._validation.label_matching import UNKNOWN
 from .voters import Voters
 
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._validation.answers import BOOLEANS
+from .._validation.label_matching import BOOLEANS
 from .cells import LONG_CELL, STRAY_SHARE, AmbiguousColumnError, Text, parse_number
 
 # Only a currency may stand before a number. After any other word it is a code, as in "Ward 12".

@@ -10,7 +10,7 @@ import pandas as pd
 
 from .._data.blocks import SMALL_SAMPLE, sample_rows
 from .._utils.warning_classes import ColumnWarning, warn
-from .._validation.answers import BOOLEANS
+from .._validation.label_matching import BOOLEANS
 from . import amounts, dates
 from .cells import (
     LONG_CELL,

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from .._utils.warning_classes import ColumnWarning, warn
-from .._validation.answers import BOOLEANS
+from .._validation.label_matching import BOOLEANS
 from .._validation.spellings import plain_forms, tidy
 from .cells import (
     LONG_CELL,

@@ -1,25 +1,17 @@
 """Read the answers of whoever rechecked rows, as they come back from a CSV or a spreadsheet."""
 
-import math
-import re
-from collections import defaultdict
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from .index import Index, refuse_other_order
-from .labels import is_missing, meaning_of, name_some
+from .label_matching import NO_CLASS, UNKNOWN, as_cells, is_blank, match_labels, may_mean
+from .labels import meaning_of, name_some
 from .slips import check_lost_answers, refuse_unrelated, warn_if_unfilled, warn_of_unconfirmed
 
-UNKNOWN = -1
 UNDECIDED = -2
-NO_CLASS = -3
 CANNOT_DECIDE = "?"
-# Spreadsheets and CSV readers turn booleans into numbers and back.
-BOOLEANS = {"true": 1, "false": 0}
-# Excel, and a float, keep so many digits of a number.
-EXACT_DIGITS = 15
 READ_COLUMNS = ("position", "row_key", "given_label", "suggested_label", "verified_label")
 
 
@@ -46,42 +38,6 @@ def write_answers(answers: np.ndarray, classes: np.ndarray) -> np.ndarray:
     return np.array([*classes.tolist(), CANNOT_DECIDE, None], dtype=object)[answers]
 
 
-def as_cells(values: Any) -> np.ndarray:
-    """Return Python objects, with nothing cast and nothing masked."""
-    if np.ma.isMaskedArray(values):
-        values = values.tolist()
-    for method in ("to_pylist", "to_list"):  # through NumPy, integers with nulls would be floats
-        values = getattr(values, method)() if hasattr(values, method) else values
-    return np.array(values, dtype=object)
-
-
-def is_blank(cell: Any) -> bool:
-    return not cell.strip() if isinstance(cell, str) else is_missing(cell)
-
-
-def match_labels(cells: np.ndarray, classes: np.ndarray) -> np.ndarray:
-    """Return the one class that each cell can mean, UNKNOWN for a blank, or else NO_CLASS."""
-    exact = {label: code for code, label in enumerate(classes.tolist())}
-    meanings = defaultdict(list)
-    for label, code in exact.items():
-        meanings[_meaning(label)].append(code)
-
-    def match(cell: Any) -> int:
-        if is_missing(cell):
-            return UNKNOWN
-        if _is_rounded(cell):
-            codes = [code for label, code in exact.items() if _may_mean(cell, label)]
-        else:
-            cell = cell if cell in exact else _unescape(cell)
-            codes = [exact[cell]] if cell in exact else meanings.get(_meaning(cell), [])
-        return codes[0] if len(codes) == 1 else UNKNOWN if is_blank(cell) else NO_CLASS
-
-    known: dict[Any, int] = {}
-    return np.array(
-        [known[c] if c in known else known.setdefault(c, match(c)) for c in cells], np.intp
-    )
-
-
 def check_known_labels(labels: np.ndarray, classes: np.ndarray, name: str) -> np.ndarray:
     """Return each label's position in `classes`, or refuse those that name none of them."""
     codes = match_labels(cells := as_cells(labels).ravel(), classes)
@@ -91,30 +47,6 @@ def check_known_labels(labels: np.ndarray, classes: np.ndarray, name: str) -> np
             f"classes {name_some(classes)}. Correct the spelling, or leave those out."
         )
     return codes
-
-
-def _meaning(label: Any) -> Any:
-    meaning: Any = meaning_of(_unescape(label))
-    return BOOLEANS.get(meaning, meaning)
-
-
-def _may_mean(cell: Any, label: Any) -> bool:
-    meaning = _meaning(label)
-    if _is_rounded(cell) and not isinstance(meaning, str):
-        return math.isclose(cell, meaning, rel_tol=10.0**-EXACT_DIGITS)
-    return _meaning(cell) == meaning
-
-
-def _is_rounded(cell: Any) -> bool:
-    """Return whether it is a float too large to hold every digit, as of a long code."""
-    return isinstance(cell, float) and abs(cell) >= 2**53
-
-
-def _unescape(cell: Any) -> Any:
-    """A workbook spells a carriage return as _x000D_, and read_excel leaves it so."""
-    if not isinstance(cell, str):
-        return cell
-    return re.sub("_x(00[01][0-9A-Fa-f])_", lambda found: chr(int(found[1], 16)), cell)
 
 
 def _complete_answers(
@@ -197,7 +129,7 @@ def read_positions(cells: np.ndarray, n_rows: int) -> np.ndarray:
 def refuse_other_labels(cells: np.ndarray, given: np.ndarray, rows: np.ndarray) -> None:
     """Refuse a sheet whose `cells` under given_label are not the labels `given[rows]`."""
     pairs = zip(cells, given[rows].tolist(), strict=True)
-    bad = np.array([not (is_blank(a) or a == b or _may_mean(a, b)) for a, b in pairs], bool)
+    bad = np.array([not (is_blank(a) or a == b or may_mean(a, b)) for a, b in pairs], bool)
     if bad.any():
         raise ValueError(
             f"The sheet gives the labels {name_some(cells[bad])} at the positions "

@@ -5,10 +5,14 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from sklearn.utils import check_consistent_length
 
 from .answers import CANNOT_DECIDE
+from .features import check_probabilities
 from .index import name_rows
-from .labels import BLANK_SPELLINGS, FEW_ROWS, check_labels, meaning_of
+from .label_matching import match_labels
+from .labels import BLANK_SPELLINGS, FEW_ROWS, check_classes, check_labels, meaning_of
+from .probabilities import classes_of_columns, refuse_misplaced_columns
 from .spellings import merge_spellings
 from .weights import check_sample_weight
 
@@ -88,3 +92,28 @@ def _other_column_error(name: Any, counts: Counter[Any], finding: str) -> ValueE
         f"The column {name!r} of annotations {finding}, such as {next(iter(counts))!r}. Pass only "
         "the columns of votes, all with the same names for the classes. Make an ID the index."
     )
+
+
+def check_scored_labels(
+    proba: Any, y: Any, names: Any, sample_weight: Any
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Return a model's probabilities, (n_rows, n_classes), their sorted classes, and the labels."""
+    labels = check_audited_labels(y, sample_weight, is_trained=False)
+    # The model may have taken each spelling of a label for a class.
+    typed, firsts = np.unique(check_labels(y), return_index=True)
+    seen = np.unique(labels[firsts])
+    has_spellings = len(typed) > len(seen) and np.shape(proba)[-1] >= len(typed)
+    cure = "Pass each column's class as `classes`."
+    columns = classes_of_columns(proba, typed if has_spellings else seen, names, "proba", cure)
+    values = check_probabilities(proba, "proba", len(columns))
+    check_consistent_length(values, labels)
+    if has_spellings:
+        places = match_labels(columns, typed)
+        columns = np.where(places >= 0, labels[firsts][places.clip(0)], columns)
+        columns, numbers = np.unique(columns, return_inverse=True)
+        values = values @ np.eye(len(columns), dtype=values.dtype)[numbers]
+    order = np.argsort(columns)
+    classes = check_classes(columns[order], len(values))
+    if names is None:
+        refuse_misplaced_columns(values, columns, labels, "proba", cure)
+    return values if (np.diff(order) > 0).all() else values[:, order], classes, labels

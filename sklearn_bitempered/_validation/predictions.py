@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from .answers import as_cells, match_labels
 from .index import Index, refuse_other_order
+from .label_matching import as_cells, match_labels
 from .labels import name_some
 
 # Predictions that equal a sorted column of to_frame() may be chance if so few labels moved in it.

@@ -4,19 +4,18 @@ from typing import Any
 
 import numpy as np
 from scipy.sparse import csr_array
-from sklearn.utils import check_consistent_length
 
-from .answers import match_labels
-from .audited_labels import check_audited_labels
-from .features import SUM_SLACK, check_finite_array, check_probabilities
+from .features import SUM_SLACK, check_finite_array
 from .frames import as_pandas
 from .index import name_rows, plain_index, refuse_other_order
-from .labels import check_classes, check_labels, name_some
-from .slips import BEYOND_CHANCE
+from .label_matching import match_labels
+from .labels import check_labels, name_some
 
 # Another order of the columns must agree with so many times as many labels for the given order to
 # be refused.
 FAR_BETTER = 1.5
+# A lead of this many standard errors is taken for more than chance.
+BEYOND_CHANCE = 3
 
 
 def classes_of_columns(
@@ -83,31 +82,6 @@ def refuse_misplaced_columns(
             f"order, but another order agrees far better with y: the rows labelled "
             f"{columns.tolist()[label]!r} favour column {favourite[label]}, not {label}. {cure}"
         )
-
-
-def check_scored_labels(
-    proba: Any, y: Any, names: Any, sample_weight: Any
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Return a model's probabilities, (n_rows, n_classes), their sorted classes, and the labels."""
-    labels = check_audited_labels(y, sample_weight, is_trained=False)
-    # The model may have taken each spelling of a label for a class.
-    typed, firsts = np.unique(check_labels(y), return_index=True)
-    seen = np.unique(labels[firsts])
-    has_spellings = len(typed) > len(seen) and np.shape(proba)[-1] >= len(typed)
-    cure = "Pass each column's class as `classes`."
-    columns = classes_of_columns(proba, typed if has_spellings else seen, names, "proba", cure)
-    values = check_probabilities(proba, "proba", len(columns))
-    check_consistent_length(values, labels)
-    if has_spellings:
-        places = match_labels(columns, typed)
-        columns = np.where(places >= 0, labels[firsts][places.clip(0)], columns)
-        columns, numbers = np.unique(columns, return_inverse=True)
-        values = values @ np.eye(len(columns), dtype=values.dtype)[numbers]
-    order = np.argsort(columns)
-    classes = check_classes(columns[order], len(values))
-    if names is None:
-        refuse_misplaced_columns(values, columns, labels, "proba", cure)
-    return values if (np.diff(order) > 0).all() else values[:, order], classes, labels
 
 
 def check_label_proba(

@@ -12,9 +12,8 @@ READ_AS_BLANK = ("NA", "N/A", "n/a", "#N/A", "#NA", "<NA>", "NaN", "nan", "None"
 # Cohen's kappa between the labels and a complete set of answers is 0.2 for two classes with 40%
 # noise, and about 0 for a mask or shuffled rows. Booleans for non-boolean classes need the second.
 MIN_KAPPA, MIN_BOOLEAN_KAPPA = 0.15, 0.5
-# What a check on the user's input takes for more than chance: a test's level, or standard errors.
+# The significance level of a check on the user's input.
 LEVEL = 0.001
-BEYOND_CHANCE = 3
 # On fewer rows, right answers may agree that little by chance.
 MIN_ROWS = 50
 # A habit of writing only the corrections shows in this many fewer confirmations than expected.

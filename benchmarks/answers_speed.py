@@ -15,7 +15,7 @@ from sklearn.datasets import make_classification
 from sklearn.linear_model import LogisticRegression
 
 from sklearn_bitempered import audit_labels, audit_probabilities, audit_tags
-from sklearn_bitempered._findings.keys import hash_cells
+from sklearn_bitempered._audit.review.keys import hash_cells
 
 N_ANSWERS = 300
 # A name, the call of an audit, the cells that its keys are made of, and the true labels.

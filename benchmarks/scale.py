@@ -13,10 +13,10 @@ from common import flip_labels, peak_bytes, peer_seconds, print_table, seconds
 from scipy.sparse import csr_array
 
 from sklearn_bitempered import BiTemperedClassifier
-from sklearn_bitempered._data.rows import Rows
+from sklearn_bitempered._classifier.model import Network
+from sklearn_bitempered._classifier.objective import NetworkLoss, Objective
 from sklearn_bitempered._loss.scaled import ScaledLoss
-from sklearn_bitempered._networks.model import Network
-from sklearn_bitempered._networks.objective import NetworkLoss, Objective
+from sklearn_bitempered._utils.data.rows import Rows
 
 Table = Iterator[tuple[object, ...]]
 MEGABYTE = 1e6

@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from ._classifier import BiTemperedClassifier
+from ._classifier.estimator import BiTemperedClassifier
 from ._loss.functions import (
     bi_tempered_binary_logistic_loss,
     bi_tempered_logistic_loss,
@@ -15,18 +15,13 @@ from ._loss.functions import (
 )
 
 if TYPE_CHECKING:
-    from ._audit import LabelAudit
-    from ._auditing.functions import (
-        audit_annotations,
-        audit_labels,
-        audit_probabilities,
-        audit_tags,
-    )
-    from ._calibration import NoiseCalibratedClassifier
-    from ._cv import BiTemperedClassifierCV
-    from ._encoder import TableEncoder
-    from ._plot import LabelAuditDisplay
-    from ._search.display import TemperatureSearchDisplay
+    from ._audit.calibration import NoiseCalibratedClassifier
+    from ._audit.display import LabelAuditDisplay
+    from ._audit.functions import audit_annotations, audit_labels, audit_probabilities, audit_tags
+    from ._audit.label_audit import LabelAudit
+    from ._classifier.search.display import TemperatureSearchDisplay
+    from ._classifier.search.estimator import BiTemperedClassifierCV
+    from ._encoder.estimator import TableEncoder
 
 __version__ = "0.5.0.dev0"
 
@@ -52,22 +47,21 @@ __all__ = [
 ]
 
 # These load on first use, so that a program with one plain model starts quickly.
-_LAZY_MODULES = (
-    "._cv",
-    "._encoder",
-    "._audit",
-    "._search.display",
-    "._plot",
-    "._auditing.functions",
-    "._calibration",
-)
+_LAZY_MODULES = {
+    "BiTemperedClassifierCV": "._classifier.search.estimator",
+    "TemperatureSearchDisplay": "._classifier.search.display",
+    "TableEncoder": "._encoder",
+    "LabelAudit": "._audit",
+    "LabelAuditDisplay": "._audit.display",
+    "NoiseCalibratedClassifier": "._audit.calibration",
+    **{name: "._audit.functions" for name in __all__ if name.startswith("audit_")},
+}
 
 
 def __getattr__(name: str) -> Any:
-    for module in _LAZY_MODULES if name in __all__ else ():
-        if found := getattr(import_module(module, __name__), name, None):
-            return globals().setdefault(name, found)
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    if name not in _LAZY_MODULES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return globals().setdefault(name, getattr(import_module(_LAZY_MODULES[name], __name__), name))
 
 
 def __dir__() -> list[str]:

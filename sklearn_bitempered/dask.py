@@ -11,21 +11,21 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import check_consistent_length
 from sklearn.utils.validation import check_is_fitted
 
-from ._classifier import BiTemperedClassifier, as_classifier, weights_of
-from ._networks.fit import fit_network, settings_for
-from ._networks.migrations import DASK_STEPS
-from ._networks.settings import resolve_settings
-from ._networks.weightless_classes import WeightedClasses
+from ._classifier.estimator import BiTemperedClassifier, as_classifier, weights_of
+from ._classifier.fit import fit_network, settings_for
+from ._classifier.migrations import DASK_STEPS
+from ._classifier.settings import resolve_settings
+from ._classifier.weightless_classes import WeightedClasses
 from ._utils.stored import Versioned
+from ._utils.validation.labels import check_labels, kind_of, name_some
+from ._utils.validation.parameters import draw_seed
+from ._utils.validation.weights import check_sample_weight, check_some_weight
 from ._utils.warning_classes import warn_once_each
-from ._validation.labels import check_labels, kind_of, name_some
-from ._validation.parameters import draw_seed
-from ._validation.weights import check_sample_weight, check_some_weight
 
 try:
     import dask
 
-    from ._data.dask_rows import DaskRows, aligned_chunks, as_array
+    from ._classifier.dask_rows import DaskRows, aligned_chunks, as_array
 except ImportError as error:
     raise ImportError(
         'sklearn_bitempered.dask needs dask: run `pip install "dask[array,dataframe,distributed]"`.'

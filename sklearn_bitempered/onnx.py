@@ -10,11 +10,11 @@ from typing import Any, NoReturn
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
-from ._calibration import NoiseCalibratedClassifier
-from ._classifier import BiTemperedClassifier, network_of
-from ._cv import BiTemperedClassifierCV
-from ._encoder import TableEncoder
-from ._networks.fitted import FittedNetwork
+from ._audit.calibration import NoiseCalibratedClassifier
+from ._classifier.estimator import BiTemperedClassifier, network_of
+from ._classifier.fitted import FittedNetwork
+from ._classifier.search.estimator import BiTemperedClassifierCV
+from ._encoder.estimator import TableEncoder
 
 try:
     from onnx import TensorProto

@@ -2,7 +2,7 @@
 
 import math
 
-from ._validation.parameters import (
+from ._utils.validation.parameters import (
     check_choice,
     check_label_smoothing,
     check_t2,

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from .._validation.features import check_finite_array, refuse_masked
+from .._utils.validation.features import check_finite_array, refuse_masked
 
 
 def check_activations(activations: Any) -> np.ndarray:

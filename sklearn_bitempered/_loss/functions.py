@@ -3,8 +3,8 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._validation.features import check_finite_array
-from .._validation.parameters import (
+from .._utils.validation.features import check_finite_array
+from .._utils.validation.parameters import (
     check_label_smoothing,
     check_number,
     check_t2,

@@ -11,7 +11,7 @@ from datasets import blobs, flip
 from numpy.testing import assert_allclose, assert_array_equal
 
 from sklearn_bitempered import NoiseCalibratedClassifier
-from sklearn_bitempered._auditing import classifiers
+from sklearn_bitempered._audit.ensemble import classifiers
 from sklearn_bitempered._utils import threads
 from sklearn_bitempered._utils.threads import thread_map
 from sklearn_bitempered._utils.warning_classes import warn, without_advice

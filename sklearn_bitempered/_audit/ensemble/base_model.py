@@ -1,0 +1,201 @@
+"""A member is one classifier of an audit, which fits itself to the folds."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from contextlib import nullcontext
+from dataclasses import dataclass, replace
+from itertools import cycle
+from typing import Any, NamedTuple
+
+import numpy as np
+from joblib import effective_n_jobs
+from sklearn.base import clone
+from sklearn.pipeline import Pipeline, make_pipeline
+from sklearn.preprocessing import FunctionTransformer
+
+from ..._utils.data.blocks import sample_rows
+from ..._utils.data.folds import Fold, mean_by_row
+from ..._utils.progress import Progress
+from ..._utils.threads import openmp_threads_for, thread_map
+from ..._utils.validation.routing import weights_unless_plain
+from .classifiers import final_boosting
+from .cross_fit import FittedModel, TrainingSet, cross_fit, fit_model, own_settings
+from .encoded_table import dense_if_faster
+from .feature_subsets import View
+from .inputs import AuditInput
+from .weights import takes_weights
+
+# The final boosted trees leave out one row in so many.
+ROWS_A_SPARE = 200
+# Each member and fold copies its input, so on a table of more values they are fitted in turn.
+MAX_SHARED_VALUES = 2**24
+
+# The out-of-fold probabilities, any fold models that give reasons, and any final model.
+FoldFits = tuple[np.ndarray, list[FittedModel], FittedModel | None]
+
+
+class Job(NamedTuple):
+    """What every member of one audit is fitted to."""
+
+    given: AuditInput
+    weights: np.ndarray  # (n_rows,): the user's, times the trust in each label
+    folds: list[Fold]
+    needs_final_model: bool
+    n_jobs: int | None
+    progress: Progress
+    on_threads: bool = False  # whether members and folds are fitted side by side
+
+
+class MemberFit(NamedTuple):
+    proba: np.ndarray  # out of fold, of shape (n_rows, n_classes) or (n_rows, n_tags)
+    measures_noise: bool = True
+    # The positions of each fold's test rows, and its model, if the member gives the reasons.
+    linear_models: Sequence[tuple[np.ndarray, FittedModel]] = ()
+    final_model: FittedModel | None = None
+
+
+@dataclass(frozen=True)
+class UsersMember:
+    """A user's estimator, which gets `X` and the metadata as they came."""
+
+    estimator: Any
+
+    def __post_init__(self) -> None:
+        estimator = self.estimator
+        lacking = [method for method in ("fit", "get_params") if not hasattr(estimator, method)]
+        if lacking or isinstance(estimator, type):
+            raise ValueError(
+                "estimator must be a scikit-learn classifier, such as LogisticRegression(); got "
+                f"{estimator!r}, which lacks {' and '.join(lacking) or 'its brackets'}."
+                + ("" if hasattr(estimator, "predict_proba") else " It needs predict_proba too.")
+            )
+        if not hasattr(estimator, "predict_proba"):
+            raise ValueError(
+                f"estimator needs predict_proba, which {self.name} lacks. Pass a classifier, if "
+                "need be wrapped in CalibratedClassifierCV."
+            )
+
+    @property
+    def name(self) -> str:
+        return type(self.estimator).__name__
+
+    def fit(self, job: Job) -> MemberFit:
+        data = job.given.corrected
+        metadata = job.given.metadata
+        is_reweighted = not np.array_equal(job.weights, data.weights)
+        if is_reweighted and ("sample_weight" in metadata or takes_weights(self.estimator)):
+            metadata = metadata | {"sample_weight": job.weights}
+        training = TrainingSet(data, metadata)
+        proba, _ = cross_fit(self.estimator, training, job.folds, job.n_jobs, job.progress)
+        final = fit_model(self.estimator, training, data.counted) if job.needs_final_model else None
+        return MemberFit(proba, final_model=final)
+
+
+@dataclass(frozen=True)
+class DefaultMember:
+    """A classifier on a view of the encoded table. Its final model is a Pipeline for raw tables."""
+
+    name: str
+    view: View
+    classifier: Any
+    # Trees learn uneven noise as if it were the truth, so they only help to predict.
+    measures_noise: bool = True
+    # A linear model's weights explain the suspects. Its folds run in turn, to save memory.
+    is_linear: bool = False
+
+    def fit(self, job: Job) -> MemberFit:
+        given = job.given
+        data = given.corrected
+        # Early stopping and target encoding split the rows again, so keep one row of any copies.
+        is_used = given.is_first_copy
+        folds = [(rows[is_used[rows]], test[is_used[test]]) for rows, test in job.folds]
+        X = dense_if_faster(self.view.transform(given.table))
+        data = replace(data, X=X, weights=data.weights * is_used)
+        merged = given.merge_copies(job.weights)
+        weights = weights_unless_plain(merged / merged[data.counted].mean())
+        training = TrainingSet(data, {} if weights is None else {"sample_weight": weights})
+        with openmp_threads_for(len(is_used), n_at_once=2):  # final trees, beside the MLP
+            proba, models, final = self.fit_folds(training, job._replace(folds=folds))
+        if final:
+            model = final.estimator
+            fitted = model.named_steps.values() if isinstance(model, Pipeline) else [model]
+            final = final._replace(estimator=make_pipeline(*self.view.head(given.table), *fitted))
+        proba = proba if given.first_copies is None else proba[given.first_copies]
+        tests = [test[given.data.weights[test] > 0] for _, test in job.folds]
+        return MemberFit(proba, self.measures_noise, list(zip(tests, models, strict=False)), final)
+
+    def fit_folds(self, training: TrainingSet, job: Job) -> FoldFits:
+        model = self.classifier
+        model = make_pipeline(*self.view.learned, model) if self.view.learned else model
+        proba, models = cross_fit(
+            model, training, job.folds, job.n_jobs, job.progress,
+            keep_models=self.is_linear, on_threads=job.on_threads and not self.is_linear,
+        )  # fmt: skip
+        final = fit_model(model, training, training.data.counted) if job.needs_final_model else None
+        return proba, models, final
+
+
+class BoostedMember(DefaultMember):
+    """Boosted trees. The folds stop early, and so show how far the final model should go."""
+
+    def fit_folds(self, training: TrainingSet, job: Job) -> FoldFits:
+        steps = list(self.view.learned)
+        if training.metadata:  # the quantiles of weighted rows would take longer than all the trees
+            rounding = FunctionTransformer(np.round, kw_args={"decimals": 2})
+            steps.append(rounding.set_output(transform="default"))
+        model = make_pipeline(*steps, self.classifier)
+        proba, models = cross_fit(
+            model, training, job.folds, job.n_jobs, job.progress,
+            keep_models=True, on_threads=job.on_threads,
+        )  # fmt: skip
+        if not job.needs_final_model:
+            return proba, [], None
+        # A fold whose rows have a single class has no trees.
+        fitted = [each.estimator[-1] for each in models if isinstance(each.estimator, Pipeline)]
+        n_rounds = np.mean([each.n_iter_ for each in fitted] or [self.classifier.max_iter])
+        model = make_pipeline(*steps, final_boosting(self.classifier, float(n_rounds)))
+        # In a perfectly balanced design no first split may gain anything, so leave out a few rows.
+        rows = training.data.counted
+        rows = rows[sample_rows(len(rows), len(rows) - len(rows) // ROWS_A_SPARE - 1)]
+        return proba, [], fit_model(model, training, rows)
+
+
+class SearchMember(DefaultMember):
+    """A BiTemperedClassifierCV of MLPs. It is fitted once, as each network leaves out a fold."""
+
+    def fit_folds(self, training: TrainingSet, job: Job) -> FoldFits:
+        data = training.data
+        folds = [[rows[data.weights[rows] > 0] for rows in fold] for fold in job.folds]
+        search = clone(self.classifier).set_params(cv=folds, n_jobs=job.n_jobs)
+        search.set_params(ensemble_size=max(search.ensemble_size, len(folds)))
+        # It leaves out the rows of weight 0 by itself, which spares a copy of X.
+        weights = training.metadata.get("sample_weight", 1) * (data.weights > 0)
+        search.fit(data.X, data.classes[data.codes], sample_weight=weights)
+        search.set_params(**self.classifier.get_params())  # a clone makes its own folds
+        final = FittedModel(search, np.searchsorted(data.classes, search.classes_))
+        networks = search.estimators_
+        tests = [test for _, (_, test) in zip(networks, cycle(job.folds))]
+        parts = [
+            FittedModel(network, final.columns).predict_proba(data.X[test], len(data.classes))
+            for network, test in zip(job.progress.stage(networks, len(tests)), tests, strict=True)
+        ]
+        proba = mean_by_row(tests, parts, len(data.codes))
+        return proba, [], final if job.needs_final_model else None
+
+
+def fit_members(members: Sequence[UsersMember | DefaultMember], job: Job) -> list[MemberFit]:
+    """Fit a user's estimator as it is. The default members share threads, or else processes."""
+
+    def fit(member: UsersMember | DefaultMember) -> MemberFit:
+        job.progress.say(f"Fitting {member.name} to {len(job.folds)} folds")
+        return member.fit(job)
+
+    if isinstance(members[0], UsersMember):
+        return list(map(fit, members))
+    assert job.given.table
+    is_small = job.given.table.X.nnz < MAX_SHARED_VALUES
+    job = job._replace(on_threads=is_small and effective_n_jobs(job.n_jobs) == 1)
+    with own_settings(), thread_map() if job.on_threads else nullcontext(map) as run:
+        # Start the trees first: they take longest.
+        return list(run(fit, members[::-1]))[::-1]

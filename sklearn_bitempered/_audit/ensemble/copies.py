@@ -1,0 +1,151 @@
+"""Find rows that are copies of each other, as a join leaves them, and keep them in one fold.
+
+A copy in another fold would vouch for its twin's wrong label. But the rows of a few categories are
+alike by nature, and a model can learn about each only from the others.
+"""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.cluster.hierarchy import DisjointSet
+
+from ..._encoder.estimator import marks_serial_numbers
+from ..._utils.data.blocks import SMALL_SAMPLE, blocks, row_width, sample_rows
+from ..._utils.data.dataset import Dataset
+from ..._utils.data.folds import Fold
+from .encoded_table import EncodedTable, is_one_text_a_row
+
+# If more than this share of the sets of equal rows have mixed labels, each row was labelled by
+# itself, and they are no copies.
+MAX_DISAGREEMENT = 0.1
+# Equal rows that make up more of a table than this, such as blank ones, are no copies either.
+MAX_SHARE = 0.02
+# Groups are joined only as far as every fold keeps this share of the fewest training rows.
+MIN_TRAINING = 0.7
+
+
+def find_originals(table: EncodedTable | None, data: Dataset) -> np.ndarray:
+    """Return for each row the position of its first copy, or else its own; shape (n_rows,)."""
+    codes = data.codes
+    counted = data.counted
+    originals = np.arange(len(codes))
+    if table is not None:
+        keys = fingerprints(table)[counted]
+    elif is_one_text_a_row(data.X):
+        keys = np.asarray(data.X, object)[counted]
+    else:
+        return originals
+    _, firsts, kinds, sizes = np.unique(
+        keys, return_index=True, return_inverse=True, return_counts=True
+    )
+    twins = counted[firsts[kinds]]
+    is_copy = (twins != counted) & (sizes[kinds] <= max(2, MAX_SHARE * len(counted)))
+    twins = twins[is_copy]
+    own = counted[is_copy]
+    n_sets = len(np.unique(twins))
+    n_split = len(np.unique(twins[codes[twins] != codes[own]]))
+    if not n_sets or n_split > MAX_DISAGREEMENT * n_sets:
+        return originals
+    if table is None or _twins_are_unlikely(table, np.sort(counted[firsts])):
+        originals[own] = twins
+    return originals
+
+
+def first_alike(originals: Any, labels: np.ndarray, answers: np.ndarray) -> np.ndarray | None:
+    """Return each row's first copy that has its label and answer too, or None with no copies."""
+    if np.array_equal(originals, np.arange(len(labels))):
+        return None
+    kinds = np.column_stack([originals, labels, answers])
+    _, firsts, numbers = np.unique(kinds, axis=0, return_index=True, return_inverse=True)
+    return firsts[numbers.ravel()]
+
+
+def fingerprints(table: EncodedTable) -> np.ndarray:
+    """Return a number for each row that only equal rows share. Blocks bound the float64 copies."""
+    X = table.X
+    direction = np.random.default_rng(0).random(X.shape[1]) * _is_compared(table)
+    return np.concatenate([X[rows] @ direction for rows in blocks(X.shape[0], row_width(X))])
+
+
+def _is_compared(table: EncodedTable) -> np.ndarray:
+    """Return a mask over the outputs. Row numbers differ even between copies."""
+    return ~marks_serial_numbers(table.encoder) & (table.roles != "step")
+
+
+def _twins_are_unlikely(table: EncodedTable, distinct: np.ndarray) -> bool:
+    """Return whether the columns' values could combine to over twice the `distinct` rows.
+
+    That number is the exponential of the sum of the columns' entropies. A level that only one
+    distinct row has does not count: once its twins are held out, nothing can be learnt of it.
+    """
+    sample = distinct[sample_rows(len(distinct), SMALL_SAMPLE)]
+    cells = table.X[sample].tocoo()
+    counts = pd.DataFrame({"output": cells.col, "value": cells.data}).value_counts()
+    outputs = counts.index.get_level_values("output")
+    shares = counts.to_numpy() / len(sample)
+    is_lone_level = (table.roles[outputs] == "category") & (counts.to_numpy() == 1)
+    entropy = -(shares * np.log(shares))[_is_compared(table)[outputs] & ~is_lone_level].sum()
+    return bool(entropy > np.log(2 * len(distinct)))
+
+
+def keep_together(
+    folds: list[Fold], originals: np.ndarray, groups: np.ndarray | None, counted: np.ndarray
+) -> tuple[list[Fold], np.ndarray]:
+    """Return new folds, and each row's first copy among those that now share its folds.
+
+    `originals` and `groups` have the shape (n_rows,). `counted` are the rows of the folds.
+    """
+    rows = np.arange(len(originals))
+    if np.array_equal(originals, rows):
+        return folds, originals
+    if groups is None:
+        return _follow(folds, originals), originals
+    numbers = np.unique(groups, return_inverse=True)[1]
+    links = np.unique(np.column_stack([numbers, numbers[originals]])[originals != rows], axis=0)
+    members = np.zeros(numbers.max() + 1, np.intp)  # one row of each group
+    members[numbers[counted]] = counted
+    max_rows = len(rows)
+    while True:
+        hosts = _join(links, np.bincount(numbers), max_rows)[numbers]
+        leaders = rows.copy()
+        leaders[counted] = np.where(hosts == numbers, rows, members[hosts])[counted]
+        moved = _follow(folds, leaders)
+        if _fewest_training_rows(moved) >= MIN_TRAINING * _fewest_training_rows(folds):
+            break
+        max_rows //= 2
+    # Copies in groups that stay apart are not trained on while their twins are tested.
+    purged = [(_without_twins(training, test, originals), test) for training, test in moved]
+    kinds = hosts * len(rows) + originals
+    _, firsts, places = np.unique(kinds, return_index=True, return_inverse=True)
+    return purged, firsts[places]
+
+
+def _follow(folds: list[Fold], leaders: np.ndarray) -> list[Fold]:
+    """Move each row to where its leader is, in every fold."""
+    moved = [[np.flatnonzero(np.isin(leaders, part)) for part in fold] for fold in folds]
+    return [(training, test) for training, test in moved if len(training) and len(test)]
+
+
+def _join(links: np.ndarray, sizes: np.ndarray, max_rows: int) -> np.ndarray:
+    """Return the group that each one joins, or itself. `links` has the shape (n_links, 2)."""
+    linked = np.unique(links)
+    sets = DisjointSet(linked.tolist())
+    totals = sizes.tolist()
+    for a, b in links.tolist():
+        if not sets.connected(a, b) and (total := totals[sets[a]] + totals[sets[b]]) <= max_rows:
+            sets.merge(a, b)
+            totals[sets[a]] = total
+    hosts = np.arange(len(sizes))
+    hosts[linked] = [sets[group] for group in linked.tolist()]
+    return hosts
+
+
+def _fewest_training_rows(folds: list[Fold]) -> int:
+    return min((len(training) for training, _ in folds), default=0)
+
+
+def _without_twins(training: np.ndarray, test: np.ndarray, originals: np.ndarray) -> np.ndarray:
+    """If most rows have one, the groups repeat each other by design, as with a shared task list."""
+    kept = training[~np.isin(originals[training], originals[test])]
+    return kept if 2 * len(kept) >= len(training) else training

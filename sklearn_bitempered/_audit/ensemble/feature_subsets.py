@@ -1,0 +1,172 @@
+"""The steps that make each member's input from the encoder's sparse output.
+
+Users store them, so they are made of scikit-learn's classes alone. The first is always a product
+with a fixed matrix, which picks outputs or adds them up, and needs no fit.
+"""
+
+from collections.abc import Sequence
+from functools import reduce
+from typing import Any, NamedTuple
+
+import numpy as np
+import sklearn
+from scipy.sparse import csr_array
+from sklearn.compose import ColumnTransformer
+from sklearn.frozen import FrozenEstimator
+from sklearn.model_selection import KFold
+from sklearn.preprocessing import FunctionTransformer, TargetEncoder
+from sklearn.utils.extmath import safe_sparse_dot
+
+from ..._encoder.cells import MIN_ROWS
+from ..._encoder.columns import MAX_NARROW_COLUMNS
+from ..._encoder.estimator import measured_scales
+from ..._encoder.levels import MAX_LEVELS, MIN_SHARE
+from ..._encoder.numbers import MIN_EMBEDDING, in_embedding
+from .encoded_table import EncodedTable, is_mostly_zeros
+
+# A column whose levels cover a smaller share of the rows is free text or an ID, not a category.
+MIN_COVERAGE = 0.25
+# Trees tell up to so many levels apart, and for more get the labels' mean by level.
+# The means would hide levels that matter only together with another column.
+MAX_FEW_LEVELS = 16
+# Scores shrink so that, rounded to two decimals, they have fewer values than boosting has bins.
+SCORE_SHRINKAGE = 0.4
+# Other columns are scaled up until an embedding beside them counts as only this many columns.
+EMBEDDING_WEIGHT = 16
+
+
+class View(NamedTuple):
+    fixed: list[Any]  # steps that need no fit, and so run once on all rows
+    width: int  # the number of columns after them
+    learned: Sequence[Any] = ()  # steps that are fitted to each fold
+
+    def transform(self, table: Any) -> Any:
+        return reduce(lambda X, step: step.transform(X), self.fixed, table.X)
+
+    def head(self, table: Any) -> list[Any]:
+        """Return the steps from a raw table. The fixed ones suit only this fit of the encoder."""
+        return [FrozenEstimator(table.encoder), *self.fixed] if self.fixed else [table.encoder]
+
+
+def for_linear_model(table: EncodedTable) -> View:
+    """Keep all outputs, and multiply each by its gain."""
+    gains = output_gains(table)
+    if (gains == 1).all():
+        return View([], len(gains))
+    outputs = np.arange(len(gains))
+    return View([_product(table, outputs, outputs, gains, is_dense=False)], len(gains))
+
+
+def for_tag_mlp(table: EncodedTable) -> View | None:
+    """Each step of an MLP moves all its weights, so keep the outputs that are most often filled."""
+    commonest = np.sort(np.argsort(-table.counts, kind="stable")[:MAX_NARROW_COLUMNS])
+    return _pick(table, commonest, output_gains(table), is_dense=False)
+
+
+def for_naive_bayes(table: EncodedTable) -> View | None:
+    """Keep the words, or all of a wide table that looks like counts of words."""
+    is_word = table.roles == "word"
+    if table.is_wide and is_mostly_zeros(table.X) and table.X.min() >= 0:
+        is_word[:] = True
+    return _pick(table, np.flatnonzero(is_word), np.ones(len(is_word)), is_dense=False)
+
+
+def for_mlp(table: EncodedTable) -> View | None:
+    """Keep the numbers with their steps, and each category's frequent levels."""
+    is_kept = np.isin(table.roles, ["score", "step", "missing", "vector"]) & table.is_used
+    min_rows = max(min(MIN_ROWS, len(table.counted) / 10), MIN_SHARE * len(table.counted))
+    for levels in _categories(table):
+        commonest = levels[np.argsort(-table.counts[levels], kind="stable")[:MAX_LEVELS]]
+        is_kept[commonest] = table.counts[commonest] >= min_rows
+    if _is_too_wide(table):
+        return None
+    return _pick(table, np.flatnonzero(is_kept), output_gains(table), is_dense=True)
+
+
+def for_trees(table: EncodedTable, seed: int, *, is_one_hot: bool) -> View | None:
+    """Keep the numbers without their steps, and all levels.
+
+    Many levels are target-encoded. A few are one-hot, or else numbered by how common they are.
+    """
+    few = [levels for levels in _categories(table) if len(levels) <= MAX_FEW_LEVELS]
+    many = [levels for levels in _categories(table) if len(levels) > MAX_FEW_LEVELS]
+    is_plain = np.isin(table.roles, ["score", "missing", "vector"]) & table.is_used
+    # Trees make little of an embedding, and would hardly find the other columns among it.
+    is_apart = is_plain & ~_in_embedding(table)
+    if table.encoder.columns_ and (is_apart.any() or few or many):
+        is_plain = is_apart
+    elif _is_too_wide(table):
+        return None
+    plain = np.concatenate([np.flatnonzero(is_plain), *(few if is_one_hot else [])])
+    ranked = [levels[np.argsort(table.counts[levels], kind="stable")] for levels in few]
+    # Each of these becomes one column that numbers its levels from 1, with 0 for any other value.
+    numbered = many if is_one_hot else ranked + many
+    if not (width := len(plain) + len(numbered)):
+        return None
+    numbers = [np.arange(len(levels)) + 1 for levels in numbered]
+    factors = np.concatenate([np.full(len(plain), SCORE_SHRINKAGE), *numbers])
+    targets = np.repeat(np.arange(width), [1] * len(plain) + list(map(len, numbered)))
+    product = _product(table, np.concatenate([plain, *numbered]), targets, factors, is_dense=True)
+    if not many:
+        return View([product], width)
+    levels = "levels", _target_encoder(seed), slice(width - len(many), None)
+    encoding = ColumnTransformer([levels], remainder="passthrough").set_output(transform="default")
+    return View([product], width, [encoding])
+
+
+def _is_too_wide(table: EncodedTable) -> bool:
+    return table.is_wide or (table.roles == "vector").sum() > MAX_NARROW_COLUMNS
+
+
+def _categories(table: EncodedTable) -> list[np.ndarray]:
+    """Return the positions of each category's outputs."""
+    enough = MIN_COVERAGE * len(table.counted)
+    categories = table.by_source(np.flatnonzero(table.roles == "category")).values()
+    return [levels for levels in categories if table.counts[levels].sum() >= enough]
+
+
+def _in_embedding(table: EncodedTable) -> np.ndarray:
+    """Return a mask of shape (n_outputs,)."""
+    if (is_vector := table.roles == "vector").sum() >= MIN_EMBEDDING:
+        return np.asarray(is_vector)
+    scales = measured_scales(table.encoder)
+    return in_embedding(scales, table.roles == "score")
+
+
+def output_gains(table: EncodedTable) -> np.ndarray:
+    """Return each output's factor, which is 0 if it is unused, and above 1 beside an embedding."""
+    is_embedded = _in_embedding(table)
+    gain = np.sqrt(max(1, is_embedded.sum() / EMBEDDING_WEIGHT))
+    return np.where(is_embedded, 1, gain) * table.is_used
+
+
+def _pick(
+    table: EncodedTable, outputs: np.ndarray, gains: np.ndarray, *, is_dense: bool
+) -> View | None:
+    """Keep the `outputs`, which are positions. `gains` has a factor for every output."""
+    if not (width := len(outputs)):
+        return None
+    step = _product(table, outputs, np.arange(width), gains[outputs], is_dense=is_dense)
+    return View([step], width)
+
+
+def _product(
+    table: EncodedTable,
+    outputs: np.ndarray,
+    targets: np.ndarray,
+    factors: np.ndarray,
+    *,
+    is_dense: bool,
+) -> FunctionTransformer:
+    """Return a step that adds each of the `outputs`, times its factor, to its target column."""
+    places = outputs.astype(np.int32), targets.astype(np.int32)
+    matrix = csr_array((factors.astype(np.float32), places), (len(table.roles), targets.max() + 1))
+    step = FunctionTransformer(safe_sparse_dot, kw_args={"b": matrix, "dense_output": is_dense})
+    return step.set_output(transform="default")
+
+
+def _target_encoder(seed: int) -> TargetEncoder:
+    # scikit-learn 1.9 takes its seed through a splitter, which earlier versions refuse.
+    if tuple(map(int, sklearn.__version__.split(".")[:2])) < (1, 9):
+        return TargetEncoder(random_state=seed)
+    return TargetEncoder(cv=KFold(shuffle=True, random_state=seed))

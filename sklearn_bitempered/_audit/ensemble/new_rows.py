@@ -1,0 +1,153 @@
+"""Predict and audit new rows by the members' final models and the noise, with no refit."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..._encoder.estimator import TableEncoder
+from ..._utils.threads import openmp_threads_for
+from ..._utils.validation.frames import from_records, is_dask_frame
+from ..._utils.validation.index import plain_index, refuse_other_orders
+from ..._utils.validation.labels import check_labels, name_some
+from ..label_audit import LabelAudit
+from ..noise.batch import for_new_labels, judge_batch
+from ..noise.model import NoiseModel
+from ..noise.segments import Segment
+from ..review.record import Record
+from ..review.verdict import has_verdict
+from ..validation.answers import check_known_labels
+from ..votes import Votes
+from .attribution import Baseline, label_reasons
+from .base_model import MemberFit
+from .batch_checks import (
+    KnownRows,
+    digest_input,
+    find_full_columns,
+    refuse_emptied_columns,
+)
+from .cross_fit import FittedModel
+from .encoded_table import encode_for, encode_with, summarise_rows
+from .inputs import AuditInput, check_labelled
+from .noisy_segment import CarelessSegment
+from .stored_digests import stored_digests
+from .targets import with_apparent, with_beliefs
+
+
+class BatchSettings(NamedTuple):
+    """What a batch needs of the first audit. A NoiseCalibratedClassifier stores it as a dict."""
+
+    has_verdict: bool
+    trusted: np.ndarray  # a mask of shape (n_classes,)
+    seed: int
+    encoder: TableEncoder | None  # beside a user's estimator, only if there is a segment
+    segment: tuple[tuple[Any, ...], str] | None  # a Segment's fields, and its description
+    baseline: tuple[np.ndarray, ...] | None  # the fields of Baseline, for the default members
+    # From format 4
+    known_rows: tuple[np.ndarray, float] | None = None  # the fields of KnownRows
+    full_columns: Sequence[dict[str, Any]] = ()  # how each is read
+    has_stored_digests: bool = False  # whether `known_rows` are the digests of release 0.4.0
+
+
+class Predictor(NamedTuple):
+    models: list[FittedModel]  # one for each member
+    noise: NoiseModel
+    settings: BatchSettings
+
+    @classmethod
+    def of(
+        cls,
+        given: AuditInput,
+        fits: list[MemberFit],
+        is_scored: np.ndarray,
+        noise: NoiseModel,
+        beliefs: np.ndarray,
+        audit: LabelAudit,
+    ) -> Predictor:
+        """New labels are taken to be as noisy as the `given` ones were before any recheck.
+
+        The mask `is_scored`, of shape (n_rows,), says which rows the `fits` have scores for.
+        """
+        table = given.table
+        segment = given.segment
+        is_default = bool(fits[0].linear_models)
+        rows = given.record.weights > 0
+        labels = Votes.one_a_row(given.data.codes, segment.rows if segment else None)
+        prior = noise.prior([fit.proba[rows] for fit in fits]) * is_scored[rows, None]
+        weights = given.record.weights[rows]
+        noise = for_new_labels(noise, prior, labels.select(rows), beliefs[rows], weights)
+        digests = digest_input(given.record, table if is_default else None)
+        known = KnownRows.of(digests[given.data.counted], has_copies=given.first_copies is not None)
+        full = find_full_columns(given.data.X, table, is_default=is_default) if table else []
+        settings = BatchSettings(
+            has_verdict=has_verdict(audit),
+            trusted=np.isin(np.arange(beliefs.shape[1]), given.record.trusted),
+            seed=given.seed,
+            encoder=table.encoder if table and (segment or is_default) else None,
+            segment=(tuple(segment.bounds), segment.description) if segment else None,
+            baseline=tuple(Baseline.of(table)) if table and is_default else None,
+            known_rows=(known.digests, known.repeat_rate),
+            full_columns=full,
+        )
+        return cls([fit.final_model for fit in fits if fit.final_model], noise, settings)
+
+    def judge(self, X: Any, y: Any, verified: Any, classes: np.ndarray) -> Record:
+        """Return the record of a batch of newly labelled rows."""
+        settings = self.settings
+        refuse_other_orders(X=X, y=y)
+        labels = classes[check_known_labels(check_labels(y), classes, "y")]
+        given = check_labelled(X, labels, {}, classes)
+        given = given.with_record(index=plain_index(X, y), trusted=np.flatnonzero(settings.trusted))
+        given = given.answering(verified, settings.seed)
+        data = given.data
+        if len(new := np.setdiff1d(data.classes, classes)):
+            raise ValueError(
+                f"The answers name the classes {name_some(new)}, which this model does not know. "
+                "Fit it again with them as `verified`, or audit these rows with audit_labels."
+            )
+        table = encode_with(settings.encoder, data) if settings.encoder else None
+        refuse_emptied_columns(data.X, list(settings.full_columns))
+        if settings.known_rows:
+            digests = digest_input(given.record, table if settings.baseline else None)
+            digests = stored_digests(data.X) if settings.has_stored_digests else digests
+            KnownRows(*settings.known_rows).refuse(digests)
+        if table and settings.baseline:
+            proba = predict_defaults(self.models, table.X, len(classes))
+        else:
+            proba = predict_users(self.models, data.X, len(classes))
+            table = table or encode_for(self.models[0].estimator, data)
+        if table and settings.segment:
+            bounds, description = settings.segment
+            segment = CarelessSegment.in_table(table, Segment(*bounds), description)
+            given = replace(given, segment=segment)
+        beliefs = judge_batch(self.noise, proba, given.votes, given.record.is_in_doubt)
+        given = replace(given, record=with_apparent(given.record, beliefs))
+        reasons = None
+        if table and settings.baseline:
+            unseen = [(data.counted, self.models[0])]
+            reasons = label_reasons(table, unseen, beliefs, given.record, settings.baseline)
+        given = given.with_record(has_verdict=settings.has_verdict, reasons=reasons)
+        return with_beliefs(given, beliefs, summarise_rows(table, len(beliefs)))
+
+
+def predict_defaults(models: list[FittedModel], encoded: Any, n_classes: int) -> list[np.ndarray]:
+    """Return each default Pipeline's probabilities, (n_rows, n_classes), for encoded rows."""
+    proba = []
+    with openmp_threads_for(encoded.shape[0]):
+        for pipeline, columns in models:
+            X = encoded
+            for _, step in pipeline.steps[1:-1]:
+                X = step.transform(X)
+            # In float32, a row's result would depend a little on its place in the batch.
+            X = X.astype(np.float64)
+            proba.append(FittedModel(pipeline[-1], columns).predict_proba(X, n_classes))
+    return proba
+
+
+def predict_users(models: list[FittedModel], X: Any, n_classes: int) -> list[np.ndarray]:
+    """Return the same for a user's estimator, which may take any `X`."""
+    X = X.compute() if is_dask_frame(X) else X  # or its columns would go by position
+    return [model.predict_proba(from_records(X, model.estimator), n_classes) for model in models]

@@ -1,0 +1,139 @@
+"""One audit: checked input, the members' scores, a model of the noise, and a LabelAudit."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from ..._utils.data.folds import Fold, folds_for_a_third, make_folds
+from ..._utils.progress import Progress
+from ..._utils.validation.labels import name_some
+from ..._utils.validation.parameters import check_verbose
+from ..._utils.validation.routing import route
+from ..._utils.warning_classes import NoVerdictWarning, UnpredictedClassWarning, warn
+from ..label_audit import LabelAudit, build_audit
+from ..noise.fit import TELLING_ANSWERS
+from ..noise.model import NoiseModel
+from ..review.record import Record
+from ..review.updating import warn_if_only_corrections
+from ..review.verdict import has_verdict
+from .base_model import Job, MemberFit, UsersMember, fit_members
+from .copies import find_originals, keep_together
+from .encoded_table import encode_for
+from .inputs import AuditInput
+from .leaks import without_row_numbers
+from .new_rows import Predictor
+from .targets import target_of
+
+
+def run_audit(
+    given: AuditInput,
+    estimator: Any,
+    cv: Any,
+    n_jobs: int | None,
+    verbose: int,
+    *,
+    for_new_rows: bool = False,
+) -> tuple[LabelAudit, Predictor | None]:
+    """Return the audit, and on request what predicts and audits new rows."""
+    verbose = check_verbose(verbose)
+    target = target_of(given)
+    split_params = route(cv, "split", given.metadata, "groups")
+    folds = make_folds(cv, target.strata(given), given.groups, split_params, given.seed)
+    own = [] if estimator is None else [UsersMember(estimator)]
+    table = encode_for(estimator, given.data)
+    originals = find_originals(table, given.data)
+    if table and not own:
+        table = without_row_numbers(table, given.data.codes, originals)
+    folds, originals = keep_together(folds, originals, given.groups, given.data.counted)
+    given = target.survey(replace(given, table=table, originals=originals), folds)
+    # Rows with no vote are in no fold, so every fold's model scores them.
+    unlabelled = np.flatnonzero(~given.record.has_vote & (given.record.answers < 0))
+
+    def fit(given: AuditInput, folds: list[Fold], is_final: bool) -> list[MemberFit]:
+        members = own or target.members(given, folds)
+        scored = [(rows, np.r_[test, unlabelled]) for rows, test in folds]
+        with Progress(verbose, len(members)) as progress:
+            job = Job(given, target.training_weights(given), scored, is_final, n_jobs, progress)
+            return fit_members(members, job)
+
+    # With several votes or enough answers, the final models learn from the audit's likely labels.
+    n_answers = np.count_nonzero(given.record.answers >= 0)
+    has_several_votes = given.record.votes and np.bincount(given.record.votes.rows).max() > 1
+    relabels = has_several_votes or (not own and n_answers >= TELLING_ANSWERS)
+    fits = fit(given, folds, for_new_rows and not relabels)
+    record, noise, clarity = target.fit_noise(given, fits)
+    audit = audit_of_table(record)
+    if not for_new_rows or not noise:
+        return audit, None
+
+    beliefs = audit.true_proba
+    if relabels:
+        is_judged = has_verdict(audit) & ~np.isnan(beliefs[:, :1])
+        beliefs = np.where(is_judged, beliefs, np.eye(len(record.classes))[given.corrected.codes])
+        relabelled = _relabelled(given, beliefs)
+        # These folds judge no label, so a few are enough to stop and to calibrate the models.
+        folds = folds_for_a_third(folds, relabelled.data)
+        fits = fit(relabelled, folds, is_final=True)
+        noise = NoiseModel.averaging(len(fits), len(record.classes))
+    is_scored = fits[0].proba.sum(axis=1) > 0
+    if relabels or n_answers or given.label_proba is not None:
+        weights = _weigh_scored_rows(record.weights, is_scored, beliefs.argmax(axis=1))
+        noise = noise.recalibrated([fit.proba for fit in fits], beliefs, weights)
+    noise = noise if relabels or clarity == 1 else noise.toned_down(clarity)
+    return audit, Predictor.of(given, fits, is_scored, noise, beliefs, audit)
+
+
+def audit_of_table(record: Record) -> LabelAudit:
+    """Return the first audit of a whole table, in which no class should pass for noise."""
+    audit = first_audit(record)
+    is_open = (record.weights > 0) & ~audit.is_verified
+    if record.tags:
+        given, likely = (
+            each.reshape(-1, record.width).any(axis=0)
+            for each in (audit.given_label * is_open, audit.likely_label)
+        )
+        lost = record.tags.names[given & ~likely]
+    else:
+        lost = np.setdiff1d(audit.given_label[is_open], audit.likely_label[record.weights > 0])
+    if len(lost):
+        warn(
+            UnpredictedClassWarning(
+                f"The audit takes every label {name_some(lost)} for wrong, so likely_label has "
+                "none of them. A rare class can pass for noise: recheck some of those rows, or "
+                "name the class in trusted_classes."
+            )
+        )
+    return audit
+
+
+def first_audit(record: Record) -> LabelAudit:
+    warn_if_only_corrections(record, np.flatnonzero(record.answers >= 0))
+    audit = build_audit(record)
+    if not has_verdict(audit):
+        warn(
+            NoVerdictWarning(
+                "The features do not predict the labels clearly better than chance, so the audit "
+                "cannot tell noise from overlap: apparent_noise_rate is NaN and no row is flagged. "
+                "Try more rows, other features or another estimator, or recheck some rows."
+            )
+        )
+    return audit
+
+
+def _weigh_scored_rows(weights: np.ndarray, is_scored: np.ndarray, codes: np.ndarray) -> np.ndarray:
+    """Give each class's weight to its scored rows. Folds of groups may hold another mix of them."""
+    scored = weights * is_scored
+    totals = np.bincount(codes, scored)
+    return scored * (np.bincount(codes, weights) / np.where(totals, totals, 1))[codes]
+
+
+def _relabelled(given: AuditInput, beliefs: np.ndarray) -> AuditInput:
+    """Label each row with its likeliest class, with `beliefs` as the confidence.
+
+    They already allow for a careless segment, so its rows keep their weight.
+    """
+    labels = beliefs.argmax(axis=1)
+    data = replace(given.data, codes=labels)
+    given = replace(given, data=data, label_proba=beliefs, segment=None, counted_votes=None)
+    return given.with_record(labels=labels, votes=None)

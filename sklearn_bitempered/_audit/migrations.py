@@ -1,0 +1,135 @@
+"""Bring stored audits and noise-calibrated classifiers up to date. See `Versioned`."""
+
+import numpy as np
+
+from .._utils.stored import State, Steps
+from .._utils.validation.label_matching import UNKNOWN
+from .._utils.validation.labels import match_columns
+from .noise.log_odds import rivals, with_errors
+
+
+def _add_verbose(state: State) -> None:
+    state.setdefault("verbose", 0)
+
+
+def _add_interval(state: State) -> None:
+    state.setdefault("noise_interval", (np.nan, np.nan))
+
+
+def _add_noise_model(state: State) -> None:
+    """The chances of the labels were not kept, so this model of the noise only predicts."""
+    state.setdefault("trusted_classes", None)
+    if "_sharpness" not in state:
+        return
+    models = state["estimators_"]
+    classes = state["classes_"]
+    state["_columns"] = [match_columns(model, classes) for model in models]
+    state["_is_default"] = len(models) > 1
+    state["_noise"] = {
+        "sharpness": np.atleast_1d(state.pop("_sharpness")),
+        "bias": state.pop("_bias"),
+        "vote_keys": np.empty(0, np.intp),
+        "log_chances": np.empty((0, len(classes))),
+    }
+
+
+def _mark_missing_batch_settings(state: State) -> None:
+    if "estimators_" in state:
+        state.setdefault("_batch", None)
+
+
+def _keep_audit(state: State) -> None:
+    """The file may be the only copy of the answers, so they must survive saving it again."""
+    if "audit_" in state:
+        state["_stores_audit"] = True
+
+
+def _gather_record(state: State) -> None:
+    """Move an audit's index, ledger and context into the fields of one Record."""
+    index = state.pop("_index_levels"), state.pop("_index_names")
+    context = state.pop("_context", {})
+    n_rows = len(state["given_label"])
+    # Format 1 kept too little to take rechecks, so its record has no evidence.
+    ledger = state.pop("_ledger", None) or {
+        "given": np.searchsorted(state["classes"], state["given_label"]),
+        "weights": np.isfinite(state["error_proba"]).astype(float),
+        "answers": np.full(n_rows, UNKNOWN),
+        "random_order": np.arange(0),
+    }
+    order = ledger["random_order"]
+    draws = np.full(n_rows, np.nan)
+    draws[order] = (np.arange(len(order)) + 0.5) / max(1, len(order))
+    kept = "weights", "answers", "trusted", "first_proba", "covariates"
+    state["_record"] = context | {name: ledger[name] for name in kept if name in ledger}
+    state["_record"] |= {
+        "classes": state["classes"].copy(),
+        "given_label": state["given_label"].copy(),
+        "labels_now": ledger["given"],
+        "labels": ledger["given"],
+        "index": index,
+        "draws": draws,
+    }
+    if "votes" in context:
+        votes = zip(("rows", "annotators", "labels"), context["votes"], strict=True)
+        state["_record"]["votes"] = dict(votes)
+    state["true_proba"] = state["true_proba"].copy()  # it may be the ledger's own array
+
+
+def _add_apparent_rate(state: State) -> None:
+    """Earlier audits gave that as their `noise_rate`, until they had answers."""
+    record = state["_record"]
+    record.setdefault("has_verdict", not np.isnan(state["noise_rate"]))
+    record["apparent_rate"] = state["noise_rate"]
+    if (record["answers"] >= 0).any():
+        rows = np.flatnonzero(record["weights"])
+        doubt = 1 - record["first_proba"][rows, record["labels"][rows]]
+        record["apparent_rate"] = float(np.average(doubt, weights=record["weights"][rows]))
+
+
+def _add_audited_classes(state: State) -> None:
+    if "classes_" in state:
+        state["_audited_classes"] = state["classes_"]
+
+
+def _mark_stored_digests(state: State) -> None:
+    if batch := state.get("_batch"):
+        batch = {name: value for name, value in batch.items() if name != "has_rate"}
+        state["_batch"] = batch | {"has_stored_digests": batch["baseline"] is None}
+
+
+def _drop_guesses(state: State) -> None:
+    """Fold what an audit knew of changes to its table into the fields that are left."""
+    record = state["_record"] = dict(state["_record"])
+    record["stored_digests"] = record.pop("digests", None)
+    for name in "cell_digests", "has_rate":
+        record.pop(name, None)
+    labels, draws = record["labels"], record["draws"]
+    is_in_doubt = (record["weights"] > 0) & ~np.isin(labels, record.get("trusted", []))
+    if len(added := record.pop("added", [])):  # sheets had passed over these rows
+        is_old = is_in_doubt & np.isfinite(draws)
+        is_old[added] = False
+        end = draws.min(where=is_old & (record["answers"] == UNKNOWN), initial=np.inf)
+        record["stored_reach"] = float(draws.max(where=is_old & (draws < end), initial=-np.inf))
+    if (learnt := record.pop("earlier_error", None)) is not None:
+        first = record["first_proba"]
+        error = np.where(is_in_doubt & ~np.isnan(learnt), learnt, rivals(first, labels)[0])
+        record["first_proba"] = with_errors(first, labels, error)
+    if record.get("votes"):
+        record["table_weights"] = np.where(record["weights"], record["weights"], 1)
+
+
+CALIBRATED_STEPS: Steps = [
+    (2, _add_verbose),
+    (3, _add_noise_model),
+    (4, _mark_missing_batch_settings),
+    (4, _keep_audit),
+    (5, _add_audited_classes),
+    (5, _mark_stored_digests),
+]
+
+AUDIT_STEPS: Steps = [
+    (2, _add_interval),
+    (4, _gather_record),
+    (4, _add_apparent_rate),
+    (5, _drop_guesses),
+]

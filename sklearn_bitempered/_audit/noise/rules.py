@@ -1,0 +1,62 @@
+"""The chance that a rule fires on a row of each true class.
+
+A voter that names several classes is one rule for each. The log-odds that a rule fires are higher
+on rows of its own class than on others, by the voter's accuracy. Silence is evidence too, so that
+many rules for one class do not tip every row toward it.
+"""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import expit, log_expit
+
+from ..votes import Votes
+from .annotators import Voters
+
+
+class Rules(NamedTuple):
+    """Arrays of shape (n_rules,), sorted by annotator and label."""
+
+    annotators: np.ndarray
+    labels: np.ndarray
+    weights: np.ndarray
+    start: np.ndarray  # about the log-odds of firing on its own class, if it were never wrong
+
+    @classmethod
+    def of(cls, votes: Votes, voters: Voters, k: int) -> Rules:
+        is_fired = voters.is_rule[votes.annotators]
+        keys, counts = np.unique(
+            (votes.annotators * k + votes.labels)[is_fired], return_counts=True
+        )
+        start = np.log(k * counts / (votes.rows[-1] + 1))
+        return cls(keys // k, keys % k, voters.weights[keys // k], start)
+
+
+class RuleChances:
+    """`firing` has the shape (n_rules,), and `accuracy` (n_annotators,)."""
+
+    def __init__(self, rules: Rules, firing: np.ndarray, accuracy: np.ndarray) -> None:
+        self.rules, own = rules, rules.start + firing
+        self.logits = np.array([own - accuracy[rules.annotators], own])  # on other classes, its own
+
+    def log_silence(self, n_classes: int) -> np.ndarray:
+        """Return the log-chance that no rule fires, under each true class; shape (n_classes,).
+
+        A rule that does fire adds its entry of `logits` to this.
+        """
+        on_others, on_own = self.rules.weights * log_expit(-self.logits)
+        return on_others.sum() + np.bincount(self.rules.labels, on_own - on_others, n_classes)
+
+    def gradient(
+        self, fired: np.ndarray, class_totals: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Differentiate the cost by each rule's `firing` and by its accuracy.
+
+        `fired` is the weight of its votes, shaped as `logits`, and `class_totals` that of the rows.
+        """
+        own = class_totals[self.rules.labels]
+        exposed = self.rules.weights * np.array([class_totals.sum() - own, own])
+        by_logit = exposed * expit(self.logits) - fired
+        return by_logit.sum(axis=0), -by_logit[0]

@@ -1,0 +1,42 @@
+"""Cut each row's classes down to the few that could be its true one."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..._utils.data.blocks import blocks
+from .observations import Observations, log_scores, mean_proba
+
+# Beyond MAX_CLASSES, a row keeps only its likeliest, and one more that stands for all the others.
+MAX_CLASSES, KEPT_CLASSES = 30, 12
+
+
+class Shortlist(NamedTuple):
+    classes: np.ndarray  # (rows, places)
+    scores: np.ndarray  # (classifiers, rows, places)
+    log_counts: np.ndarray  # of the classes that each place stands for
+
+
+def shortlist(observed: Observations) -> Shortlist:
+    """Return each row's candidate classes, with the classifiers' log-probabilities for them."""
+    n_rows, k = observed.proba[0].shape
+    if k <= MAX_CLASSES:
+        classes = np.broadcast_to(np.arange(k), (n_rows, k))
+        return Shortlist(classes, log_scores(np.array(observed.proba), k), np.zeros(k))
+    width = min(k, KEPT_CLASSES + np.bincount(observed.votes.rows).max())
+    classes = np.vstack([_likeliest(observed, rows, width) for rows in blocks(n_rows, k)])
+    kept = np.array([np.take_along_axis(part, classes, 1) for part in observed.proba], np.float64)
+    n_others = k - width + 1
+    totals = np.array([part.sum(axis=1) for part in observed.proba])
+    kept[:, :, -1] = np.maximum(totals - kept[:, :, :-1].sum(axis=2), 0) / n_others
+    return Shortlist(classes, log_scores(kept, k), np.r_[np.zeros(width - 1), np.log(n_others)])
+
+
+def _likeliest(observed: Observations, rows: slice, width: int) -> np.ndarray:
+    """Return the classes that were voted for or verified, and the most probable; the least last."""
+    claim = mean_proba(observed.proba, rows)
+    votes = observed.votes.of(rows)
+    verified = observed.verified[rows]
+    claim[votes.rows, votes.labels] = 2
+    claim[verified >= 0, verified[verified >= 0]] = 2
+    return np.argpartition(-claim, width - 1, axis=1)[:, :width].copy()

@@ -1,0 +1,83 @@
+"""Detect when a column's centre or scale drifts between the batches of `partial_fit`."""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+from scipy.sparse import issparse
+
+from .._utils.data.rows import Block, Rows, Terms
+from .columns import Columns
+from .outliers import Fence, measure_tame_columns
+from .settings import Settings
+
+# Drift is tested on windows of at least this many rows, so that a few outliers decide nothing. The
+# first window sets the columns' centres and scales (`Columns.step_scale`).
+WINDOW_ROWS = 100
+# A column has grown if FAR_SHARE of a window lies over FAR scales from its centre. Without drift,
+# at most 3% can, by Chebyshev's inequality.
+FAR_SHARE, FAR = 0.15, 6
+# It has shrunk if its scale falls by this factor although most of its cells are non-zero.
+SHRUNK = 20
+# A change counts once it has lasted LASTING_WINDOWS, and also either LASTING_SHARE of the rows seen
+# or LASTING_ROWS. A shorter one is taken for a temporary fault in the data.
+LASTING_WINDOWS, LASTING_SHARE, LASTING_ROWS = 3, 0.2, 3000
+# Cells are clipped this many scales from the centre. One beyond it can spoil Adam's moments for
+# thousands of steps.
+STREAM_FENCE = 50
+
+
+def follow_columns(
+    stream: dict[str, Any],
+    columns: Columns,
+    rows: Rows,
+    rows_seen: int,
+    share: float,
+    settings: Settings,
+) -> Columns:
+    """Return the centres and spreads, updated for a batch that has `share` of the weight so far.
+
+    `stream` keeps the current window, and for how many windows and rows each column has been off.
+    """
+    try:
+        latest = measure_tame_columns(rows, columns.centre.dtype, settings.fit_intercept)[0]
+    except ValueError:  # the batch overflows, so keep the old statistics
+        if settings.t1 == 1:  # but an unbounded loss cannot ignore such rows
+            raise
+        return columns
+    if rows_seen < WINDOW_ROWS:
+        return columns.pooled(latest, share)
+    window = stream.pop("window", {"n_rows": 0, "counts": 0, **latest._asdict()})
+    n_rows = window["n_rows"] + rows.n_rows
+    recent = Columns(window["centre"], window["spread"]).pooled(latest, rows.n_rows / n_rows)
+    counts = window["counts"] + rows.total(partial(_count_cells, columns))[0]
+    n_far, n_filled = counts
+    has_changed = (columns.spread == 0) & (n_far > 0)  # constant so far, so its scale was a guess
+    if n_rows < WINDOW_ROWS:
+        stream["window"] = {"n_rows": n_rows, "counts": counts, **recent._asdict()}
+    else:
+        has_shrunk = (recent.spread > 0) & (SHRUNK * recent.step_scale < columns.step_scale)
+        is_odd = (n_far > FAR_SHARE * n_rows) | (has_shrunk & (n_filled > n_rows / 2))
+        n_windows, n_odd = run = is_odd * (stream.get("odd_run", 0) + np.array([[1], [n_rows]]))
+        enough = min(LASTING_SHARE * rows_seen, LASTING_ROWS)
+        has_changed |= (n_windows >= LASTING_WINDOWS) & (n_odd >= enough)
+        stream["odd_run"] = run * ~has_changed
+    return Columns(*(np.where(has_changed, *pair) for pair in zip(recent, columns, strict=True)))
+
+
+def clip_batch(rows: Rows, columns: Columns, *, is_bounded: bool) -> Rows:
+    """Clip the columns that are far off in this batch, and under a bounded loss any outlier."""
+    is_odd = rows.total(partial(_count_cells, columns))[0][0] > FAR_SHARE * rows.n_rows
+    if not (is_bounded or is_odd.any()):
+        return rows
+    bound = np.where(is_odd, FAR, STREAM_FENCE if is_bounded else np.inf) * columns.step_scale
+    return rows.edited(Fence(columns.centre - bound, columns.centre + bound).clip)
+
+
+def _count_cells(columns: Columns, block: Block) -> Terms:
+    """Count each column's cells that are far from its centre, and those that are not 0."""
+    X, limit = block.X, FAR * columns.step_scale
+    if not issparse(X):
+        return (np.array([(np.abs(X - columns.centre) > limit).sum(axis=0), (X != 0).sum(axis=0)]),)
+    is_far = np.abs(X.data - columns.centre[X.indices]) > limit[X.indices]
+    return (np.array([np.bincount(X.indices, is_, X.shape[1]) for is_ in (is_far, X.data != 0)]),)

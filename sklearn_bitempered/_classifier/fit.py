@@ -1,0 +1,205 @@
+"""Fit networks to checked rows."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from operator import itemgetter
+from typing import Any
+
+import numpy as np
+
+from .._utils.data.dataset import Dataset
+from .._utils.data.rows import Rows, RowSource, class_totals, hard_labels, sum_by_class
+from .._utils.validation.parameters import is_auto
+from .._utils.validation.weights import check_some_weight, check_tag_weight
+from .callbacks import UNOBSERVED, Observer
+from .columns import Columns, measure_columns
+from .diagnostics import diagnose
+from .empty_columns import FilledColumns
+from .fitted import FittedNetwork, NetworkFit
+from .outliers import Survey
+from .recalibration import find_scaling
+from .settings import SMALL_DATA, Settings, resolve_settings
+from .solvers.stopping import Result
+from .span import Span, suits_span
+from .training import Problem, pose, survey, train
+from .weightless_classes import WeightedClasses
+
+# A table of up to SMALL_DATA rows can hardly spare a holdout, so N_GUIDES networks trained on folds
+# (the guides) choose the stopping epoch. On at most FEW_ROWS they cannot tell epochs apart.
+FEW_ROWS, N_GUIDES = 50, 4
+# A class under both RARE_SHARE of the largest and RARE_ROWS is learnt late, and hardly shows in the
+# holdout loss. So early stopping waits RARE_PATIENCE times as long, and lets it rise by RARE_TIE.
+RARE_SHARE, RARE_ROWS, RARE_PATIENCE, RARE_TIE = 0.1, 200, 3, 0.02
+
+
+def fit_dataset(
+    params: Mapping[str, Any],
+    data: Dataset,
+    seed: int,
+    start: FittedNetwork | None = None,
+    observer: Observer[NetworkFit] = UNOBSERVED,
+) -> NetworkFit:
+    """Do all that BiTemperedClassifier's `params` ask: weight classes, hold rows out, and fit."""
+    if start is None and (filled := FilledColumns.of(data)):
+        observer = observer.through(filled.widen)
+        return filled.widen(fit_dataset(params, filled.narrow(data), seed, None, observer))
+    data = data.weighted_by(params["class_weight"])
+    check_some_weight(data.weights.sum())
+    if not (weighted := WeightedClasses.of(data)):
+        return _fit_weighted(params, data, seed, start, observer)
+    start = start and weighted.narrow_network(start)
+    observer = observer.through(weighted.widen)
+    return weighted.widen(_fit_weighted(params, weighted.narrow(data), seed, start, observer))
+
+
+def _fit_weighted(
+    params: Mapping[str, Any],
+    data: Dataset,
+    seed: int,
+    start: FittedNetwork | None,
+    observer: Observer[NetworkFit],
+) -> NetworkFit:
+    """Choose the rows that decide when to stop, if any, and fit."""
+    rows = data.rows()
+    rng = np.random.default_rng(seed)
+    settings = settings_for(params, rows)
+    is_our_choice = is_auto(params["early_stopping"])
+    training, holdout = rows, None
+    if data.holdout:
+        holdout = _users_holdout(data.holdout, is_our_choice or settings.early_stopping)
+        settings = replace(settings, is_holdout_given=True)
+    elif is_our_choice and start is None and _needs_guides(settings, rows):
+        guides = [(data.rows(kept), data.rows(held)) for kept, held in data.deal(N_GUIDES, rng)]
+        settings = _lenient_if_rare(settings, rows)
+        first: Observer[list[NetworkFit]] = observer.through(itemgetter(0))
+        return fit_in_step(settings, [(rows, None), *guides], data.classes, seed, first)[0]
+    elif settings.early_stopping:
+        kept, held = data.hold_out(settings.validation_fraction, rng)
+        if len(held):
+            training, holdout = data.rows(kept), data.rows(held)
+        elif not is_our_choice:
+            raise ValueError(
+                "There are too few rows in each class to hold any out. Set early_stopping=False, "
+                "or raise validation_fraction."
+            )
+    if holdout and is_our_choice:
+        settings = _lenient_if_rare(settings, rows)
+    return fit_network(
+        settings, training, data.classes, start=start, holdout=holdout, seed=seed, observer=observer
+    )
+
+
+def _users_holdout(holdout: Dataset, may_stop_early: bool) -> Rows:
+    if not may_stop_early:
+        raise ValueError(
+            "X_val and y_val decide when to stop, but early_stopping is False. Set it to 'auto', "
+            "or leave them out."
+        )
+    if not holdout.weights.any():
+        raise ValueError("y_val has only classes whose weight is 0. Add rows of the other classes.")
+    return holdout.rows()
+
+
+def _needs_guides(settings: Settings, rows: Rows) -> bool:
+    has_epochs = bool(settings.hidden_layer_sizes) and settings.solver != "lbfgs"
+    return has_epochs and FEW_ROWS < rows.n_rows <= SMALL_DATA
+
+
+def _lenient_if_rare(settings: Settings, rows: Rows) -> Settings:
+    counts = sum_by_class(hard_labels(rows.labels), np.ones(rows.n_rows), rows.n_classes)
+    if counts[counts > 0].min(initial=np.inf) >= min(RARE_SHARE * counts.max(), RARE_ROWS):
+        return settings
+    patience = RARE_PATIENCE * settings.n_iter_no_change
+    return replace(settings, n_iter_no_change=patience, holdout_tie=RARE_TIE)
+
+
+def settings_for(
+    params: Mapping[str, Any], rows: RowSource, *, streaming: bool = False
+) -> Settings:
+    shape = {"n_rows": rows.n_rows, "n_features": rows.n_features, "n_classes": rows.n_classes}
+    settings = resolve_settings(params, **shape, streaming=streaming)
+    if not rows.n_tags:
+        return settings
+    factors = check_tag_weight(params["class_weight"], class_totals(rows), rows.total_weight)
+    return replace(settings, tag_weights=factors)
+
+
+def fit_network(
+    settings: Settings,
+    rows: RowSource,
+    classes: np.ndarray,
+    *,
+    start: FittedNetwork | None = None,
+    holdout: Rows | None = None,
+    seed: int = 0,
+    observer: Observer[NetworkFit] = UNOBSERVED,
+) -> NetworkFit:
+    surveyed = survey(settings, rows)
+    columns = surveyed.columns
+    span = None
+    if settings.is_preconditioned and holdout is None and suits_span(rows, surveyed):
+        assert isinstance(rows, Rows)
+        span = Span(rows, columns.centre)
+        rows = span.rows
+        start = start and span.project(start)
+        # No outlier search here: the coordinates are triangular, and the diagonal would look wild.
+        surveyed = Survey(measure_columns(rows, rows.dtype, settings.fit_intercept), None)
+    problem = pose(settings, rows, surveyed, start, holdout, seed)
+
+    def finish(results: list[Result]) -> NetworkFit:
+        fit = _finish(settings, problem, results[0], classes, columns)
+        return replace(fit, network=span.lift(fit.network, columns.centre.dtype)) if span else fit
+
+    return finish(train(settings, [problem], observer.through(finish)))
+
+
+def fit_in_step(
+    settings: Settings,
+    splits: Sequence[tuple[Rows, Rows | None]],
+    classes: np.ndarray,
+    seed: int,
+    observer: Observer[list[NetworkFit]] = UNOBSERVED,
+) -> list[NetworkFit]:
+    """Fit a network to each (training, holdout) split, and stop all at the best epoch overall."""
+    problems: list[Problem] = []
+    for number, (rows, holdout) in enumerate(splits):
+        shared = replace(settings, alpha=problems[0].alpha) if problems else settings
+        problems.append(pose(shared, rows, survey(settings, rows), None, holdout, seed + number))
+
+    def finish(results: list[Result]) -> list[NetworkFit]:
+        pairs = zip(problems, results, strict=True)
+        return [_finish(settings, each, result, classes, each.columns) for each, result in pairs]
+
+    return finish(train(settings, problems, observer.through(finish)))
+
+
+def _finish(
+    settings: Settings, problem: Problem, result: Result, classes: np.ndarray, columns: Columns
+) -> NetworkFit:
+    """`columns` are those of X, where the problem's may be coordinates in the span of the rows."""
+    stream = columns._asdict() | {"is_alpha_chosen": settings.alpha is None}
+    if settings.alpha is None and not settings.hidden_layer_sizes:
+        result, stream["scaling"] = _rescaled(problem, result)
+    return NetworkFit(
+        FittedNetwork.publish(problem.loss, result.parameters),
+        problem.alpha,
+        result.loss_curve,
+        problem.rows.total_weight,
+        problem.rows.n_rows,
+        stream,
+        diagnose(settings, problem, result, classes, columns),
+        result.holdout_curve,
+    )
+
+
+def _rescaled(problem: Problem, result: Result) -> tuple[Result, tuple[float, np.ndarray] | None]:
+    """Mend an underconfident linear fit. Also return any slope and shifts of its activations."""
+    tame = problem.rows.edited(problem.fence.drop) if problem.fence else problem.rows
+    with np.errstate(all="ignore"):
+        found = find_scaling(problem.objective(tame), result.parameters, problem.columns.step_scale)
+    if found is None:
+        return result, None
+    parameters = found.slope * result.parameters
+    parameters[problem.loss.network.n_weights :] += found.shifts
+    scaling = float(found.slope), problem.loss.scaled.output_scale * found.shifts
+    return result._replace(parameters=parameters), scaling

@@ -1,0 +1,79 @@
+"""The table of a search's scores."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.stats import rankdata
+from sklearn.exceptions import FitFailedWarning
+
+from ..._utils.data.dataset import Dataset
+from ..._utils.warning_classes import warn, warn_once_each
+from ..fitted import NetworkFit
+from .candidates import Candidate
+
+
+class Trial(NamedTuple):
+    """One candidate on one fold."""
+
+    candidate: Candidate
+    fold: int
+    score: float
+    error: str | None = None
+    warning: Warning | None = None
+    fit: NetworkFit | None = None
+    brier: float = np.nan
+    is_right: np.ndarray | None = None  # of shape (n_test_rows,)
+
+
+def tabulate(candidates: Sequence[Candidate], trials: list[Trial], n_folds: int) -> dict[str, Any]:
+    """Return `cv_results_`, in GridSearchCV's layout, and warn of the trials that failed."""
+    by_key = {(trial.candidate, trial.fold): trial.score for trial in trials}
+    scores = np.array([[by_key[c, fold] for fold in range(n_folds)] for c in candidates])
+    # Skip a fold that no candidate can be scored on, for example because it lacks a class.
+    usable = scores[:, ~np.isnan(scores).all(axis=0)]
+    failed = [trial for trial in trials if trial.error]
+    if failed:
+        first = f"the first at {failed[0].candidate}: {failed[0].error}"
+        report = f"{len(failed)} of {len(trials)} fits failed, {first}"
+        if not usable.size or np.isnan(usable).any(axis=1).all():
+            raise ValueError(f"No candidate could be scored. {report}")
+        warn(FitFailedWarning(f"The search went on, although {report}"))
+    warn_once_each(trial.warning for trial in trials if trial.warning)
+    means = usable.mean(axis=1)
+    by_name = zip(candidates[0]._fields, np.transpose(candidates), strict=True)
+    return {
+        **{f"param_{name}": values for name, values in by_name},
+        "params": [candidate._asdict() for candidate in candidates],
+        **{f"split{fold}_test_score": scores[:, fold] for fold in range(n_folds)},
+        "mean_test_score": means,
+        "std_test_score": usable.std(axis=1),
+        "rank_test_score": rankdata(-np.where(np.isnan(means), -np.inf, means), "min").astype(int),
+    }
+
+
+def rank(
+    means: dict[Candidate, float], trials: list[Trial], tested: Dataset | None
+) -> list[Candidate]:
+    """Return the candidates that could be scored, the best first. The Brier score breaks ties.
+
+    It also breaks near ties in accuracy, if `tested` holds all folds' test rows, concatenated.
+    """
+    scored = {c: [t for t in trials if t.candidate == c] for c in means if not np.isnan(means[c])}
+    brier = {c: np.nanmean([trial.brier for trial in found]) for c, found in scored.items()}
+    order = sorted(scored, key=lambda c: (-float(f"{means[c]:.12g}"), brier[c]))
+    if tested is None or any(t.error for c in order for t in scored[c]):
+        return order
+    hits = {c: np.concatenate([t.is_right for t in scored[c]]) for c in order}  # type: ignore[misc]
+
+    # A near tie is within this many standard errors of the paired difference: the largest class's
+    # share, since the more one class dominates, the less accuracy says beside the Brier score.
+    weights = tested.weights
+    near_tie = np.bincount(tested.codes, weights).max() / weights.sum()
+
+    def is_near(candidate: Candidate) -> bool:
+        error = np.sqrt(weights @ (hits[candidate] != hits[order[0]])) / weights.sum()
+        return bool(means[order[0]] - means[candidate] <= near_tie * error)
+
+    near = sorted(filter(is_near, order), key=brier.__getitem__)
+    return near + [candidate for candidate in order if candidate not in near]

@@ -1,0 +1,56 @@
+"""Steps of Adam, or of SGD with Nesterov momentum."""
+
+from typing import Any
+
+import numpy as np
+
+from ..._utils.jit import OutVector, Real, Vector, kernel, use_widest_vectors
+
+# As in MLPClassifier.
+MOMENTUM, SQUARE_MOMENTUM = 0.9, 0.999
+# Smaller values are set to 0, since decaying moments and weights would otherwise sink into
+# denormal numbers, which many processors handle a hundred times more slowly.
+NEGLIGIBLE = 1e-25
+
+
+def new_state(n_parameters: int, dtype: np.dtype, seed: int) -> dict[str, Any]:
+    """Return what a run carries between epochs. `partial_fit` pickles it, so it is plain data."""
+    velocity, mean_square = np.zeros((2, n_parameters), dtype)
+    return {"velocity": velocity, "mean_square": mean_square, "n_steps": 0, "seed": seed}
+
+
+@kernel
+def take_step(
+    parameters: OutVector,
+    gradient: Vector,
+    number: int,
+    is_adam: bool,
+    learning_rate: float,
+    step_sizes: Vector,
+    n_penalised: int,
+    penalty: Real,
+    velocity: OutVector,
+    mean_square: OutVector,
+) -> None:
+    """Take the step `number`, from 1, with an L2 penalty on the first `n_penalised` parameters."""
+    use_widest_vectors()
+    real = parameters.dtype.type
+    zero = real(0)
+    negligible = real(NEGLIGIBLE)
+    bias_correction = (1 - SQUARE_MOMENTUM**number) ** 0.5 / (1 - MOMENTUM**number)
+    rate = real(learning_rate * bias_correction if is_adam else learning_rate)
+    for i in range(len(parameters)):
+        unit = step_sizes[i]
+        slope = (gradient[i] + (penalty if i < n_penalised else zero) * parameters[i]) * unit
+        if is_adam:
+            slope = zero if abs(slope) < real(1e-15) else slope  # or its square would be denormal
+            speed = velocity[i] + real(1 - MOMENTUM) * (slope - velocity[i])
+            square = mean_square[i] + real(1 - SQUARE_MOMENTUM) * (slope * slope - mean_square[i])
+            mean_square[i] = zero if square < negligible else square
+            direction = speed / (np.sqrt(square) + real(1e-8))
+        else:
+            speed = real(MOMENTUM) * velocity[i] + slope
+            direction = real(MOMENTUM) * speed + slope
+        value = parameters[i] - rate * unit * direction
+        parameters[i] = zero if abs(value) < negligible * unit else value
+        velocity[i] = zero if abs(speed) < negligible else speed

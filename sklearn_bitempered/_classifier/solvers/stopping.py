@@ -1,0 +1,99 @@
+"""Run solvers, and decide when to stop and which iterate to keep."""
+
+import math
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from ..callbacks import Observer
+
+
+class Iterate(NamedTuple):
+    parameters: np.ndarray
+    value: float
+    verdict: str | None = None  # "converged" or "stalled" ends the run
+    holdout_loss: float = 0.0  # its share of that of all runs
+
+
+class Result(NamedTuple):
+    parameters: np.ndarray
+    loss_curve: list[float]
+    verdict: str | None  # as in Iterate, or "stopped" by a callback; None at the limit of steps
+    holdout_curve: list[float] | None
+
+
+class Holdout(NamedTuple):
+    """Early stopping: the holdout loss must fall by `margin` within `patience` iterations."""
+
+    margin: float
+    patience: int
+    tie: float  # losses this close to the lowest are a tie, which the later iterate wins
+
+
+class Plateau:
+    def __init__(self) -> None:
+        self.lowest, self.length = math.inf, 0
+
+    def update(self, value: float, margin: float) -> int:
+        """Return how many values in a row have failed to beat the lowest by `margin`."""
+        self.length = 0 if value < self.lowest - margin else self.length + 1
+        self.lowest = min(self.lowest, value)
+        return self.length
+
+
+def run_in_step(
+    advance: Callable[[], list[Iterate]],
+    max_iter: int,
+    holdout: Holdout | None,
+    observer: Observer[list[Result]],
+    verbose: int,
+) -> list[Result]:
+    """Return each run's last iterate, or the iterates that together do best on the holdout.
+
+    Each call of `advance` takes a step in every run.
+    """
+    values: list[list[float]] = []
+    scores: list[float] = []
+    best: list[np.ndarray] = []
+    plateau = Plateau()
+    verdict = None
+
+    def results() -> list[Result]:
+        pairs = zip(best, np.transpose(values).tolist(), strict=True)
+        return [Result(*pair, verdict, scores.copy() if holdout else None) for pair in pairs]
+
+    while not verdict and len(values) < max_iter:
+        observer.begin_step()
+        iterates = advance()
+        for iterate in iterates:
+            refuse_divergence(iterate.parameters, iterate.value)
+        values.append([iterate.value for iterate in iterates])
+        latest = [iterate.parameters for iterate in iterates]
+        verdict = iterates[0].verdict
+        remark = ""
+        if holdout is None:
+            best = latest
+        else:
+            scores.append(score := float(sum(iterate.holdout_loss for iterate in iterates)))
+            best = latest if not best or score < plateau.lowest + holdout.tie else best
+            remark = f", holdout loss {score:.6f}"
+            if plateau.update(score, holdout.margin) >= holdout.patience:
+                verdict = "converged"
+        if verbose:
+            report_iteration(len(values), float(np.mean(values[-1])), remark)
+        if observer.end_step(results):
+            verdict = "stopped"
+    return results()
+
+
+def report_iteration(number: int, value: float, remark: str = "") -> None:
+    print(f"Iteration {number}: objective {value:.6f}{remark}", flush=True)
+
+
+def refuse_divergence(parameters: np.ndarray, value: float) -> None:
+    if not (math.isfinite(value) and np.isfinite(parameters).all()):
+        raise ValueError(
+            "Training diverged: the loss or the weights are no longer finite. Lower "
+            "learning_rate_init, or scale X, for example with StandardScaler."
+        )

@@ -1,0 +1,77 @@
+"""Fit a linear model in the span of the rows, where its weights lie, if X is very wide.
+
+A rotation changes neither the scores nor the penalty, and leaves at most one column for each row.
+"""
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+from scipy.linalg import solve_triangular
+from scipy.linalg.lapack import dpstrf
+
+from .._utils.data.blocks import blocks
+from .._utils.data.rows import Rows, RowSource
+from .._utils.threads import thread_map
+from .fitted import FittedNetwork
+from .outliers import Survey
+from .preconditioners import MAX_FULL_COLUMNS
+
+# Finding the span costs about a pass for each fifty rows.
+MAX_ROWS = 2048
+# The rows' inner products lose columns whose spread is more than this factor below the largest.
+MAX_SPREAD_RATIO = 1e4
+
+
+def suits_span(rows: RowSource, surveyed: Survey) -> bool:
+    if not isinstance(rows, Rows) or rows.is_sparse or surveyed.fence is not None:
+        return False
+    spread = surveyed.columns.spread[surveyed.columns.spread > 0]
+    is_wide = len(spread) > max(MAX_FULL_COLUMNS, 2 * rows.n_rows) and rows.n_rows <= MAX_ROWS
+    return is_wide and spread.max() < MAX_SPREAD_RATIO * np.median(spread)
+
+
+class Span:
+    """An orthonormal basis for the source's rows less `centre`. `rows` holds their coordinates."""
+
+    def __init__(self, source: Rows, centre: np.ndarray) -> None:
+        self.source = source
+        self.centre = centre.astype(np.float64)
+        self.parts = blocks(len(centre), source.n_rows)  # of the columns
+        with thread_map() as run:
+            factor, order, rank, _ = dpstrf(sum(run(self._inner_products, self.parts)), lower=1)
+        # The basis is made of the first `rank` rows in this order; the others depend on them.
+        order = order - 1
+        factor = np.tril(factor)[:, :rank]
+        self.basis_rows, self.triangle = order[:rank], factor[:rank]
+        self.rows = Rows(factor[np.argsort(order)], source.labels, source.weights, source.n_classes)
+
+    def project(self, network: FittedNetwork) -> FittedNetwork:
+        ((weights, intercepts),) = network.layers
+        scores = np.sum([self._centred(part) @ weights[part] for part in self.parts], axis=0)
+        inner = solve_triangular(self.triangle, scores[self.basis_rows], lower=True)
+        return replace(network, layers=[(inner, intercepts + self.centre @ weights)])
+
+    def lift(self, network: FittedNetwork, dtype: np.dtype) -> FittedNetwork:
+        ((inner, intercepts),) = network.layers
+        by_row = np.zeros((self.source.n_rows, len(intercepts)))
+        with thread_map() as run:
+            by_row[self.basis_rows] = solve_triangular(self.triangle, inner, trans="T", lower=True)
+            weights = np.vstack(list(run(partial(self._combine, by_row), self.parts)))
+            intercepts = intercepts - self.centre @ weights
+        return replace(network, layers=[(weights.astype(dtype), intercepts.astype(dtype))])
+
+    def _centred(self, part: slice) -> np.ndarray:
+        return self._cells(part) - self.centre[part]
+
+    def _cells(self, part: slice) -> np.ndarray:
+        return self.source.X[
+            slice(None) if self.source.subset is None else self.source.subset, part
+        ]
+
+    def _inner_products(self, part: slice) -> np.ndarray:
+        block = self._centred(part)
+        return block @ block.T
+
+    def _combine(self, by_row: np.ndarray, part: slice) -> np.ndarray:
+        return (by_row.T @ self._cells(part)).T - np.outer(self.centre[part], by_row.sum(axis=0))

@@ -1,0 +1,100 @@
+"""Train on a stream: rows that come a batch at a time, as in `partial_fit`."""
+
+from copy import deepcopy
+from typing import Any
+
+import numpy as np
+
+from .._loss.kernels import working_dtype
+from .._utils.data.rows import Rows, class_totals, weight_of_a_row
+from .._utils.validation.parameters import draw_seed
+from .columns import Columns
+from .drift import WINDOW_ROWS, clip_batch, follow_columns
+from .epochs import batch_threads, run_epoch
+from .fitted import FittedNetwork, NetworkFit
+from .objective import Objective
+from .outliers import measure_tame_columns
+from .settings import Settings
+from .solvers.minibatch import new_state
+from .solvers.stopping import refuse_divergence, report_iteration
+from .training import automatic_alpha, build_loss, starting_point, survey
+
+# alpha="auto" waits for a batch of this many rows, and meanwhile uses LogisticRegression's.
+ROWS_FOR_ALPHA, INTERIM_ALPHA = 20, 1.0
+# A small batch shows too little signal, which would leave the whole stream with too large an alpha.
+# So alpha exceeds the interim one by at most this much for each row of that batch.
+ALPHA_PER_ROW = 0.01
+
+
+def continue_stream(
+    settings: Settings, rows: Rows, previous: NetworkFit | None, random_state: Any
+) -> NetworkFit:
+    """Train for one epoch on `rows`. `previous` is not changed, so it is intact after an error."""
+    start, stream, loss_curve, weight_seen, rows_seen = None, {}, [], rows.total_weight, 0
+    dtype = rows.dtype
+    if previous is not None:
+        if "is_ruled_out" in previous.stream:
+            previous = previous.readmitting(class_totals(rows) > 0)
+        start = previous.network
+        stream = deepcopy(previous.stream)
+        loss_curve = previous.loss_curve
+        weight_seen, rows_seen = weight_seen + previous.weight_seen, previous.rows_seen
+        dtype = start.layers[0][0].dtype
+        stream.pop("scaling", None)  # the stream goes on from the weights that predict
+    dtype = working_dtype(dtype, rows.n_classes, settings.t2)
+    if "centre" not in stream:
+        stream |= measure_tame_columns(rows, dtype, settings.fit_intercept)[0]._asdict()
+    columns = Columns(stream["centre"].astype(dtype), stream["spread"])
+    if not settings.fit_intercept:
+        columns = Columns(0 * columns.centre, np.hypot(*columns))
+    loss = build_loss(settings, columns, rows)
+    if stream.get("solver") != settings.solver or stream["velocity"].dtype != dtype:
+        stream |= new_state(loss.network.n_parameters, dtype, draw_seed(random_state))
+        stream["solver"] = settings.solver
+    parameters = starting_point(loss, rows, columns, start, stream["seed"]).astype(dtype)
+    if rows_seen:
+        share = rows.total_weight / weight_seen
+        moved = follow_columns(stream, columns, rows, rows_seen, share, settings)
+        # Rescale the weights too, or a column that has grown would dominate the others.
+        factors = columns.step_scale / moved.step_scale
+        if rows_seen >= WINDOW_ROWS:  # only scale them down: a column that shrank may grow back
+            is_moved = moved.spread != columns.spread
+            factors = np.where(is_moved, np.minimum(factors, 1), 1)
+        first_weights = loss.network.layers(parameters)[0][0]
+        first_weights *= factors[:, None]
+        columns = moved
+        stream = stream | moved._asdict()
+        loss = build_loss(settings, columns, rows)
+    alpha = _stream_alpha(settings, rows, stream, previous)
+    rows_seen += rows.n_rows
+    rows = clip_batch(rows, columns, is_bounded=settings.t1 < 1)
+    objective = Objective(loss, rows, alpha / weight_seen)
+    with batch_threads(settings, loss.network), np.errstate(all="ignore"):
+        value = run_epoch(
+            settings, objective, parameters, stream, learning_rate=settings.learning_rate,
+            step_sizes=objective.step_sizes(columns.step_scale).astype(dtype),
+            mean_weight=weight_seen / rows_seen,
+        )  # fmt: skip
+    refuse_divergence(parameters, value)
+    refuse_divergence(stream["mean_square"], value)  # if infinite, Adam would never move again
+    network = FittedNetwork.publish(loss, parameters)
+    if settings.verbose:
+        report_iteration(len(loss_curve) + 1, value)
+    return NetworkFit(network, alpha, [*loss_curve, value], weight_seen, rows_seen, stream)
+
+
+def _stream_alpha(
+    settings: Settings, rows: Rows, stream: dict[str, Any], previous: NetworkFit | None
+) -> float:
+    """Return alpha. "auto" is decided on the first batch that suffices, and noted in `stream`."""
+    if settings.alpha is not None:
+        stream["is_alpha_chosen"] = False
+        return settings.alpha
+    if previous is not None and stream.get("is_alpha_chosen"):
+        return previous.alpha
+    interim = INTERIM_ALPHA * weight_of_a_row(rows.total_weight, rows.n_rows)
+    if rows.n_rows < ROWS_FOR_ALPHA or np.all(rows.labels == rows.labels[0]):
+        return interim
+    stream["is_alpha_chosen"] = True
+    found = automatic_alpha(settings, rows, survey(settings, rows)).alpha
+    return min(found, interim + ALPHA_PER_ROW * rows.total_weight)

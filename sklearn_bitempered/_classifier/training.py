@@ -1,0 +1,238 @@
+"""Set a problem up, and run a solver on it."""
+
+import math
+from collections.abc import Iterator
+from contextlib import ExitStack
+from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import boxcox
+
+from .._loss.kernels import working_dtype
+from .._loss.scaled import ScaledLoss
+from .._utils.data.rows import Rows, RowSource, class_totals, weight_of_a_row
+from .._utils.threads import Map
+from .auto_alpha import AlphaChoice, choose_alpha
+from .callbacks import Observer
+from .columns import Columns, measure_columns
+from .epochs import batch_threads, run_epoch
+from .fitted import FittedNetwork
+from .model import Network
+from .objective import NetworkLoss, Objective
+from .outliers import Fence, Survey, measure_tame_columns
+from .preconditioners import Moments, measure_moments, rebuilds
+from .settings import Settings
+from .solvers.lbfgs import lbfgs
+from .solvers.minibatch import new_state
+from .solvers.stopping import Holdout, Iterate, Plateau, Result, run_in_step
+
+# Early stopping scores an exponential moving average of the weights, with this decay for each step.
+AVERAGE_DECAY = 0.98
+
+
+class Problem(NamedTuple):
+    """One network to train, with its training rows and any holdout."""
+
+    loss: NetworkLoss
+    columns: Columns
+    start: np.ndarray
+    rows: RowSource
+    holdout: Rows | None
+    seed: int
+    alpha: float
+    fence: Fence | None  # the bounds beyond which cells are outliers, if there are any
+    moments: Moments | None  # at the start, if they are known already
+
+    def objective(self, rows: RowSource) -> Objective:
+        return Objective(self.loss, rows, self.alpha / rows.total_weight)
+
+
+def survey(settings: Settings, rows: RowSource) -> Survey:
+    dtype = working_dtype(rows.dtype, rows.n_classes, settings.t2)
+    if settings.t1 == 1:  # an unbounded loss does not ignore wild cells
+        return Survey(measure_columns(rows, dtype, settings.fit_intercept), None)
+    return measure_tame_columns(rows, dtype, settings.fit_intercept)
+
+
+def pose(
+    settings: Settings,
+    rows: RowSource,
+    surveyed: Survey,
+    start: FittedNetwork | None,
+    holdout: Rows | None,
+    seed: int,
+) -> Problem:
+    columns, fence = surveyed
+    loss = build_loss(settings, columns, rows)
+    alpha = settings.alpha
+    moments = None
+    parameters = starting_point(loss, rows, columns, start, seed)
+    if alpha is None:
+        choice = automatic_alpha(settings, rows, surveyed)
+        alpha = choice.alpha
+        if settings.is_preconditioned and start is None and holdout is None:
+            parameters, moments = choice.parameters, choice.moments
+    if fence is not None and not settings.is_preconditioned:
+        # Outliers make the loss too steep for steps of a fixed size, so they are clipped.
+        rows = rows.edited(fence.clip)
+        holdout = holdout and holdout.edited(fence.clip)
+    return Problem(loss, columns, parameters, rows, holdout, seed, alpha, fence, moments)
+
+
+def automatic_alpha(settings: Settings, rows: RowSource, surveyed: Survey) -> AlphaChoice:
+    columns, fence = surveyed
+    linear = replace(settings, hidden_layer_sizes=(), solver="lbfgs")
+    loss = build_loss(linear, columns, rows)
+    ceiling = settings.max_alpha
+    if settings.hidden_layer_sizes:
+        # An MLP may find signal that a linear model misses, so alpha is capped where the prior
+        # still allows activations of variance 1.
+        ceiling = min(ceiling, columns.total_variance)
+    # Outliers may be typos that hide the signal, or be the signal, so try both dropped and clipped.
+    views = [rows] if fence is None else [rows.edited(fence.drop), rows.edited(fence.clip)]
+    unit = weight_of_a_row(rows.total_weight, rows.n_rows)
+    choices = (choose_alpha(loss, view, ceiling, unit) for view in views)
+    choice = min(choices, key=lambda choice: choice.alpha)
+    # An MLP's output scales with the product of two layers' weights, hence the square root.
+    alpha = math.sqrt(choice.alpha) if settings.hidden_layer_sizes else choice.alpha
+    return choice._replace(alpha=alpha * unit)
+
+
+def starting_point(
+    loss: NetworkLoss, rows: RowSource, columns: Columns, start: FittedNetwork | None, seed: int
+) -> np.ndarray:
+    network = loss.network
+    if start is not None:
+        return start.parameters_for(network)
+    parameters = network.initial_parameters(columns.step_scale, np.random.default_rng([seed, 1]))
+    if rows.n_tags and network.fit_intercept and not network.is_linear:
+        parameters[-rows.n_tags :] = _tag_intercepts(loss.scaled, rows)
+    return parameters
+
+
+def _tag_intercepts(loss: ScaledLoss, rows: RowSource) -> np.ndarray:
+    """Return initial intercepts of shape (n_tags,), from each tag's odds against the commonest.
+
+    From 0, the hidden units would be spent on learning that a tag is rare, and its few rows would
+    pass for noise.
+    """
+    totals = loss.cell_weights(np.ones(rows.n_tags, bool)) * class_totals(rows)
+    totals = np.minimum(totals, rows.total_weight / 2) + rows.total_weight / rows.n_rows
+    proba = totals / (totals + totals.max())
+    t2 = min(loss.t2, 1)  # t2 > 1 needs huge intercepts
+    return (boxcox(proba, 1 - t2) - boxcox(1 - proba, 1 - t2)) / 2 ** (t2 - 1)
+
+
+def build_loss(settings: Settings, columns: Columns, rows: RowSource) -> NetworkLoss:
+    k = rows.n_classes
+    sizes = rows.n_features, *settings.hidden_layer_sizes, rows.n_tags or (k if k > 2 else 1)
+    # Subtracting the centre slows every pass, and the linear preconditioner corrects for it anyway.
+    is_shifted = not columns.is_centred
+    if settings.is_preconditioned:
+        is_shifted = columns.is_far_from_zero and not rows.is_sparse
+    shift = columns.centre if is_shifted else None
+    network = Network(
+        sizes, settings.activation, columns.centre.dtype, settings.fit_intercept, shift
+    )
+    scaled = ScaledLoss(k, settings.t1, settings.t2, settings.label_smoothing, settings.tag_weights)
+    return NetworkLoss(network, scaled)
+
+
+def train(
+    settings: Settings, problems: list[Problem], observer: Observer[list[Result]]
+) -> list[Result]:
+    """Minimise the objective, or with holdouts return the iterate that does best on them.
+
+    Several problems, the folds of a search, advance in step and share one stopping point.
+    """
+    network = problems[0].loss.network
+    has_holdout = any(problem.holdout for problem in problems)
+    with ExitStack() as stack:
+        run: Map = map
+        if settings.solver == "lbfgs":
+            stack.enter_context(problems[0].rows.parallel())
+            runs = [_lbfgs_iterates(settings, problem) for problem in problems]
+        else:
+            run = stack.enter_context(batch_threads(settings, network))
+            runs = [_epochs(settings, problem, averages=has_holdout) for problem in problems]
+        rule = None
+        if has_holdout:
+            rule = Holdout(settings.holdout_tol, settings.n_iter_no_change, settings.holdout_tie)
+        total_weight = sum(each.holdout.total_weight for each in problems if each.holdout)
+        tasks = list(zip(runs, problems, strict=True))
+
+        def advance() -> list[Iterate]:
+            return list(run(partial(_advance, settings, total_weight), tasks))
+
+        return run_in_step(advance, settings.max_iter, rule, observer, settings.verbose)
+
+
+def _advance(
+    settings: Settings, total_weight: float, task: tuple[Iterator[Iterate], Problem]
+) -> Iterate:
+    """Return a run's next iterate, with its share of the mean loss on all holdouts."""
+    run, problem = task
+    with np.errstate(all="ignore"):
+        iterate = next(run)
+        if problem.holdout is None:
+            return iterate
+        measure = problem.loss.sharpened_mean if settings.is_holdout_given else problem.loss.mean
+        loss = measure(iterate.parameters, problem.holdout)
+    return iterate._replace(holdout_loss=loss * problem.holdout.total_weight / total_weight)
+
+
+def _lbfgs_iterates(settings: Settings, problem: Problem) -> Iterator[Iterate]:
+    start = problem.start
+    if problem.fence is not None and settings.is_preconditioned:
+        for iterate in _descend(settings, problem, problem.rows.edited(problem.fence.drop), start):
+            start = iterate.parameters
+            yield iterate._replace(verdict=None)
+        problem = problem._replace(moments=None)
+    yield from _descend(settings, problem, problem.rows, start)
+
+
+def _descend(
+    settings: Settings, problem: Problem, rows: RowSource, start: np.ndarray
+) -> Iterator[Iterate]:
+    objective = problem.objective(rows)
+    columns = problem.columns
+    network = problem.loss.network
+    stop = settings.tol_after, float(np.finfo(network.dtype).eps)
+    if network.is_linear:
+        moments = problem.moments or measure_moments(problem.loss, rows, start)
+        first = moments.preconditioner(network, objective.penalty)
+        return lbfgs(objective, start, first, *rebuilds(objective, columns), *stop)
+    scale = partial(np.multiply, objective.step_sizes(columns.step_scale) ** 2)
+    return lbfgs(objective, start, scale, lambda _: scale, math.inf, *stop)
+
+
+def _epochs(settings: Settings, problem: Problem, *, averages: bool) -> Iterator[Iterate]:
+    loss, columns, start, rows, _, seed, *_ = problem
+    objective = problem.objective(rows)
+    dtype = loss.network.dtype
+    parameters = start.astype(dtype)
+    state = new_state(len(start), dtype, seed)
+    step_sizes = objective.step_sizes(columns.step_scale).astype(dtype)
+    learning_rate = settings.learning_rate
+    plateau = Plateau()
+    average = parameters.copy()
+    while True:
+        value = run_epoch(
+            settings, objective, parameters, state, learning_rate=learning_rate,
+            step_sizes=step_sizes, mean_weight=rows.total_weight / rows.n_rows,
+        )  # fmt: skip
+        if averages:
+            average = parameters + (average - parameters) * AVERAGE_DECAY ** (
+                rows.n_rows / settings.batch_size
+            )
+            yield Iterate(average, value)
+            continue
+        n_flat = plateau.update(value, settings.tol)
+        # On a plateau only minibatch noise is left, and shorter steps average it out.
+        if n_flat and n_flat % (settings.n_iter_no_change // 4 + 1) == 0:
+            learning_rate /= 2
+        yield Iterate(
+            parameters, value, "converged" if n_flat >= settings.n_iter_no_change else None
+        )

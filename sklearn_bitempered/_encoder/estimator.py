@@ -1,0 +1,238 @@
+"""A transformer that makes a raw table fit for linear models and networks."""
+
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
+
+from .._utils.state import store
+from .._utils.stored import Versioned
+from .._utils.validation.parameters import check_choice
+from . import frames
+from .cells import printable
+from .columns import Columns, Wide, fit_table
+from .encoding import encode_table
+from .migrations import ENCODER_STEPS
+from .outputs import count_outputs, describe_split, list_outputs
+
+
+class TableEncoder(Versioned, TransformerMixin, BaseEstimator):
+    """Turn a raw table into a float32 matrix for linear models and networks.
+
+    A number becomes a softly clipped standard score, up to eight steps between its quantiles,
+    and a flag if it had missing values. It may be written as "$1,200.50" or "15 km". A date
+    becomes such a number, with its local month, weekday and hour. A category becomes one-hot
+    columns, and free text or a list up to 30 components of its words. Vectors, and more than 1,000
+    numeric columns, get only their scores. The labels are never used. Levels and words of under
+    five rows are kept and named only by a digest, except for the levels of a tiny table.
+
+    Parameters
+    ----------
+    sparse_output : bool, default=False
+        If True, the output is a sparse array that keeps every level that repeats, and the tf-idf
+        of the words of free text. Wide sparse input within ±1, such as tf-idf, is not rescaled.
+
+    Attributes
+    ----------
+    columns_ : list of dict
+        For each column or calendar part that gives output, in order: its ``position`` in the
+        input, its ``kind`` ("number", "date", "duration", "vector" or "category"), its
+        ``format``, and what was measured.
+    wide_ : dict or None
+        With more than 1,000 numeric columns, their ``positions``, ``means`` and ``factors``.
+        They come first in the output. Those that stand apart from an embedding are in `columns_`.
+    column_names_ : list of str or None
+        The unique names by which a frame's columns are found. None after a fit on an array.
+    n_features_in_ : int
+        The number of input columns.
+    feature_names_in_ : ndarray of shape (n_features,)
+        The names of the input columns, if all are strings.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> from sklearn_bitempered import TableEncoder
+    >>> table = pd.DataFrame(
+    ...     {"amount": ["10", "20", "?", "40"], "branch": ["north", "south", "North ", "south"]}
+    ... )
+    >>> encoder = TableEncoder().fit(table)
+    >>> encoder.get_feature_names_out().tolist()
+    ['amount', 'amount_step1', 'amount_step2', 'amount_missing', 'branch=north', 'branch=south']
+    >>> encoder.transform(pd.DataFrame({"amount": [30], "branch": ["SOUTH"]})).round(2)
+    array([[0.53, 0.5 , 0.25, 0.  , 0.  , 1.  ]], dtype=float32)
+    """
+
+    _migrations = ENCODER_STEPS
+
+    columns_: Columns
+    wide_: Wide
+    column_names_: list[str] | None
+    n_features_in_: int
+    _is_sparse: bool
+
+    def __init__(self, *, sparse_output: bool = False) -> None:
+        self.sparse_output = sparse_output
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Find each column's kind, and measure it.
+
+        Parameters
+        ----------
+        X : dataframe, array-like or sparse matrix of shape (n_samples, n_features)
+            A pandas, polars, Arrow or Dask frame, or rows of numbers, text and dates.
+        y : None
+            Ignored.
+
+        Returns
+        -------
+        self : TableEncoder
+            The fitted encoder.
+        """
+        fit_encoder(self, X, keep_empty=True, may_refuse=True)
+        return self
+
+    def transform(self, X: Any) -> Any:
+        """Encode each row, whatever the others hold.
+
+        Parameters
+        ----------
+        X : dataframe, array-like or sparse matrix of shape (n_samples, n_features)
+            A frame's columns are found by name, and any others are ignored.
+
+        Returns
+        -------
+        encoded : ndarray or sparse matrix of shape (n_samples, n_features_out)
+            Finite float32 values. CSR with `sparse_output`, or for sparse `X` of more than 1,000
+            columns.
+        """
+        check_is_fitted(self)
+        table, labels = frames.as_table(X)
+        if labels is not None and self.column_names_ is not None:
+            were_strings = hasattr(self, "feature_names_in_")
+            table = frames.select_named(table, labels, self.column_names_, were_strings)
+        if table.shape[1] != self.n_features_in_:
+            raise ValueError(
+                f"X has {table.shape[1]} features, but TableEncoder is expecting "
+                f"{self.n_features_in_} features as input. Give the columns that fit was given."
+            )
+        return encode_table(
+            table, self.column_names_, self.columns_, self.wide_, is_sparse=self._is_sparse
+        )
+
+    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+        """Return a unique name for each output column, such as ``amount_step2``.
+
+        Parameters
+        ----------
+        input_features : array-like of str, default=None
+            Names for the input columns. They must equal `feature_names_in_` if that is set.
+
+        Returns
+        -------
+        names : ndarray of str objects
+            The names, in the order of the output.
+        """
+        check_is_fitted(self)
+        names = self.column_names_ or frames.column_names(range(self.n_features_in_))
+        if input_features is not None:
+            given = list(input_features)
+            if given != list(getattr(self, "feature_names_in_", given)):
+                raise ValueError("input_features is not equal to feature_names_in_. Leave it out.")
+            if len(given) != len(names):
+                raise ValueError(
+                    f"input_features should have length equal to the {len(names)} input columns."
+                )
+            names = frames.column_names(given)
+        outputs = [printable(names[position] + suffix) for position, _, suffix in _outputs(self)]
+        return np.array(frames.make_unique(outputs), dtype=object)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.sparse = tags.input_tags.string = True
+        tags.transformer_tags.preserves_dtype = ["float32"]
+        return tags
+
+
+def fit_encoder(encoder: TableEncoder, X: Any, *, keep_empty: bool, may_refuse: bool) -> None:
+    """Without `keep_empty`, the empty columns of a wide sparse table give no output.
+
+    Without `may_refuse`, an ambiguous column is a category.
+    """
+    table, labels = frames.as_table(X)
+    names = None if labels is None else frames.column_names(labels)
+    is_sparse = bool(check_choice(encoder.sparse_output, "sparse_output", (True, False)))
+    columns, wide = fit_table(
+        table, names, is_sparse=is_sparse, keep_empty=keep_empty, may_refuse=may_refuse
+    )
+    encoder.columns_, encoder.wide_, encoder.column_names_ = columns, wide, names
+    strings = np.array(labels, dtype=object) if frames.are_strings(labels) else None
+    seen = {"n_features_in_": table.shape[1], "feature_names_in_": strings}
+    store(encoder, seen | {"_is_sparse": is_sparse})
+
+
+def describe_outputs(encoder: TableEncoder) -> tuple[np.ndarray, np.ndarray]:
+    """Return each output's input column by name, and its role; both of shape (n_outputs,).
+
+    A role is "score", "step", "missing", "vector", "category", "word", or "text" for a component.
+    """
+    positions, roles, _ = zip(*_outputs(encoder), strict=True)
+    names = {position: frames.name_at(encoder.column_names_, position) for position in positions}
+    return np.array([names[position] for position in positions], object), np.array(roles)
+
+
+def list_words(encoder: TableEncoder) -> np.ndarray:
+    """Return each output's word or pair of words, and "" for any other; shape (n_outputs,)."""
+    words = [suffix[1:] * suffix.startswith(":") for *_, suffix in _outputs(encoder)]
+    return np.array(words, object)
+
+
+def measured_scales(encoder: TableEncoder) -> np.ndarray:
+    """Return each output's input column's spread in its own units, or NaN for text.
+
+    The columns of a wide table are scored as one, and all get 0.
+    """
+    return _field_by_output(encoder, "scale", np.nan, for_wide=0.0)
+
+
+def marks_serial_numbers(encoder: TableEncoder) -> np.ndarray:
+    """Return a mask over the outputs: those of columns that look like row numbers."""
+    return _field_by_output(encoder, "is_serial", False, for_wide=False).astype(bool)
+
+
+def marks_dates(encoder: TableEncoder) -> np.ndarray:
+    """Return a mask over the outputs: those of columns of dates."""
+    return np.asarray(_field_by_output(encoder, "kind", "", for_wide="") == "date")
+
+
+def marks_missing_flags(encoder: TableEncoder) -> np.ndarray:
+    """Return a mask over the outputs: those that are 1 where their column is empty."""
+    return np.array([suffix == "_missing" for *_, suffix in _outputs(encoder)])
+
+
+def _field_by_output(encoder: TableEncoder, name: str, default: Any, for_wide: Any) -> np.ndarray:
+    n_wide = 0 if encoder.wide_ is None else len(encoder.wide_["positions"])
+    values = [column.get(name, default) for column in encoder.columns_]
+    values = np.repeat(values, list(map(count_outputs, encoder.columns_))).tolist()
+    return np.array([for_wide] * n_wide + values or [default])
+
+
+def describe_rows(encoder: TableEncoder, output: int, threshold: float, above: bool) -> str:
+    """Describe the rows whose `output` is above `threshold`, or else at most that, in their units.
+
+    The output is a score, a level or a flag of a table that is not wide.
+    """
+    for column in encoder.columns_:
+        if output < (n_outputs := count_outputs(column)):
+            break
+        output -= n_outputs
+    return describe_split(column, output, threshold, above)
+
+
+def _outputs(encoder: TableEncoder) -> list[tuple[int, str, str]]:
+    """Return each output's input position, role, and the suffix of its name."""
+    wide = [] if encoder.wide_ is None else encoder.wide_["positions"].tolist()
+    outputs = [(position, "score", "") for position in wide]
+    outputs += [(c["position"], *output) for c in encoder.columns_ for output in list_outputs(c)]
+    return outputs or [(0, "score", "_constant")]

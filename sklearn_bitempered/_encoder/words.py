@@ -1,0 +1,185 @@
+"""Encode free text as the tf-idf of its terms. Dense output has the main components of that."""
+
+import re
+import unicodedata
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from functools import cache
+from itertools import count, pairwise
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.decomposition import TruncatedSVD
+
+from .._utils.data.blocks import SMALL_SAMPLE, sample_rows
+from .cells import Text, finder, stored_name
+from .levels import MAX_LEVELS
+
+# A column has words if this share of its rows are phrases and no frequent level.
+MIN_PHRASE_SHARE = 0.1
+# The norm of a cell's tf-idf vector. At 1, like a numeric column, the penalty would suppress it.
+TEXT_SCALE = 2.0
+# A longer cell than a long book is refused, and a longer run of letters is no word.
+MAX_CHARACTERS, MAX_WORD_LENGTH = 1_000_000, 40
+# A vocabulary comes from a sample of about so many characters, and keeps the commonest terms.
+SAMPLE_CHARACTERS, MAX_TERMS = 10**7, 30_000
+# Dense output reduces the commonest words, without their pairs and pieces, to so many components.
+MAX_DENSE_WORDS, N_COMPONENTS = 10_000, 30
+# Pieces are character n-grams, which match typos and inflections. A column too large for the
+# sample gets none, as it has enough words.
+PIECE_LENGTHS = (3, 4)
+# Thai, Lao, Myanmar, Khmer, kana and Han put no spaces between words, so each letter counts as one.
+UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff"
+ASCII_WORD = re.compile(r"[a-z0-9]+|\S")
+
+# "kind" (of terms), "columns" (a term or its pseudonym, to its index), "idf" (by index), "length"
+# (a row's norm), and for dense output "axes" of shape (n_terms, n_components)
+Vocabulary = dict[str, Any]
+Splitter = Callable[[str], list[str]]
+ColumnOf = Callable[[str], int | None]
+
+
+@cache
+def _word_pattern() -> re.Pattern[str]:
+    r"""Match a word or a sign. `\w` alone would cut words at the vowel marks of Indic scripts."""
+    marks = "".join(c for c in map(chr, range(0x2000)) if unicodedata.category(c)[0] == "M")
+    return re.compile(rf"(?:[^\W_{UNSPACED}]+[{marks}]*)+|\S[{marks}]*")
+
+
+def _normalise(cell: str) -> str:
+    return unicodedata.normalize("NFKC", cell).casefold()
+
+
+def list_words(cell: str) -> list[str]:
+    pattern = ASCII_WORD if cell.isascii() else _word_pattern()  # the same, but faster
+    return [word for word in pattern.findall(_normalise(cell)) if len(word) <= MAX_WORD_LENGTH]
+
+
+def list_terms(cell: str) -> list[str]:
+    """Return a cell's words and pairs of words, as a vocabulary spells them."""
+    words = list_words(cell)
+    return words + list(map(" ".join, pairwise(words)))
+
+
+def _list_pieces(chunk: str) -> list[str]:
+    padded = f" {chunk} "
+    return [padded[i : i + n] for n in PIECE_LENGTHS for i in range(len(padded) - n + 1)]
+
+
+# How the dense output that two releases stored splits a cell. It takes the counts as they are.
+PLAIN_SPLITTERS: dict[str, Splitter] = {
+    "0.2.0": lambda cell: re.findall(r"\w\w+", cell.lower()),
+    "0.3.0": lambda cell: re.findall(r"\w\w+", unicodedata.normalize("NFC", cell).lower()),
+}
+SPLITTERS = PLAIN_SPLITTERS | {
+    "words": list_terms,
+    "single words": list_words,
+    "pieces": lambda cell: _normalise(cell).split(),
+}
+
+
+def _is_phrase(cell: str) -> bool:
+    """Tell several words or listed items from one word or code, such as "C-1042"."""
+    words = list_words(cell[:SMALL_SAMPLE])
+    n_words = sum(word.isalpha() or not word[-1].isascii() for word in words)
+    return n_words > 1 or bool(re.search(r"\w\W*[\s,;|/+]\W*\w", cell[:SMALL_SAMPLE]))
+
+
+def refuse_long_cells(name: str, cells: np.ndarray) -> None:
+    if (longest := max(map(len, cells))) > MAX_CHARACTERS:
+        raise ValueError(
+            f"Column {name!r} has a cell of {longest:,} characters, and the limit is "
+            f"{MAX_CHARACTERS:,}. Shorten or split such texts, or drop the column."
+        )
+
+
+def fit_words(text: Text, is_rare: np.ndarray, *, is_sparse: bool) -> list[Vocabulary]:
+    """Return a column's vocabularies. `is_rare` marks the cells that are no frequent level."""
+    rare, cells = text.cells[is_rare], text.cells[text.cells != ""]
+    phrases = [_is_phrase(cell) for cell in rare[sample_rows(len(rare), SMALL_SAMPLE)]]
+    enough = min(MIN_PHRASE_SHARE * (text.counts @ (text.cells != "")), MAX_LEVELS)
+    if not phrases or np.mean(phrases) * len(rare) <= enough:
+        return []
+    # The more often the cells repeat, as titles do, the less their words add to the levels.
+    length = float(TEXT_SCALE * np.sqrt(len(rare) / (text.counts @ is_rare)))
+    n_sampled = max(2 * MAX_LEVELS, len(cells) * SAMPLE_CHARACTERS // sum(map(len, cells)))
+    if not is_sparse:
+        return _fit_components(cells[sample_rows(len(cells), min(n_sampled, MAX_DENSE_WORDS))])
+    texts = cells[sample_rows(len(cells), n_sampled)]
+    found = _fit_vocabulary(texts, "words", 2, MAX_TERMS)[0]
+    if found and len(texts) == len(cells):
+        found += _fit_vocabulary(texts, "pieces", 3, MAX_TERMS)[0]
+    return [vocabulary | {"length": length / len(found) ** 0.5} for vocabulary in found]
+
+
+def _fit_vocabulary(
+    texts: np.ndarray, kind: str, min_texts: int, max_terms: int
+) -> tuple[list[Vocabulary], Any]:
+    """Return any vocabulary of the terms that some texts share and others lack, and its counts."""
+    seen: dict[str, int] = defaultdict(count().__next__)
+    counts = _count_terms(texts, kind, seen.__getitem__)
+    n_texts = np.bincount(counts.indices).tolist()
+    terms = list(seen)
+    shared = [j for j, n in enumerate(n_texts) if min_texts <= n < len(texts)]
+    kept = sorted(sorted(shared, key=terms.__getitem__), key=n_texts.__getitem__, reverse=True)
+    kept = kept[:max_terms]
+    columns = {stored_name(terms[j], n_texts[j]): column for column, j in enumerate(kept)}
+    idf = 1 + np.log((1 + len(texts)) / (1 + np.array(n_texts)[kept]))
+    vocabulary = {"kind": kind, "columns": columns, "idf": idf, "length": 1.0}
+    return [vocabulary] if kept else [], counts[:, kept]
+
+
+def _fit_components(texts: np.ndarray) -> list[Vocabulary]:
+    found, counts = _fit_vocabulary(texts, "single words", 2, MAX_DENSE_WORDS)
+    if not found:
+        return []
+    tfidf = _weigh(counts, found[0])
+    if tfidf.shape[1] > N_COMPONENTS:
+        svd = TruncatedSVD(min(N_COMPONENTS, len(texts) - 1), random_state=0)
+        axes = svd.set_output(transform="default").fit(tfidf).components_.T
+    else:
+        axes = np.eye(tfidf.shape[1], dtype=np.float32)
+    spread = float(np.sqrt((tfidf @ axes).var(axis=0).sum())) or 1.0
+    return [found[0] | {"axes": np.ascontiguousarray(axes * (TEXT_SCALE / spread))}]
+
+
+def encode_words(cells: np.ndarray, vocabulary: Vocabulary) -> Any:
+    """Return a row for each cell: its tf-idf as CSR, or with "axes" an array of its components."""
+    texts = (cell[: vocabulary.get("max_characters")] for cell in cells)  # 0.3.0 stored a limit
+    column_of = finder(vocabulary["columns"])
+    counts = _count_terms(texts, vocabulary["kind"], column_of, len(vocabulary["idf"]))
+    tfidf = _weigh(counts, vocabulary)
+    return tfidf @ vocabulary["axes"] if "axes" in vocabulary else tfidf
+
+
+def _weigh(counts: Any, vocabulary: Vocabulary) -> Any:
+    """Turn the counts into tf-idf, in place."""
+    values = counts.data if vocabulary["kind"] in PLAIN_SPLITTERS else 1 + np.log(counts.data)
+    values = values * vocabulary["idf"][counts.indices]
+    rows = np.repeat(np.arange(counts.shape[0]), np.diff(counts.indptr))
+    counts.data[:] = values * vocabulary["length"] / np.sqrt(np.bincount(rows, values**2))[rows]
+    return counts
+
+
+def _count_terms(texts: Iterable[str], kind: str, column_of: ColumnOf, width: int = 1) -> Any:
+    """Return each text's counts as a CSR array. A term whose column is None is skipped."""
+    if kind != "pieces":
+        return _count(texts, SPLITTERS[kind], column_of, width)
+    chunks: dict[str, int] = defaultdict(count().__next__)  # so that each is cut up only once
+    by_chunk = _count(texts, SPLITTERS[kind], chunks.__getitem__, 1)
+    return by_chunk @ _count(chunks or [""], _list_pieces, column_of, width)
+
+
+def _count(texts: Iterable[str], split: Splitter, column_of: ColumnOf, width: int) -> Any:
+    """CountVectorizer gives the same counts, but takes 1.7 times as long."""
+    columns: list[int] = []
+    ends = [0]
+    for text in texts:
+        columns += [column for column in map(column_of, split(text)) if column is not None]
+        ends.append(len(columns))
+    indices = np.array(columns, np.int32)
+    arrays = np.ones(len(indices), np.float32), indices, np.array(ends, np.int32)
+    counts = sparse.csr_array(arrays, (len(ends) - 1, max(width, indices.max(initial=0) + 1)))
+    counts.sum_duplicates()
+    return counts

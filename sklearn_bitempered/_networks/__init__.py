@@ -1,1 +1,0 @@
-"""Linear models and MLPs: plain functions on checked rows."""

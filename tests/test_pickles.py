@@ -1,6 +1,7 @@
 """What a released version stored must open whole. Add a file for a release; never remake one."""
 
 import pickle
+import re
 from importlib.metadata import version
 from io import BytesIO
 from itertools import product
@@ -18,7 +19,14 @@ from sklearn.base import clone
 from sklearn.dummy import DummyClassifier
 from sklearn.pipeline import make_pipeline
 
-from sklearn_bitempered import BiTemperedClassifier, TableEncoder, audit_labels
+from sklearn_bitempered import (
+    BiTemperedClassifier,
+    LabelAuditDisplay,
+    NoiseCalibratedClassifier,
+    TableEncoder,
+    TemperatureSearchDisplay,
+    audit_labels,
+)
 from sklearn_bitempered._utils.stored import FORMAT
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
@@ -381,3 +389,25 @@ def test_a_stored_search_that_weighted_classes_by_itself_can_be_fitted(release):
     for search in searches:
         assert search.class_weight is search.estimators_[0].validation_loss_curve_ is None
         assert clone(search).fit(stored["X"], stored["y"]).estimators_[0].class_weight is None
+
+
+def test_new_files_name_only_the_package(stored):
+    X, y = stored["X"], stored["y"]
+    displays = LabelAuditDisplay(stored["audit"]), TemperatureSearchDisplay([1], [1], [[0.5]])
+    model = NoiseCalibratedClassifier(random_state=0).fit(X, y)
+    written = pickle.dumps([stored, displays, model, model.audit_])
+    assert set(re.findall(rb"sklearn_bitempered[\w.]*", written)) == {b"sklearn_bitempered"}
+
+
+def test_what_0_4_0_stored_with_skops_opens():
+    skops, file = pytest.importorskip("skops.io"), FOLDER / "0.4.0.skops"
+    stored = skops.load(file, trusted=skops.get_untrusted_types(file=file))
+    X = stored["X"]
+    for model, proba in zip(stored["models"], stored["proba"], strict=True):
+        assert_allclose(model.predict_proba(X), proba, atol=1e-10)
+    assert_allclose(stored["encoder"].transform(X), stored["encoded"], atol=1e-6)
+    assert stored["audit"].update(stored["truth"]).noise_rate == pytest.approx(0.1)
+    assert [type(each) for each in stored["displays"]] == [
+        LabelAuditDisplay,
+        TemperatureSearchDisplay,
+    ]

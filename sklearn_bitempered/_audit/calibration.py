@@ -11,7 +11,7 @@ from sklearn.utils.metadata_routing import MetadataRouter
 from sklearn.utils.validation import check_is_fitted
 
 from .._utils.state import all_or_nothing, store
-from .._utils.stored import State, Versioned
+from .._utils.stored import State, Versioned, public
 from .._utils.validation.index import refuse_other_orders
 from .._utils.validation.label_matching import match_labels
 from .._utils.validation.labels import check_labels, kind_of
@@ -27,6 +27,7 @@ from .noise.model import NoiseModel
 from .review.new_classes import with_columns
 
 
+@public
 class NoiseCalibratedClassifier(Versioned, ClassifierMixin, BaseEstimator):
     """A classifier whose probabilities are those of the true class, not of the noisy label.
 

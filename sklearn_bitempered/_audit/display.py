@@ -5,11 +5,12 @@ from typing import Any, Self
 import numpy as np
 
 from .._utils.plotting import MAX_ANNOTATED, draw_heat_map, import_pyplot
-from .._utils.stored import Versioned
+from .._utils.stored import Versioned, public
 from .label_audit import LabelAudit
 from .review.verdict import has_verdict
 
 
+@public
 class LabelAuditDisplay(Versioned):
     """A picture of an audit: the transition matrix, and how doubtful the rows are.
 

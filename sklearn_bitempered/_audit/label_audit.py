@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .._utils.stored import State, Versioned
+from .._utils.stored import State, Versioned, public
 from .._utils.validation.index import as_column
 from .._utils.validation.parameters import check_choice, check_count, check_within
 from .migrations import AUDIT_STEPS
@@ -34,6 +34,7 @@ from .validation.predictions import check_predictions
 SUSPECT_THRESHOLD = 0.25
 
 
+@public
 @dataclass(frozen=True, eq=False, repr=False)
 class LabelAudit(Versioned):
     """The result of :func:`audit_labels`. Printing it gives a summary.

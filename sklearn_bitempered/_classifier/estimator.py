@@ -17,7 +17,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from .._utils.data.dataset import Dataset, check_dataset, check_holdout, check_tagged_dataset
 from .._utils.state import all_or_nothing, store
-from .._utils.stored import Versioned
+from .._utils.stored import Versioned, public
 from .._utils.validation.features import check_features, check_finite_array
 from .._utils.validation.labels import check_classes, check_labels, name_some
 from .._utils.validation.parameters import (
@@ -51,6 +51,7 @@ def _has_minibatch_solver(estimator: BiTemperedClassifier) -> bool:
     return True
 
 
+@public
 class BiTemperedClassifier(Versioned, CallbackSupportMixin, ClassifierMixin, BaseEstimator):
     """A linear or MLP classifier that withstands wrong labels.
 

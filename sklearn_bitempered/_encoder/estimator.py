@@ -8,7 +8,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from .._utils.state import store
-from .._utils.stored import Versioned
+from .._utils.stored import Versioned, public
 from .._utils.validation.parameters import check_choice
 from . import frames
 from .cells import printable
@@ -18,6 +18,7 @@ from .migrations import ENCODER_STEPS
 from .outputs import count_outputs, describe_split, list_outputs
 
 
+@public
 class TableEncoder(Versioned, TransformerMixin, BaseEstimator):
     """Turn a raw table into a float32 matrix for linear models and networks.
 

@@ -5,13 +5,20 @@ steps, and a step up to format 4 leaves alone what is already there.
 """
 
 from collections.abc import Callable, Sequence
-from typing import Any, ClassVar
+from typing import Any, ClassVar, TypeVar
 
 FORMAT = 5
 
 State = dict[str, Any]
 # In order: the format that a step leads to, and the step, which changes the state in place.
 Steps = Sequence[tuple[int, Callable[[State], None]]]
+Class = TypeVar("Class", bound=type)
+
+
+def public(cls: Class) -> Class:
+    """Make stored files name the class by the package alone, so that its own file may move."""
+    cls.__module__ = __name__.partition(".")[0]
+    return cls
 
 
 class Versioned:

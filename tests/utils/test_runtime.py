@@ -98,7 +98,7 @@ def run(script, **environment):
 
 SMALL_KERNEL = """
 import numpy as np
-from sklearn_bitempered._networks.activations import RELU, activate
+from sklearn_bitempered._classifier.activations import RELU, activate
 values = np.array([[1.0, -5.0]])
 activate(values, np.ones(2), RELU)
 print(values.tolist())
@@ -142,6 +142,15 @@ def test_import_leaves_the_extras_alone():
     extras = {"torch", "dask", "matplotlib", "skrub"}
     script = f"import sys; from sklearn_bitempered import *; print({extras} & {{*sys.modules}})"
     assert run(script) == "set()\n"
+
+
+def test_a_linear_fit_loads_neither_the_encoder_nor_the_audit():
+    script = """
+import sys, sklearn_bitempered as bt
+bt.BiTemperedClassifier().fit([[0.0], [1.0]] * 9, [0, 1] * 9).predict([[0.0]])
+print(*{name.split(".")[1] for name in sys.modules if name.startswith("sklearn_bitempered.")})
+"""
+    assert set(run(script).split()) == {"_classifier", "_loss", "_utils"}
 
 
 @posix_only

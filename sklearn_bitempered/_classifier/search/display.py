@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.pipeline import Pipeline
 
 from ..._utils.plotting import draw_heat_map, import_pyplot
-from ..._utils.stored import Versioned
+from ..._utils.stored import Versioned, public
 from ..migrations import DISPLAY_STEPS
 
 # The colours of a search span at least so many standard deviations, or chance would fill them.
@@ -16,6 +16,7 @@ LOGISTIC = 1.0, 1.0
 Pair = tuple[float, float]
 
 
+@public
 class TemperatureSearchDisplay(Versioned):
     """A picture of a search: the score at each pair of temperatures.
 

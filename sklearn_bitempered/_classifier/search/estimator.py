@@ -19,7 +19,7 @@ from ..._utils.data.dataset import Dataset, check_dataset
 from ..._utils.data.folds import make_folds
 from ..._utils.progress import Progress
 from ..._utils.state import all_or_nothing, store
-from ..._utils.stored import Versioned
+from ..._utils.stored import Versioned, public
 from ..._utils.validation.features import check_features
 from ..._utils.validation.labels import check_groups
 from ..._utils.validation.parameters import (
@@ -51,6 +51,7 @@ def _is_linear(search: BiTemperedClassifierCV) -> bool:
     return not check_hidden_layer_sizes(search.hidden_layer_sizes)
 
 
+@public
 class BiTemperedClassifierCV(Versioned, ClassifierMixin, BaseEstimator):
     """A :class:`BiTemperedClassifier` that chooses `t1`, `t2` and `alpha` from noisy labels.
 

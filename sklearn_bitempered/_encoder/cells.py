@@ -10,6 +10,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from .._utils.tables import as_text
+
 # In characters. No number or date is longer, and a longer level is matched by its hash.
 LONG_CELL = 100
 # A column keeps its kind if at most the first share of its rows, or the second of its distinct
@@ -75,19 +77,6 @@ def read_text(column: Any, *, is_literal: bool = False) -> Text:
         distinct = np.asarray(distinct.astype(object))
     cells = np.array([*(str(cell).strip() for cell in distinct), ""], dtype=object)
     return Text(cells, codes % len(cells))
-
-
-def as_text(cell: Any) -> str:
-    """Spell any sequence as a CSV file spells a list. Parquet turns lists into arrays."""
-    if not isinstance(cell, list | tuple | set | frozenset | np.ndarray):
-        return str(cell)
-    items = sorted(cell, key=str) if isinstance(cell, set | frozenset) else cell
-    return str([item.item() if isinstance(item, np.generic) else item for item in items])
-
-
-def printable(name: Any) -> str:
-    """Spell out surrogate escapes, which can neither be printed nor name a frame's column."""
-    return str(name).encode(errors="backslashreplace").decode()
 
 
 def parse_number(cell: str) -> float:

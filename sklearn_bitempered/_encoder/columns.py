@@ -7,9 +7,9 @@ import pandas as pd
 from scipy import sparse
 
 from .._utils.data.blocks import SMALL_SAMPLE, sample_rows
+from .._utils.tables import NUMBER_KINDS, get_column, name_at, take
 from . import dates, levels, numbers, words
 from .cells import Reading, Text
-from .frames import NUMBER_KINDS, get_column, name_at, take
 from .kinds import PLAIN_NUMBER, find_kind, read_values
 from .outputs import count_outputs
 from .vectors import mark_missing_vectors, read_vectors

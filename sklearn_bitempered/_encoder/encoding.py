@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
+from .._utils.tables import NUMBER_KINDS, get_column, name_at, take
 from .cells import MISSING_SPELLINGS, Reading, read_text
 from .columns import Columns, Wide, check_size, read_matrix, select
-from .frames import NUMBER_KINDS, get_column, name_at, take
 from .kinds import PLAIN_NUMBER, read_values, warn_if_unread
 from .levels import find_levels, warn_if_unknown
 from .numbers import calendar_part, encode_number

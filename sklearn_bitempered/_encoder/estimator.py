@@ -7,15 +7,15 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
+from .._utils import tables
 from .._utils.state import store
 from .._utils.stored import Versioned, public
+from .._utils.tables import printable
 from .._utils.validation.parameters import check_choice
-from . import frames
-from .cells import printable
 from .columns import Columns, Wide, fit_table
 from .encoding import encode_table
 from .migrations import ENCODER_STEPS
-from .outputs import count_outputs, describe_split, list_outputs
+from .outputs import Outputs, count_outputs, describe_split, pair_outputs, tabulate_outputs
 
 
 @public
@@ -109,10 +109,10 @@ class TableEncoder(Versioned, TransformerMixin, BaseEstimator):
             columns.
         """
         check_is_fitted(self)
-        table, labels = frames.as_table(X)
+        table, labels = tables.as_table(X)
         if labels is not None and self.column_names_ is not None:
             were_strings = hasattr(self, "feature_names_in_")
-            table = frames.select_named(table, labels, self.column_names_, were_strings)
+            table = tables.select_named(table, labels, self.column_names_, were_strings)
         if table.shape[1] != self.n_features_in_:
             raise ValueError(
                 f"X has {table.shape[1]} features, but TableEncoder is expecting "
@@ -136,7 +136,7 @@ class TableEncoder(Versioned, TransformerMixin, BaseEstimator):
             The names, in the order of the output.
         """
         check_is_fitted(self)
-        names = self.column_names_ or frames.column_names(range(self.n_features_in_))
+        names = self.column_names_ or tables.column_names(range(self.n_features_in_))
         if input_features is not None:
             given = list(input_features)
             if given != list(getattr(self, "feature_names_in_", given)):
@@ -145,9 +145,12 @@ class TableEncoder(Versioned, TransformerMixin, BaseEstimator):
                 raise ValueError(
                     f"input_features should have length equal to the {len(names)} input columns."
                 )
-            names = frames.column_names(given)
-        outputs = [printable(names[position] + suffix) for position, _, suffix in _outputs(self)]
-        return np.array(frames.make_unique(outputs), dtype=object)
+            names = tables.column_names(given)
+        outputs = [
+            printable(names[column["position"]] + output.suffix)
+            for column, output in pair_outputs(self.columns_, self.wide_)
+        ]
+        return np.array(tables.make_unique(outputs), dtype=object)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -161,62 +164,21 @@ def fit_encoder(encoder: TableEncoder, X: Any, *, keep_empty: bool, may_refuse: 
 
     Without `may_refuse`, an ambiguous column is a category.
     """
-    table, labels = frames.as_table(X)
-    names = None if labels is None else frames.column_names(labels)
+    table, labels = tables.as_table(X)
+    names = None if labels is None else tables.column_names(labels)
     is_sparse = bool(check_choice(encoder.sparse_output, "sparse_output", (True, False)))
     columns, wide = fit_table(
         table, names, is_sparse=is_sparse, keep_empty=keep_empty, may_refuse=may_refuse
     )
     encoder.columns_, encoder.wide_, encoder.column_names_ = columns, wide, names
-    strings = np.array(labels, dtype=object) if frames.are_strings(labels) else None
+    strings = np.array(labels, dtype=object) if tables.are_strings(labels) else None
     seen = {"n_features_in_": table.shape[1], "feature_names_in_": strings}
     store(encoder, seen | {"_is_sparse": is_sparse})
 
 
-def describe_outputs(encoder: TableEncoder) -> tuple[np.ndarray, np.ndarray]:
-    """Return each output's input column by name, and its role; both of shape (n_outputs,).
-
-    A role is "score", "step", "missing", "vector", "category", "word", or "text" for a component.
-    """
-    positions, roles, _ = zip(*_outputs(encoder), strict=True)
-    names = {position: frames.name_at(encoder.column_names_, position) for position in positions}
-    return np.array([names[position] for position in positions], object), np.array(roles)
-
-
-def list_words(encoder: TableEncoder) -> np.ndarray:
-    """Return each output's word or pair of words, and "" for any other; shape (n_outputs,)."""
-    words = [suffix[1:] * suffix.startswith(":") for *_, suffix in _outputs(encoder)]
-    return np.array(words, object)
-
-
-def measured_scales(encoder: TableEncoder) -> np.ndarray:
-    """Return each output's input column's spread in its own units, or NaN for text.
-
-    The columns of a wide table are scored as one, and all get 0.
-    """
-    return _field_by_output(encoder, "scale", np.nan, for_wide=0.0)
-
-
-def marks_serial_numbers(encoder: TableEncoder) -> np.ndarray:
-    """Return a mask over the outputs: those of columns that look like row numbers."""
-    return _field_by_output(encoder, "is_serial", False, for_wide=False).astype(bool)
-
-
-def marks_dates(encoder: TableEncoder) -> np.ndarray:
-    """Return a mask over the outputs: those of columns of dates."""
-    return np.asarray(_field_by_output(encoder, "kind", "", for_wide="") == "date")
-
-
-def marks_missing_flags(encoder: TableEncoder) -> np.ndarray:
-    """Return a mask over the outputs: those that are 1 where their column is empty."""
-    return np.array([suffix == "_missing" for *_, suffix in _outputs(encoder)])
-
-
-def _field_by_output(encoder: TableEncoder, name: str, default: Any, for_wide: Any) -> np.ndarray:
-    n_wide = 0 if encoder.wide_ is None else len(encoder.wide_["positions"])
-    values = [column.get(name, default) for column in encoder.columns_]
-    values = np.repeat(values, list(map(count_outputs, encoder.columns_))).tolist()
-    return np.array([for_wide] * n_wide + values or [default])
+def describe_outputs(encoder: TableEncoder) -> Outputs:
+    """Return the table of what each output column means."""
+    return tabulate_outputs(encoder.columns_, encoder.wide_, encoder.column_names_)
 
 
 def describe_rows(encoder: TableEncoder, output: int, threshold: float, above: bool) -> str:
@@ -229,11 +191,3 @@ def describe_rows(encoder: TableEncoder, output: int, threshold: float, above: b
             break
         output -= n_outputs
     return describe_split(column, output, threshold, above)
-
-
-def _outputs(encoder: TableEncoder) -> list[tuple[int, str, str]]:
-    """Return each output's input position, role, and the suffix of its name."""
-    wide = [] if encoder.wide_ is None else encoder.wide_["positions"].tolist()
-    outputs = [(position, "score", "") for position in wide]
-    outputs += [(c["position"], *output) for c in encoder.columns_ for output in list_outputs(c)]
-    return outputs or [(0, "score", "_constant")]

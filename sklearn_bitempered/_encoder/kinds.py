@@ -9,6 +9,10 @@ import numpy as np
 import pandas as pd
 
 from .._utils.data.blocks import SMALL_SAMPLE, sample_rows
+from .._utils.tables import (
+    NUMBER_KINDS,
+    NUMBER_OBJECTS,
+)
 from .._utils.validation.label_matching import BOOLEANS
 from .._utils.warning_classes import ColumnWarning, warn
 from . import amounts, dates
@@ -24,9 +28,8 @@ from .cells import (
     pseudonym,
     read_text,
 )
-from .frames import NUMBER_KINDS, NUMBER_OBJECTS
 from .numbers import without_infinities
-from .vectors import as_vector, find_size
+from .vectors import as_vector, find_size, mark_missing_vectors, read_vectors
 
 # A few cells tell most kinds. One may not: "May" is both a month's full and its short name.
 FEW_CELLS = 20
@@ -174,3 +177,13 @@ def warn_if_unread(column: Any, values: np.ndarray, reading: Reading) -> None:
                 "are not, write them as in fit."
             )
         )
+
+
+def mark_missing(cells: Any, reading: Reading) -> np.ndarray:
+    """Return a mask of the cells that are blank, or cannot be read as in fit."""
+    if reading["kind"] == "vector":
+        return mark_missing_vectors(read_vectors(cells, reading))
+    if reading["kind"] != "category":
+        return np.isnan(read_values(cells, reading))
+    texts, codes = read_text(cells).without()
+    return np.asarray(texts == "")[codes]

@@ -131,3 +131,9 @@ def warn_if_unknown(cells: np.ndarray, fitted: Reading) -> None:
 
 def _is_word(cell: str) -> bool:
     return bool(np.isnan(parse_number(cell))) and cell.lower() not in BOOLEANS
+
+
+def pick_frequent(counts: np.ndarray, n_rows: int) -> np.ndarray:
+    """Return the positions of the levels that suit a dense model, by their numbers of rows."""
+    commonest = np.argsort(-counts, kind="stable")[:MAX_LEVELS]
+    return commonest[counts[commonest] >= max(min(MIN_ROWS, n_rows / 10), MIN_SHARE * n_rows)]

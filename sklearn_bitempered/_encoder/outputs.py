@@ -1,31 +1,88 @@
-"""Name the output columns, and put a threshold on one into the user's own units."""
+"""Name and describe the output columns, and put a threshold on one into the user's own units."""
 
 import calendar
 import datetime
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from .numbers import SECONDS_A_DAY, value_at
+from .._utils.tables import name_at
+from .numbers import MIN_EMBEDDING, SECONDS_A_DAY, in_embedding, value_at
 
 
-def list_outputs(column: dict[str, Any]) -> list[tuple[str, str]]:
-    """Return the role of each output of a fitted column, and what its name adds to the source's."""
+class Outputs(NamedTuple):
+    """What the output columns mean. Each field has the shape (n_outputs,).
+
+    The roles are "score" and "step" for a number, "missing" for its flag, "vector" for an entry of
+    a vector, "category" for a level, "word" for a term of free text, and "text" for a component of
+    such terms.
+    """
+
+    source: np.ndarray  # the name of the input column
+    role: np.ndarray
+    term: np.ndarray  # the word or pair of words that it counts, or ""
+    scale: np.ndarray  # the input's spread in its own units: NaN for text, and 0 in a wide table
+    marks_missing: np.ndarray  # whether it is 1 where the input is missing
+    is_serial: np.ndarray  # whether the input looks like a row number
+    is_date: np.ndarray
+
+    @property
+    def is_embedded(self) -> np.ndarray:
+        """A mask of the outputs that form an embedding: long vectors, or many numbers alike."""
+        if (is_vector := self.role == "vector").sum() >= MIN_EMBEDDING:
+            return np.asarray(is_vector)
+        return in_embedding(self.scale, self.role == "score")
+
+
+class Output(NamedTuple):
+    role: str
+    suffix: str  # what its name adds to the input column's
+    term: str = ""
+    marks_missing: bool = False
+
+
+def tabulate_outputs(columns: list[dict[str, Any]], wide: Any, names: list[str] | None) -> Outputs:
+    sources, outputs = zip(*pair_outputs(columns, wide), strict=True)
+    return Outputs(
+        source=np.array([name_at(names, each["position"]) for each in sources], object),
+        role=np.array([each.role for each in outputs]),
+        term=np.array([each.term for each in outputs], object),
+        scale=np.array([each.get("scale", np.nan) for each in sources], np.float64),
+        marks_missing=np.array([each.marks_missing for each in outputs]),
+        is_serial=np.array([each.get("is_serial", False) for each in sources], bool),
+        is_date=np.array([each.get("kind") == "date" for each in sources]),
+    )
+
+
+def pair_outputs(columns: list[dict[str, Any]], wide: Any) -> list[tuple[dict[str, Any], Output]]:
+    """Return each output beside the fitted column that gives it. A wide table's come first."""
+    positions, score = [] if wide is None else wide["positions"].tolist(), Output("score", "")
+    pairs = [({"position": position, "scale": 0.0}, score) for position in positions]
+    pairs += [(column, output) for column in columns for output in list_outputs(column)]
+    return pairs or [({"position": 0}, Output("score", "_constant"))]
+
+
+def list_outputs(column: dict[str, Any]) -> list[Output]:
     if column["kind"] == "category":
-        outputs = [("category", f"={level}" if level else "_missing") for level in column["levels"]]
+        outputs = [
+            Output("category", f"={level}" if level else "_missing", marks_missing=not level)
+            for level in column["levels"]
+        ]
         for vocabulary in column["vocabularies"]:
             if "axes" in vocabulary:
-                return outputs + [("text", f"_text{i + 1}") for i in range(_width(vocabulary))]
-            sign = ":" if vocabulary["kind"] == "words" else "~"
-            outputs += [("word", sign + term) for term in vocabulary["columns"]]
+                outputs += [Output("text", f"_text{i + 1}") for i in range(_width(vocabulary))]
+            elif vocabulary["kind"] == "words":
+                outputs += [Output("word", f":{term}", term) for term in vocabulary["columns"]]
+            else:
+                outputs += [Output("word", f"~{piece}") for piece in vocabulary["columns"]]
         return outputs
-    flag = [("missing", "_missing")] if column["has_gaps"] else []
+    flag = [Output("missing", "_missing", marks_missing=True)] if column["has_gaps"] else []
     if column["kind"] == "vector":
-        return [("vector", f"_{i}") for i in range(column["size"])] + flag
+        return [Output("vector", f"_{i}") for i in range(column["size"])] + flag
     part = f"_{column['part']}" if column["part"] else ""
-    score = [("score", part)] if column["scale"] else []
-    steps = [("step", f"{part}_step{i}") for i in range(1, len(column["edges"]))]
+    score = [Output("score", part)] if column["scale"] else []
+    steps = [Output("step", f"{part}_step{i}") for i in range(1, len(column["edges"]))]
     return score + steps + flag
 
 
@@ -45,7 +102,7 @@ def _width(vocabulary: dict[str, Any]) -> int:
 def describe_split(column: dict[str, Any], index: int, threshold: float, above: bool) -> str:
     """Describe the rows on one side of a threshold on a fitted column's output at `index`."""
     name = column["name"]
-    role, _ = list_outputs(column)[index]
+    role = list_outputs(column)[index].role
     if role == "category" and column["levels"][index]:
         return f"{name} {'=' if above else '!='} {column['levels'][index]!r}"
     if role != "score":

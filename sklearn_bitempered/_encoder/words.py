@@ -13,7 +13,7 @@ from scipy import sparse
 from sklearn.decomposition import TruncatedSVD
 
 from .._utils.data.blocks import SMALL_SAMPLE, sample_rows
-from .cells import Text, finder, stored_name
+from .cells import Text, finder, pseudonym, stored_name
 from .levels import MAX_LEVELS
 
 # A column has words if this share of its rows are phrases and no frequent level.
@@ -60,6 +60,11 @@ def list_terms(cell: str) -> list[str]:
     """Return a cell's words and pairs of words, as a vocabulary spells them."""
     words = list_words(cell)
     return words + list(map(" ".join, pairwise(words)))
+
+
+def terms_by_name(cell: str) -> dict[str, str]:
+    """Return a cell's terms, each under both names that a vocabulary may have stored it by."""
+    return {name: term for term in list_terms(cell) for name in (term, pseudonym(term))}
 
 
 def _list_pieces(chunk: str) -> list[str]:

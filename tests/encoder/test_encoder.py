@@ -154,7 +154,7 @@ def test_every_form_of_a_table_gives_the_same_values(table, form):
 def test_dates_give_calendar_parts_and_keep_their_format():
     days = pd.Series(pd.date_range("2021-01-01", periods=90))
     encoder = TableEncoder().fit(one_column(days.dt.strftime("%d/%m/%Y")))
-    scores = encoder.get_feature_names_out()[describe_outputs(encoder)[1] == "score"]
+    scores = encoder.get_feature_names_out()[describe_outputs(encoder).role == "score"]
     assert scores.tolist() == ["a", "a_month", "a_weekday"]
     assert_array_equal(
         encoder.transform(one_column(["01/02/2021"])), encode(one_column(days))[[31]]
@@ -275,12 +275,12 @@ def test_an_output_too_large_is_refused_and_the_fit_is_kept():
 def test_rows_are_described_in_the_users_units(table, output, cell, above, phrase):
     encoder = TableEncoder().fit(table)
     index = encoder.get_feature_names_out().tolist().index(output)
-    row = table[:1].assign(**{describe_outputs(encoder)[0][index]: cell})
+    row = table[:1].assign(**{describe_outputs(encoder).source[index]: cell})
     assert describe_rows(encoder, index, encoder.transform(row)[0, index], above) == phrase
 
 
 def test_outputs_have_sources_and_roles(table):
-    sources, roles = describe_outputs(TableEncoder().fit(table))
+    sources, roles, *_ = describe_outputs(TableEncoder().fit(table))
     assert len(sources) == len(roles) == encode(table).shape[1]
     assert roles[sources == "income"].tolist() == ["score", *["step"] * 8, "missing"]
     assert roles[sources == "branch"].tolist() == ["category"] * 4

@@ -11,7 +11,6 @@ from scipy.sparse import csr_array, hstack
 from sklearn.pipeline import Pipeline
 
 from ..._classifier.estimator import BiTemperedClassifier
-from ..._encoder.estimator import list_words
 from ..._utils.data.blocks import blocks, row_width
 from ..noise.log_odds import rivals
 from ..review.reasons import Reasons
@@ -105,9 +104,9 @@ def _group_outputs(table: EncodedTable) -> tuple[pd.DataFrame, csr_array]:
 
     The whole cells come first. Free text counts by its words, as their pieces tell a reader little.
     """
-    words = list_words(table.encoder)
-    outputs = pd.DataFrame({"column": table.sources, "word": words}, dtype=object)
-    is_free_text = outputs.column.isin(set(table.sources[words != ""])).to_numpy()
+    words = table.outputs.term
+    outputs = pd.DataFrame({"column": table.outputs.source, "word": words}, dtype=object)
+    is_free_text = outputs.column.isin(set(table.outputs.source[words != ""])).to_numpy()
     outputs = pd.concat([outputs[~is_free_text], outputs[words != ""]])
     is_first = ~outputs.duplicated().to_numpy()  # a column's outputs are adjacent
     places = outputs.index.to_numpy(np.int32), np.cumsum(is_first, dtype=np.int32) - 1

@@ -9,11 +9,12 @@ from pandas.util import hash_array
 from scipy.sparse import issparse
 from scipy.special import bdtrc
 
-from ..._encoder.cells import Reading, read_text
-from ..._encoder.frames import are_strings, as_table, column_names, get_column, name_at, take
-from ..._encoder.kinds import read_values
-from ..._encoder.vectors import mark_missing_vectors, read_vectors
+from ..._encoder import (
+    Reading,
+    mark_missing,
+)
 from ..._utils.data.blocks import SMALL_SAMPLE, sample_rows
+from ..._utils.tables import are_strings, as_table, column_names, get_column, name_at, take
 from ..._utils.validation.labels import name_some
 from ..review.record import Record
 from ..validation.slips import LEVEL
@@ -62,28 +63,18 @@ def digest_input(record: Record, table: EncodedTable | None) -> np.ndarray:
     return digests
 
 
-def _mark_missing(cells: Any, reading: Reading) -> np.ndarray:
-    """Return a mask of the cells that are blank, or cannot be read as in fit."""
-    if reading["kind"] == "vector":
-        return mark_missing_vectors(read_vectors(cells, reading))
-    if reading["kind"] != "category":
-        return np.isnan(read_values(cells, reading))
-    texts, codes = read_text(cells).without()
-    return np.asarray(texts == "")[codes]
-
-
 def find_full_columns(X: Any, table: EncodedTable, *, is_default: bool) -> list[Reading]:
     """Return the columns of `X` that the members may use, and that have hardly a missing value."""
     if issparse(X):
         return []
     sample = take(as_table(X)[0], table.counted[sample_rows(len(table.counted), SMALL_SAMPLE)])
-    used = set(table.sources[table.is_used])
+    used = set(table.outputs.source[table.is_used])
     full = []
     for position, fitted in {each["position"]: each for each in table.encoder.columns_}.items():
         if not is_default or fitted["kind"] == "category":  # an estimator reads cells its own way
             fitted = {"name": fitted["name"], "position": position, "kind": "category"}
         is_used = fitted["name"] in used
-        if is_used and _mark_missing(get_column(sample, position), fitted).mean() <= FULL_SHARE:
+        if is_used and mark_missing(get_column(sample, position), fitted).mean() <= FULL_SHARE:
             full.append(fitted)
     return full
 
@@ -102,7 +93,7 @@ def refuse_emptied_columns(X: Any, columns: list[Reading]) -> None:
     for column in columns:
         position = positions.get(column["name"], table.shape[1] if is_named else column["position"])
         if position < table.shape[1]:
-            n_missing = _mark_missing(get_column(sample, position), column).sum()
+            n_missing = mark_missing(get_column(sample, position), column).sum()
             if n_missing > max(MAX_MISSING, MAX_MISSING_SHARE * len(sample)):
                 emptied.append(column["name"])
     if emptied:

@@ -10,7 +10,6 @@ import numpy as np
 import pandas as pd
 from scipy.cluster.hierarchy import DisjointSet
 
-from ..._encoder.estimator import marks_serial_numbers
 from ..._utils.data.blocks import SMALL_SAMPLE, blocks, row_width, sample_rows
 from ..._utils.data.dataset import Dataset
 from ..._utils.data.folds import Fold
@@ -70,7 +69,7 @@ def fingerprints(table: EncodedTable) -> np.ndarray:
 
 def _is_compared(table: EncodedTable) -> np.ndarray:
     """Return a mask over the outputs. Row numbers differ even between copies."""
-    return ~marks_serial_numbers(table.encoder) & (table.roles != "step")
+    return ~table.outputs.is_serial & (table.outputs.role != "step")
 
 
 def _twins_are_unlikely(table: EncodedTable, distinct: np.ndarray) -> bool:
@@ -84,7 +83,7 @@ def _twins_are_unlikely(table: EncodedTable, distinct: np.ndarray) -> bool:
     counts = pd.DataFrame({"output": cells.col, "value": cells.data}).value_counts()
     outputs = counts.index.get_level_values("output")
     shares = counts.to_numpy() / len(sample)
-    is_lone_level = (table.roles[outputs] == "category") & (counts.to_numpy() == 1)
+    is_lone_level = (table.outputs.role[outputs] == "category") & (counts.to_numpy() == 1)
     entropy = -(shares * np.log(shares))[_is_compared(table)[outputs] & ~is_lone_level].sum()
     return bool(entropy > np.log(2 * len(distinct)))
 

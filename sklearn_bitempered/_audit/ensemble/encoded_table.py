@@ -11,10 +11,10 @@ from scipy.sparse import csr_array, issparse
 from sklearn.utils import _safe_indexing
 from sklearn.utils.extmath import randomized_svd
 
-from ..._encoder.estimator import TableEncoder, describe_outputs, fit_encoder
-from ..._encoder.frames import as_table
+from ..._encoder import Outputs, TableEncoder, describe_outputs, fit_encoder
 from ..._utils.data.blocks import LARGE_SAMPLE, sample_rows
 from ..._utils.data.dataset import Dataset
+from ..._utils.tables import as_table
 from ..._utils.warning_classes import without_advice
 from .cross_fit import is_pairwise
 
@@ -27,8 +27,7 @@ DENSE_SHARE = 0.1
 class EncodedTable(NamedTuple):
     encoder: TableEncoder
     X: Any  # CSR, of shape (n_rows, n_outputs)
-    sources: np.ndarray  # (n_outputs,): the name of the input column
-    roles: np.ndarray  # (n_outputs,): see describe_outputs
+    outputs: Outputs
     counts: np.ndarray  # (n_outputs,): the number of counted rows in which it is not 0
     counted: np.ndarray  # the positions of the rows whose weight is above 0
     is_used: np.ndarray  # (n_outputs,): whether the default members read it
@@ -44,7 +43,7 @@ class EncodedTable(NamedTuple):
     @property
     def readable(self) -> np.ndarray:
         """The positions of the outputs on which a threshold can be put into words."""
-        return np.flatnonzero(np.isin(self.roles, ["score", "category", "missing"]))
+        return np.flatnonzero(np.isin(self.outputs.role, ["score", "category", "missing"]))
 
     def counting(self, weights: np.ndarray) -> EncodedTable:
         """Count only the rows whose weight is above 0, which are among those counted so far."""
@@ -54,7 +53,7 @@ class EncodedTable(NamedTuple):
 
     def by_source(self, outputs: np.ndarray) -> dict[str, np.ndarray]:
         """Group the sorted positions of some outputs by their input column."""
-        groups = groupby(outputs.tolist(), lambda output: str(self.sources[output]))
+        groups = groupby(outputs.tolist(), lambda output: str(self.outputs.source[output]))
         return {source: np.array(list(positions)) for source, positions in groups}
 
 
@@ -75,7 +74,7 @@ def encode_with(encoder: TableEncoder, data: Dataset) -> EncodedTable:
     X = csr_array(encoder.transform(data.X))
     counts = _count_filled(X, data.weights)
     is_used = np.ones(len(counts), bool)
-    return EncodedTable(encoder, X, *describe_outputs(encoder), counts, data.counted, is_used)
+    return EncodedTable(encoder, X, describe_outputs(encoder), counts, data.counted, is_used)
 
 
 def _count_filled(X: Any, weights: np.ndarray) -> np.ndarray:
@@ -120,7 +119,7 @@ def summarise_rows(table: EncodedTable | None, n_rows: int) -> np.ndarray:
     """Return the columns, or their main directions: (n_rows, n_covariates), of total variance 1."""
     if not table:
         return np.empty((n_rows, 0))
-    is_kept = table.roles != "step"
+    is_kept = table.outputs.role != "step"
     X = table.X if is_kept.all() else table.X[:, is_kept]
     if X.shape[1] > N_COVARIATES:  # the first direction may be the mean, as X is not centred
         X = X @ randomized_svd(X[table.sample], N_COVARIATES, n_iter=2, random_state=0)[2].T

@@ -17,11 +17,10 @@ from sklearn.model_selection import KFold
 from sklearn.preprocessing import FunctionTransformer, TargetEncoder
 from sklearn.utils.extmath import safe_sparse_dot
 
-from ..._encoder.cells import MIN_ROWS
-from ..._encoder.columns import MAX_NARROW_COLUMNS
-from ..._encoder.estimator import measured_scales
-from ..._encoder.levels import MAX_LEVELS, MIN_SHARE
-from ..._encoder.numbers import MIN_EMBEDDING, in_embedding
+from ..._encoder import (
+    MAX_NARROW_COLUMNS,
+    pick_frequent,
+)
 from .encoded_table import EncodedTable, is_mostly_zeros
 
 # A column whose levels cover a smaller share of the rows is free text or an ID, not a category.
@@ -65,7 +64,7 @@ def for_tag_mlp(table: EncodedTable) -> View | None:
 
 def for_naive_bayes(table: EncodedTable) -> View | None:
     """Keep the words, or all of a wide table that looks like counts of words."""
-    is_word = table.roles == "word"
+    is_word = table.outputs.role == "word"
     if table.is_wide and is_mostly_zeros(table.X) and table.X.min() >= 0:
         is_word[:] = True
     return _pick(table, np.flatnonzero(is_word), np.ones(len(is_word)), is_dense=False)
@@ -73,11 +72,9 @@ def for_naive_bayes(table: EncodedTable) -> View | None:
 
 def for_mlp(table: EncodedTable) -> View | None:
     """Keep the numbers with their steps, and each category's frequent levels."""
-    is_kept = np.isin(table.roles, ["score", "step", "missing", "vector"]) & table.is_used
-    min_rows = max(min(MIN_ROWS, len(table.counted) / 10), MIN_SHARE * len(table.counted))
+    is_kept = np.isin(table.outputs.role, ["score", "step", "missing", "vector"]) & table.is_used
     for levels in _categories(table):
-        commonest = levels[np.argsort(-table.counts[levels], kind="stable")[:MAX_LEVELS]]
-        is_kept[commonest] = table.counts[commonest] >= min_rows
+        is_kept[levels[pick_frequent(table.counts[levels], len(table.counted))]] = True
     if _is_too_wide(table):
         return None
     return _pick(table, np.flatnonzero(is_kept), output_gains(table), is_dense=True)
@@ -90,9 +87,9 @@ def for_trees(table: EncodedTable, seed: int, *, is_one_hot: bool) -> View | Non
     """
     few = [levels for levels in _categories(table) if len(levels) <= MAX_FEW_LEVELS]
     many = [levels for levels in _categories(table) if len(levels) > MAX_FEW_LEVELS]
-    is_plain = np.isin(table.roles, ["score", "missing", "vector"]) & table.is_used
+    is_plain = np.isin(table.outputs.role, ["score", "missing", "vector"]) & table.is_used
     # Trees make little of an embedding, and would hardly find the other columns among it.
-    is_apart = is_plain & ~_in_embedding(table)
+    is_apart = is_plain & ~table.outputs.is_embedded
     if table.encoder.columns_ and (is_apart.any() or few or many):
         is_plain = is_apart
     elif _is_too_wide(table):
@@ -115,27 +112,19 @@ def for_trees(table: EncodedTable, seed: int, *, is_one_hot: bool) -> View | Non
 
 
 def _is_too_wide(table: EncodedTable) -> bool:
-    return table.is_wide or (table.roles == "vector").sum() > MAX_NARROW_COLUMNS
+    return table.is_wide or (table.outputs.role == "vector").sum() > MAX_NARROW_COLUMNS
 
 
 def _categories(table: EncodedTable) -> list[np.ndarray]:
     """Return the positions of each category's outputs."""
     enough = MIN_COVERAGE * len(table.counted)
-    categories = table.by_source(np.flatnonzero(table.roles == "category")).values()
+    categories = table.by_source(np.flatnonzero(table.outputs.role == "category")).values()
     return [levels for levels in categories if table.counts[levels].sum() >= enough]
-
-
-def _in_embedding(table: EncodedTable) -> np.ndarray:
-    """Return a mask of shape (n_outputs,)."""
-    if (is_vector := table.roles == "vector").sum() >= MIN_EMBEDDING:
-        return np.asarray(is_vector)
-    scales = measured_scales(table.encoder)
-    return in_embedding(scales, table.roles == "score")
 
 
 def output_gains(table: EncodedTable) -> np.ndarray:
     """Return each output's factor, which is 0 if it is unused, and above 1 beside an embedding."""
-    is_embedded = _in_embedding(table)
+    is_embedded = table.outputs.is_embedded
     gain = np.sqrt(max(1, is_embedded.sum() / EMBEDDING_WEIGHT))
     return np.where(is_embedded, 1, gain) * table.is_used
 
@@ -160,7 +149,9 @@ def _product(
 ) -> FunctionTransformer:
     """Return a step that adds each of the `outputs`, times its factor, to its target column."""
     places = outputs.astype(np.int32), targets.astype(np.int32)
-    matrix = csr_array((factors.astype(np.float32), places), (len(table.roles), targets.max() + 1))
+    matrix = csr_array(
+        (factors.astype(np.float32), places), (len(table.outputs.role), targets.max() + 1)
+    )
     step = FunctionTransformer(safe_sparse_dot, kw_args={"b": matrix, "dense_output": is_dense})
     return step.set_output(transform="default")
 

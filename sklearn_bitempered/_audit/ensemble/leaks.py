@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 from scipy.sparse import csr_array
 
-from ..._encoder.estimator import marks_dates, marks_missing_flags, marks_serial_numbers
-from ..._encoder.frames import get_column
-from ..._encoder.numbers import encode_number, fit_number
+from ..._encoder import (
+    TableEncoder,
+)
+from ..._utils.tables import get_column
 from ..._utils.warning_classes import ColumnWarning, warn
 from ..noise.signal import differ_by_label
 from ..votes import Votes
@@ -40,16 +41,17 @@ def warn_of_leaks(
         rows = rows[np.sort(np.unique(groups[rows], return_index=True)[1])]
     X = table.X[rows].tocsc()
     codes = codes[rows]
-    is_flag = marks_missing_flags(table.encoder)
     blind_errors = _blind_errors(codes)
     if blind_errors < MIN_BLIND_ERRORS:
         return
     # A wide table has many numbers that are too seldom filled to give the labels away.
-    is_rare = (table.roles == "score") & (np.diff(X.indptr) < blind_errors / 2)
-    is_telling = (table.roles != "step") & ~is_rare & table.is_used
+    is_rare = (table.outputs.role == "score") & (np.diff(X.indptr) < blind_errors / 2)
+    is_telling = (table.outputs.role != "step") & ~is_rare & table.is_used
     for source, outputs in table.by_source(np.flatnonzero(is_telling)).items():
-        keys = _sort_keys(X, outputs, table.roles[outputs], codes)
-        flags = [get_column(X, output) != 0 for output in outputs[is_flag[outputs]]]
+        keys = _sort_keys(X, outputs, table.outputs.role[outputs], codes)
+        flags = [
+            get_column(X, output) != 0 for output in outputs[table.outputs.marks_missing[outputs]]
+        ]
         if any(sorts_labels(key, codes) for key in keys):
             warn(ColumnWarning(f"Column {source!r} repeats the label or gives it away. {ADVICE}"))
         elif flags and (marked := _class_marked_by(flags[0], codes)):
@@ -118,11 +120,10 @@ def without_row_numbers(
     """
     n_rows = len(table.counted)
     rows = table.sample[originals[table.sample] == table.sample]  # copies lie beside their like
-    is_serial = marks_serial_numbers(table.encoder)
-    is_score = table.roles == "score"
+    is_score = table.outputs.role == "score"
     misses = np.full(len(is_score), np.inf)
     misses[is_score] = _miss_places(table, is_score)
-    is_key = is_serial | marks_dates(table.encoder) | (misses < RANDOM_GAPS * n_rows**0.5)
+    is_key = table.outputs.is_serial | table.outputs.is_date | (misses < RANDOM_GAPS * n_rows**0.5)
     sources = table.by_source(np.flatnonzero(is_key & is_score))
     # A date's first output is the time itself, and its calendar parts follow.
     keys = {
@@ -130,7 +131,7 @@ def without_row_numbers(
     }
     if not (unused := [source for source, key in keys.items() if sorts_labels(key, codes[rows])]):
         return table
-    is_used = ~np.isin(table.sources, unused)
+    is_used = ~np.isin(table.outputs.source, unused)
     X = table.X[rows].multiply(is_used).tocsr()
     others = summarise_rows(table._replace(X=X, counted=np.arange(len(rows))), len(rows))
     if not differ_by_label(others, Votes.one_a_row(codes[rows])):
@@ -148,7 +149,7 @@ def without_row_numbers(
 def _miss_places(table: EncodedTable, is_score: np.ndarray) -> np.ndarray:
     """Return by how many rows a line on each score misses the rows' places; (n_scores,)."""
     places = np.searchsorted(table.counted, table.sample).astype(np.float64)
-    expected = encode_number(places, fit_number(places, 0, may_be_id=False))[:, 0]
+    expected = TableEncoder().set_output(transform="default").fit_transform(places[:, None])[:, 0]
     X = table.X[table.sample][:, is_score].astype(np.float64)
     variances = X.multiply(X).mean(axis=0) - X.mean(axis=0) ** 2
     covariances = (expected - expected.mean(dtype=np.float64)) @ X / len(places)

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..._encoder.estimator import TableEncoder
+from ..._encoder import TableEncoder
 from ..._utils.threads import openmp_threads_for
 from ..._utils.validation.frames import from_records, is_dask_frame
 from ..._utils.validation.index import plain_index, refuse_other_orders

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..._encoder.estimator import describe_rows
+from ..._encoder import describe_rows
 from ..._utils.data.blocks import sample_rows
 from ..._utils.data.dataset import Dataset
 from ..._utils.data.folds import make_folds
@@ -45,7 +45,9 @@ def find_segment(
     """
     rows, groups = _independent_rows(table, groups)
     readable = table.readable
-    readable = readable[(table.roles[readable] == "score") | (table.counts[readable] >= MIN_ROWS)]
+    readable = readable[
+        (table.outputs.role[readable] == "score") | (table.counts[readable] >= MIN_ROWS)
+    ]
     classes = corrected.classes
     labels = labels[rows]
     is_narrow = 0 < len(readable) <= MAX_COLUMNS and len(classes) <= MAX_CLASSES

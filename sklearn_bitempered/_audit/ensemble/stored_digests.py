@@ -12,9 +12,8 @@ import pandas as pd
 from pandas.util import hash_array
 from scipy.sparse import csr_array, issparse
 
-from ..._encoder.cells import as_text
-from ..._encoder.frames import NUMBER_KINDS, NUMBER_OBJECTS, as_table
 from ..._utils.data.blocks import blocks
+from ..._utils.tables import NUMBER_KINDS, NUMBER_OBJECTS, as_table, as_text
 from ..._utils.validation.frames import as_pandas
 
 MISSING = np.uint64(2**63)

@@ -13,8 +13,8 @@ import pandas as pd
 from pandas.util import hash_array, hash_pandas_object
 from scipy.sparse import csr_array, issparse
 
-from ..._encoder.frames import NUMBER_KINDS, as_table, column_names, take
 from ..._utils.data.blocks import blocks
+from ..._utils.tables import NUMBER_KINDS, as_table, column_names, take
 from ..._utils.validation.index import Index, pandas_index
 
 # A sheet's row_key holds the hashes of the row's name and cells, and of the table's columns and

@@ -7,9 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from ..._encoder.cells import as_text, pseudonym
-from ..._encoder.vectors import as_vector
-from ..._encoder.words import list_terms
+from ..._encoder import as_vector, terms_by_name
+from ..._utils.tables import as_text
 from ..._utils.validation.label_matching import is_blank
 
 # A longer cell is cut short in a reason. The sheet has it whole.
@@ -56,7 +55,7 @@ def describe(
 def _phrase(column: str, words: list[str], cell: Any) -> str:
     text = as_text(cell)
     if any(words):
-        terms = {name: term for term in list_terms(text) for name in (term, pseudonym(term))}
+        terms = terms_by_name(text)
         found = [repr(_as_written(terms[word], text)) for word in words if word in terms]
         return f"{column}: {', '.join(found)}" if found else ""
     if is_blank(cell):

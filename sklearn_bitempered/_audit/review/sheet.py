@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy.sparse import issparse
 
-from ..._encoder.frames import as_table, column_names, make_unique, take
+from ..._utils.tables import as_table, column_names, make_unique, take
 from ..._utils.validation.frames import as_pandas
 from ..._utils.validation.index import Index, as_column, pandas_index, refuse_other_order
 from ..._utils.validation.label_matching import UNKNOWN

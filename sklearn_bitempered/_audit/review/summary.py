@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ..._encoder.cells import printable
+from ..._utils.tables import printable
 from ..._utils.validation.index import pandas_index
 from ..._utils.validation.label_matching import UNKNOWN
 from ..noise.intervals import MIN_SAMPLE

@@ -9,8 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..._encoder.cells import printable
-from ..._encoder.frames import make_unique
+from ..._utils.tables import make_unique, printable
 from ..._utils.validation.label_matching import EXACT_DIGITS
 from ..._utils.validation.labels import is_missing
 from ..validation.answers import CANNOT_DECIDE

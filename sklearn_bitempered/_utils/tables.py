@@ -1,4 +1,4 @@
-"""Bring any input to one of two forms: a numeric matrix, or a pandas frame."""
+"""Bring any table to one of two forms, a numeric matrix or a pandas frame, and name its columns."""
 
 import re
 from collections.abc import Iterable
@@ -9,7 +9,7 @@ import pandas as pd
 from scipy import sparse
 from sklearn.utils import check_array
 
-from .._utils.validation.frames import as_pandas
+from .validation.frames import as_pandas
 
 NUMBER_KINDS = "biuf"
 # What pandas calls an object column whose cells are all Python numbers.
@@ -99,3 +99,16 @@ def select_named(table: Any, labels: list[Any], wanted: list[str], were_strings:
         f"X lacks {len(missing)} of the columns seen in fit: {str(missing[:20])[1:-1]}. "
         "Add them, empty if their values are unknown, or fit again without them."
     )
+
+
+def as_text(cell: Any) -> str:
+    """Spell any sequence as a CSV file spells a list. Parquet turns lists into arrays."""
+    if not isinstance(cell, list | tuple | set | frozenset | np.ndarray):
+        return str(cell)
+    items = sorted(cell, key=str) if isinstance(cell, set | frozenset) else cell
+    return str([item.item() if isinstance(item, np.generic) else item for item in items])
+
+
+def printable(name: Any) -> str:
+    """Spell out surrogate escapes, which can neither be printed nor name a frame's column."""
+    return str(name).encode(errors="backslashreplace").decode()

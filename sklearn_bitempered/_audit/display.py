@@ -6,8 +6,7 @@ import numpy as np
 
 from .._utils.plotting import MAX_ANNOTATED, draw_heat_map, import_pyplot
 from .._utils.stored import Versioned, public
-from .label_audit import LabelAudit
-from .review.verdict import has_verdict
+from .label_audit import LabelAudit, record_of
 
 
 @public
@@ -66,11 +65,11 @@ class LabelAuditDisplay(Versioned):
         matrix = audit.transition_matrix
         texts = np.char.mod("%.0f%%", 100 * matrix[:MAX_ANNOTATED, :MAX_ANNOTATED])
         draw_heat_map(left, matrix, classes, classes, texts, meaning, vmin=0, vmax=1)
-        title = "Transition matrix" + ", as it appears" * bool(np.isnan(audit.noise_rate))
+        title = "Transition matrix" + ", as it appears" * (not record_of(audit).has_rate)
         left.set(xlabel="Given label", ylabel="True class", title=title)
 
         right.set(xlabel="Chance that the label is wrong", ylabel="Labels", xlim=(0, 1))
-        if not has_verdict(audit):
+        if not record_of(audit).has_verdict:
             right.set_title("Noise cannot be told from overlap")
             return self
         is_clear = ~audit.is_suspect & ~np.isnan(audit.error_proba)
@@ -81,7 +80,7 @@ class LabelAuditDisplay(Versioned):
             label = f"{rows.sum():,} {name}"
             right.hist(audit.error_proba[rows], np.linspace(0, 1, 21), color=colour, label=label)
         title = f"Estimated noise rate: {audit.noise_rate:.1%}"
-        if np.isnan(audit.noise_rate):
+        if not record_of(audit).has_rate:
             title = "The noise rate is unknown until rows are rechecked"
         right.set(yscale="log", ylim=(0.7, None), title=title)
         right.legend()

@@ -7,7 +7,7 @@ import numpy as np
 from .._utils.validation.frames import as_pandas
 from .._utils.validation.index import plain_index, refuse_other_orders
 from .._utils.validation.parameters import draw_seed
-from .ensemble.base_model import MemberFit
+from .ensemble.base_model import BaseFit
 from .ensemble.inputs import check_annotated, check_labelled, check_tagged
 from .ensemble.pipeline import audit_of_table, run_audit
 from .ensemble.targets import Annotations, Labels
@@ -42,7 +42,7 @@ def audit_labels(
     y : array-like of shape (n_samples,)
         The labels to audit. Those that differ only in case or spaces are one class.
     estimator : classifier with predict_proba, default=None
-        It is cloned, never changed. If it takes weights, verified rows get more and a careless
+        It is cloned, never changed. If it takes weights, verified rows get more and a noisy
         segment less. By default :class:`TableEncoder` feeds a blend of a linear model, an MLP,
         trees and naive Bayes on words, as far as they suit the table.
     groups : array-like of shape (n_samples,), default=None
@@ -146,7 +146,7 @@ def audit_probabilities(
     given = given.answering(verified, draw_seed(random_state), has_cells=False)
     return audit_of_table(
         Labels()
-        .fit_noise(given, [MemberFit(with_columns(values, classes, given.data.classes))])
+        .fit_noise(given, [BaseFit(with_columns(values, classes, given.data.classes))])
         .record
     )
 
@@ -204,7 +204,7 @@ def audit_annotations(
         return run_audit(given, estimator, cv, n_jobs, verbose)[0]
     # With no features, each row's prior is the classes' shares, as in Dawid and Skene's model.
     totals = given.data.class_totals
-    prior = MemberFit(np.tile(totals / totals.sum(), (len(given.data.codes), 1)))
+    prior = BaseFit(np.tile(totals / totals.sum(), (len(given.data.codes), 1)))
     return audit_of_table(Annotations().fit_noise(given.counting_votes(), [prior]).record)
 
 

@@ -19,12 +19,12 @@ from .review.estimates import count_confusions, estimate_accuracy, estimate_repo
 from .review.new_classes import add_classes
 from .review.record import Record
 from .review.rendering import as_html, as_text
-from .review.sampling import note_suspects
+from .review.sampling import note_targeted_rows
 from .review.shares import tabulate_shares
 from .review.sheet import RANDOM_SHARE, list_rows, make_sheet, next_rows
 from .review.summary import summarise
 from .review.updating import add_answers, warn_if_only_corrections
-from .review.verdict import has_verdict, supports_rate, supports_verdict
+from .review.verdict import with_claims
 from .review.workbook import write_workbook
 from .validation.answers import write_answers
 from .validation.predictions import check_predictions
@@ -62,19 +62,19 @@ class LabelAudit(Versioned):
         The expected number of wrong labels among the rows that are not verified. It is NaN as long
         as `noise_rate` is.
     transition_matrix : ndarray of shape (n_classes, n_classes)
-        The chance that a row of a true class (row) is given a label (column).
+        The probability that a row of a true class (row) is given a label (column).
     given_label : ndarray of shape (n_samples,)
         The labels that were audited. With several annotators it is their vote, and on a row with
         no vote the likeliest class by the features.
     suggested_label : ndarray of shape (n_samples,)
         For a suspect, the most probable of the other classes; otherwise the given label.
     error_proba : ndarray of shape (n_samples,)
-        The chance that the given label is wrong. NaN for a row with no vote or no weight, or that
-        no fold tests.
+        The probability that the given label is wrong. NaN for a row with no vote or no weight, or
+        that no fold tests.
     is_suspect : ndarray of shape (n_samples,)
-        Whether that chance is above one in four. That includes the rows verified to be wrong.
+        Whether that probability is above one in four. That includes the rows verified to be wrong.
     true_proba : ndarray of shape (n_samples, n_classes)
-        The chance of each true class, given both the row's features and its label.
+        The probability of each true class, given both the row's features and its label.
     likely_label : ndarray of shape (n_samples,)
         The most probable true class.
     verified_label : ndarray of shape (n_samples,)
@@ -104,7 +104,7 @@ class LabelAudit(Versioned):
     true_proba: np.ndarray
     noise_interval: tuple[float, float]
     _record: Record
-    _left_out_error: np.ndarray | None = None  # see Beliefs; formats up to 3 lack it
+    _left_out_error: np.ndarray | None = None  # see Findings; formats up to 3 lack it
 
     def __getstate__(self) -> State:
         return super().__getstate__() | {"_record": self._record.as_state()}
@@ -116,12 +116,12 @@ class LabelAudit(Versioned):
     @property
     def apparent_noise_rate(self) -> float:
         """The share of the labels that look wrong from the features."""
-        return self._record.apparent_rate if self._record.has_verdict else np.nan
+        return self._record.apparent_rate if self._record.has_signal else np.nan
 
     @property
     def likely_label(self) -> np.ndarray:
         """The most probable true class of each row; with no verdict, the given one."""
-        is_judged = (has_verdict(self) & ~np.isnan(self.error_proba)) | self.is_verified
+        is_judged = (self._record.has_verdict & ~np.isnan(self.error_proba)) | self.is_verified
         return np.where(is_judged, self.classes[self.true_proba.argmax(axis=1)], self.given_label)
 
     @property
@@ -137,7 +137,7 @@ class LabelAudit(Versioned):
     @property
     def errors_left(self) -> float:
         """The expected number of wrong labels among the rows that are not verified."""
-        if not self._has_rate:
+        if not self._record.has_rate:
             return np.nan
         return float(np.nansum(self.error_proba[~self.is_verified]))
 
@@ -146,7 +146,7 @@ class LabelAudit(Versioned):
         """Each annotator's number of labels, estimated accuracies and coverage, or None."""
         if self._record.votes is None:
             return None
-        return rate_annotators(self._record, self.true_proba, has_verdict(self))
+        return rate_annotators(self._record, self.true_proba)
 
     @property
     def segment(self) -> str | None:
@@ -173,7 +173,7 @@ class LabelAudit(Versioned):
         Parameters
         ----------
         n : int
-            The number of rows, if so many are left.
+            The number of rows, or all that are left.
         X : dataframe or array-like of shape (n_samples, n_columns), default=None
             The audited table, or other columns of the same rows, to show beside the labels. A
             column that is named like one of the sheet's gets " (table)" added to its name. With
@@ -215,7 +215,7 @@ class LabelAudit(Versioned):
             A name that ends in ``.xlsx``. No file is overwritten: one that is there is first
             renamed, to ``recheck.1.xlsx`` or the next free number.
         n : int
-            The number of rows, if so many are left.
+            The number of rows, or all that are left.
         X : dataframe or array-like of shape (n_samples, n_columns), default=None
             The columns to show, as in :meth:`to_recheck`.
         random_share : float, default=1/3
@@ -252,10 +252,12 @@ class LabelAudit(Versioned):
         record = add_answers(before, record_if_audit(verified), is_random)
         if self._left_out_error is not None:
             # The answers may be to the rest of the first sheet, or to this audit's own.
-            record = note_suspects(record, record.first_doubt(np.arange(len(record.labels))))
+            record = note_targeted_rows(
+                record, record.first_error_proba(np.arange(len(record.labels)))
+            )
             doubt = self.error_proba.copy()
             doubt[self.is_verified] = self._left_out_error  # by all answers but the row's own
-            record = note_suspects(record, doubt)
+            record = note_targeted_rows(record, doubt)
         warn_if_only_corrections(record, np.flatnonzero(record.answers != before.answers))
         return build_audit(record)
 
@@ -278,7 +280,7 @@ class LabelAudit(Versioned):
             and `share_high`. They give a 90% interval, and are NaN until 20 random rows, or all
             rows, are rechecked.
         """
-        return tabulate_shares(self._evidence, by, self._has_rate)
+        return tabulate_shares(self._evidence, by)
 
     def estimate_accuracy(self, predictions: Any) -> tuple[float, float, float]:
         """Estimate a model's accuracy on the audited rows' true classes.
@@ -298,7 +300,7 @@ class LabelAudit(Versioned):
             The estimate and the ends of its 90% interval. They are NaN as long as `noise_rate` is.
         """
         predicted = self._check_predictions(predictions)
-        if not self._has_rate:
+        if not self._record.has_rate:
             return np.nan, np.nan, np.nan
         return estimate_accuracy(self._record, predicted)
 
@@ -319,7 +321,7 @@ class LabelAudit(Versioned):
         """
         predicted = self._check_predictions(predictions)
         columns = [name + end for name in ("precision", "recall") for end in ("", "_low", "_high")]
-        figures = estimate_report(self._record, predicted) if self._has_rate else np.nan
+        figures = estimate_report(self._record, predicted) if self._record.has_rate else np.nan
         return pd.DataFrame(figures, as_column(self.classes), columns)
 
     def __repr__(self) -> str:
@@ -327,10 +329,6 @@ class LabelAudit(Versioned):
 
     def _repr_html_(self) -> str:
         return as_html(summarise(self, self._record))
-
-    @property
-    def _has_rate(self) -> bool:
-        return not np.isnan(self.noise_rate)
 
     @property
     def _evidence(self) -> Record:
@@ -350,21 +348,26 @@ class LabelAudit(Versioned):
         return check_predictions(predictions, record.classes, record.index, shown, order)
 
 
+def record_of(audit: LabelAudit) -> Record:
+    return vars(audit)["_record"]
+
+
 def record_if_audit(verified: Any) -> Any:
-    return vars(verified)["_record"] if isinstance(verified, LabelAudit) else verified
+    return record_of(verified) if isinstance(verified, LabelAudit) else verified
 
 
 def build_audit(record: Record) -> LabelAudit:
     """Weigh the record's answers, and flag the suspects. No public array is the record's."""
+    record = with_claims(record)
     true_proba, error_proba, (noise_rate, low, high), left_out_error = weigh_answers(record)
     is_suspect = error_proba > SUSPECT_THRESHOLD
     transition = count_confusions(true_proba, record.labels_now, record.weights)
     transition[np.diag_indices_from(transition)] += 1e-12  # for a class that no row seems to have
     transition /= transition.sum(axis=1, keepdims=True)
-    if not supports_verdict(record):
+    if not record.has_verdict:
         transition[:] = np.nan
         is_suspect &= record.answers >= 0
-    if not supports_rate(record):
+    if not record.has_rate:
         noise_rate = low = high = np.nan
     rival = record.classes[rivals(true_proba, record.labels_now)[1]]
     return LabelAudit(

@@ -17,7 +17,7 @@ def _add_interval(state: State) -> None:
 
 
 def _add_noise_model(state: State) -> None:
-    """The chances of the labels were not kept, so this model of the noise only predicts."""
+    """The probabilities of the labels were not kept, so this model of the noise only predicts."""
     state.setdefault("trusted_classes", None)
     if "_sharpness" not in state:
         return
@@ -118,6 +118,26 @@ def _drop_guesses(state: State) -> None:
         record["table_weights"] = np.where(record["weights"], record["weights"], 1)
 
 
+def _rename_vote_probabilities(state: State) -> None:
+    if "_noise" in state:
+        noise = state["_noise"] = dict(state["_noise"])
+        noise["vote_log_proba"] = noise.pop("log_chances")
+
+
+def _rename_record_fields(state: State) -> None:
+    names = {"known_anyway": "targeted_rows", "aside": "ignored_rows", "has_verdict": "has_signal"}
+    state["_record"] = {names.get(name, name): value for name, value in state["_record"].items()}
+
+
+def _add_claims(state: State) -> None:
+    """What an audit could not claim, it only showed as NaN."""
+    state["_record"] |= {
+        "has_verdict": not np.isnan(state["transition_matrix"][0, 0]),
+        "has_rate": not np.isnan(state["noise_rate"]),
+        "has_interval": not np.isnan(state["noise_interval"][0]),
+    }
+
+
 CALIBRATED_STEPS: Steps = [
     (2, _add_verbose),
     (3, _add_noise_model),
@@ -125,6 +145,7 @@ CALIBRATED_STEPS: Steps = [
     (4, _keep_audit),
     (5, _add_audited_classes),
     (5, _mark_stored_digests),
+    (5, _rename_vote_probabilities),
 ]
 
 AUDIT_STEPS: Steps = [
@@ -132,4 +153,6 @@ AUDIT_STEPS: Steps = [
     (4, _gather_record),
     (4, _add_apparent_rate),
     (5, _drop_guesses),
+    (5, _rename_record_fields),
+    (5, _add_claims),
 ]

@@ -2,6 +2,7 @@
 
 import io
 import pickle
+from functools import cache
 
 import numpy as np
 import pandas as pd
@@ -26,7 +27,11 @@ from sklearn_bitempered import (
 NAMES = np.array(["Cat", "Dog", "Eel"])
 PROBA, CODES, TRUE_CODES = scored_rows()
 GIVEN, TRUTH = NAMES[CODES], NAMES[TRUE_CODES]
-AUDIT = audit_probabilities(PROBA, pd.Series(GIVEN, np.arange(len(GIVEN)) % 7), random_state=0)
+
+
+@cache
+def first_audit():
+    return audit_probabilities(PROBA, pd.Series(GIVEN, np.arange(len(GIVEN)) % 7), random_state=0)
 
 
 def through_csv(sheet, **options):
@@ -40,11 +45,11 @@ def assert_same(audit, expected):
 
 
 def test_a_round_settles_its_rows_and_leaves_the_old_audit_alone():
-    sheet = filled(AUDIT, 200, TRUTH)
-    audit, is_wrong = pickle.loads(pickle.dumps(AUDIT)).update(sheet), GIVEN != TRUTH
-    assert AUDIT.to_recheck(5).verified_label.isna().all()
-    assert not AUDIT.is_verified.any()
-    assert np.isnan(AUDIT.noise_interval).all()
+    sheet = filled(first_audit(), 200, TRUTH)
+    audit, is_wrong = pickle.loads(pickle.dumps(first_audit())).update(sheet), GIVEN != TRUTH
+    assert first_audit().to_recheck(5).verified_label.isna().all()
+    assert not first_audit().is_verified.any()
+    assert np.isnan(first_audit().noise_interval).all()
     assert_array_equal(np.flatnonzero(audit.is_verified), np.sort(sheet.position))
     assert_array_equal(audit.error_proba[sheet.position], is_wrong[sheet.position])
     assert_array_equal(audit.likely_label[sheet.position], sheet.verified_label)
@@ -108,12 +113,14 @@ def test_intervals_hold_the_truth(rate):
 @settings(max_examples=15)
 @given(st.integers(0, 2**31), st.integers(1, 99), st.sampled_from([None, str]))
 def test_order_extra_columns_and_half_sheets_change_nothing(seed, n_first, dtype):
-    sheet = filled(AUDIT, 100, TRUTH)
+    sheet = filled(first_audit(), 100, TRUTH)
     mixed = sheet.sample(frac=1, random_state=seed).assign(note="seen")
     half = mixed.assign(verified_label=mixed.verified_label.where(np.arange(100) < n_first))
-    audit = AUDIT.update(through_csv(half, dtype=dtype))
+    audit = first_audit().update(through_csv(half, dtype=dtype))
     assert audit.is_verified.sum() == n_first
-    assert_same(audit.update(through_csv(mixed[n_first:], dtype=dtype)), AUDIT.update(sheet))
+    assert_same(
+        audit.update(through_csv(mixed[n_first:], dtype=dtype)), first_audit().update(sheet)
+    )
 
 
 @pytest.mark.parametrize(
@@ -134,7 +141,7 @@ def test_an_answer_means_the_one_class_that_it_can(classes, typed):
 
 
 def test_bad_sheets_are_named():
-    sheet = filled(AUDIT, 10, TRUTH)
+    sheet = filled(first_audit(), 10, TRUTH)
     row, other = sheet.position.iloc[0], NAMES[sheet.verified_label.iloc[0] != NAMES][0]
     for bad, message in (
         (sheet[:1].assign(verified_label="Cow"), rf"Cow.*{row}"),
@@ -145,7 +152,7 @@ def test_bad_sheets_are_named():
         (TRUTH[:10], "each of the 1,500 rows"),
     ):
         with pytest.raises(ValueError, match=message):
-            AUDIT.update(bad)
+            first_audit().update(bad)
 
 
 def test_answers_in_the_order_of_the_ranking_are_refused():
@@ -165,32 +172,35 @@ def test_a_class_that_read_csv_blanks_is_not_lost():
 
 
 def test_an_undecided_row_never_returns_and_widens_the_interval():
-    sheet = filled(AUDIT, 200, TRUTH)
+    sheet = filled(first_audit(), 200, TRUTH)
     unsure = sheet.assign(verified_label=sheet.verified_label.mask(np.arange(200) < 30, "?"))
-    sure, audit = AUDIT.update(sheet), AUDIT.update(through_csv(unsure))
+    sure, audit = first_audit().update(sheet), first_audit().update(through_csv(unsure))
     assert audit.is_verified.sum() == 170
     assert not set(audit.to_recheck(2000).position) & set(sheet.position)
     assert np.diff(audit.noise_interval) > np.diff(sure.noise_interval) + 0.05
-    assert_same(AUDIT.update(audit.verified_label), audit)
+    assert_same(first_audit().update(audit.verified_label), audit)
     assert_same(audit.update(sheet), sure)
 
 
 def test_a_later_answer_stands():
-    sheet = filled(AUDIT, 50, TRUTH)
-    assert_same(AUDIT.update(sheet.assign(verified_label="Cat")).update(sheet), AUDIT.update(sheet))
+    sheet = filled(first_audit(), 50, TRUTH)
+    assert_same(
+        first_audit().update(sheet.assign(verified_label="Cat")).update(sheet),
+        first_audit().update(sheet),
+    )
 
 
 def test_top_suspects_alone_give_chances_but_no_rate():
-    verified = np.where(AUDIT.error_proba > 0.9, TRUTH, None)
+    verified = np.where(first_audit().error_proba > 0.9, TRUTH, None)
     again = audit_probabilities(PROBA, GIVEN, verified=verified, random_state=0)
-    for audit in AUDIT.update(verified), again:
+    for audit in first_audit().update(verified), again:
         assert audit.is_verified.sum() > 100
         assert np.isnan([audit.noise_rate, audit.errors_left, *audit.noise_interval]).all()
         assert audit.error_proba.mean() == pytest.approx(np.mean(GIVEN != TRUTH), abs=0.01)
 
 
 def test_every_row_verified_gives_exact_figures():
-    audit, predictions = AUDIT.update(TRUTH), NAMES[PROBA.argmax(axis=1)]
+    audit, predictions = first_audit().update(TRUTH), NAMES[PROBA.argmax(axis=1)]
     assert_allclose([audit.noise_rate, *audit.noise_interval], np.mean(GIVEN != TRUTH))
     assert_allclose(audit.estimate_accuracy(predictions), np.mean(predictions == TRUTH))
     assert audit.errors_left == len(audit.to_recheck(10)) == 0
@@ -199,7 +209,7 @@ def test_every_row_verified_gives_exact_figures():
 
 def test_the_report_is_exact_once_every_row_is_verified():
     predictions = np.where(PROBA[:, 0] > 0.3, "Cat", "Dog")
-    report = AUDIT.update(TRUTH).estimate_report(predictions)
+    report = first_audit().update(TRUTH).estimate_report(predictions)
     exact = precision_recall_fscore_support(TRUTH, predictions, zero_division=np.nan)
     assert report.index.tolist() == NAMES.tolist()
     for end in "", "_low", "_high":
@@ -209,7 +219,7 @@ def test_the_report_is_exact_once_every_row_is_verified():
 def test_the_report_is_nearer_the_truth_than_the_labels_are_and_its_intervals_hold():
     predictions, held, errors = NAMES[PROBA.argmax(axis=1)], [], []
     exact, plain = (precision_recall_fscore_support(y, predictions)[:2] for y in (TRUTH, GIVEN))
-    assert AUDIT.estimate_report(predictions).filter(like="_").isna().all(axis=None)
+    assert first_audit().estimate_report(predictions).filter(like="_").isna().all(axis=None)
     for seed in range(15):
         audit = audit_probabilities(PROBA, GIVEN, random_state=seed)
         report = audit.update(filled(audit, 300, TRUTH)).estimate_report(predictions)
@@ -231,14 +241,14 @@ def test_the_first_sheet_probes_every_label():
 
 def test_bad_predictions_are_named():
     with pytest.raises(ValueError, match="one label for each"):
-        AUDIT.estimate_accuracy(PROBA)
+        first_audit().estimate_accuracy(PROBA)
     with pytest.raises(ValueError, match="not among the classes"):
-        AUDIT.estimate_accuracy(CODES)
+        first_audit().estimate_accuracy(CODES)
 
 
 @pytest.mark.parametrize("is_routing", [False, True])
 def test_verified_is_cut_to_each_fold(is_routing):
-    verified = AUDIT.update(filled(AUDIT, 90, TRUTH)).verified_label
+    verified = first_audit().update(filled(first_audit(), 90, TRUTH)).verified_label
     with config_context(enable_metadata_routing=is_routing):
         folds = cross_validate(
             NoiseCalibratedClassifier(LogisticRegression()), PROBA, GIVEN,

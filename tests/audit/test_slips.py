@@ -3,7 +3,7 @@
 import io
 import pickle
 import warnings
-from functools import partial
+from functools import cache, partial
 
 import numpy as np
 import pandas as pd
@@ -27,7 +27,11 @@ pytestmark = pytest.mark.filterwarnings(
 )
 
 PROBA, GIVEN, TRUTH = scored_rows(rate=0.08)
-AUDIT = audit_probabilities(PROBA, GIVEN, random_state=0)
+
+
+@cache
+def first_audit():
+    return audit_probabilities(PROBA, GIVEN, random_state=0)
 
 
 @pytest.mark.parametrize("shares", [[0.7, 0.3], [0.6, 0.3, 0.1]])
@@ -65,28 +69,30 @@ def only_corrections(sheet):
 
 
 def test_blanks_are_not_confirmations():
-    sheet = only_corrections(AUDIT.to_recheck(240))
+    sheet = only_corrections(first_audit().to_recheck(240))
     vector = np.full(len(GIVEN), np.nan)
     vector[sheet.position] = sheet.verified_label
     for answers in sheet, sheet.dropna(), vector:
         with pytest.warns(LabelWarning, match="blank is no confirmation.*fillna"):
-            AUDIT.update(answers)
+            first_audit().update(answers)
     with pytest.warns(LabelWarning, match="blank is no confirmation"):
         audit_probabilities(PROBA, GIVEN, verified=vector)
     sheet["verified_label"] = sheet["verified_label"].fillna(sheet["given_label"])
-    assert AUDIT.update(sheet).noise_rate == pytest.approx(np.mean(GIVEN != TRUTH), abs=0.02)
+    assert first_audit().update(sheet).noise_rate == pytest.approx(
+        np.mean(GIVEN != TRUTH), abs=0.02
+    )
 
 
 @pytest.mark.parametrize("blank", [None, np.nan, "", " "])
 def test_a_sheet_with_its_answers_in_another_column(blank):
-    sheet = filled(AUDIT, 30, TRUTH)
+    sheet = filled(first_audit(), 30, TRUTH)
     sheet = sheet.assign(checked=sheet.verified_label, verified_label=blank)
     with pytest.warns(LabelWarning, match="no answer in verified_label"):
-        assert not AUDIT.update(sheet).is_verified.any()
+        assert not first_audit().update(sheet).is_verified.any()
     with pytest.warns(LabelWarning, match="no answer in verified_label"):
         audit_probabilities(PROBA, GIVEN, verified=sheet)
     # When every row is answered, the next sheet has no rows, and that is no slip.
-    assert AUDIT.update(sheet[:0]).error_proba == pytest.approx(AUDIT.error_proba)
+    assert first_audit().update(sheet[:0]).error_proba == pytest.approx(first_audit().error_proba)
 
 
 @pytest.mark.parametrize("n_earlier", [0, 90])
@@ -107,11 +113,13 @@ def test_corrections_alone_are_kept_but_make_no_other_row_a_suspect(n_earlier, t
 
 
 def test_honest_answers_get_no_such_warning():
-    sheet, top = AUDIT.to_recheck(90), AUDIT.to_frame()[:20]
+    sheet, top = first_audit().to_recheck(90), first_audit().to_frame()[:20]
     for part in sheet[:2], sheet[:10], sheet.sample(30, random_state=0):
         answers = np.where(sheet.position.isin(part.position), TRUTH[sheet.position], None)
-        assert AUDIT.update(sheet.assign(verified_label=answers)).is_verified.any()
-    assert AUDIT.update(top.assign(verified_label=TRUTH[top.position])).is_verified.sum() == 20
+        assert first_audit().update(sheet.assign(verified_label=answers)).is_verified.any()
+    assert (
+        first_audit().update(top.assign(verified_label=TRUTH[top.position])).is_verified.sum() == 20
+    )
 
 
 @pytest.mark.parametrize("classes", [[0, 1], [False, True], [0, 1, 2], ["cat", "dog"]])
@@ -135,13 +143,13 @@ def test_the_whole_truth_about_a_rare_class_is_taken():
 
 @pytest.mark.parametrize("name", ["given_label", "suggested_label"])
 def test_a_ranked_column_is_refused(name):
-    column = AUDIT.to_frame()[name]
+    column = first_audit().to_frame()[name]
     refit = lambda verified: audit_probabilities(PROBA, GIVEN, verified=verified)  # noqa: E731
-    for call in AUDIT.update, AUDIT.estimate_accuracy, refit:
+    for call in first_audit().update, first_audit().estimate_accuracy, refit:
         for form in column, column.to_numpy(), column.reset_index(drop=True):
             with pytest.raises(ValueError, match="another order"):
                 call(form)
-    assert answered(AUDIT, TRUTH, 60).estimate_accuracy(column.sort_index())[0] > 0.85
+    assert answered(first_audit(), TRUTH, 60).estimate_accuracy(column.sort_index())[0] > 0.85
 
 
 @pytest.mark.parametrize("name", ["None", "NA", "#N/A"])
@@ -163,7 +171,7 @@ def test_an_answer_that_was_read_as_a_blank(name):
 
 @pytest.mark.parametrize("size", [1, 2, 4])
 def test_a_third_of_the_rows_are_random_across_short_sheets(size):
-    audit = AUDIT
+    audit = first_audit()
     for _ in range(60 // size):
         assert np.isnan(audit.noise_interval[0]) or audit.is_verified.sum() > 45
         audit = answered(audit, TRUTH, size)

@@ -1,4 +1,4 @@
-"""Find the cells and words that move the linear member between a row's label and its rival."""
+"""Find the cells and words that move the linear model between a row's label and its rival."""
 
 from __future__ import annotations
 
@@ -19,9 +19,9 @@ from .cross_fit import FittedModel
 from .encoded_table import EncodedTable
 from .feature_subsets import output_gains
 
-# A row keeps so many reasons for each of the two classes, and none under this share of the first.
+# A row keeps this many reasons for each of the two classes, and none under this share of the first.
 N_REASONS = 3
-MIN_SHARE = 0.3
+MIN_REASON_SHARE = 0.3
 
 # The positions of some rows, each with a linear model that did not see them.
 Unseen = Iterable[tuple[np.ndarray, FittedModel]]
@@ -31,7 +31,7 @@ class Baseline(NamedTuple):
     """What is needed of the training table; both have the shape (n_outputs,)."""
 
     means: np.ndarray  # a cell counts by how it differs from these
-    gains: np.ndarray  # by which the linear member's view multiplies the outputs
+    gains: np.ndarray  # by which the linear model's feature subset multiplies the outputs
 
     @classmethod
     def of(cls, table: EncodedTable) -> Baseline:
@@ -40,11 +40,13 @@ class Baseline(NamedTuple):
 
 
 def label_reasons(
-    table: EncodedTable, models: Unseen, beliefs: np.ndarray, record: Record, baseline: Any = None
+    table: EncodedTable, models: Unseen, posterior: np.ndarray, record: Record, baseline: Any = None
 ) -> Reasons:
     """For new rows, `baseline` holds the fields of the training table's."""
     baseline = Baseline(*baseline) if baseline else Baseline.of(table)
-    return _find_reasons(table, baseline, models, record.labels, rivals(beliefs, record.labels)[1])
+    return _find_reasons(
+        table, baseline, models, record.labels, rivals(posterior, record.labels)[1]
+    )
 
 
 def tag_reasons(table: EncodedTable, models: Unseen, record: Record) -> Reasons:
@@ -120,7 +122,7 @@ def _strongest(pulls: csr_array) -> np.ndarray:
     values = np.append(pulls.data, 0)
     rows = np.repeat(np.arange(len(sizes)), sizes)
     found = np.full((len(sizes), N_REASONS), -1)
-    least = MIN_SHARE * np.maximum.reduceat(values, pulls.indptr[:-1]).clip(0)
+    least = MIN_REASON_SHARE * np.maximum.reduceat(values, pulls.indptr[:-1]).clip(0)
     for column in found.T:
         top = np.maximum.reduceat(values, pulls.indptr[:-1])
         places = np.flatnonzero(values[:-1] == np.where(top > least, top, np.nan)[rows])

@@ -1,4 +1,4 @@
-"""A member is one classifier of an audit, which fits itself to the folds."""
+"""The base models of an audit: the classifiers whose out-of-fold probabilities are blended."""
 
 from __future__ import annotations
 
@@ -22,13 +22,14 @@ from ..._utils.validation.routing import weights_unless_plain
 from .classifiers import final_boosting
 from .cross_fit import FittedModel, TrainingSet, cross_fit, fit_model, own_settings
 from .encoded_table import dense_if_faster
-from .feature_subsets import View
+from .feature_subsets import FeatureSubset
 from .inputs import AuditInput
 from .weights import takes_weights
 
-# The final boosted trees leave out one row in so many.
-ROWS_A_SPARE = 200
-# Each member and fold copies its input, so on a table of more values they are fitted in turn.
+# The final boosted trees drop 0.5% of the rows. On exactly balanced XOR-like data, no first split
+# has any gain.
+ROWS_PER_DROPPED_ROW = 200
+# Each base model and fold copies its input, so on a table of more values they are fitted in turn.
 MAX_SHARED_VALUES = 2**24
 
 # The out-of-fold probabilities, any fold models that give reasons, and any final model.
@@ -36,7 +37,7 @@ FoldFits = tuple[np.ndarray, list[FittedModel], FittedModel | None]
 
 
 class Job(NamedTuple):
-    """What every member of one audit is fitted to."""
+    """What every base model of one audit is fitted to."""
 
     given: AuditInput
     weights: np.ndarray  # (n_rows,): the user's, times the trust in each label
@@ -44,19 +45,24 @@ class Job(NamedTuple):
     needs_final_model: bool
     n_jobs: int | None
     progress: Progress
-    on_threads: bool = False  # whether members and folds are fitted side by side
+    on_threads: bool = False  # whether base models and folds are fitted side by side
 
 
-class MemberFit(NamedTuple):
+class BaseFit(NamedTuple):
     proba: np.ndarray  # out of fold, of shape (n_rows, n_classes) or (n_rows, n_tags)
     measures_noise: bool = True
-    # The positions of each fold's test rows, and its model, if the member gives the reasons.
+    # The positions of each fold's test rows, and its model, if the base model gives the reasons.
     linear_models: Sequence[tuple[np.ndarray, FittedModel]] = ()
     final_model: FittedModel | None = None
 
+    @property
+    def is_scored(self) -> np.ndarray:
+        """A mask of the rows that some fold tested."""
+        return np.asarray(self.proba.sum(axis=1) > 0)
+
 
 @dataclass(frozen=True)
-class UsersMember:
+class UsersModel:
     """A user's estimator, which gets `X` and the metadata as they came."""
 
     estimator: Any
@@ -80,7 +86,7 @@ class UsersMember:
     def name(self) -> str:
         return type(self.estimator).__name__
 
-    def fit(self, job: Job) -> MemberFit:
+    def fit(self, job: Job) -> BaseFit:
         data = job.given.corrected
         metadata = job.given.metadata
         is_reweighted = not np.array_equal(job.weights, data.weights)
@@ -89,28 +95,28 @@ class UsersMember:
         training = TrainingSet(data, metadata)
         proba, _ = cross_fit(self.estimator, training, job.folds, job.n_jobs, job.progress)
         final = fit_model(self.estimator, training, data.counted) if job.needs_final_model else None
-        return MemberFit(proba, final_model=final)
+        return BaseFit(proba, final_model=final)
 
 
 @dataclass(frozen=True)
-class DefaultMember:
-    """A classifier on a view of the encoded table. Its final model is a Pipeline for raw tables."""
+class DefaultModel:
+    """A classifier on some outputs of the encoder. Its final model is a Pipeline for raw tables."""
 
     name: str
-    view: View
+    features: FeatureSubset
     classifier: Any
     # Trees learn uneven noise as if it were the truth, so they only help to predict.
     measures_noise: bool = True
     # A linear model's weights explain the suspects. Its folds run in turn, to save memory.
     is_linear: bool = False
 
-    def fit(self, job: Job) -> MemberFit:
+    def fit(self, job: Job) -> BaseFit:
         given = job.given
         data = given.corrected
         # Early stopping and target encoding split the rows again, so keep one row of any copies.
         is_used = given.is_first_copy
         folds = [(rows[is_used[rows]], test[is_used[test]]) for rows, test in job.folds]
-        X = dense_if_faster(self.view.transform(given.table))
+        X = dense_if_faster(self.features.transform(given.table))
         data = replace(data, X=X, weights=data.weights * is_used)
         merged = given.merge_copies(job.weights)
         weights = weights_unless_plain(merged / merged[data.counted].mean())
@@ -120,14 +126,16 @@ class DefaultMember:
         if final:
             model = final.estimator
             fitted = model.named_steps.values() if isinstance(model, Pipeline) else [model]
-            final = final._replace(estimator=make_pipeline(*self.view.head(given.table), *fitted))
+            final = final._replace(
+                estimator=make_pipeline(*self.features.head(given.table), *fitted)
+            )
         proba = proba if given.first_copies is None else proba[given.first_copies]
         tests = [test[given.data.weights[test] > 0] for _, test in job.folds]
-        return MemberFit(proba, self.measures_noise, list(zip(tests, models, strict=False)), final)
+        return BaseFit(proba, self.measures_noise, list(zip(tests, models, strict=False)), final)
 
     def fit_folds(self, training: TrainingSet, job: Job) -> FoldFits:
         model = self.classifier
-        model = make_pipeline(*self.view.learned, model) if self.view.learned else model
+        model = make_pipeline(*self.features.learned, model) if self.features.learned else model
         proba, models = cross_fit(
             model, training, job.folds, job.n_jobs, job.progress,
             keep_models=self.is_linear, on_threads=job.on_threads and not self.is_linear,
@@ -136,11 +144,11 @@ class DefaultMember:
         return proba, models, final
 
 
-class BoostedMember(DefaultMember):
+class BoostedTrees(DefaultModel):
     """Boosted trees. The folds stop early, and so show how far the final model should go."""
 
     def fit_folds(self, training: TrainingSet, job: Job) -> FoldFits:
-        steps = list(self.view.learned)
+        steps = list(self.features.learned)
         if training.metadata:  # the quantiles of weighted rows would take longer than all the trees
             rounding = FunctionTransformer(np.round, kw_args={"decimals": 2})
             steps.append(rounding.set_output(transform="default"))
@@ -155,13 +163,12 @@ class BoostedMember(DefaultMember):
         fitted = [each.estimator[-1] for each in models if isinstance(each.estimator, Pipeline)]
         n_rounds = np.mean([each.n_iter_ for each in fitted] or [self.classifier.max_iter])
         model = make_pipeline(*steps, final_boosting(self.classifier, float(n_rounds)))
-        # In a perfectly balanced design no first split may gain anything, so leave out a few rows.
         rows = training.data.counted
-        rows = rows[sample_rows(len(rows), len(rows) - len(rows) // ROWS_A_SPARE - 1)]
+        rows = rows[sample_rows(len(rows), len(rows) - len(rows) // ROWS_PER_DROPPED_ROW - 1)]
         return proba, [], fit_model(model, training, rows)
 
 
-class SearchMember(DefaultMember):
+class SearchedMLP(DefaultModel):
     """A BiTemperedClassifierCV of MLPs. It is fitted once, as each network leaves out a fold."""
 
     def fit_folds(self, training: TrainingSet, job: Job) -> FoldFits:
@@ -184,18 +191,18 @@ class SearchMember(DefaultMember):
         return proba, [], final if job.needs_final_model else None
 
 
-def fit_members(members: Sequence[UsersMember | DefaultMember], job: Job) -> list[MemberFit]:
-    """Fit a user's estimator as it is. The default members share threads, or else processes."""
+def fit_base_models(base_models: Sequence[UsersModel | DefaultModel], job: Job) -> list[BaseFit]:
+    """Fit a user's estimator as it is. The default models share threads, or else processes."""
 
-    def fit(member: UsersMember | DefaultMember) -> MemberFit:
-        job.progress.say(f"Fitting {member.name} to {len(job.folds)} folds")
-        return member.fit(job)
+    def fit(base_model: UsersModel | DefaultModel) -> BaseFit:
+        job.progress.say(f"Fitting {base_model.name} to {len(job.folds)} folds")
+        return base_model.fit(job)
 
-    if isinstance(members[0], UsersMember):
-        return list(map(fit, members))
+    if isinstance(base_models[0], UsersModel):
+        return list(map(fit, base_models))
     assert job.given.table
     is_small = job.given.table.X.nnz < MAX_SHARED_VALUES
     job = job._replace(on_threads=is_small and effective_n_jobs(job.n_jobs) == 1)
     with own_settings(), thread_map() if job.on_threads else nullcontext(map) as run:
         # Start the trees first: they take longest.
-        return list(run(fit, members[::-1]))[::-1]
+        return list(run(fit, base_models[::-1]))[::-1]

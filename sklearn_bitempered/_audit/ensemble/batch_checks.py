@@ -17,7 +17,7 @@ from ..._utils.data.blocks import SMALL_SAMPLE, sample_rows
 from ..._utils.tables import are_strings, as_table, column_names, get_column, name_at, take
 from ..._utils.validation.labels import name_some
 from ..review.record import Record
-from ..validation.slips import LEVEL
+from ..validation.slips import REFUSAL_LEVEL
 from .copies import fingerprints
 from .encoded_table import EncodedTable
 
@@ -48,7 +48,10 @@ class KnownRows(NamedTuple):
     def refuse(self, digests: np.ndarray) -> None:
         probed = np.unique(digests[digests <= self.digests[-1]])
         n_known = int(np.isin(probed, self.digests).sum())
-        if bdtrc(n_known - 1, len(probed), min(1, self.repeat_rate + EXTRA_REPEATS)) < LEVEL:
+        if (
+            bdtrc(n_known - 1, len(probed), min(1, self.repeat_rate + EXTRA_REPEATS))
+            < REFUSAL_LEVEL
+        ):
             raise ValueError(
                 f"About {n_known / len(probed):.0%} of these rows are ones that the model was "
                 "fitted on. It has learnt their labels, so wrong ones would look right. Their "
@@ -57,14 +60,14 @@ class KnownRows(NamedTuple):
 
 
 def digest_input(record: Record, table: EncodedTable | None) -> np.ndarray:
-    """Digest each row as the members see it: encoded as `table`, or else as it came."""
+    """Digest each row as the base models see it: encoded as `table`, or else as it came."""
     digests = hash_array(fingerprints(table)) if table else record.cells
     assert digests is not None
     return digests
 
 
 def find_full_columns(X: Any, table: EncodedTable, *, is_default: bool) -> list[Reading]:
-    """Return the columns of `X` that the members may use, and that have hardly a missing value."""
+    """Return the columns of `X` that the base models may use, and that are nearly full."""
     if issparse(X):
         return []
     sample = take(as_table(X)[0], table.counted[sample_rows(len(table.counted), SMALL_SAMPLE)])

@@ -1,4 +1,4 @@
-"""The classifiers of the default members, with a capacity that suits the number of rows."""
+"""The classifiers of the default models, with a capacity that suits the number of rows."""
 
 from typing import Any
 
@@ -9,12 +9,12 @@ from sklearn.ensemble import ExtraTreesClassifier, HistGradientBoostingClassifie
 from ..._classifier.estimator import BiTemperedClassifier
 from ..._classifier.search.estimator import BiTemperedClassifierCV
 
-# A table of so many rows gets a second hidden layer, and one penalty in place of a search.
+# A table of this many rows gets a second hidden layer, and one penalty in place of a search.
 LARGE_ROWS = 10_000
 # To bound the time, an MLP's epochs add up to this many rows, but it always gets MIN_EPOCHS.
 MLP_ROWS = 4_000_000
 MIN_EPOCHS = 4
-# On a large table the first layer has about so many weights, unless its classes need more units.
+# On a large table the first layer has about this many weights, unless its classes need more units.
 MLP_WEIGHTS = 12_000
 UNITS_A_CLASS = 16
 # Only the final boosted trees predict new rows, so only they are worth short steps.
@@ -25,12 +25,12 @@ FOREST_TREES = 30
 
 
 def linear_model() -> BiTemperedClassifier:
-    """Return the linear member. A tighter `tol` would take long, and hardly change the blend."""
+    """Return the linear model. A tighter `tol` would take long, and hardly change the blend."""
     return BiTemperedClassifier(tol=1e-2, random_state=0)
 
 
 def mlp(n_rows: int, n_columns: int, n_classes: int, seed: int) -> BiTemperedClassifierCV:
-    """Return the MLP member. Its probabilities gain little from a search over temperatures."""
+    """Return the audit's MLP. Its probabilities gain little from a search over temperatures."""
     model = BiTemperedClassifierCV(
         temperatures=((0.5, 1.5),),
         hidden_layer_sizes=(100,),

@@ -19,7 +19,7 @@ from .encoded_table import EncodedTable, is_one_text_a_row
 # itself, and they are no copies.
 MAX_DISAGREEMENT = 0.1
 # Equal rows that make up more of a table than this, such as blank ones, are no copies either.
-MAX_SHARE = 0.02
+MAX_COPY_SHARE = 0.02
 # Groups are joined only as far as every fold keeps this share of the fewest training rows.
 MIN_TRAINING = 0.7
 
@@ -39,7 +39,7 @@ def find_originals(table: EncodedTable | None, data: Dataset) -> np.ndarray:
         keys, return_index=True, return_inverse=True, return_counts=True
     )
     twins = counted[firsts[kinds]]
-    is_copy = (twins != counted) & (sizes[kinds] <= max(2, MAX_SHARE * len(counted)))
+    is_copy = (twins != counted) & (sizes[kinds] <= max(2, MAX_COPY_SHARE * len(counted)))
     twins = twins[is_copy]
     own = counted[is_copy]
     n_sets = len(np.unique(twins))
@@ -102,13 +102,13 @@ def keep_together(
         return _follow(folds, originals), originals
     numbers = np.unique(groups, return_inverse=True)[1]
     links = np.unique(np.column_stack([numbers, numbers[originals]])[originals != rows], axis=0)
-    members = np.zeros(numbers.max() + 1, np.intp)  # one row of each group
-    members[numbers[counted]] = counted
+    base_models = np.zeros(numbers.max() + 1, np.intp)  # one row of each group
+    base_models[numbers[counted]] = counted
     max_rows = len(rows)
     while True:
         hosts = _join(links, np.bincount(numbers), max_rows)[numbers]
         leaders = rows.copy()
-        leaders[counted] = np.where(hosts == numbers, rows, members[hosts])[counted]
+        leaders[counted] = np.where(hosts == numbers, rows, base_models[hosts])[counted]
         moved = _follow(folds, leaders)
         if _fewest_training_rows(moved) >= MIN_TRAINING * _fewest_training_rows(folds):
             break

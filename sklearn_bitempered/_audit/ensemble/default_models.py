@@ -1,12 +1,11 @@
-"""Choose the default members by what the table holds."""
+"""Choose the default models by what the table holds."""
 
 import numpy as np
 from sklearn.naive_bayes import ComplementNB
 
 from ..._utils.data.folds import Fold
-from . import classifiers
-from . import feature_subsets as views
-from .base_model import BoostedMember, DefaultMember, SearchMember
+from . import classifiers, feature_subsets
+from .base_model import BoostedTrees, DefaultModel, SearchedMLP
 from .inputs import AuditInput
 
 # A table of fewer rows gets no trees, which could hardly split it.
@@ -18,41 +17,45 @@ MAX_BOOSTED_WEIGHTS = 1000
 MAX_FOREST_CLASSES = 100
 
 
-def label_members(given: AuditInput, folds: list[Fold]) -> list[DefaultMember]:
+def models_for_labels(given: AuditInput, folds: list[Fold]) -> list[DefaultModel]:
     table = given.table
     assert table
     n_rows = len(table.counted)
     k = len(given.data.classes)
-    members = [_linear(views.for_linear_model(table))]
+    base_models = [_linear(feature_subsets.for_linear_model(table))]
     if not np.ptp(given.corrected.codes[table.counted]):  # the answers have left a single class
-        return members
-    if view := views.for_naive_bayes(table):
-        members.append(DefaultMember("naive Bayes", view, ComplementNB(), measures_noise=False))
-    if view := views.for_mlp(table):
-        mlp = classifiers.mlp(n_rows, view.width, k, given.seed)
-        members.append(SearchMember("an MLP", view, mlp))
+        return base_models
+    if features := feature_subsets.for_naive_bayes(table):
+        base_models.append(
+            DefaultModel("naive Bayes", features, ComplementNB(), measures_noise=False)
+        )
+    if features := feature_subsets.for_mlp(table):
+        mlp = classifiers.mlp(n_rows, features.width, k, given.seed)
+        base_models.append(SearchedMLP("an MLP", features, mlp))
     # On many rows, trees are deep enough to single a level out, and fewer columns are faster.
-    view = views.for_trees(table, given.seed, is_one_hot=n_rows < classifiers.LARGE_ROWS)
-    if not view or n_rows < MIN_TREE_ROWS or k > MAX_FOREST_CLASSES:
-        return members
-    if k <= MAX_BOOSTED_CLASSES and k * view.width <= MAX_BOOSTED_WEIGHTS:
+    features = feature_subsets.for_trees(
+        table, given.seed, is_one_hot=n_rows < classifiers.LARGE_ROWS
+    )
+    if not features or n_rows < MIN_TREE_ROWS or k > MAX_FOREST_CLASSES:
+        return base_models
+    if k <= MAX_BOOSTED_CLASSES and k * features.width <= MAX_BOOSTED_WEIGHTS:
         trees = classifiers.boosting(n_rows, _can_hold_out(given, folds), given.seed)
-        return [*members, BoostedMember("boosted trees", view, trees, measures_noise=False)]
-    trees = classifiers.forest(view.width, k, given.seed)
-    return [*members, DefaultMember("a forest", view, trees, measures_noise=False)]
+        return [*base_models, BoostedTrees("boosted trees", features, trees, measures_noise=False)]
+    trees = classifiers.forest(features.width, k, given.seed)
+    return [*base_models, DefaultModel("a forest", features, trees, measures_noise=False)]
 
 
-def tag_members(given: AuditInput) -> list[DefaultMember]:
+def models_for_tags(given: AuditInput) -> list[DefaultModel]:
     assert given.table
-    members = [_linear(views.for_linear_model(given.table))]
-    if view := views.for_tag_mlp(given.table):
+    base_models = [_linear(feature_subsets.for_linear_model(given.table))]
+    if features := feature_subsets.for_tag_mlp(given.table):
         mlp = classifiers.tag_mlp(len(given.data.codes), given.seed)
-        members.append(DefaultMember("an MLP", view, mlp))
-    return members
+        base_models.append(DefaultModel("an MLP", features, mlp))
+    return base_models
 
 
-def _linear(view: views.View) -> DefaultMember:
-    return DefaultMember("a linear model", view, classifiers.linear_model(), is_linear=True)
+def _linear(features: feature_subsets.FeatureSubset) -> DefaultModel:
+    return DefaultModel("a linear model", features, classifiers.linear_model(), is_linear=True)
 
 
 def _can_hold_out(given: AuditInput, folds: list[Fold]) -> bool:

@@ -1,4 +1,4 @@
-"""Encode an audit's table once, for its members and for the checks on its columns."""
+"""Encode an audit's table once, for its base models and for the checks on its columns."""
 
 from __future__ import annotations
 
@@ -30,7 +30,7 @@ class EncodedTable(NamedTuple):
     outputs: Outputs
     counts: np.ndarray  # (n_outputs,): the number of counted rows in which it is not 0
     counted: np.ndarray  # the positions of the rows whose weight is above 0
-    is_used: np.ndarray  # (n_outputs,): whether the default members read it
+    is_used: np.ndarray  # (n_outputs,): whether the default models read it
 
     @property
     def is_wide(self) -> bool:
@@ -82,7 +82,7 @@ def _count_filled(X: Any, weights: np.ndarray) -> np.ndarray:
 
 
 def encode_for(estimator: Any, data: Dataset) -> EncodedTable | None:
-    """Encode X if it is a table. The default members need one, but an `estimator` may not."""
+    """Encode X if it is a table. The default models need one, but an `estimator` may not."""
     if estimator is None:
         return encode(data)
     if is_pairwise(estimator) or not _is_table(data.X):

@@ -1,4 +1,4 @@
-"""The steps that make each member's input from the encoder's sparse output.
+"""The steps that make each base model's input from the encoder's sparse output.
 
 Users store them, so they are made of scikit-learn's classes alone. The first is always a product
 with a fixed matrix, which picks outputs or adds them up, and needs no fit.
@@ -25,7 +25,7 @@ from .encoded_table import EncodedTable, is_mostly_zeros
 
 # A column whose levels cover a smaller share of the rows is free text or an ID, not a category.
 MIN_COVERAGE = 0.25
-# Trees tell up to so many levels apart, and for more get the labels' mean by level.
+# Trees tell up to this many levels apart, and for more get the labels' mean by level.
 # The means would hide levels that matter only together with another column.
 MAX_FEW_LEVELS = 16
 # Scores shrink so that, rounded to two decimals, they have fewer values than boosting has bins.
@@ -34,7 +34,7 @@ SCORE_SHRINKAGE = 0.4
 EMBEDDING_WEIGHT = 16
 
 
-class View(NamedTuple):
+class FeatureSubset(NamedTuple):
     fixed: list[Any]  # steps that need no fit, and so run once on all rows
     width: int  # the number of columns after them
     learned: Sequence[Any] = ()  # steps that are fitted to each fold
@@ -47,22 +47,22 @@ class View(NamedTuple):
         return [FrozenEstimator(table.encoder), *self.fixed] if self.fixed else [table.encoder]
 
 
-def for_linear_model(table: EncodedTable) -> View:
+def for_linear_model(table: EncodedTable) -> FeatureSubset:
     """Keep all outputs, and multiply each by its gain."""
     gains = output_gains(table)
     if (gains == 1).all():
-        return View([], len(gains))
+        return FeatureSubset([], len(gains))
     outputs = np.arange(len(gains))
-    return View([_product(table, outputs, outputs, gains, is_dense=False)], len(gains))
+    return FeatureSubset([_product(table, outputs, outputs, gains, is_dense=False)], len(gains))
 
 
-def for_tag_mlp(table: EncodedTable) -> View | None:
+def for_tag_mlp(table: EncodedTable) -> FeatureSubset | None:
     """Each step of an MLP moves all its weights, so keep the outputs that are most often filled."""
     commonest = np.sort(np.argsort(-table.counts, kind="stable")[:MAX_NARROW_COLUMNS])
     return _pick(table, commonest, output_gains(table), is_dense=False)
 
 
-def for_naive_bayes(table: EncodedTable) -> View | None:
+def for_naive_bayes(table: EncodedTable) -> FeatureSubset | None:
     """Keep the words, or all of a wide table that looks like counts of words."""
     is_word = table.outputs.role == "word"
     if table.is_wide and is_mostly_zeros(table.X) and table.X.min() >= 0:
@@ -70,7 +70,7 @@ def for_naive_bayes(table: EncodedTable) -> View | None:
     return _pick(table, np.flatnonzero(is_word), np.ones(len(is_word)), is_dense=False)
 
 
-def for_mlp(table: EncodedTable) -> View | None:
+def for_mlp(table: EncodedTable) -> FeatureSubset | None:
     """Keep the numbers with their steps, and each category's frequent levels."""
     is_kept = np.isin(table.outputs.role, ["score", "step", "missing", "vector"]) & table.is_used
     for levels in _categories(table):
@@ -80,7 +80,7 @@ def for_mlp(table: EncodedTable) -> View | None:
     return _pick(table, np.flatnonzero(is_kept), output_gains(table), is_dense=True)
 
 
-def for_trees(table: EncodedTable, seed: int, *, is_one_hot: bool) -> View | None:
+def for_trees(table: EncodedTable, seed: int, *, is_one_hot: bool) -> FeatureSubset | None:
     """Keep the numbers without their steps, and all levels.
 
     Many levels are target-encoded. A few are one-hot, or else numbered by how common they are.
@@ -95,9 +95,9 @@ def for_trees(table: EncodedTable, seed: int, *, is_one_hot: bool) -> View | Non
     elif _is_too_wide(table):
         return None
     plain = np.concatenate([np.flatnonzero(is_plain), *(few if is_one_hot else [])])
-    ranked = [levels[np.argsort(table.counts[levels], kind="stable")] for levels in few]
+    ranked = (levels[np.argsort(table.counts[levels], kind="stable")] for levels in few)
     # Each of these becomes one column that numbers its levels from 1, with 0 for any other value.
-    numbered = many if is_one_hot else ranked + many
+    numbered = many if is_one_hot else [*ranked, *many]
     if not (width := len(plain) + len(numbered)):
         return None
     numbers = [np.arange(len(levels)) + 1 for levels in numbered]
@@ -105,10 +105,10 @@ def for_trees(table: EncodedTable, seed: int, *, is_one_hot: bool) -> View | Non
     targets = np.repeat(np.arange(width), [1] * len(plain) + list(map(len, numbered)))
     product = _product(table, np.concatenate([plain, *numbered]), targets, factors, is_dense=True)
     if not many:
-        return View([product], width)
+        return FeatureSubset([product], width)
     levels = "levels", _target_encoder(seed), slice(width - len(many), None)
     encoding = ColumnTransformer([levels], remainder="passthrough").set_output(transform="default")
-    return View([product], width, [encoding])
+    return FeatureSubset([product], width, [encoding])
 
 
 def _is_too_wide(table: EncodedTable) -> bool:
@@ -131,12 +131,12 @@ def output_gains(table: EncodedTable) -> np.ndarray:
 
 def _pick(
     table: EncodedTable, outputs: np.ndarray, gains: np.ndarray, *, is_dense: bool
-) -> View | None:
+) -> FeatureSubset | None:
     """Keep the `outputs`, which are positions. `gains` has a factor for every output."""
     if not (width := len(outputs)):
         return None
     step = _product(table, outputs, np.arange(width), gains[outputs], is_dense=is_dense)
-    return View([step], width)
+    return FeatureSubset([step], width)
 
 
 def _product(

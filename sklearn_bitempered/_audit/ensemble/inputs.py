@@ -31,10 +31,10 @@ from ..validation.labels import check_audited_labels
 from ..validation.tag_layout import TagLayout
 from ..votes import Votes
 from .encoded_table import EncodedTable
-from .noisy_segment import CarelessSegment
+from .noisy_segment import NoisySegment
 from .stored_digests import stored_digests
 
-# An audit of so many cells of tags takes 2 to 3 GB at its peak.
+# An audit of this many cells of tags takes 2 to 3 GB at its peak.
 MAX_CELLS = 5_000_000
 
 
@@ -49,7 +49,7 @@ class AuditInput:
     seed: int = 0
     # What the pipeline finds out about the table
     table: EncodedTable | None = None
-    segment: CarelessSegment | None = None
+    segment: NoisySegment | None = None
     counted_votes: Votes | None = None  # the record's, less those that another rule overrules
     originals: Any = None  # (n_rows,): the position of each row's first copy
     first_copies: np.ndarray | None = None  # the same, among the copies of one label and answer
@@ -60,7 +60,7 @@ class AuditInput:
 
     @property
     def votes(self) -> Votes:
-        """The annotators' votes, or else the labels, with a careless segment as a second voter."""
+        """The annotators' votes, or else the labels, with a noisy segment as a second voter."""
         in_segment = self.segment.rows if self.segment else None
         return self.counted_votes or Votes.one_a_row(self.data.codes, in_segment)
 

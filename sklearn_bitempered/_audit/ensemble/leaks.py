@@ -28,7 +28,7 @@ ADVICE = (
     "it follows from the label or from the order of the rows. If it names a source of rows, such "
     "as a patient, pass it as `groups`. If your labelling rules read it, keep it."
 )
-# A key with random gaps tells a row's place within this multiple of the root of the rows' number.
+# A key that rises by random steps gives a row's position to within this multiple of sqrt(n_rows).
 RANDOM_GAPS = 0.6
 
 
@@ -46,8 +46,8 @@ def warn_of_leaks(
         return
     # A wide table has many numbers that are too seldom filled to give the labels away.
     is_rare = (table.outputs.role == "score") & (np.diff(X.indptr) < blind_errors / 2)
-    is_telling = (table.outputs.role != "step") & ~is_rare & table.is_used
-    for source, outputs in table.by_source(np.flatnonzero(is_telling)).items():
+    is_tested = (table.outputs.role != "step") & ~is_rare & table.is_used
+    for source, outputs in table.by_source(np.flatnonzero(is_tested)).items():
         keys = _sort_keys(X, outputs, table.outputs.role[outputs], codes)
         flags = [
             get_column(X, output) != 0 for output in outputs[table.outputs.marks_missing[outputs]]
@@ -61,7 +61,7 @@ def warn_of_leaks(
 
 def sorts_labels(key: np.ndarray, codes: np.ndarray) -> bool:
     """Return whether sorting by `key` puts nearly every label beside its like."""
-    return _count_loners(codes[np.argsort(key)]) < LEAK_ERRORS * _blind_errors(codes)
+    return _count_isolated(codes[np.argsort(key)]) < LEAK_ERRORS * _blind_errors(codes)
 
 
 def _blind_errors(codes: np.ndarray) -> int:
@@ -76,22 +76,22 @@ def _sort_keys(
     levels = outputs[roles == "category"]
     words = outputs[roles == "word"]
     marks = [X[:, levels]] if len(levels) else []
-    marks += [_telling_words(X[:, words], codes)] if len(words) else []
+    marks += [_most_predictive_words(X[:, words], codes)] if len(words) else []
     # Each level, and each class's most telling word, moves its rows to a place of their own.
     return keys + [part @ np.random.default_rng(0).random(part.shape[1]) for part in marks]
 
 
-def _telling_words(words: Any, codes: np.ndarray) -> Any:
+def _most_predictive_words(words: Any, codes: np.ndarray) -> Any:
     """Return where each class's word of the best F1 occurs, of shape (n_rows, n_classes)."""
     occurs = (words != 0).astype(np.float32)
     sizes = np.bincount(codes)
-    members = csr_array((np.ones(len(codes), np.float32), (codes, np.arange(len(codes)))))
-    hits = (members @ occurs).tocoo()
+    by_class = csr_array((np.ones(len(codes), np.float32), (codes, np.arange(len(codes)))))
+    hits = (by_class @ occurs).tocoo()
     hits.data /= sizes[hits.row] + occurs.sum(axis=0)[hits.col]
     return occurs[:, np.ravel(hits.tocsr().argmax(axis=1))]
 
 
-def _count_loners(codes: np.ndarray) -> int:
+def _count_isolated(codes: np.ndarray) -> int:
     """Count the labels that differ from both neighbours, which no rule on this order can tell."""
     differs = np.concatenate([[True], codes[1:] != codes[:-1], [True]])
     return int((differs[1:] & differs[:-1]).sum())

@@ -1,4 +1,4 @@
-"""Predict and audit new rows by the members' final models and the noise, with no refit."""
+"""Predict and audit new rows by the base models' final models and the noise, with no refit."""
 
 from __future__ import annotations
 
@@ -13,16 +13,15 @@ from ..._utils.threads import openmp_threads_for
 from ..._utils.validation.frames import from_records, is_dask_frame
 from ..._utils.validation.index import plain_index, refuse_other_orders
 from ..._utils.validation.labels import check_labels, name_some
-from ..label_audit import LabelAudit
+from ..label_audit import LabelAudit, record_of
 from ..noise.batch import for_new_labels, judge_batch
 from ..noise.model import NoiseModel
 from ..noise.segments import Segment
 from ..review.record import Record
-from ..review.verdict import has_verdict
 from ..validation.answers import check_known_labels
 from ..votes import Votes
 from .attribution import Baseline, label_reasons
-from .base_model import MemberFit
+from .base_model import BaseFit
 from .batch_checks import (
     KnownRows,
     digest_input,
@@ -32,9 +31,9 @@ from .batch_checks import (
 from .cross_fit import FittedModel
 from .encoded_table import encode_for, encode_with, summarise_rows
 from .inputs import AuditInput, check_labelled
-from .noisy_segment import CarelessSegment
+from .noisy_segment import NoisySegment
 from .stored_digests import stored_digests
-from .targets import with_apparent, with_beliefs
+from .targets import with_apparent, with_posterior
 
 
 class BatchSettings(NamedTuple):
@@ -45,7 +44,7 @@ class BatchSettings(NamedTuple):
     seed: int
     encoder: TableEncoder | None  # beside a user's estimator, only if there is a segment
     segment: tuple[tuple[Any, ...], str] | None  # a Segment's fields, and its description
-    baseline: tuple[np.ndarray, ...] | None  # the fields of Baseline, for the default members
+    baseline: tuple[np.ndarray, ...] | None  # the fields of Baseline, for the default models
     # From format 4
     known_rows: tuple[np.ndarray, float] | None = None  # the fields of KnownRows
     full_columns: Sequence[dict[str, Any]] = ()  # how each is read
@@ -53,7 +52,7 @@ class BatchSettings(NamedTuple):
 
 
 class Predictor(NamedTuple):
-    models: list[FittedModel]  # one for each member
+    models: list[FittedModel]  # one for each base model
     noise: NoiseModel
     settings: BatchSettings
 
@@ -61,30 +60,26 @@ class Predictor(NamedTuple):
     def of(
         cls,
         given: AuditInput,
-        fits: list[MemberFit],
-        is_scored: np.ndarray,
+        fits: list[BaseFit],
         noise: NoiseModel,
-        beliefs: np.ndarray,
+        posterior: np.ndarray,
         audit: LabelAudit,
     ) -> Predictor:
-        """New labels are taken to be as noisy as the `given` ones were before any recheck.
-
-        The mask `is_scored`, of shape (n_rows,), says which rows the `fits` have scores for.
-        """
+        """New labels are taken to be as noisy as the `given` ones were before any recheck."""
         table = given.table
         segment = given.segment
         is_default = bool(fits[0].linear_models)
         rows = given.record.weights > 0
         labels = Votes.one_a_row(given.data.codes, segment.rows if segment else None)
-        prior = noise.prior([fit.proba[rows] for fit in fits]) * is_scored[rows, None]
+        prior = noise.prior([fit.proba[rows] for fit in fits]) * fits[0].is_scored[rows, None]
         weights = given.record.weights[rows]
-        noise = for_new_labels(noise, prior, labels.select(rows), beliefs[rows], weights)
+        noise = for_new_labels(noise, prior, labels.select(rows), posterior[rows], weights)
         digests = digest_input(given.record, table if is_default else None)
         known = KnownRows.of(digests[given.data.counted], has_copies=given.first_copies is not None)
         full = find_full_columns(given.data.X, table, is_default=is_default) if table else []
         settings = BatchSettings(
-            has_verdict=has_verdict(audit),
-            trusted=np.isin(np.arange(beliefs.shape[1]), given.record.trusted),
+            has_verdict=record_of(audit).has_verdict,
+            trusted=np.isin(np.arange(posterior.shape[1]), given.record.trusted),
             seed=given.seed,
             encoder=table.encoder if table and (segment or is_default) else None,
             segment=(tuple(segment.bounds), segment.description) if segment else None,
@@ -121,16 +116,16 @@ class Predictor(NamedTuple):
             table = table or encode_for(self.models[0].estimator, data)
         if table and settings.segment:
             bounds, description = settings.segment
-            segment = CarelessSegment.in_table(table, Segment(*bounds), description)
+            segment = NoisySegment.in_table(table, Segment(*bounds), description)
             given = replace(given, segment=segment)
-        beliefs = judge_batch(self.noise, proba, given.votes, given.record.is_in_doubt)
-        given = replace(given, record=with_apparent(given.record, beliefs))
+        posterior = judge_batch(self.noise, proba, given.votes, given.record.is_in_doubt)
+        given = replace(given, record=with_apparent(given.record, posterior))
         reasons = None
         if table and settings.baseline:
             unseen = [(data.counted, self.models[0])]
-            reasons = label_reasons(table, unseen, beliefs, given.record, settings.baseline)
-        given = given.with_record(has_verdict=settings.has_verdict, reasons=reasons)
-        return with_beliefs(given, beliefs, summarise_rows(table, len(beliefs)))
+            reasons = label_reasons(table, unseen, posterior, given.record, settings.baseline)
+        given = given.with_record(has_signal=settings.has_verdict, reasons=reasons)
+        return with_posterior(given, posterior, summarise_rows(table, len(posterior)))
 
 
 def predict_defaults(models: list[FittedModel], encoded: Any, n_classes: int) -> list[np.ndarray]:

@@ -1,4 +1,4 @@
-"""One audit: checked input, the members' scores, a model of the noise, and a LabelAudit."""
+"""One audit: checked input, the base models' scores, a model of the noise, and a LabelAudit."""
 
 from dataclasses import replace
 from typing import Any
@@ -11,13 +11,12 @@ from ..._utils.validation.labels import name_some
 from ..._utils.validation.parameters import check_verbose
 from ..._utils.validation.routing import route
 from ..._utils.warning_classes import NoVerdictWarning, UnpredictedClassWarning, warn
-from ..label_audit import LabelAudit, build_audit
-from ..noise.fit import TELLING_ANSWERS
+from ..label_audit import LabelAudit, build_audit, record_of
+from ..noise.fit import ENOUGH_ANSWERS
 from ..noise.model import NoiseModel
 from ..review.record import Record
 from ..review.updating import warn_if_only_corrections
-from ..review.verdict import has_verdict
-from .base_model import Job, MemberFit, UsersMember, fit_members
+from .base_model import BaseFit, Job, UsersModel, fit_base_models
 from .copies import find_originals, keep_together
 from .encoded_table import encode_for
 from .inputs import AuditInput
@@ -40,7 +39,7 @@ def run_audit(
     target = target_of(given)
     split_params = route(cv, "split", given.metadata, "groups")
     folds = make_folds(cv, target.strata(given), given.groups, split_params, given.seed)
-    own = [] if estimator is None else [UsersMember(estimator)]
+    own = [] if estimator is None else [UsersModel(estimator)]
     table = encode_for(estimator, given.data)
     originals = find_originals(table, given.data)
     if table and not own:
@@ -50,38 +49,39 @@ def run_audit(
     # Rows with no vote are in no fold, so every fold's model scores them.
     unlabelled = np.flatnonzero(~given.record.has_vote & (given.record.answers < 0))
 
-    def fit(given: AuditInput, folds: list[Fold], is_final: bool) -> list[MemberFit]:
-        members = own or target.members(given, folds)
+    def fit(given: AuditInput, folds: list[Fold], is_final: bool) -> list[BaseFit]:
+        base_models = own or target.base_models(given, folds)
         scored = [(rows, np.r_[test, unlabelled]) for rows, test in folds]
-        with Progress(verbose, len(members)) as progress:
+        with Progress(verbose, len(base_models)) as progress:
             job = Job(given, target.training_weights(given), scored, is_final, n_jobs, progress)
-            return fit_members(members, job)
+            return fit_base_models(base_models, job)
 
     # With several votes or enough answers, the final models learn from the audit's likely labels.
     n_answers = np.count_nonzero(given.record.answers >= 0)
     has_several_votes = given.record.votes and np.bincount(given.record.votes.rows).max() > 1
-    relabels = has_several_votes or (not own and n_answers >= TELLING_ANSWERS)
+    relabels = has_several_votes or (not own and n_answers >= ENOUGH_ANSWERS)
     fits = fit(given, folds, for_new_rows and not relabels)
     record, noise, clarity = target.fit_noise(given, fits)
     audit = audit_of_table(record)
     if not for_new_rows or not noise:
         return audit, None
 
-    beliefs = audit.true_proba
+    posterior = audit.true_proba
     if relabels:
-        is_judged = has_verdict(audit) & ~np.isnan(beliefs[:, :1])
-        beliefs = np.where(is_judged, beliefs, np.eye(len(record.classes))[given.corrected.codes])
-        relabelled = _relabelled(given, beliefs)
+        is_judged = record_of(audit).has_verdict & ~np.isnan(posterior[:, :1])
+        posterior = np.where(
+            is_judged, posterior, np.eye(len(record.classes))[given.corrected.codes]
+        )
+        relabelled = _relabelled(given, posterior)
         # These folds judge no label, so a few are enough to stop and to calibrate the models.
         folds = folds_for_a_third(folds, relabelled.data)
         fits = fit(relabelled, folds, is_final=True)
         noise = NoiseModel.averaging(len(fits), len(record.classes))
-    is_scored = fits[0].proba.sum(axis=1) > 0
     if relabels or n_answers or given.label_proba is not None:
-        weights = _weigh_scored_rows(record.weights, is_scored, beliefs.argmax(axis=1))
-        noise = noise.recalibrated([fit.proba for fit in fits], beliefs, weights)
+        weights = _weigh_scored_rows(record.weights, fits[0].is_scored, posterior.argmax(axis=1))
+        noise = noise.recalibrated([fit.proba for fit in fits], posterior, weights)
     noise = noise if relabels or clarity == 1 else noise.toned_down(clarity)
-    return audit, Predictor.of(given, fits, is_scored, noise, beliefs, audit)
+    return audit, Predictor.of(given, fits, noise, posterior, audit)
 
 
 def audit_of_table(record: Record) -> LabelAudit:
@@ -110,7 +110,7 @@ def audit_of_table(record: Record) -> LabelAudit:
 def first_audit(record: Record) -> LabelAudit:
     warn_if_only_corrections(record, np.flatnonzero(record.answers >= 0))
     audit = build_audit(record)
-    if not has_verdict(audit):
+    if not record_of(audit).has_verdict:
         warn(
             NoVerdictWarning(
                 "The features do not predict the labels clearly better than chance, so the audit "
@@ -128,12 +128,12 @@ def _weigh_scored_rows(weights: np.ndarray, is_scored: np.ndarray, codes: np.nda
     return scored * (np.bincount(codes, weights) / np.where(totals, totals, 1))[codes]
 
 
-def _relabelled(given: AuditInput, beliefs: np.ndarray) -> AuditInput:
-    """Label each row with its likeliest class, with `beliefs` as the confidence.
+def _relabelled(given: AuditInput, posterior: np.ndarray) -> AuditInput:
+    """Label each row with its likeliest class, with `posterior` as the confidence.
 
-    They already allow for a careless segment, so its rows keep their weight.
+    They already allow for a noisy segment, so its rows keep their weight.
     """
-    labels = beliefs.argmax(axis=1)
+    labels = posterior.argmax(axis=1)
     data = replace(given.data, codes=labels)
-    given = replace(given, data=data, label_proba=beliefs, segment=None, counted_votes=None)
+    given = replace(given, data=data, label_proba=posterior, segment=None, counted_votes=None)
     return given.with_record(labels=labels, votes=None)

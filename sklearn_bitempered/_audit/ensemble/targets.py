@@ -1,4 +1,4 @@
-"""What differs between one label a row, votes and tags: strata, members, the fit of the noise."""
+"""What differs between one label a row, votes and tags: the strata, base models and noise."""
 
 from __future__ import annotations
 
@@ -22,17 +22,17 @@ from ..noise.signal import clarity, has_signal
 from ..noise.tags import judge_tags
 from ..review.record import Record
 from .attribution import label_reasons, tag_reasons
-from .base_model import DefaultMember, MemberFit
+from .base_model import BaseFit, DefaultModel
 from .copies import first_alike
-from .default_models import label_members, tag_members
+from .default_models import models_for_labels, models_for_tags
 from .encoded_table import N_COVARIATES, summarise_rows
 from .inputs import AuditInput
 from .leaks import warn_of_leaks
 from .noisy_segment import find_segment
 
-# The training weight of a row in a careless segment, so that the models learn from the other rows.
+# The training weight of a row in a noisy segment, so that the models learn from the other rows.
 # It is also the least weight of a row whose labeller was unsure.
-CARELESS_WEIGHT = 0.08
+LOW_TRUST_WEIGHT = 0.08
 # The training weight of a verified row. It helps where people's errors follow a pattern.
 VERIFIED_WEIGHT = 2.0
 # A column that gives a tag away makes it easy, so it is sought only for the best predicted tags.
@@ -66,17 +66,17 @@ class Labels:
         segment = find_segment(table, data, given.data.codes, given.groups, given.seed)
         return replace(given, table=table, segment=segment)
 
-    def members(self, given: AuditInput, folds: list[Fold]) -> list[DefaultMember]:
-        return label_members(given, folds)
+    def base_models(self, given: AuditInput, folds: list[Fold]) -> list[DefaultModel]:
+        return models_for_labels(given, folds)
 
     def training_weights(self, given: AuditInput) -> np.ndarray:
         """Share out the user's total weight by how far each label is trusted; shape (n_rows,)."""
         data = given.data
         trust = given.votes.share_of(data.codes)
         if given.label_proba is not None:
-            trust *= given.label_proba[np.arange(len(trust)), data.codes].clip(CARELESS_WEIGHT)
+            trust *= given.label_proba[np.arange(len(trust)), data.codes].clip(LOW_TRUST_WEIGHT)
         if given.segment:
-            trust[given.segment.rows] *= CARELESS_WEIGHT
+            trust[given.segment.rows] *= LOW_TRUST_WEIGHT
         trust[given.record.answers >= 0] = VERIFIED_WEIGHT
         return data.weights * trust / np.average(trust, weights=data.weights)
 
@@ -86,13 +86,13 @@ class Labels:
         observed = rows._replace(weights=weights, trusted=given.record.trusted)
         return observed.select(weights > 0), weights > 0
 
-    def fit_noise(self, given: AuditInput, fits: list[MemberFit]) -> NoiseFit:
-        """Fit the noise to the members' scores, and apply it to each row's labels."""
+    def fit_noise(self, given: AuditInput, fits: list[BaseFit]) -> NoiseFit:
+        """Fit the noise to the base models' scores, and apply it to each row's labels."""
         record = given.record
         voters = Voters.plain(2 if given.segment else 1)
         proba = [fit.proba for fit in fits]
         answers = record.answers.copy()
-        answers[record.aside] = UNKNOWN
+        answers[record.ignored_rows] = UNKNOWN
         every_row = Observations(proba, given.votes, record.weights, answers, voters)
         observed, rows = self.observe(given, every_row)
         measures_noise = [fit.measures_noise for fit in fits]
@@ -101,21 +101,20 @@ class Labels:
         )
         # Answers on suspects would raise the apparent rate, so that comes from a fit without any.
         noise = fit_to(_unanswered(observed))
-        beliefs = _apply_noise(noise, _unanswered(every_row), given)
-        given = replace(given, record=with_apparent(record, beliefs))
+        posterior = _apply_noise(noise, _unanswered(every_row), given)
+        given = replace(given, record=with_apparent(record, posterior))
         if (observed.verified >= 0).any():
             noise = fit_to(observed)
-            beliefs = _apply_noise(noise, every_row, given)
+            posterior = _apply_noise(noise, every_row, given)
         measuring = observed._replace(proba=list(compress(observed.proba, measures_noise)))
         covariates = summarise_rows(given.table, len(rows))
         groups = None if given.groups is None else given.groups[rows]
-        has_verdict = has_second_opinions(observed)
-        has_verdict = has_verdict or has_signal(measuring, groups, covariates[rows])
-        given = given.with_record(has_verdict=has_verdict)
+        is_clear = has_second_opinions(observed) or has_signal(measuring, groups, covariates[rows])
+        given = given.with_record(has_signal=is_clear)
         if given.table and (models := fits[0].linear_models):
-            given = given.with_record(reasons=label_reasons(given.table, models, beliefs, record))
-        correction = 1.0 if is_noise_shown(observed) else has_verdict * clarity(measuring)
-        return NoiseFit(with_beliefs(given, beliefs, covariates), noise, correction)
+            given = given.with_record(reasons=label_reasons(given.table, models, posterior, record))
+        correction = 1.0 if is_noise_shown(observed) else is_clear * clarity(measuring)
+        return NoiseFit(with_posterior(given, posterior, covariates), noise, correction)
 
 
 class Annotations(Labels):
@@ -133,7 +132,7 @@ class Annotations(Labels):
 
 
 class Tags:
-    """Any number of tags a row. The members and the folds see rows, and the record cells."""
+    """Any number of tags a row. The base models and the folds see rows, and the record cells."""
 
     def strata(self, given: AuditInput) -> Dataset:
         return replace(given.data, classes=np.arange(len(given.data.classes) + 1))  # and no tag
@@ -143,13 +142,13 @@ class Tags:
         is_tested[np.concatenate([test for _, test in folds])] = 1
         return given.with_record(weights=is_tested.ravel())
 
-    def members(self, given: AuditInput, folds: list[Fold]) -> list[DefaultMember]:
-        return tag_members(given)
+    def base_models(self, given: AuditInput, folds: list[Fold]) -> list[DefaultModel]:
+        return models_for_tags(given)
 
     def training_weights(self, given: AuditInput) -> np.ndarray:
         return given.data.weights
 
-    def fit_noise(self, given: AuditInput, fits: list[MemberFit]) -> NoiseFit:
+    def fit_noise(self, given: AuditInput, fits: list[BaseFit]) -> NoiseFit:
         record = given.record
         n_rows, n_tags = given.data.targets.shape
         is_tested = record.weights[::n_tags] > 0
@@ -170,7 +169,7 @@ class Tags:
             record,
             first_proba=np.column_stack([1 - is_true.ravel(), is_true.ravel()]),
             covariates=np.tile(np.arange(n_tags)[:, None] == commonest, (n_rows, 1)),
-            has_verdict=_tags_have_signal(np.mean(proba, axis=0), tags, groups[is_tested]),
+            has_signal=_tags_have_signal(np.mean(proba, axis=0), tags, groups[is_tested]),
         )
         record = with_apparent(record, record.first_proba)
         if given.table and (models := fits[0].linear_models):
@@ -182,27 +181,27 @@ def target_of(given: AuditInput) -> Labels | Tags:
     return Tags() if given.record.tags else Annotations() if given.record.votes else Labels()
 
 
-def with_beliefs(given: AuditInput, beliefs: np.ndarray, covariates: np.ndarray) -> Record:
-    """Return the record with the chances of the true classes, of shape (n_rows, n_classes)."""
+def with_posterior(given: AuditInput, posterior: np.ndarray, covariates: np.ndarray) -> Record:
+    """Return the record with the posterior of the true classes, of shape (n_rows, n_classes)."""
     record = given.record
     trusted = np.flatnonzero((record.weights > 0) & ~record.is_in_doubt)
-    beliefs[trusted] = 0
-    beliefs[trusted, record.labels[trusted]] = 1
-    record = replace(record, first_proba=beliefs, covariates=covariates.astype(np.float32))
+    posterior[trusted] = 0
+    posterior[trusted, record.labels[trusted]] = 1
+    record = replace(record, first_proba=posterior, covariates=covariates.astype(np.float32))
     if given.segment:
         record = replace(record, segment=given.segment.description, in_segment=given.segment.rows)
     if record.has_vote.all():
         return record
     is_labelled = record.has_vote | (record.answers >= 0)
-    labels = np.where(is_labelled, record.labels, beliefs.argmax(axis=1))
+    labels = np.where(is_labelled, record.labels, posterior.argmax(axis=1))
     now = np.where(record.has_vote, record.labels_now, labels)
     return replace(record, labels=labels, labels_now=now, given_label=record.classes[now])
 
 
-def with_apparent(record: Record, beliefs: np.ndarray) -> Record:
+def with_apparent(record: Record, posterior: np.ndarray) -> Record:
     """Return the record with the share of the labels that look wrong, and are not yet corrected."""
     is_counted = record.is_in_doubt & (record.labels == record.labels_now)
-    wrong = rivals(beliefs, record.labels)[0][is_counted] @ record.weights[is_counted]
+    wrong = rivals(posterior, record.labels)[0][is_counted] @ record.weights[is_counted]
     rate = float(wrong / record.weights.sum())
     return replace(record, apparent_rate=rate)
 
@@ -212,22 +211,24 @@ def _unanswered(observed: Observations) -> Observations:
 
 
 def _apply_noise(noise: NoiseModel, observed: Observations, given: AuditInput) -> np.ndarray:
-    """Return the chances of the true classes, of shape (n_rows, n_classes).
+    """Return the probabilities of the true classes, of shape (n_rows, n_classes).
 
     Rows that are not audited get NaN, unless they have no vote.
     """
     is_counted = observed.weights > 0
     counted = observed.select(is_counted)
-    beliefs = noise.posterior(counted.proba, counted.votes)
+    posterior = noise.posterior(counted.proba, counted.votes)
     if given.label_proba is not None:
         stated = given.label_proba[is_counted]
-        beliefs = weigh_confidence(beliefs, stated, given.data.codes[is_counted], counted.verified)
+        posterior = weigh_confidence(
+            posterior, stated, given.data.codes[is_counted], counted.verified
+        )
     if not is_counted.all():
-        beliefs = beliefs[np.cumsum(is_counted) - 1]
-        beliefs[~is_counted] = np.nan
+        posterior = posterior[np.cumsum(is_counted) - 1]
+        posterior[~is_counted] = np.nan
         is_unlabelled = ~given.record.has_vote
-        beliefs[is_unlabelled] = noise.prior([part[is_unlabelled] for part in observed.proba])
-    return beliefs
+        posterior[is_unlabelled] = noise.prior([part[is_unlabelled] for part in observed.proba])
+    return posterior
 
 
 def _tags_have_signal(proba: np.ndarray, tags: np.ndarray, groups: np.ndarray) -> bool:

@@ -15,9 +15,9 @@ VOTES_A_CLASS = 5
 # Language models and rules may copy each other. Two voters count as one by their correlation to
 # this power, which is high because good annotators also correlate, through the true class.
 COPY_POWER = 8
-# Rule A is an exception to rule B if B fires on NESTED of A's rows, and BROADER times as often in
-# all, and a test at LEVEL rules out chance.
-NESTED, BROADER, LEVEL = 0.9, 2, 0.01
+# Rule A is an exception to rule B if B fires on MIN_OVERLAP of A's rows, and MIN_BREADTH times as
+# often in all, and a test at EXCEPTION_LEVEL rules out chance.
+MIN_OVERLAP, MIN_BREADTH, EXCEPTION_LEVEL = 0.9, 2, 0.01
 # A voter of one class is idle if others agree with it clearly less than this share above chance.
 MIN_LIFT = 0.1
 
@@ -97,9 +97,9 @@ def without_overruled(votes: Votes, n_classes: int) -> Votes:
     narrow, broad = both.row, both.col
     is_exception = (
         (keys[narrow] % n_classes != keys[broad] % n_classes)
-        & (sizes[broad] > BROADER * sizes[narrow])
-        & (both.data >= np.maximum(VOTES_A_CLASS, NESTED * sizes[narrow]))
-        & (bdtrc(both.data - 1, sizes[narrow], sizes[broad] / n_rows) < LEVEL)
+        & (sizes[broad] > MIN_BREADTH * sizes[narrow])
+        & (both.data >= np.maximum(VOTES_A_CLASS, MIN_OVERLAP * sizes[narrow]))
+        & (bdtrc(both.data - 1, sizes[narrow], sizes[broad] / n_rows) < EXCEPTION_LEVEL)
     )
     if not is_exception.any():
         return votes

@@ -20,18 +20,18 @@ from .observations import Observations
 # From a low rate, the fit may stop early and take the noise for a flat classifier.
 STARTING_RATE = 0.3
 # Labels favour the true class, if barely. The other bounds keep the exponentials from saturating.
-MIN_ACCURACY, MAX_LOGIT, MAX_LOG_SHARPNESS = 0.05, 20, 5
+MIN_ACCURACY, MAX_PARAMETER, MAX_LOG_SHARPNESS = 0.05, 20, 5
 # The log-likelihood that uneven noise gains by chance. With two classes and people's errors, which
 # lie on hard rows, believing so small a gain spoils the ranking.
 CHANCE_GAIN = 3
 # Two classes that look alike are each taken for the other, even on clean labels. Uneven noise must
 # gain this much more, times the share of the rows in such two-way confusions.
 MUTUAL_COST = 130
-# Where the likeliest true class has a lower mean chance than this, as among close grades, the
+# Where the likeliest true class has a lower mean probability than this, as among close grades, the
 # classes overlap too much for uneven noise to show.
 MIN_CERTAINTY = 0.65
-# So many verified rows, or votes a row, show the confusions without the features' help.
-TELLING_ANSWERS, TELLING_VOTES = 30, 1.2
+# This many verified rows, or votes a row, show the confusions without the features' help.
+ENOUGH_ANSWERS, ENOUGH_VOTES = 30, 1.2
 UNEVEN = ("confusion", "habit")
 NOISE = ("accuracy", "skill", "firing", "misled", *UNEVEN)
 
@@ -47,7 +47,7 @@ def fit_noise_model(
     """Return a mixture of uniform and uneven noise, weighted by what the observations show.
 
     The noise is fitted to the classifiers that `measures_noise` marks, and then the sharpness to
-    all. What models learn of a careless segment looks like one-way noise, which would move every
+    all. What models learn of a noisy segment looks like one-way noise, which would move every
     boundary, so with `has_segment` only answers can show that noise is uneven.
     """
     votes = observed.votes
@@ -79,24 +79,20 @@ def fit_noise_model(
         if is_told:
             return as_model(uneven.parameters)
         simple, rich = as_model(uniform.parameters), as_model(uneven.parameters)
-    belief = _belief_in_uneven(observed, likelihood, uniform, uneven, simple, rich)
-    return simple.mixed_with(rich, belief) if belief else simple
+    gain = _gain_beyond_overlap(likelihood, uneven, uniform)
+    weight = _weight_of_uneven(observed, gain, simple, rich)
+    return simple.mixed_with(rich, weight) if weight else simple
 
 
-def _belief_in_uneven(
-    observed: Observations,
-    likelihood: Likelihood,
-    uniform: Optimum,
-    uneven: Optimum,
-    simple: NoiseModel,
-    rich: NoiseModel,
+def _weight_of_uneven(
+    observed: Observations, gain: float, simple: NoiseModel, rich: NoiseModel
 ) -> float:
     """Return how far, from 0 to 1, the `rich` model of uneven noise replaces the `simple` one."""
     if rich.certainty(observed.proba) < MIN_CERTAINTY:
         return 0.0
     # A small asymmetry may be a classifier's miscalibrated tail, so it needs a larger gain.
-    asymmetry = np.abs(np.exp(rich.log_chances) - np.exp(simple.log_chances)).max()
-    return float(np.clip(_gain_beyond_overlap(likelihood, uneven, uniform) * asymmetry, 0, 1))
+    asymmetry = np.abs(np.exp(rich.vote_log_proba) - np.exp(simple.vote_log_proba)).max()
+    return float(np.clip(gain * asymmetry, 0, 1))
 
 
 def _sample(observed: Observations) -> Observations:
@@ -178,11 +174,11 @@ def _confident_start(likelihood: Likelihood, lifts: np.ndarray | float = 0.0) ->
 def is_noise_shown(observed: Observations) -> bool:
     """Return whether answers or further votes show the confusions directly."""
     n_answers = int((observed.verified >= 0).sum())
-    return n_answers >= TELLING_ANSWERS or has_second_opinions(observed)
+    return n_answers >= ENOUGH_ANSWERS or has_second_opinions(observed)
 
 
 def has_second_opinions(observed: Observations) -> bool:
-    return sum(observed.voters.votes_a_row(observed.votes)) >= TELLING_VOTES
+    return sum(observed.voters.votes_a_row(observed.votes)) >= ENOUGH_VOTES
 
 
 def _gain_beyond_overlap(likelihood: Likelihood, uneven: Optimum, uniform: Optimum) -> float:
@@ -203,7 +199,8 @@ def _minimise(likelihood: Likelihood, start: Parameters, fixed: Iterable[str] = 
     free, values = np.concatenate(is_free), np.concatenate(start)
     current = Parameters(*np.split(values, np.cumsum([len(part) for part in start])[:-1]))  # views
     low, high = (
-        Parameters(*(np.full(len(p), sign * MAX_LOGIT, float) for p in start)) for sign in (-1, 1)
+        Parameters(*(np.full(len(p), sign * MAX_PARAMETER, float) for p in start))
+        for sign in (-1, 1)
     )
     low.accuracy[:], high.log_sharpness[:] = MIN_ACCURACY, MAX_LOG_SHARPNESS
 

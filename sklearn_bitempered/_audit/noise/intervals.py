@@ -1,7 +1,22 @@
 """Estimate the share of the rows for which something holds, from a model and a random sample.
 
-For the interval, the model's mean is corrected by its mean error on the sample, so a poor model
-only widens it.
+Each row has a weight w, an outcome y of 0 or 1 that is known only for some rows, and a model's
+probability g of that outcome. The estimate is the weighted mean of y, with g where y is not known.
+
+The interval must hold even if the model is poor. So it rests on n rows that were drawn at random,
+without replacement, from a population of N, and on the difference estimator of survey sampling,
+which is also known as prediction-powered inference:
+
+    e      = w (y - g)                                   the model's error on a drawn row
+    total  = sum_population w g + (N / n) sum_drawn e    plus w y for the rows outside the
+    population margin = t (N / n) sqrt((1 - n / N) sum_drawn (e - mean e)**2)
+
+Here t is a quantile of Student's distribution with n - 1 degrees of freedom, and 1 - n / N is the
+finite-population correction. A poor model has large errors, and so only widens the interval. The
+totals are divided by the sum of the weights to give shares.
+
+Few of the drawn outcomes may be 1, and then the plain variance is too small; `_ends` allows for
+that. Last, the interval is stretched to hold the estimate, and cut to what the known rows permit.
 """
 
 from typing import Any, NamedTuple
@@ -9,11 +24,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.special import stdtrit
 
-# The chance below the upper end of a 90% interval.
+# The quantile that gives the upper end of a 90% interval.
 UPPER_END = 0.95
 # A smaller sample gives an interval too rough to print.
 MIN_SAMPLE = 20
-# A sample of nearly clean labels may hold no error, so its variance is at least that of so many.
+# A sample of nearly clean labels may hold no error, and so show no variance. The variance is taken
+# to be at least what this many errors would give.
 UNSEEN_ERRORS = 1.5
 
 
@@ -22,7 +38,7 @@ class Sample(NamedTuple):
 
     population: np.ndarray  # a mask of shape (n_rows,)
     rows: np.ndarray  # positions
-    clusters: np.ndarray  # shaped like `rows`; those of one cluster may have been drawn together
+    clusters: np.ndarray  # shaped like `rows`: with tags, the table's row that each cell is of
     is_enough: bool  # for an interval
 
 
@@ -40,6 +56,7 @@ def estimate_means(
     """
     guess = np.nan_to_num(guess)
     is_open = np.isnan(outcome)
+    # The totals if every unknown outcome is 0, if every one is 1, and as the model expects.
     least = _totals(weights * (outcome == 1), groups)
     most = least + _totals(weights * is_open, groups)
     expected = least + _totals(weights * is_open * guess, groups)
@@ -58,23 +75,27 @@ def _ends(
 ) -> list[np.ndarray]:
     """Return the low and the high end of each group's total; NaN if under two rows were drawn."""
     population, rows, clusters, _ = sample
-    size = _totals(population, groups)
+    size = _totals(population, groups)  # N; like the other totals, of shape (n_groups,)
     own_groups = np.zeros(len(rows), np.intp) if groups is None else groups[rows]
     clusters = np.unique(clusters * len(size) + own_groups, return_inverse=True)[1]
     n_drawn = np.bincount(own_groups, minlength=len(size))
     by_model = _totals(weights * np.where(population, guess, outcome == 1), groups)
-    # A sample that met few errors by luck shows too little variance, and the model knows better.
+    # A sample that met few errors by luck shows too little variance. So the variance has two
+    # floors: what the model expects of n rows, and what UNSEEN_ERRORS would give.
     squares = np.square(weights * population)
     modelled = n_drawn * _totals(squares * guess * (1 - guess), groups)
     unseen = UNSEEN_ERRORS * _totals(squares, groups) / size
     least_variance = np.maximum(modelled / size, unseen)
-    # The count of a rare outcome is skewed, so the end toward the middle needs more room.
+    # The count of a rare outcome is skewed, so the end that is nearer to a share of 1/2 needs more
+    # room. `skew` is 1 for an outcome that is never expected, and -1 for one that always is.
     skew = 1 - 2 * _totals(guess * population, groups) / size
     ends = []
-    for undecided, side in (0, -1), (1, 1):  # a row that has no answer counts both ways
+    # A drawn row whose answer is "?" counts as 0 for the low end, and as 1 for the high end.
+    for undecided, side in (0, -1), (1, 1):
         errors = weights[rows] * (np.nan_to_num(outcome[rows], nan=undecided) - guess[rows])
         total = np.bincount(own_groups, errors, len(size))
         centred = errors - (total / n_drawn)[own_groups]
+        # The cluster-robust sum of squares: the cells of one row are not independent.
         products = centred * np.bincount(clusters, centred)[clusters]
         variance = np.bincount(own_groups, products, len(size)) + unseen * (side * skew).clip(0)
         variance = np.maximum(variance, least_variance)

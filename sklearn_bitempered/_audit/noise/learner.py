@@ -1,6 +1,6 @@
 """Learn from the rechecked rows about all the others, by one softmax regression on the classes.
 
-A class's score is the log of its chance in the first audit, plus four blocks of features:
+A class's score is the log of its probability in the first audit, plus four blocks of features:
 
     doubt        slopes on that log and on its share of the votes; for the label, its first log-odds
     covariates   for the label alone
@@ -17,14 +17,14 @@ from ..._utils.threads import thread_map
 from ..votes import Votes
 from .log_odds import LARGE_EFFECT, MAX_LOGIT, SMALL_EFFECT, bounded_logit, rivals
 from .regression import Regression, fit_regression
-from .shortlist import KEPT_CLASSES, MAX_CLASSES
+from .shortlist import KEPT_CLASSES, MAX_FULL_CLASSES
 
 DOUBT, COVARIATES, PAIRS, VOTERS = range(4)
 SPREADS = np.array([LARGE_EFFECT, SMALL_EFFECT, SMALL_EFFECT, SMALL_EFFECT])
 # People's errors often look like right labels, so answers on top suspects say little about the
 # rest. The first audit's log-odds may therefore shift by themselves near each of these values.
 KNOTS = np.arange(-9, 10, 3)
-# One label may be wrong in one region alone. So many of the commonest get their own covariates.
+# A label may be wrong in one region alone, so this many of the commonest get their own covariates.
 MAX_INTERACTING = 6
 
 
@@ -35,7 +35,7 @@ def learn_from_answers(
     votes: Votes | None,
     answers: np.ndarray,
 ) -> np.ndarray:
-    """Return each row's chances of the true classes, by all answers but its own.
+    """Return each row's probabilities of the true classes, by all answers but its own.
 
     That and `first_proba` have the shape (n_rows, n_classes). `labels` and `answers` are positions
     in the classes, of shape (n_rows,). An answer is negative where there is none to learn from.
@@ -79,7 +79,7 @@ class Features:
         return np.hstack([np.ones_like(doubt), bumps, covariates, *by_label], dtype=np.float32)
 
     def first_scores(self, rows: slice | np.ndarray) -> np.ndarray:
-        """Return the log-chances, with the odds of an error bounded; (n_rows, n_classes)."""
+        """Return the log-probabilities, with the odds of an error bounded; (n_rows, n_classes)."""
         floor = np.exp(-MAX_LOGIT) / (self.k - 1)
         proba = np.add(self.proba[rows], floor, dtype=np.float32)  # whose logarithm is far faster
         proba[np.arange(len(proba)), self.labels[rows]] += (self.k - 2) * floor
@@ -107,7 +107,7 @@ class Features:
         rows = np.flatnonzero(answers >= 0)
         votes = self.votes.select(answers >= 0)
         n_votes = np.bincount(votes.rows).max(initial=1)
-        width = self.k if self.k <= MAX_CLASSES else min(self.k, KEPT_CLASSES + n_votes)
+        width = self.k if self.k <= MAX_FULL_CLASSES else min(self.k, KEPT_CLASSES + n_votes)
         parts = blocks(len(rows), 4 * self.k)
         found = [self._candidates(rows[part], answers, votes.of(part), width) for part in parts]
         candidates, offsets = map(np.vstack, zip(*found, strict=True))

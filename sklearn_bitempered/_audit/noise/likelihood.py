@@ -1,16 +1,38 @@
-"""The likelihood of the votes, given out-of-fold probabilities.
+"""The likelihood of the votes: Dawid and Skene's model, with a prior from the features.
 
-P(true class | x) = softmax(sum_m s_m log p_m(x) + b), over one or more classifiers m. Annotator a
-gives a row of true class k the label l with a probability whose logit, over l, is
+Each row has a true class t, which is not observed, and votes, which are. One label a row is the
+case of a single annotator. With p_m for the out-of-fold probabilities of classifier m,
 
-    [k = l] (accuracy + skill_a) + confusion_kl + habit_akl
+    P(t | x)     = softmax over t of  sum_m sharpness_m log p_m(t | x) + bias_t
+    P_a(l | t)   = softmax over l of  [l = t] (accuracy + skill_a) + confusion_tl + habit_atl
+    P(votes | t) = product over the row's votes of P_a(l | t) ** weight_a
+    cost         = -sum_rows row_weight log sum_t P(t | x) P(votes | t) - log prior
 
-Every term but `accuracy` is shrunk toward 0, so an annotator with few votes is a typical one. A
-confusion or a habit that the data do not show has no parameter. Rules have no habits, and a chance
-of firing in their place: see rules.py.
+P_a(l | t) is annotator a's transition matrix. `confusion` is the part that all annotators share,
+and `habit` is a's own. `weight_a` is below 1 if a copies others. For a verified row, the sum over t
+keeps only the verified class. The priors are normal, with the PRECISIONS below. They shrink every
+term but `accuracy` toward 0, so an annotator with few votes is taken for a typical one. Minimising
+the cost gives the maximum a posteriori estimate, which fit.py finds by L-BFGS, not by EM.
 
-Several annotators may all be misled. So on a share of the rows, `misled`, they see a class drawn at
-random in place of the true one. Only the features and the answers can show that share.
+Two things are added to that model:
+
+- A rule has no transition matrix, but a probability of firing: see rules.py.
+- The annotators of a row may all be misled together. With probability `misled` they see a class
+that
+  is drawn uniformly, so P(votes | t) becomes (1 - misled) P(votes | t) + misled mean_s P(votes |
+  s).
+
+The gradient is that of EM's expected log-likelihood, under the posterior of t. So it needs only the
+expected number of votes in each cell, which `Likelihood.count` gives.
+
+Layout. With k classes and n annotators there are n k**2 habits, most of which no vote bears on. So
+only those that some vote could belong to are listed, by sorted integer keys:
+
+    pair   (true class, label)              key  t k + l           indexes `confusion`
+    cell   (annotator, true class, label)   key  (a k + t) k + l   indexes `habit`
+
+Arrays over a row's candidate classes have the shape (n_rows, width). The width is k, unless there
+are so many classes that shortlist.py keeps only the likeliest.
 """
 
 from __future__ import annotations
@@ -23,16 +45,16 @@ from scipy.sparse import csr_array
 from scipy.special import expit, log_expit
 
 from .observations import Observations
-from .rules import RuleChances, Rules
-from .shortlist import MAX_CLASSES, shortlist
+from .rules import RuleModel, Rules
+from .shortlist import MAX_FULL_CLASSES, shortlist
 from .signal import strength
 
-# The prior counts as this many wrong labels. Without it, the missed cases of a small class may be
-# fitted as no noise at all.
+# The prior adds this many wrong labels as pseudo-counts. Without them, the missed cases of a small
+# class may be fitted as no noise at all.
 PRIOR_ERRORS = 1.5
-# Weak features fit any share of misled rows about equally well. So its prior, which is centred on
-# USUALLY_MISLED, counts as all the rows where their `strength` is WEAK, and as fewer with its
-# square.
+# Only strong features can show that all annotators were misled. So the prior of that share adds
+# pseudo-rows, USUALLY_MISLED of them misled. They are as many as the real rows if the features'
+# `strength` is WEAK or less, and fall with its square beyond that.
 USUALLY_MISLED, WEAK = 0.02, 0.05
 # Among many classes, a confusion gets a parameter only if about this many votes show it.
 SEEN = 1.0
@@ -44,32 +66,37 @@ NEVER = -30.0
 
 
 class Parameters(NamedTuple):
-    log_sharpness: np.ndarray
-    bias: np.ndarray
-    accuracy: np.ndarray
-    skill: np.ndarray
-    confusion: np.ndarray
-    habit: np.ndarray
-    firing: np.ndarray
-    misled: np.ndarray  # its log-odds, or empty unless a row has several votes, rules aside
+    """The terms of the formula above. Their gradients and their priors have the same form."""
+
+    log_sharpness: np.ndarray  # (n_classifiers,)
+    bias: np.ndarray  # (n_classes,)
+    accuracy: np.ndarray  # (1,): the log-odds of the right label against any one wrong label
+    skill: np.ndarray  # (n_annotators,)
+    confusion: np.ndarray  # (n_pairs,)
+    habit: np.ndarray  # (n_cells,)
+    firing: np.ndarray  # (n_rules,): see RuleModel
+    misled: np.ndarray  # (1,) for its log-odds if some row has several annotators, and else (0,)
 
     @property
     def sharpness(self) -> np.ndarray:
         return np.exp(self.log_sharpness) / len(self.log_sharpness)
 
 
-# Precisions of Gaussian priors. A classifier is nearly unbiased, but may be five times too sharp or
-# too flat; a confusion may as well be five times as common as others.
-PRECISIONS = Parameters(0.4, 7.0, 0.0, 2.0, 0.4, 1.0, 0.01, 0.0)  # type: ignore[arg-type]
+# The inverse variances of the normal priors. A classifier is nearly unbiased, but may be five times
+# too sharp or too flat, and one confusion may be five times as common as the others.
+PRECISIONS = Parameters(
+    log_sharpness=0.4, bias=7.0, accuracy=0.0, skill=2.0,  # type: ignore[arg-type]
+    confusion=0.4, habit=1.0, firing=0.01, misled=0.0,  # type: ignore[arg-type]
+)  # fmt: skip
 # The precision of a prior that says hardly anything.
 LOOSE = 0.02
-# That of a rule's skill. Rules overlap for reasons of their own, so a conflict says little, and a
-# looser prior would write one of the two off.
+# The precision for a rule's skill. Rules overlap for reasons of their own, so a conflict between
+# two says little, and a looser prior would write one of them off.
 RULE_SKILL = 20.0
 
 
 class Cells(NamedTuple):
-    """Where the parameters of some cells lie. A place of -1 means that a cell has none."""
+    """For each of some cells, the positions of its parameters, or -1 where it has none."""
 
     source: np.ndarray  # annotator * n_classes + true class
     is_right: np.ndarray
@@ -79,21 +106,17 @@ class Cells(NamedTuple):
 
 
 class Inference(NamedTuple):
-    """The first three are chances of each row's candidate classes, and the others (n_rows,)."""
+    """Bayes' rule on each row. The first three are (n_rows, width), and the others (n_rows,)."""
 
     prior: np.ndarray  # of the true class, by the features
     posterior: np.ndarray  # by the votes too
-    apparent: np.ndarray  # of the class that the voters saw
-    misled: np.ndarray
+    apparent: np.ndarray  # of the class that the annotators saw, which differs if they were misled
+    misled: np.ndarray  # the probability that they were
     log_likelihoods: np.ndarray
 
 
 class Likelihood:
-    """The cost of `Parameters` on some observations.
-
-    A pair is a true class and a label. A cell is an annotator and a pair. Only the pairs and cells
-    that some vote could belong to are listed.
-    """
+    """The cost and its gradient as a function of `Parameters`, for fixed observations."""
 
     def __init__(self, observed: Observations) -> None:
         self.votes, self.k = votes, k = observed.votes, observed.n_classes
@@ -107,18 +130,22 @@ class Likelihood:
         skill = np.where(self.voters.is_rule, RULE_SKILL, PRECISIONS.skill)
         self.precisions = PRECISIONS._replace(bias=PRECISIONS.bias * n_choices, skill=skill)
         weights = observed.weights / observed.weights.max()
-        self.weights = weights * (weights.sum() / (weights @ weights))  # the priors count in rows
+        # The weights sum to the effective number of rows, so that their scale cannot drown the
+        # priors.
+        self.weights = weights * (weights.sum() / (weights @ weights))
         verified = observed.verified[:, None]
         self.is_possible = (verified < 0) | (verified == self.classes)
         n_usual = self.weights.sum() * (WEAK / max(strength(observed), WEAK)) ** 2
         self.misled_prior = PRIOR_ERRORS + n_usual * np.array([USUALLY_MISLED, 1 - USUALLY_MISLED])
 
+        # Each vote belongs to one cell under each candidate class of its row: (n_votes, width).
         sources = votes.annotators[:, None] * k + self.classes[votes.rows]
         keys = sources * k + votes.labels[:, None]
         self.cell_keys, cell_of_vote = np.unique(keys, return_inverse=True)
         places = votes.rows[:, None] * keys.shape[1] + np.arange(keys.shape[1])
         by_vote = np.repeat(self.voters.weights[votes.annotators], keys.shape[1])
-        # For each row and candidate class, the weight of its votes in each cell.
+        # For each row and candidate class, the weight of its votes in each cell. The shape is
+        # (n_rows * width, n_cells), so one product with it sums the votes' log-probabilities.
         self.incidence = csr_array((by_vote, (places.ravel(), cell_of_vote.ravel())))
         self.pairs = np.union1d(self.cell_keys % k**2, np.arange(k) * (k + 1))
         self.cells = self.locate(*np.unravel_index(self.cell_keys, (self.n_annotators, k, k)))
@@ -126,6 +153,8 @@ class Likelihood:
         commonness = k * (np.bincount(votes.labels, minlength=k) + 1) / len(votes.labels)
         by_label = np.log(np.minimum(commonness / RARE_LABEL, 1))
         by_label[observed.trusted] = NEVER
+        # A fixed offset to each pair's `confusion`, which keeps errors from rare and trusted
+        # labels.
         self.rarity = by_label[self.pairs % k] * ~self.is_right
 
     def locate(self, annotators: np.ndarray, classes: np.ndarray, labels: np.ndarray) -> Cells:
@@ -139,6 +168,7 @@ class Likelihood:
         return Cells(sources, classes == labels, pair, habit, rule)
 
     def of_classifiers(self, is_kept: np.ndarray) -> Likelihood:
+        """Keep the classifiers of a mask of shape (n_classifiers,)."""
         fewer = copy(self)
         fewer.scores = self.scores[is_kept]
         return fewer
@@ -159,7 +189,7 @@ class Likelihood:
     def is_seen(self) -> Parameters:
         """Return masks of the parameters that the data can tell anything about."""
         seen = Parameters(*(part == 0 for part in self.zeros()))
-        if self.k > MAX_CLASSES:
+        if self.k > MAX_FULL_CLASSES:
             counts = self.count(np.exp(self.scores.mean(axis=0)))
             seen.confusion[:] = self.is_right | (self.sum_by_pair(counts) >= SEEN)
             seen.habit[:] = counts >= SEEN
@@ -170,13 +200,14 @@ class Likelihood:
 
     def __call__(self, at: Parameters) -> tuple[float, Parameters]:
         """Return minus the log-posterior, and its gradient."""
-        chances = VoteChances(self, at)
-        rules = self.rule_chances(at)
-        found = self._infer(at, chances, rules)
+        vote_model = VoteModel(self, at)
+        rules = self.rule_model(at)
+        found = self._infer(at, vote_model, rules)
+        # A name `by_x` is the derivative of the cost by x.
         by_logit = (found.prior - found.posterior) * self.weights[:, None]
         counts = self.count(found.apparent)
         is_fired = self.cells.rule >= 0
-        by_skill, by_confusion, by_habit = chances.gradient(counts * ~is_fired)
+        by_skill, by_confusion, by_habit = vote_model.gradient(counts * ~is_fired)
         by_firing = at.firing
         if len(at.firing):
             fired = np.zeros_like(rules.logits)
@@ -198,22 +229,22 @@ class Likelihood:
         cost = self._add_prior(at, gradient) - self.weights @ found.log_likelihoods
         return float(cost), gradient
 
-    def rule_chances(self, at: Parameters) -> RuleChances:
-        return RuleChances(self.rules, at.firing, at.accuracy + at.skill)
+    def rule_model(self, at: Parameters) -> RuleModel:
+        return RuleModel(self.rules, at.firing, at.accuracy + at.skill)
 
     def errors(self, at: Parameters) -> np.ndarray:
         """Return the share of the votes that is wrong, by true class and label; shape (k, k)."""
-        counts = self.count(self._infer(at, VoteChances(self, at), self.rule_chances(at)).apparent)
+        counts = self.count(self._infer(at, VoteModel(self, at), self.rule_model(at)).apparent)
         shares = counts * ~self.cells.is_right / counts.sum()
         return np.bincount(self.cell_keys % self.k**2, shares, self.k**2).reshape(self.k, self.k)
 
-    def _infer(self, at: Parameters, chances: VoteChances, rules: RuleChances) -> Inference:
+    def _infer(self, at: Parameters, vote_model: VoteModel, rules: RuleModel) -> Inference:
         """Apply Bayes' rule to each row."""
         logits = (
             np.tensordot(at.sharpness, self.scores, 1) + at.bias[self.classes] + self.log_counts
         )
-        by_cell = chances.log_chance(self.cells)
-        is_fired = self.cells.rule >= 0
+        by_cell = vote_model.log_proba(self.cells)
+        is_fired = self.cells.rule >= 0  # the cells of rules, which replace the softmax
         by_cell[is_fired] = rules.logits[
             self.cells.is_right[is_fired] * 1, self.cells.rule[is_fired]
         ]
@@ -221,6 +252,7 @@ class Likelihood:
         if len(at.firing):
             log_votes += rules.log_silence(self.k)[self.classes]
         if len(at.misled):
+            # A misled row's votes are explained by any class alike, whatever the true one is.
             if_misled, log_total = _normalise(log_votes + self.log_counts)
             log_misled = (log_expit(at.misled) + log_total - np.log(self.k))[:, None]
             log_votes = np.logaddexp(log_votes + log_expit(-at.misled), log_misled)
@@ -236,8 +268,9 @@ class Likelihood:
 
     def _add_prior(self, at: Parameters, gradient: Parameters) -> float:
         """Return minus the log-prior, and add its slopes to `gradient`."""
-        # Noise flattens a calibrated classifier by about this factor, so the prior of the sharpness
-        # is centred on its inverse.
+        # A classifier that learnt from noisy labels has log-odds that are too small, by about the
+        # factor `flattening`. The prior of the sharpness is centred on the inverse, which undoes
+        # it.
         odds = np.exp(at.accuracy[0])
         rate = expit(np.log(self.k - 1) - at.accuracy[0])
         flattening = (odds - 1) / (odds + self.k - 1)
@@ -255,7 +288,7 @@ class Likelihood:
         return cost
 
     def count(self, proba: np.ndarray) -> np.ndarray:
-        """Return the expected weight of the votes in each cell; `proba` is shaped as `classes`."""
+        """Return the expected weight of the votes in each cell; `proba` is (n_rows, width)."""
         return (proba * self.weights[:, None]).ravel() @ self.incidence
 
     def _sum_by_class(self, values: np.ndarray) -> np.ndarray:
@@ -265,12 +298,18 @@ class Likelihood:
         return np.bincount(self.cells.pair, by_cell, len(self.pairs))
 
 
-class VoteChances:
-    """The softmax over labels, with the cells that are not listed summed in closed form."""
+class VoteModel:
+    """P_a(l | t) for the listed cells, without ever forming all n_annotators * k**2 of them.
+
+    The softmax needs a total over all labels for each annotator and true class. A label that is not
+    listed has a logit of 0, and so adds 1. The total therefore starts as if every wrong label did,
+    and is corrected for the listed pairs, and then for the listed cells' habits.
+    """
 
     def __init__(self, layout: Likelihood, at: Parameters) -> None:
         self.layout, k, is_right = layout, layout.k, layout.is_right
         self.accuracy, confusion = at.accuracy + at.skill, at.confusion + layout.rarity
+        # The position -1, of a cell with no parameter, finds the 0 that is appended here.
         self.confusion, self.habit = np.append(confusion, 0), np.append(at.habit, 0)
         self.typical_odds = np.exp(self._logit_without_habit(layout.cells))
         self.odds = self.typical_odds * np.exp(at.habit)
@@ -282,7 +321,7 @@ class VoteChances:
         )
         self.totals = (self.right_odds + wrong_odds).ravel() + extra
 
-    def log_chance(self, cells: Cells) -> np.ndarray:
+    def log_proba(self, cells: Cells) -> np.ndarray:
         """Return log P(label | annotator, true class) for each cell."""
         logits = self._logit_without_habit(cells) + self.habit[cells.habit]
         return logits - np.log(self.totals)[cells.source]
@@ -294,6 +333,8 @@ class VoteChances:
     def gradient(self, counts: np.ndarray) -> tuple[np.ndarray, ...]:
         """Differentiate the cost of the cells' `counts` by the skills, confusions and habits."""
         layout, k, (source, is_right, *_) = self.layout, self.layout.k, self.layout.cells
+        # The cost is the sum over the cells of count * (log total - logit). Each term of a total
+        # takes its share of the derivative by that total, in the order that __init__ adds them up.
         by_total = np.bincount(source, counts, len(self.totals)) / self.totals
         by_habit = by_total[source] * self.odds - counts
         by_typical = by_habit - by_total[source] * self.typical_odds

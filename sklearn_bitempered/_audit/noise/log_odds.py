@@ -1,4 +1,4 @@
-"""The chance that a label is wrong, as log-odds that can be shifted."""
+"""The probability that a label is wrong, as log-odds that can be shifted."""
 
 import numpy as np
 from scipy.special import expit
@@ -22,7 +22,7 @@ def bounded_logit(proba: np.ndarray) -> np.ndarray:
 
 
 def rivals(proba: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Return the chance of all classes but each row's label, and the likeliest of them."""
+    """Return the probability of all classes but each row's label, and the likeliest of them."""
     total = np.empty(len(labels))
     rival = np.empty(len(labels), np.intp)
     for rows in blocks(*proba.shape):
@@ -36,7 +36,7 @@ def rivals(proba: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np.ndarra
 
 
 def with_errors(proba: np.ndarray, labels: np.ndarray, error_proba: np.ndarray) -> np.ndarray:
-    """Return `proba`, of shape (n_rows, n_classes), with these chances that `labels` are wrong.
+    """Return `proba`, (n_rows, n_classes), with `labels` as likely wrong as `error_proba`.
 
     The other classes keep their proportions.
     """

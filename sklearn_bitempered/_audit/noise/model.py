@@ -11,7 +11,7 @@ from scipy.special import expit, log_softmax, softmax
 
 from ..._utils.data.blocks import blocks
 from ..votes import Votes
-from .likelihood import Likelihood, Parameters, VoteChances
+from .likelihood import Likelihood, Parameters, VoteModel
 from .observations import log_scores
 
 # A crowd shares more mistakes than any model of it shows, so with n votes a row the log-odds are
@@ -28,7 +28,7 @@ class NoiseModel(NamedTuple):
     sharpness: np.ndarray  # (n_classifiers,): multiplies each one's log-probabilities
     bias: np.ndarray  # (n_classes,): is added to their sum
     vote_keys: np.ndarray  # (n_keys,): annotator * n_classes + label, sorted
-    log_chances: np.ndarray  # (n_keys, n_classes): of such a vote, under each true class
+    vote_log_proba: np.ndarray  # (n_keys, n_classes): of such a vote, under each true class
     log_silence: np.ndarray = np.array(0.0)  # (n_classes,): of no rule firing, under each class
     misled: np.ndarray = np.array(0.0)  # the share of rows that mislead all voters together
     temperature: np.ndarray = np.array(1.0)  # divides the posterior's log-odds
@@ -36,17 +36,17 @@ class NoiseModel(NamedTuple):
 
     @classmethod
     def at(cls, likelihood: Likelihood, parameters: Parameters, votes: Votes) -> NoiseModel:
-        """Tabulate the chances of the `votes`, and of any label from the first annotator."""
+        """Tabulate the probabilities of the `votes`, and of any label from the first annotator."""
         k = likelihood.k
         voters = likelihood.voters
         keys = np.union1d(np.arange(k), votes.annotators * k + votes.labels)
         annotators = keys[:, None] // k
         cells = likelihood.locate(annotators, np.arange(k), keys[:, None] % k)
         accuracy = parameters.accuracy + parameters.skill[annotators]
-        log_chances = np.where(
+        vote_log_proba = np.where(
             voters.is_rule[annotators],
             log_softmax(accuracy * cells.is_right, axis=1),  # only the ratios matter
-            VoteChances(likelihood, parameters).log_chance(cells),
+            VoteModel(likelihood, parameters).log_proba(cells),
         )
         of_others, of_rules = voters.votes_a_row(votes)
         n_votes = of_others + of_rules
@@ -56,8 +56,8 @@ class NoiseModel(NamedTuple):
             parameters.sharpness,
             parameters.bias,
             keys,
-            voters.weights[annotators] * log_chances,
-            likelihood.rule_chances(parameters).log_silence(k),
+            voters.weights[annotators] * vote_log_proba,
+            likelihood.rule_model(parameters).log_silence(k),
             np.array(expit(parameters.misled).sum()),
             np.array(max(1, n_votes) ** VOTES_POWER * sharpness**power),
         )
@@ -74,8 +74,8 @@ class NoiseModel(NamedTuple):
             sharpness=self.sharpness + weight * (other.sharpness - self.sharpness),
             bias=self.bias + weight * (other.bias - self.bias),
             log_silence=self.log_silence + weight * (other.log_silence - self.log_silence),
-            log_chances=np.log(
-                (1 - weight) * np.exp(self.log_chances) + weight * np.exp(other.log_chances)
+            vote_log_proba=np.log(
+                (1 - weight) * np.exp(self.vote_log_proba) + weight * np.exp(other.vote_log_proba)
             ),
         )
 
@@ -86,16 +86,16 @@ class NoiseModel(NamedTuple):
         return self._replace(sharpness=sharpness, bias=weight * self.bias)
 
     def recalibrated(
-        self, proba: Sequence[np.ndarray], beliefs: np.ndarray, weights: np.ndarray
+        self, proba: Sequence[np.ndarray], posterior: np.ndarray, weights: np.ndarray
     ) -> NoiseModel:
-        """Refit the sharpness and the bias to `beliefs`, an audit's chances of the true classes.
+        """Refit the sharpness and the bias to an audit's `posterior` of the true classes.
 
-        Those have learnt from the rechecks. They and each of `proba` are (n_rows, n_classes).
+        That has learnt from the rechecks. It and each of `proba` are (n_rows, n_classes).
         """
         rows = weights > 0
         m = len(proba)
         scores = log_scores(np.array(proba)[:, rows], len(self.bias))
-        targets = beliefs[rows]
+        targets = posterior[rows]
         shares = weights[rows, None] / weights.sum()
 
         def cost_and_gradient(at: np.ndarray) -> tuple[float, np.ndarray]:
@@ -110,7 +110,7 @@ class NoiseModel(NamedTuple):
         return self._replace(sharpness=found[:m], bias=found[m:])
 
     def prior(self, proba: Sequence[np.ndarray]) -> np.ndarray:
-        """Return the chance of each true class, given each classifier's probabilities.
+        """Return the probability of each true class, given each classifier's probabilities.
 
         Those and the result have the shape (n_rows, n_classes).
         """
@@ -122,7 +122,7 @@ class NoiseModel(NamedTuple):
         for rows in blocks(*result.shape):
             own = votes.of(rows)
             places = np.searchsorted(self.vote_keys, own.annotators * len(self.bias) + own.labels)
-            log_votes = own.sum_by_row(self.log_chances[places]) + self.log_silence
+            log_votes = own.sum_by_row(self.vote_log_proba[places]) + self.log_silence
             if self.misled:
                 even = self.misled / len(self.bias)
                 log_votes = np.log((1 - self.misled) * softmax(log_votes, axis=1) + even)
@@ -131,7 +131,7 @@ class NoiseModel(NamedTuple):
         return result
 
     def certainty(self, proba: Sequence[np.ndarray]) -> float:
-        """Return the mean over the rows of the likeliest true class's chance."""
+        """Return the mean over the rows of the likeliest true class's probability."""
         parts = (self.prior([part[rows] for part in proba]) for rows in blocks(*proba[0].shape))
         return sum(part.max(axis=1).sum() for part in parts) / len(proba[0])
 

@@ -7,12 +7,12 @@ import numpy as np
 from ..._classifier.solvers.lbfgs import minimise
 
 # Weights and spreads are fitted in turn, until no spread changes by this share.
-MAX_ROUNDS = 8
-SETTLED = 0.07
+MAX_PRIOR_UPDATES = 8
+PRIOR_TOL = 0.07
 # A block's first spread counts as this many measured weights, which keeps it above 0.
 PRIOR_WEIGHTS = 0.3
 # Of the weights' fit. It is small beside their uncertainty.
-TOL = 0.01
+WEIGHTS_TOL = 0.01
 EPS = float(np.finfo(float).eps)
 
 
@@ -65,16 +65,16 @@ def fit_regression(model: Regression, spreads: np.ndarray) -> tuple[np.ndarray, 
     precision = 1 / prior[model.blocks]
     weights = np.zeros(len(precision))
     covariance, variances = uncertainty(model.proba(weights))
-    for _ in range(MAX_ROUNDS):
+    for _ in range(MAX_PRIOR_UPDATES):
         precision = 1 / prior[model.blocks]
-        weights = minimise(cost_and_gradient, weights, step, TOL, EPS)
+        weights = minimise(cost_and_gradient, weights, step, WEIGHTS_TOL, EPS)
         proba = model.proba(weights)
         covariance, variances = uncertainty(proba)
         # MacKay's update: the sum of the squared weights, over the number that the data measure.
         measured = 1 - precision * np.concatenate([covariance.diagonal(), variances])
         total = np.bincount(model.blocks, weights**2, len(prior)) + PRIOR_WEIGHTS * spreads**2
         fitted = total / (np.bincount(model.blocks, measured, len(prior)) + PRIOR_WEIGHTS)
-        if np.abs(np.sqrt(fitted / prior) - 1).max() < SETTLED:
+        if np.abs(np.sqrt(fitted / prior) - 1).max() < PRIOR_TOL:
             break
         prior = fitted
     return weights, _left_out(model, proba, covariance, variances)

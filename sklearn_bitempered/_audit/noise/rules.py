@@ -1,4 +1,4 @@
-"""The chance that a rule fires on a row of each true class.
+"""The probability that a rule fires on a row of each true class.
 
 A voter that names several classes is one rule for each. The log-odds that a rule fires are higher
 on rows of its own class than on others, by the voter's accuracy. Silence is evidence too, so that
@@ -34,7 +34,7 @@ class Rules(NamedTuple):
         return cls(keys // k, keys % k, voters.weights[keys // k], start)
 
 
-class RuleChances:
+class RuleModel:
     """`firing` has the shape (n_rules,), and `accuracy` (n_annotators,)."""
 
     def __init__(self, rules: Rules, firing: np.ndarray, accuracy: np.ndarray) -> None:
@@ -42,7 +42,7 @@ class RuleChances:
         self.logits = np.array([own - accuracy[rules.annotators], own])  # on other classes, its own
 
     def log_silence(self, n_classes: int) -> np.ndarray:
-        """Return the log-chance that no rule fires, under each true class; shape (n_classes,).
+        """Return the log-probability that no rule fires, under each true class; shape (n_classes,).
 
         A rule that does fire adds its entry of `logits` to this.
         """

@@ -1,7 +1,7 @@
-"""Find a segment of the rows, such as one branch or period, that was labelled carelessly.
+"""Find a segment of the rows, such as one branch or period, in which many labels look random.
 
 Take each label to be drawn from a model's probabilities, or at some rate from all classes alike.
-A careless segment is the range of one column in which that rate is most clearly above the rest.
+A noisy segment is the range of one column in which that rate is most clearly above the rest.
 """
 
 from typing import NamedTuple
@@ -14,7 +14,7 @@ N_BINS = 24
 # The rates of random labels that are tried.
 RATES = np.linspace(0.02, 0.98, 17)
 # A smaller segment cannot be told from chance, and a larger one is the rule, not the exception.
-MIN_ROWS, MAX_SHARE = 50, 0.6
+MIN_SEGMENT_ROWS, MAX_SEGMENT_SHARE = 50, 0.6
 # The log-likelihood that a rate of its own must gain. The best of all seldom gains 10 by chance.
 MIN_GAIN = 15
 # Of the rows above this quantile of a model's confidence, this share more must be wrong in the
@@ -62,7 +62,7 @@ def _noisiest_range(
     # Ranges with two ends are many more, so one of them would often win by chance.
     gains -= np.log(N_BINS) * ((first > 0) & (last < len(counts) - 1))
     gains *= inside.argmax(axis=1) > outside.argmax(axis=1)
-    gains *= (sizes >= MIN_ROWS) & (sizes <= MAX_SHARE * n_rows)
+    gains *= (sizes >= MIN_SEGMENT_ROWS) & (sizes <= MAX_SEGMENT_SHARE * n_rows)
     edges = np.r_[-np.inf, cuts, np.inf]
     best = gains.argmax()
     return gains[best], Segment(column, edges[first[best]], edges[last[best]])

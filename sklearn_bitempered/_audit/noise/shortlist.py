@@ -7,8 +7,9 @@ import numpy as np
 from ..._utils.data.blocks import blocks
 from .observations import Observations, log_scores, mean_proba
 
-# Beyond MAX_CLASSES, a row keeps only its likeliest, and one more that stands for all the others.
-MAX_CLASSES, KEPT_CLASSES = 30, 12
+# Beyond MAX_FULL_CLASSES, a row keeps only its likeliest, and one more that stands for all the
+# others.
+MAX_FULL_CLASSES, KEPT_CLASSES = 30, 12
 
 
 class Shortlist(NamedTuple):
@@ -20,7 +21,7 @@ class Shortlist(NamedTuple):
 def shortlist(observed: Observations) -> Shortlist:
     """Return each row's candidate classes, with the classifiers' log-probabilities for them."""
     n_rows, k = observed.proba[0].shape
-    if k <= MAX_CLASSES:
+    if k <= MAX_FULL_CLASSES:
         classes = np.broadcast_to(np.arange(k), (n_rows, k))
         return Shortlist(classes, log_scores(np.array(observed.proba), k), np.zeros(k))
     width = min(k, KEPT_CLASSES + np.bincount(observed.votes.rows).max())

@@ -9,11 +9,11 @@ from ..votes import Votes
 from .observations import Observations, mean_proba
 
 # The one-sided level. Out-of-fold rows are not independent, so chance passes more often than this.
-LEVEL = 0.01
+SIGNAL_LEVEL = 0.01
 # The least degrees of freedom. With two groups, the exact test would deny nearly any verdict.
 MIN_FREEDOM = 4
-# On a few hundred rows with heavy noise, models on folds may hardly beat chance. A lead of so many
-# standard errors is then enough, if the columns themselves differ between the labels.
+# On a few hundred rows with heavy noise, models on folds may hardly beat chance. A lead of this
+# many standard errors is then enough, if the columns themselves differ between the labels.
 FAINT = 1.0
 # A weak signal fits clean labels as well as heavy noise, and correcting for that noise would make a
 # model overconfident. So the correction fades in between these two leads, in standard errors.
@@ -28,7 +28,7 @@ def has_signal(
     `groups` has the shape (n_rows,), and `covariates` (n_rows, n_covariates).
     """
     gains, error = _gains(observed)
-    if gains.sum() <= student.isf(LEVEL, len(gains) - 1) * error:
+    if gains.sum() <= student.isf(SIGNAL_LEVEL, len(gains) - 1) * error:
         is_faint = gains.sum() > FAINT * error and groups is None
         return is_faint and covariates is not None and differ_by_label(covariates, observed.votes)
     if groups is None:
@@ -37,7 +37,7 @@ def has_signal(
     excess = np.bincount(np.unique(groups, return_inverse=True)[1], gains - gains.mean())
     freedom = max(1, len(excess) - 1)
     error = float(np.sqrt(excess @ excess * len(excess) / freedom))
-    return bool(gains.sum() > student.isf(LEVEL, max(freedom, MIN_FREEDOM)) * error)
+    return bool(gains.sum() > student.isf(SIGNAL_LEVEL, max(freedom, MIN_FREEDOM)) * error)
 
 
 def clarity(observed: Observations) -> float:
@@ -83,7 +83,9 @@ def differ_by_label(covariates: np.ndarray, votes: Votes) -> bool:
     labels = np.unique(votes.labels)
     if not covariance.any():
         return False
-    members = (centred[votes.labels == label] for label in labels)
-    spread = sum(len(rows) * (rows.mean(axis=0) ** 2).sum() for rows in members)
+    by_class = (centred[votes.labels == label] for label in labels)
+    spread = sum(len(rows) * (rows.mean(axis=0) ** 2).sum() for rows in by_class)
     scale = (covariance**2).sum() / covariance.trace()
-    return bool(chi2.sf(spread / scale, (len(labels) - 1) * covariance.trace() / scale) < LEVEL)
+    return bool(
+        chi2.sf(spread / scale, (len(labels) - 1) * covariance.trace() / scale) < SIGNAL_LEVEL
+    )

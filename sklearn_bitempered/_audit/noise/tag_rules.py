@@ -7,7 +7,7 @@ import numpy as np
 
 # A rule may be broken by this share of the rows that would break it by chance,
 MAX_BREACHES = 0.1
-# and those must be at least so many.
+# and those must be at least this many.
 MIN_CHANCE_BREACHES = 8
 
 

@@ -26,7 +26,7 @@ MIN_STRAY = 0.05
 
 
 def judge_tags(proba: Sequence[np.ndarray], tags: np.ndarray) -> np.ndarray:
-    """Return the chance that each tag is true.
+    """Return the probability that each tag is true.
 
     That, the mask `tags` and each classifier's out-of-fold `proba` have the shape (n_rows, n_tags).
     """
@@ -67,16 +67,16 @@ class TagNoise:
         self.n_parameters = (3 + len(proba)) * (1 + len(shares)) + self.pair_effects.size
 
     def fit(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Return the `chances` at the likeliest parameters."""
+        """Return the `probabilities` at the likeliest parameters."""
         start = np.zeros(self.n_parameters)
         options = {"ftol": 1e-6}
         found = minimize(
             self.cost_and_gradient, start, jac=True, method="L-BFGS-B", options=options
         )
-        return self.chances(found.x)
+        return self.probabilities(found.x)
 
-    def chances(self, parameters: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Return each cell's chance without its own label, and the rates, of shape (n_tags,)."""
+    def probabilities(self, parameters: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Return each cell's prior, which ignores its label, and the two rates, each (n_tags,)."""
         parts, pairs = np.split(parameters, [-self.pair_effects.size])
         parts = parts.reshape(3 + len(self.lifts), -1)
         terms = self.pooled_effects * parts[:, :1] + self.own_effects * parts[:, 1:]
@@ -88,13 +88,13 @@ class TagNoise:
     def posterior(
         self, prior: np.ndarray, missed: np.ndarray, stray: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
-        """Return each cell's chance of being true given its label, and that label's likelihood."""
+        """Return each cell's posterior given its label, and that label's likelihood."""
         if_true = prior * np.where(self.tags, 1 - missed, missed)
         likelihood = if_true + (1 - prior) * np.where(self.tags, stray, 1 - stray)
         return if_true / likelihood, likelihood
 
     def cost_and_gradient(self, parameters: np.ndarray) -> tuple[float, np.ndarray]:
-        prior, missed, stray = self.chances(parameters)
+        prior, missed, stray = self.probabilities(parameters)
         is_true, likelihood = self.posterior(prior, missed, stray)
         by_score = is_true - prior
         n_true = is_true.sum(axis=0)

@@ -1,4 +1,4 @@
-"""Rate each annotator against an audit's chances of the true classes."""
+"""Rate each annotator against an audit's probabilities of the true classes."""
 
 import numpy as np
 import pandas as pd
@@ -7,7 +7,7 @@ from scipy.sparse import csr_array
 from .record import Record
 
 
-def rate_annotators(record: Record, true_proba: np.ndarray, has_verdict: bool) -> pd.DataFrame:
+def rate_annotators(record: Record, true_proba: np.ndarray) -> pd.DataFrame:
     """Return a row for each annotator. `true_proba` has the shape (n_rows, n_classes)."""
     names = record.annotator_names or []
     rows, annotators, labels = np.hstack(
@@ -24,7 +24,7 @@ def rate_annotators(record: Record, true_proba: np.ndarray, has_verdict: bool) -
     accuracy = (right.sum(axis=1) + right.sum() / seen.sum()) / (seen.sum(axis=1) + 1)
     share = 1 / seen.shape[1]
     recall = (right + share * right.sum(axis=0) / seen.sum(axis=0)) / (seen + share)
-    is_rated = has_verdict & seen.any(axis=1)
+    is_rated = record.has_verdict & seen.any(axis=1)
     n_labels = np.bincount(annotators, minlength=len(names))
     columns = {
         "n_labels": n_labels,

@@ -42,9 +42,14 @@ def restart_sample(
     is_confirmed = (answers >= 0) & (answers == labels)
     confirmed = rows[is_confirmed & ~is_gone]
     n_teaching = round(is_confirmed.sum() * (1 - is_gone[is_wrong].sum() / max(1, is_wrong.sum())))
-    aside = np.union1d(record.aside, np.random.default_rng(0).permutation(confirmed)[n_teaching:])
+    ignored_rows = np.union1d(
+        record.ignored_rows, np.random.default_rng(0).permutation(confirmed)[n_teaching:]
+    )
     return replace(
-        record, draws=draws, aside=aside, is_restarted=record.is_restarted or bool(len(new))
+        record,
+        draws=draws,
+        ignored_rows=ignored_rows,
+        is_restarted=record.is_restarted or bool(len(new)),
     )
 
 
@@ -53,7 +58,7 @@ def take_sample(record: Record, earlier: Record, rows: np.ndarray) -> Record:
     draws = record.draws.copy()
     is_ordered = np.isfinite(earlier.draws) | (earlier.answers != UNKNOWN)
     draws[rows[is_ordered]] = earlier.draws[is_ordered]
-    moved = {name: rows[getattr(earlier, name)] for name in ("known_anyway", "table_sample")}
+    moved = {name: rows[getattr(earlier, name)] for name in ("targeted_rows", "table_sample")}
     flags = {name: getattr(earlier, name) for name in ("is_restarted", "stored_reach")}
     return replace(record, draws=draws, **moved, **flags)
 
@@ -69,7 +74,7 @@ def restore_labels(record: Record, rows: np.ndarray, labels: np.ndarray) -> Reco
     restored[rows] = labels
     if not record.has_evidence or not len(rows):
         return replace(record, labels=restored)
-    # Bayes' rule takes the present label out of the first chances, and puts the old one in.
+    # Bayes' rule takes the present label out of the first probabilities, and puts the old one in.
     counts = count_confusions(record.first_proba, record.labels, record.weights > 0) + 1
     changed = record.first_proba[rows] * (counts[:, labels] / counts[:, record.labels[rows]]).T
     proba = record.first_proba.copy()
@@ -77,15 +82,17 @@ def restore_labels(record: Record, rows: np.ndarray, labels: np.ndarray) -> Reco
     return replace(record, labels=restored, first_proba=proba)
 
 
-def restore_doubt(record: Record, earlier: Record, rows: np.ndarray, labels: np.ndarray) -> Record:
-    """Take the earlier first chances of an error, for the `rows` that still have those `labels`.
+def restore_error_proba(
+    record: Record, earlier: Record, rows: np.ndarray, labels: np.ndarray
+) -> Record:
+    """Take the earlier probabilities of an error, for the `rows` that still have those `labels`.
 
     Models that saw the corrections found little noise, and so doubt the other rows too little.
     """
     old = np.flatnonzero((rows >= 0) & earlier.is_in_doubt)
     old = old[record.is_in_doubt[rows[old]] & (record.labels[rows[old]] == labels[old])]
     proba = record.first_proba.copy()
-    proba[rows[old]] = with_errors(proba[rows[old]], labels[old], earlier.first_doubt(old))
+    proba[rows[old]] = with_errors(proba[rows[old]], labels[old], earlier.first_error_proba(old))
     return replace(record, first_proba=proba)
 
 

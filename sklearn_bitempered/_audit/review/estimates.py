@@ -13,14 +13,14 @@ from .record import Record
 Estimate = tuple[float, float, float]  # and the two ends of its 90% interval
 
 
-class Beliefs(NamedTuple):
+class Findings(NamedTuple):
     true_proba: np.ndarray  # (n_rows, n_classes)
     error_proba: np.ndarray  # (n_rows,)
     noise_rate: Estimate
     left_out_error: np.ndarray  # (n_answers,): `error_proba` if the row's own answer were unknown
 
 
-def weigh_answers(record: Record) -> Beliefs:
+def weigh_answers(record: Record) -> Findings:
     """Return the first audit's findings, corrected by the answers, for the labels as they are."""
     true_proba, error_proba = _guess_classes(record)
     truth = record.truth
@@ -37,7 +37,7 @@ def weigh_answers(record: Record) -> Beliefs:
     true_proba[known] = 0
     true_proba[known, truth[known]] = 1
     rate = tuple(np.subtract(rate, corrected).clip(0).tolist())
-    return Beliefs(true_proba, error_proba, rate, left_out_error)
+    return Findings(true_proba, error_proba, rate, left_out_error)
 
 
 def count_confusions(true_proba: np.ndarray, labels: np.ndarray, weights: np.ndarray) -> np.ndarray:
@@ -114,9 +114,9 @@ def estimate_shares(record: Record, groups: np.ndarray) -> np.ndarray:
 
 
 def _guess_classes(record: Record) -> tuple[np.ndarray, np.ndarray]:
-    """Return each row's chances of the true classes and of an error, by all answers but its own."""
+    """Return each row's posterior and its probability of an error, by all answers but its own."""
     labels = record.labels
-    answers = record.telling_answers
+    answers = record.informative_answers
     first = record.first_proba
     if not (answers >= 0).any():
         return first.copy(), rivals(first, labels)[0]
@@ -135,7 +135,7 @@ def _guess_classes(record: Record) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _guess_beside(record: Record, predicted: np.ndarray) -> np.ndarray:
-    """Return the chances of the true classes, given the predictions too; (n_rows, n_classes)."""
+    """Return the posterior of the true classes, given the predictions too; (n_rows, n_classes)."""
     proba = _guess_classes(record)[0]
     is_wrong = _outcome(record, record.truth != predicted)
     error = match_sample(rivals(proba, predicted)[0], is_wrong, record.sample.rows)

@@ -12,7 +12,7 @@ from .record import Record
 
 
 def add_classes(record: Record, names: Any) -> Record:
-    """Return the record with those of `names` that it lacks. No row has a chance of them yet."""
+    """Return the record with those of `names` that it lacks. Their probabilities start at 0."""
     cells = as_cells(names).ravel()
     cells = cells[match_labels(cells, record.classes) == NO_CLASS]
     if not len(cells):

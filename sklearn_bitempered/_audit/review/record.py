@@ -19,7 +19,7 @@ from .keys import combine, hash_ids, hash_names
 from .reasons import Reasons
 
 # A stored record holds these fields as plain dicts.
-NESTED = {"votes": Votes, "idle_votes": Votes, "tags": TagLayout, "reasons": Reasons}
+STORED_AS_DICTS = {"votes": Votes, "idle_votes": Votes, "tags": TagLayout, "reasons": Reasons}
 no_positions = partial(np.empty, 0, np.intp)
 
 
@@ -33,48 +33,63 @@ class Record:
     # The rows
     classes: np.ndarray  # (n_classes,)
     given_label: np.ndarray  # as the user wrote them
-    labels_now: np.ndarray
-    labels: np.ndarray  # the same, but for a rechecked row as it was then: the pair is the evidence
+    labels_now: np.ndarray  # the same labels, as positions in `classes`
+    # The label that a row had when it was rechecked, so that a later correction still counts as an
+    # error. For any other row it equals `labels_now`.
+    labels: np.ndarray
     weights: np.ndarray  # 0 for a row that is not audited
     index: Index
     # The answers
     answers: np.ndarray  # a true class, UNKNOWN or UNDECIDED
-    draws: np.ndarray  # sort the rows into the random order; NaN for one that was answered before
-    known_anyway: np.ndarray = field(default_factory=no_positions)  # suspects, even if drawn too
-    aside: np.ndarray = field(default_factory=no_positions)  # rows whose answers teach nothing
+    # Sorting by these gives the order in which sheets take their random rows. They are NaN for a
+    # row that was answered before that order began.
+    draws: np.ndarray
+    # Rechecked because they ranked highest, and so left out of the random sample.
+    targeted_rows: np.ndarray = field(default_factory=no_positions)
+    # Confirmed rows that are not learnt from, as the errors found beside them have left the table.
+    ignored_rows: np.ndarray = field(default_factory=no_positions)
     is_restarted: bool = False  # whether answers came from a table of other rows or labels
     # The user's own random sample, if it was drawn from the rows with no vote too
     table_sample: np.ndarray = field(default_factory=no_positions)
     # The hashes of the rows' cells, if there were any. With tags, one for each row of the table.
     cells: np.ndarray | None = None
     columns: list[str] | None = None
-    # Only in an audit that release 0.4.0 stored: its digests, and a draw that its sample reaches
+    # Only in an audit that release 0.4.0 stored: that release's hashes of the rows, and the draw up
+    # to which its sample is complete, although rows that were added later are still open there.
     stored_digests: np.ndarray | None = None
     stored_reach: float = -np.inf
     # What some kinds of label add
-    trusted: np.ndarray = field(default_factory=no_positions)  # classes never wrong
+    trusted: np.ndarray = field(default_factory=no_positions)  # classes whose labels are right
     votes: Votes | None = None  # like `labels`, as they were when their row was rechecked
     idle_votes: Votes | None = None  # of voters who never vary, which are rated but are no evidence
     table_weights: np.ndarray | None = None  # beside votes: the weights of rows with none too
     annotator_names: list[Any] | None = None
     tags: TagLayout | None = None
-    # The evidence, which the members and the fit of the noise fill in
-    first_proba: np.ndarray = field(default_factory=lambda: np.empty(0))  # (n_rows, n_classes)
-    covariates: np.ndarray = field(default_factory=lambda: np.empty(0))  # (n_rows, n_covariates)
-    has_verdict: bool = False  # whether the features predict the labels at all
+    # The evidence, which the base models and the fit of the noise fill in
+    # The posterior of the true classes before any `update`, of shape (n_rows, n_classes).
+    first_proba: np.ndarray = field(default_factory=lambda: np.empty(0))
+    # A summary of the features, from which answers show where errors lie: (n_rows, n_covariates).
+    covariates: np.ndarray = field(default_factory=lambda: np.empty(0))
+    has_signal: bool = False  # whether the features or further votes predict the labels at all
     apparent_rate: float = np.nan  # the share of the labels that look wrong from the features
-    segment: str | None = None  # the careless one, in words
+    segment: str | None = None  # the noisy one, in words
     in_segment: np.ndarray | None = None
     reasons: Reasons | None = None
+    # What the audit may claim, as `with_claims` last decided
+    has_verdict: bool = False  # which labels are wrong
+    has_rate: bool = False  # how many are
+    has_interval: bool = False  # an earlier release may have stored a rate without one
 
     def as_state(self) -> dict[str, Any]:
         """Return the fields as arrays, numbers and built-in types."""
         state = {name: getattr(self, name) for name in self.__dataclass_fields__}
-        return state | {name: state[name]._asdict() for name in NESTED if state[name]}
+        return state | {name: state[name]._asdict() for name in STORED_AS_DICTS if state[name]}
 
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> Record:
-        nested = {name: kind(**state[name]) for name, kind in NESTED.items() if state.get(name)}
+        nested = {
+            name: kind(**state[name]) for name, kind in STORED_AS_DICTS.items() if state.get(name)
+        }
         return cls(**state | nested)
 
     @property
@@ -94,13 +109,13 @@ class Record:
         return (self.weights > 0) & ~np.isin(self.labels, self.trusted)
 
     @property
-    def telling_answers(self) -> np.ndarray:
+    def informative_answers(self) -> np.ndarray:
         """The answers that say something about other rows, and UNKNOWN in place of the rest."""
         answers = np.where(self.is_in_doubt, self.answers, UNKNOWN)
-        answers[self.aside] = UNKNOWN
+        answers[self.ignored_rows] = UNKNOWN
         # Corrections without the confirmations would teach that every label is wrong. The top
         # suspects may truly all be, but then only other rows can show where the errors end.
-        loose = np.setdiff1d(np.flatnonzero(answers >= 0), np.r_[self.known_anyway, self.drawn])
+        loose = np.setdiff1d(np.flatnonzero(answers >= 0), np.r_[self.targeted_rows, self.drawn])
         if self._are_only_corrections(loose):
             answers[loose] = UNKNOWN
         if self._are_only_corrections(np.flatnonzero(answers >= 0)) and not self.sample.is_enough:
@@ -127,7 +142,7 @@ class Record:
 
     @property
     def sample_end(self) -> float:
-        """The draw at which the answered start of the random order ends."""
+        """The draw of the first open row in the random order. The rows before it are the sample."""
         is_open = self.is_in_doubt & (self.answers == UNKNOWN) & (self.draws > self.stored_reach)
         return float(self.draws.min(where=is_open, initial=np.inf))
 
@@ -141,7 +156,7 @@ class Record:
         """The random rows that stand for others, and those others."""
         population = self.is_in_doubt & (np.isfinite(self.draws) | (self.answers == UNDECIDED))
         is_enough = len(self.drawn) >= min(MIN_SAMPLE, int(population.sum()))
-        population[self.known_anyway[self.answers[self.known_anyway] >= 0]] = False
+        population[self.targeted_rows[self.answers[self.targeted_rows] >= 0]] = False
         rows = self.drawn[population[self.drawn]]
         return Sample(population, rows, rows // self.width, is_enough)
 
@@ -150,8 +165,8 @@ class Record:
         """The number of the record's rows for each row of the table."""
         return len(self.tags.names) if self.tags else 1
 
-    def first_doubt(self, rows: np.ndarray) -> np.ndarray:
-        """Return the first audit's chances that the labels of `rows` are wrong."""
+    def first_error_proba(self, rows: np.ndarray) -> np.ndarray:
+        """Return the first audit's probabilities that the labels of `rows` are wrong."""
         return 1 - self.first_proba[rows, self.labels[rows]]
 
     @cached_property

@@ -1,4 +1,4 @@
-"""Tell which answered rows are a random sample of the others, and which are known anyway."""
+"""Tell which answered rows are a random sample of the others, and which were targeted."""
 
 from dataclasses import replace
 
@@ -11,15 +11,16 @@ from ..._utils.validation.label_matching import UNKNOWN
 from ..noise.intervals import MIN_SAMPLE
 from .record import Record
 
-# What has so small a chance among random rows did not come about at random.
+# The significance level at which rows are judged to be no random sample.
 NOT_RANDOM = 1e-6
 
 
-def note_suspects(record: Record, doubt: np.ndarray) -> Record:
-    """Add to `known_anyway` each label's answered start of the ranking by `doubt`, (n_rows,).
+def note_targeted_rows(record: Record, doubt: np.ndarray) -> Record:
+    """Add to `targeted_rows` the top suspects that have been answered. `doubt` is (n_rows,).
 
-    A random row in that start would have been rechecked as a suspect, so it stands for no other.
-    The start ends at its last row that was not drawn, which leaves the rest of the sample random.
+    Rank each label's rows by `doubt`, and take the run of answered rows at the top. A randomly
+    drawn row in that run would have been rechecked anyway, so it stands for no other. The run is
+    cut after its last row that was not drawn, which leaves the rest of the sample random.
     """
     is_picked = record.sample.population & (record.answers != UNKNOWN)
     is_picked[record.drawn] = False
@@ -34,7 +35,7 @@ def note_suspects(record: Record, doubt: np.ndarray) -> Record:
     is_in_start = ~pd.Series(is_open[rows]).groupby(labels).cummax().to_numpy()
     backwards = pd.Series((is_in_start & is_picked[rows])[::-1])
     is_in_start = backwards.groupby(labels[::-1]).cummax().to_numpy()[::-1]
-    return replace(record, known_anyway=np.union1d(record.known_anyway, rows[is_in_start]))
+    return replace(record, targeted_rows=np.union1d(record.targeted_rows, rows[is_in_start]))
 
 
 def add_to_sample(record: Record, rows: np.ndarray) -> Record:
@@ -46,7 +47,7 @@ def add_to_sample(record: Record, rows: np.ndarray) -> Record:
     is_whole = bool((is_own & ~record.has_vote).any())
     is_drawable &= record.is_in_doubt | (is_whole & ~record.has_vote)
     is_unranked = is_drawable.copy()
-    is_unranked[record.known_anyway] = False
+    is_unranked[record.targeted_rows] = False
     _refuse_unless_random(record, is_unranked & is_own, is_unranked & ~is_own)
     whole = np.union1d(record.table_sample, np.flatnonzero(is_own & is_drawable & is_whole))
     return replace(
@@ -61,8 +62,8 @@ def find_skipped(record: Record) -> np.ndarray:
     if not is_open.any():
         return rows[:0]
     following = np.argsort(record.draws[rows])[:MIN_SAMPLE]
-    chance = binom.cdf(is_open[following].sum(), len(following), is_open.mean())
-    return rows[following[: int(chance < NOT_RANDOM)]]
+    p_value = binom.cdf(is_open[following].sum(), len(following), is_open.mean())
+    return rows[following[: int(p_value < NOT_RANDOM)]]
 
 
 def _refuse_unless_random(record: Record, is_own: np.ndarray, is_other: np.ndarray) -> None:
@@ -72,14 +73,16 @@ def _refuse_unless_random(record: Record, is_own: np.ndarray, is_other: np.ndarr
     labels = np.where(record.has_vote, record.labels, k)
     sizes = np.bincount(labels[is_own | is_other], minlength=k + 1)
     counts = np.bincount(labels[is_own], minlength=k + 1)
-    chances = binom.sf(counts - 1, counts.sum(), sizes / sizes.sum())
+    p_values = binom.sf(counts - 1, counts.sum(), sizes / sizes.sum())
     own, others = (np.flatnonzero(each & record.has_vote) for each in (is_own, is_other))
     doubts = (
-        record.first_doubt(own),
-        record.first_doubt(others[sample_rows(len(others), LARGE_SAMPLE)]),
+        record.first_error_proba(own),
+        record.first_error_proba(others[sample_rows(len(others), LARGE_SAMPLE)]),
     )
-    if k * chances.min() < NOT_RANDOM:
-        flaw = f"far too many have the label {[*record.classes.tolist(), None][chances.argmin()]!r}"
+    if k * p_values.min() < NOT_RANDOM:
+        flaw = (
+            f"far too many have the label {[*record.classes.tolist(), None][p_values.argmin()]!r}"
+        )
     elif all(map(len, doubts)) and mannwhitneyu(*doubts)[1] < NOT_RANDOM:
         flaw = "the audit doubted them far more or far less than the others"
     else:

@@ -15,7 +15,7 @@ from .record import Record
 COLUMNS = ["share", "share_low", "share_high"]
 
 
-def tabulate_shares(record: Record, by: Any, has_rate: bool) -> pd.DataFrame:
+def tabulate_shares(record: Record, by: Any) -> pd.DataFrame:
     """Return a row for each class or tag; with `by`, for each of its values and each of those."""
     tags = record.tags
     n_rows = tags.n_rows if tags else len(record.labels)
@@ -28,7 +28,7 @@ def tabulate_shares(record: Record, by: Any, has_rate: bool) -> pd.DataFrame:
         names = [f"{name} (by)" if name == index.name else name for name in values.names]
         levels.append(index[np.tile(np.arange(width), len(values))])
         index = pd.MultiIndex.from_arrays(levels, names=[*names, index.name])
-    if not (has_rate or speaks_for_table(record)):
+    if not (record.has_rate or speaks_for_table(record)):
         return pd.DataFrame(np.nan, index, COLUMNS)
     if tags:  # each tag's cells are a group, and its share is that of their class 1
         cells = (width * groups[:, None] + np.arange(width)).ravel()

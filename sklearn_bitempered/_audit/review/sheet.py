@@ -20,9 +20,9 @@ from .record import Record
 # wrong, so a sheet finds about a third fewer errors.
 RANDOM_SHARE = 1 / 3
 # The models may doubt the wrong class, so early sheets hold suspects of every label: a label's
-# n-th suspect has PROBE_BONUS / n added to its chance.
+# n-th suspect has PROBE_BONUS / n added to its probability.
 PROBE_BONUS = 4.0
-# The audit's verdicts on a row. People copy what they are shown, so a workbook hides these.
+# The audit's opinions of a row. People copy what they are shown, so a workbook hides these.
 OPINIONS = ("suggested_label", "error_proba", "is_suspect", "reason")
 OURS = ("given_label", *OPINIONS, "position", "row_key", "verified_label")
 
@@ -57,7 +57,7 @@ def _interleave(
 
 
 def _rank_suspects(error_proba: np.ndarray, labels: np.ndarray, n_probed: np.ndarray) -> np.ndarray:
-    """Sort rows by their chance of an error and their label's bonus.
+    """Sort rows by their probability of an error and their label's bonus.
 
     `n_probed` counts each label's suspects that were answered so far.
     """

@@ -16,7 +16,6 @@ from .estimates import weigh_answers
 from .record import Record
 from .rendering import Section, Summary
 from .sampling import find_skipped
-from .verdict import has_verdict
 
 N_CONFUSIONS = 3
 N_TOP_ROWS = 5
@@ -27,9 +26,9 @@ NEXT_SUSPECTS = 50
 # Few wrong labels are left if their upper bound is under this share of the rows, or of those found.
 FEW_OF_ROWS = 0.01
 FEW_OF_FOUND = 0.25
-# So many random rows of equal weight give a rate within so many points, whatever it is.
-POLL = 100
-POLL_POINTS = 8
+# A random sample of this size, with equal weights, gives any rate to within these points.
+ADVISED_SAMPLE = 100
+ADVISED_SAMPLE_POINTS = 8
 
 
 def summarise(audit: Any, record: Record) -> Summary:
@@ -63,14 +62,14 @@ def _findings(audit: Any, record: Record, most_left: float) -> list[str]:
         )
         lines[-1] += f"; {n_corrected:,} have since been corrected" * (n_corrected > 0)
     is_audited = ~np.isnan(audit.error_proba)
-    if np.isnan(audit.noise_rate):
+    if not record.has_rate:
         lines += _no_rate(audit, record)
     else:
         lines += _rate(audit, record, most_left)
-    if has_verdict(audit):
+    if record.has_verdict:
         n_open = (audit.is_suspect & ~audit.is_verified).sum()
         lines.append(f"Suspect rows: {n_open:,} ({n_open / is_audited.sum():.1%})")
-    if not has_verdict(audit):
+    if not record.has_verdict:
         return lines
     if n_left := np.count_nonzero(~record.has_vote):
         lines += [f"Rows with no vote: {n_left:,}, whose likely_label is from the features alone"]
@@ -128,8 +127,8 @@ def _flaws_in_sample(record: Record) -> list[str]:
         return [
             f"The random {unit} {name} was skipped. Answer it, or write ?, so that later ones count"
         ]
-    is_loose = record.telling_answers >= 0
-    is_loose[record.known_anyway] = is_loose[record.drawn] = False
+    is_loose = record.informative_answers >= 0
+    is_loose[record.targeted_rows] = is_loose[record.drawn] = False
     if not (record.sample.is_enough or record.is_restarted) and is_loose.sum() >= MIN_SAMPLE:
         return [
             f"If you drew the rechecked {unit}s at random, pass them to update with "
@@ -184,7 +183,7 @@ def _top_rows(audit: Any, record: Record, name: str) -> Section:
         for row, given, other, p in zip(*(column.tolist() for column in columns), strict=True)
     ]
     # With no verdict, `error_proba` is only a ranking.
-    table = table if has_verdict(audit) else [line[:-1] for line in table]
+    table = table if record.has_verdict else [line[:-1] for line in table]
     return Section("Most doubtful " + ("cells" if record.tags else "rows"), table)
 
 
@@ -206,13 +205,13 @@ def _advice(audit: Any, record: Record, most_left: float) -> str:
         return "Next: to_frame() ranks the rows to recheck. Audit again to learn from the answers."
     for_tags = "train on audit.likely_label.reshape(Y.shape)."
     refit = for_tags if record.tags else "fit with verified=audit."
-    chances = audit.error_proba[(record.answers == UNKNOWN) & record.is_in_doubt]
-    if not len(chances):
+    error_proba = audit.error_proba[(record.answers == UNKNOWN) & record.is_in_doubt]
+    if not len(error_proba):
         return f"Next: no row is left to recheck, so {refit}"
-    hits = np.sort(chances)[-NEXT_SUSPECTS:].mean()
+    hits = np.sort(error_proba)[-NEXT_SUSPECTS:].mean()
     outlook = f"Next: about {hits:.0%} of the next suspects are wrong."
-    if np.isnan(audit.noise_interval[0]):
-        return _how_to_learn_the_rate(record, len(chances))
+    if not record.has_interval:
+        return _how_to_learn_the_rate(record, len(error_proba))
     n_rows = np.count_nonzero(record.weights) / record.width
     if hits >= MIN_HIT_RATE:
         return f"{outlook} Go on with to_recheck(); when you stop, {refit}"
@@ -225,12 +224,12 @@ def _advice(audit: Any, record: Record, most_left: float) -> str:
 
 
 def _how_to_learn_the_rate(record: Record, n_open: int) -> str:
-    if n_open <= POLL:
+    if n_open <= ADVISED_SAMPLE:
         return f"Next: recheck all that is left, by to_recheck({n_open}), and pass it to update()."
     weights = record.weights[record.weights > 0]
-    points = POLL_POINTS * np.sqrt(np.mean(weights**2)) / weights.mean()
+    points = ADVISED_SAMPLE_POINTS * np.sqrt(np.mean(weights**2)) / weights.mean()
     return (
-        f"Next: {POLL} random rechecks will tell the share within {points:.0f} points. Fill in "
-        f"to_recheck({POLL}, random_share=1), and pass it to update(). "
-        f"to_recheck({3 * POLL}) tells as much, and also finds errors to correct."
+        f"Next: {ADVISED_SAMPLE} random rechecks will tell the share within {points:.0f} points. "
+        f"Fill in to_recheck({ADVISED_SAMPLE}, random_share=1), and pass it to update(). "
+        f"to_recheck({3 * ADVISED_SAMPLE}) tells as much, and also finds errors to correct."
     )

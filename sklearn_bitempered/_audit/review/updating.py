@@ -43,7 +43,7 @@ def warn_if_only_corrections(record: Record, rows: np.ndarray) -> None:
 
     Suspects that were answered from the top with none skipped may well all be wrong.
     """
-    rows = np.setdiff1d(rows[record.answers[rows] >= 0], record.known_anyway)
+    rows = np.setdiff1d(rows[record.answers[rows] >= 0], record.targeted_rows)
     n_expected = record.expected_confirmations(rows)
     warn_of_unconfirmed(record.answers[rows], record.labels[rows], n_expected)
 
@@ -121,13 +121,15 @@ def _add_earlier(record: Record, earlier: Record, X: Any) -> Record:
         record.drawn
     ):
         record = changes.take_sample(record, earlier, rows)
-    aside = rows[earlier.aside]
-    record = replace(record, aside=np.union1d(record.aside, aside[aside >= 0]))
+    ignored_rows = rows[earlier.ignored_rows]
+    record = replace(
+        record, ignored_rows=np.union1d(record.ignored_rows, ignored_rows[ignored_rows >= 0])
+    )
     is_rechecked = is_here & (answers >= 0)
     restored = changes.restore_labels(record, rows[is_rechecked], labels[is_rechecked])
     is_restored = restored.labels != record.labels
     if is_restored.any() and record.has_evidence and earlier.has_evidence:
-        restored = changes.restore_doubt(restored, earlier, rows, labels)
+        restored = changes.restore_error_proba(restored, earlier, rows, labels)
     if record.votes and earlier.votes:
         votes = changes.restore_votes(record, earlier, rows, codes, is_restored)
         restored = replace(restored, votes=votes)

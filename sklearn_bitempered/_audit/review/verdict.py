@@ -1,6 +1,6 @@
 """Decide what an audit may claim: a verdict on each row, and a rate for them all."""
 
-from typing import Any
+from dataclasses import replace
 
 import numpy as np
 
@@ -8,21 +8,12 @@ from ..noise.intervals import MIN_SAMPLE
 from .record import Record
 
 
-def has_verdict(audit: Any) -> bool:
-    """Return whether a LabelAudit tells wrong labels from right ones."""
-    return not np.isnan(audit.transition_matrix[0, 0])
-
-
-def supports_verdict(record: Record) -> bool:
+def with_claims(record: Record) -> Record:
+    """Return the record with `has_verdict`, `has_rate` and `has_interval` decided."""
     n_answers = np.count_nonzero(record.answers >= 0)
-    return bool(record.has_verdict or n_answers >= MIN_SAMPLE or _is_complete(record))
-
-
-def supports_rate(record: Record) -> bool:
-    """Return whether enough random rows, or all rows, are answered, and not mostly with a "?"."""
+    is_complete = not (record.is_in_doubt & (record.answers < 0)).any()
+    has_verdict = bool(record.has_signal or n_answers >= MIN_SAMPLE or is_complete)
+    # A rate needs enough random rows, or all rows, to be answered, and not mostly with a "?".
     n_decided = np.count_nonzero(record.answers[record.drawn] >= 0)
-    return bool(record.sample.is_enough and n_decided >= min(len(record.drawn), MIN_SAMPLE) / 2)
-
-
-def _is_complete(record: Record) -> bool:
-    return not (record.is_in_doubt & (record.answers < 0)).any()
+    has_rate = bool(record.sample.is_enough and n_decided >= min(len(record.drawn), MIN_SAMPLE) / 2)
+    return replace(record, has_verdict=has_verdict, has_rate=has_rate, has_interval=has_rate)

@@ -18,9 +18,9 @@ from .record import Record
 from .sheet import OPINIONS
 
 # Excel's limits: of a page, of a cell, and of the numbers that it shows without an exponent.
-MAX_ROWS = 2**20
-MAX_COLUMNS = 2**14
-MAX_CHARACTERS = 32_767
+MAX_PAGE_ROWS = 2**20
+MAX_PAGE_COLUMNS = 2**14
+MAX_EXCEL_CHARACTERS = 32_767
 MAX_NUMBER = 1e11
 # In characters. Longer text wraps.
 MIN_WIDTH = 9
@@ -56,7 +56,7 @@ def write_workbook(path: str | PathLike[str], sheet: pd.DataFrame, record: Recor
         raise ValueError(f"path must end in .xlsx, or Excel will not open the file; got {path!r}.")
     columns = _columns(sheet)
     choices = [*map(_spaced_if_long, record.classes.tolist()), CANNOT_DECIDE]
-    if len(sheet) >= MAX_ROWS or len(columns) > MAX_COLUMNS:
+    if len(sheet) >= MAX_PAGE_ROWS or len(columns) > MAX_PAGE_COLUMNS:
         raise ValueError(
             f"A page of Excel cannot hold {len(sheet):,} rows of {len(columns):,} columns. Lower "
             "n, or pass as X only the columns that a person needs."
@@ -127,7 +127,7 @@ def _is_short_number(cell: Any) -> bool:
 
 
 def _count_lines(cell: Any) -> int:
-    lines = str(cell)[:MAX_CHARACTERS].split("\n")
+    lines = str(cell)[:MAX_EXCEL_CHARACTERS].split("\n")
     return sum(len(wrap(line, MAX_WIDTH)) if len(line) > MAX_WIDTH else 1 for line in lines)
 
 
@@ -142,7 +142,11 @@ def _write_column(page: Any, start: int, column: int, cells: list[Any], style: A
             page.write_number(row, column, cell, style)
         else:
             text = printable(cell)
-            text = text if len(text) <= MAX_CHARACTERS else text[: MAX_CHARACTERS - 1] + "…"
+            text = (
+                text
+                if len(text) <= MAX_EXCEL_CHARACTERS
+                else text[: MAX_EXCEL_CHARACTERS - 1] + "…"
+            )
             if text.startswith("<r>"):  # XlsxWriter would take it for XML of its own
                 page.write_rich_string(row, column, text[0], text[1], text[2:], style)
             else:

@@ -85,8 +85,8 @@ def read_columns(sheet: Any) -> dict[str, np.ndarray]:
             f"The sheet lacks the columns {lacking}; it has {list(sheet.columns)}. Keep those of "
             "to_recheck, and check the separator that it was read with."
         )
-    telling = [found[name] for name in ("position", "row_key", "verified_label") if name in found]
-    is_used = ~np.vectorize(is_blank, [bool])(np.array(telling)).all(axis=0)
+    essential = [found[name] for name in ("position", "row_key", "verified_label") if name in found]
+    is_used = ~np.vectorize(is_blank, [bool])(np.array(essential)).all(axis=0)
     return {name: cells[is_used] for name, cells in found.items()}
 
 

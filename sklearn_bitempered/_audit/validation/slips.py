@@ -13,9 +13,9 @@ READ_AS_BLANK = ("NA", "N/A", "n/a", "#N/A", "#NA", "<NA>", "NaN", "nan", "None"
 # noise, and about 0 for a mask or shuffled rows. Booleans for non-boolean classes need the second.
 MIN_KAPPA, MIN_BOOLEAN_KAPPA = 0.15, 0.5
 # The significance level of a check on the user's input.
-LEVEL = 0.001
+REFUSAL_LEVEL = 0.001
 # On fewer rows, right answers may agree that little by chance.
-MIN_ROWS = 50
+MIN_KAPPA_ROWS = 50
 # A habit of writing only the corrections shows in this many fewer confirmations than expected.
 MIN_CORRECTIONS = 4
 # Whoever writes only the corrections may still confirm a label now and then.
@@ -34,10 +34,10 @@ def refuse_unrelated(
         is_unrelated = _kappa(answers, given) < MIN_BOOLEAN_KAPPA
     else:  # with a rare class even right answers have a low kappa, but they depend on the labels
         is_unrelated = (
-            len(given) >= MIN_ROWS
+            len(given) >= MIN_KAPPA_ROWS
             and bool((answers >= 0).all())
             and _kappa(answers, given) < MIN_KAPPA
-            and chi2_contingency(crosstab(answers, given).count).pvalue > LEVEL
+            and chi2_contingency(crosstab(answers, given).count).pvalue > REFUSAL_LEVEL
         )
     if is_unrelated:
         raise ValueError(

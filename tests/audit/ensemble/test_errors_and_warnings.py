@@ -11,7 +11,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 
 from sklearn_bitempered import audit_labels, audit_probabilities, audit_tags
-from sklearn_bitempered._audit.ensemble import base_model as member
+from sklearn_bitempered._audit.ensemble import base_model
 from sklearn_bitempered.exceptions import UnpredictedClassWarning
 
 X, Y = blobs(separation=3)
@@ -48,13 +48,13 @@ def test_only_a_refusal_of_tags_leads_to_one_model_a_tag(error, monkeypatch):
 
 
 def test_the_warning_filters_are_the_users_while_the_default_models_are_fitted(monkeypatch):
-    seen, cross_fit = [], member.cross_fit
+    seen, cross_fit = [], base_model.cross_fit
 
     def spy(*arguments, **options):
         seen.append(("ignore", None, UserWarning, None, 0) in warnings.filters)
         return cross_fit(*arguments, **options)
 
-    monkeypatch.setattr(member, "cross_fit", spy)
+    monkeypatch.setattr(base_model, "cross_fit", spy)
     audit_labels(X, Y, random_state=0)
     assert seen and not any(seen)
 

@@ -146,7 +146,7 @@ def test_the_model_keeps_the_noise_that_judged_the_rows():
     )
     noise = NoiseModel(**model._noise)
     assert all(type(part) is np.ndarray for part in noise)
-    assert_allclose(np.exp(noise.log_chances), 0.7 * np.eye(3) + 0.1, atol=0.03)
+    assert_allclose(np.exp(noise.vote_log_proba), 0.7 * np.eye(3) + 0.1, atol=0.03)
     judged = noise.posterior(
         [model.estimators_[0].predict_proba(np.log(proba))], Votes.one_a_row(given)
     )

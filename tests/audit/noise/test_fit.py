@@ -26,7 +26,7 @@ def test_a_known_transition_is_recovered(transition):
     labels = draw(true_proba @ transition, rng)
     observed = Observations.of_labels([softmax(scores, axis=1)], labels, np.ones(len(labels)))
     model = fit_noise_model(observed, [True])
-    assert_allclose(np.exp(model.log_chances).T, transition, atol=0.02)
+    assert_allclose(np.exp(model.vote_log_proba).T, transition, atol=0.02)
     assert_allclose(model.sharpness, 2, rtol=0.1)
     joint = true_proba * np.transpose(transition)[labels]
     by_bayes = joint / joint.sum(axis=1, keepdims=True)
@@ -64,7 +64,7 @@ def test_noise_is_not_taken_for_a_flat_classifier():
     model = fit_noise_model(Observations.of_labels([proba], labels, np.ones(len(labels))), [True])
     # A fifth of the labels are wrong. So blurred a classifier shows only some, but a fit from a low
     # rate finds 2%.
-    assert np.exp(model.log_chances).diagonal().mean() < 0.95
+    assert np.exp(model.vote_log_proba).diagonal().mean() < 0.95
 
 
 def test_ordered_classes_that_overlap_are_not_taken_for_noise():

@@ -53,7 +53,7 @@ def test_that_one_of_many_columns_matters_much(seed, monkeypatch):
     draws = combine(209_652_396, stored_digests(X), 0) / 2.0**64  # the margins hold for this order
     first = replace(first, _record=replace(first._record, draws=draws))
     learnt = ranking_of_the_rest(answered(first, truth, 50, 50, 50), truth)
-    monkeypatch.setattr("sklearn_bitempered._audit.noise.regression.MAX_ROUNDS", 1)
+    monkeypatch.setattr("sklearn_bitempered._audit.noise.regression.MAX_PRIOR_UPDATES", 1)
     at_first_prior = ranking_of_the_rest(answered(first, truth, 50, 50, 50), truth)
     assert learnt > at_first_prior + 0.1
     assert at_first_prior > ranking_of_the_rest(first, truth) + 0.1

@@ -40,7 +40,7 @@ def optimum(is_true):
 
 @pytest.fixture
 def fixed_priors(monkeypatch):
-    monkeypatch.setattr(regression, "MAX_ROUNDS", 1)
+    monkeypatch.setattr(regression, "MAX_PRIOR_UPDATES", 1)
 
 
 @pytest.mark.usefixtures("fixed_priors")

@@ -96,13 +96,13 @@ def test_a_model_that_learnt_the_noise_does_not_measure_it():
     line = softmax(np.log(line) + np.random.default_rng(1).normal(0, 0.5, line.shape), axis=1)
     observed = Observations.of_labels([line, flexible], labels, np.ones(4000))
     model = fit.fit_noise_model(observed, [True, False])
-    assert np.exp(model.log_chances[1, 0]) == pytest.approx(0.3, abs=0.03)
+    assert np.exp(model.vote_log_proba[1, 0]) == pytest.approx(0.3, abs=0.03)
 
 
 def test_beside_a_segment_only_answers_show_uneven_noise():
     line, _, labels = one_way_noise(4000)
     observed = Observations.of_labels([line], labels, np.ones(4000))
-    chances = np.exp(fit.fit_noise_model(observed, [True], has_segment=True).log_chances)
+    chances = np.exp(fit.fit_noise_model(observed, [True], has_segment=True).vote_log_proba)
     assert chances[1, 0] == pytest.approx(chances[0, 1])
 
 
@@ -113,7 +113,7 @@ def test_a_large_table_is_fitted_on_a_sample_with_all_its_answers(monkeypatch):
     seen, likelihood = [], fit.Likelihood
     monkeypatch.setattr(fit, "Likelihood", lambda rows: seen.append(rows) or likelihood(rows))
     model = fit.fit_noise_model(observed, [True])
-    assert np.exp(model.log_chances[1, 0]) == pytest.approx(0.3, abs=0.01)
+    assert np.exp(model.vote_log_proba[1, 0]) == pytest.approx(0.3, abs=0.01)
     assert len(seen[0].weights) < 60_000 and (seen[0].verified >= 0).sum() == 20
 
 
@@ -191,7 +191,7 @@ def test_uniform_noise_is_seldom_fitted_as_uneven_by_chance():
     for seed in range(20):
         proba, labels, _ = scored_rows(300, 2, 0.2, seed)
         observed = Observations.of_labels([proba], labels, np.ones(300))
-        chances = fit.fit_noise_model(observed, [True]).log_chances
+        chances = fit.fit_noise_model(observed, [True]).vote_log_proba
         n_uneven += not np.isclose(chances[0, 1], chances[1, 0])
     assert n_uneven <= 2
 

@@ -1,6 +1,7 @@
 """write_workbook never costs anybody their work."""
 
 import os
+from functools import cache
 from pathlib import Path
 
 import pandas as pd
@@ -10,21 +11,25 @@ from datasets import scored_rows
 from sklearn_bitempered import audit_probabilities
 
 PROBA, GIVEN, TRUTH = scored_rows(200, 2)
-AUDIT = audit_probabilities(PROBA, GIVEN, random_state=0)
+
+
+@cache
+def first_audit():
+    return audit_probabilities(PROBA, GIVEN, random_state=0)
 
 
 @pytest.fixture
 def path(tmp_path):
-    AUDIT.write_workbook(tmp_path / "recheck.xlsx", 20)
+    first_audit().write_workbook(tmp_path / "recheck.xlsx", 20)
     return tmp_path / "recheck.xlsx"
 
 
 def test_each_earlier_file_is_kept_under_the_next_number(path):
     contents = [path.read_bytes(), b"no workbook at all", b""]
-    AUDIT.write_workbook(path, 5)
+    first_audit().write_workbook(path, 5)
     for content in contents[1:]:
         path.write_bytes(content)
-        AUDIT.write_workbook(path, 7)
+        first_audit().write_workbook(path, 7)
     kept = [path.with_name(f"recheck.{number}.xlsx") for number in (1, 2, 3)]
     assert [file.read_bytes() for file in kept] == contents
     assert set(path.parent.iterdir()) == {path, *kept}
@@ -35,7 +40,7 @@ def test_each_earlier_file_is_kept_under_the_next_number(path):
 def test_a_link_stays_one_and_a_private_file_private(path):
     path.chmod(0o600)
     (link := path.with_name("link.xlsx")).symlink_to(path)
-    AUDIT.write_workbook(link, 5)
+    first_audit().write_workbook(link, 5)
     assert link.is_symlink() and len(pd.read_excel(path)) == 5
     assert path.stat().st_mode & 0o777 == 0o600
 
@@ -49,7 +54,7 @@ def test_a_failure_after_the_renaming_undoes_it(path, monkeypatch):
     before = path.read_bytes()
     monkeypatch.setattr(Path, "rename", rename)
     with pytest.raises(PermissionError):
-        AUDIT.write_workbook(path, 5)
+        first_audit().write_workbook(path, 5)
     assert [file.read_bytes() for file in path.parent.iterdir()] == [before] == [path.read_bytes()]
 
 
@@ -60,6 +65,6 @@ def test_a_full_disk_leaves_the_earlier_file_whole(path, monkeypatch):
     before = path.read_bytes()
     monkeypatch.setattr(os, "fsync", fail)
     with pytest.raises(OSError, match=r"recheck\.xlsx"):
-        AUDIT.write_workbook(path, 50)
+        first_audit().write_workbook(path, 50)
     assert path.read_bytes() == before
     assert list(path.parent.iterdir()) == [path]

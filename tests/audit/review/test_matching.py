@@ -1,6 +1,7 @@
 """An answer follows its row's ID. With no IDs the table must be the same. All else is refused."""
 
 import pickle
+from functools import cache
 from io import StringIO
 
 import numpy as np
@@ -29,8 +30,16 @@ GIVEN = flip(TRUTH, 0.2)
 TABLE = pd.DataFrame(X, columns=list("abcde"))
 NAMED = TABLE.set_axis([f"p{row}" for row in range(900)])
 SHUFFLED = np.random.default_rng(0).permutation(900)
-FIRST = audit_labels(NAMED, GIVEN, **QUICK)
-RECHECKED = answered(FIRST, TRUTH, 90, 90)
+
+
+@cache
+def first_audit():
+    return audit_labels(NAMED, GIVEN, **QUICK)
+
+
+@cache
+def rechecked_audit():
+    return answered(first_audit(), TRUTH, 90, 90)
 
 
 def audit_rows(table, rows, labels=GIVEN, **more):
@@ -127,9 +136,9 @@ def test_every_answer_lands_on_its_own_row_or_is_refused(seed, changes, index, r
 
 def test_the_random_order_does_not_depend_on_the_order_of_the_rows():
     drawn = audit_rows(NAMED, SHUFFLED)._record.draws
-    assert_array_equal(drawn, FIRST._record.draws[SHUFFLED])
+    assert_array_equal(drawn, first_audit()._record.draws[SHUFFLED])
     reseeded = audit_labels(NAMED, GIVEN, **QUICK | {"random_state": 1})._record.draws
-    assert abs(np.corrcoef(reseeded, FIRST._record.draws)[0, 1]) < 0.1
+    assert abs(np.corrcoef(reseeded, first_audit()._record.draws)[0, 1]) < 0.1
 
 
 @pytest.mark.parametrize("route", ["audit", "sheet"])
@@ -160,10 +169,10 @@ def test_with_no_ids_any_other_table_is_refused(changed, route):
 @pytest.mark.parametrize("table", [TABLE, NAMED.rename({"p0": "p1"})], ids=["none", "repeated"])
 def test_a_table_that_lost_its_ids_is_refused_but_takes_a_series(table):
     with pytest.raises(ValueError, match="repeats one or has none"):
-        audit_labels(table, GIVEN, verified=RECHECKED, **QUICK)
-    answers = pd.Series(RECHECKED.verified_label, table.index)
+        audit_labels(table, GIVEN, verified=rechecked_audit(), **QUICK)
+    answers = pd.Series(rechecked_audit().verified_label, table.index)
     later = audit_labels(table, GIVEN, verified=answers, **QUICK)
-    assert_array_equal(later.verified_label, RECHECKED.verified_label)
+    assert_array_equal(later.verified_label, rechecked_audit().verified_label)
 
 
 @pytest.mark.parametrize("route", ["audit", "sheet", "update"])
@@ -178,8 +187,8 @@ def test_a_table_that_lost_its_ids_is_refused_but_takes_a_series(table):
     ids=["a new column", "a dropped column", "saved otherwise", "most rows edited"],
 )
 def test_an_id_keeps_its_answer_and_the_rate_when_the_table_is_edited(edit, route):
-    sheet = filled(FIRST, 90, TRUTH)
-    earlier = FIRST.update(sheet)
+    sheet = filled(first_audit(), 90, TRUTH)
+    earlier = first_audit().update(sheet)
     if route == "update":
         later = audit_rows(edit(NAMED), SHUFFLED).update(earlier)
     else:
@@ -214,21 +223,21 @@ def test_ids_are_compared_exactly():
 
 
 def test_a_label_that_was_typed_over_on_a_sheet_is_refused():
-    sheet = filled(FIRST, 30, TRUTH)
+    sheet = filled(first_audit(), 30, TRUTH)
     with pytest.raises(ValueError, match="write answers only in verified_label"):
-        FIRST.update(sheet.assign(given_label=sheet.verified_label))
+        first_audit().update(sheet.assign(given_label=sheet.verified_label))
 
 
 def test_a_sheet_without_keys_goes_by_position():
-    sheet = filled(FIRST, 60, TRUTH)
-    by_position = FIRST.update(sheet.drop(columns="row_key"))
-    assert_array_equal(by_position.error_proba, FIRST.update(sheet).error_proba)
+    sheet = filled(first_audit(), 60, TRUTH)
+    by_position = first_audit().update(sheet.drop(columns="row_key"))
+    assert_array_equal(by_position.error_proba, first_audit().update(sheet).error_proba)
 
 
 def test_a_line_that_lost_its_key_goes_by_position_only_if_no_row_has_moved():
-    sheet = filled(FIRST, 30, TRUTH)
+    sheet = filled(first_audit(), 30, TRUTH)
     sheet.loc[sheet.index[3], "row_key"] = None
-    assert FIRST.update(sheet).is_verified.sum() == 30
+    assert first_audit().update(sheet).is_verified.sum() == 30
     with pytest.raises(
         ValueError, match=rf"no row_key at the positions \[{sheet.position.iloc[3]}\]"
     ):
@@ -239,7 +248,7 @@ def test_a_table_can_gain_its_ids():
     first = audit_labels(TABLE, GIVEN, **QUICK)
     sheet = filled(first, 90, TRUTH)
     earlier = first.update(sheet)
-    assert_array_equal(FIRST.update(sheet).verified_label, earlier.verified_label)
+    assert_array_equal(first_audit().update(sheet).verified_label, earlier.verified_label)
     later = audit_rows(
         NAMED, SHUFFLED, verified=audit_labels(NAMED, GIVEN, verified=earlier, **QUICK)
     )
@@ -248,26 +257,26 @@ def test_a_table_can_gain_its_ids():
 
 
 def test_a_fit_keeps_the_interval():
-    model = NoiseCalibratedClassifier(**QUICK).fit(NAMED, GIVEN, verified=RECHECKED)
-    assert random_rows(model.audit_) == random_rows(RECHECKED)
-    assert_allclose(model.audit_.noise_interval, RECHECKED.noise_interval, atol=0.02)
+    model = NoiseCalibratedClassifier(**QUICK).fit(NAMED, GIVEN, verified=rechecked_audit())
+    assert random_rows(model.audit_) == random_rows(rechecked_audit())
+    assert_allclose(model.audit_.noise_interval, rechecked_audit().noise_interval, atol=0.02)
 
 
 @pytest.mark.filterwarnings("ignore:.*answers are left out")
 def test_each_fold_of_a_cross_validation_finds_its_own_answers():
     model = NoiseCalibratedClassifier(**QUICK)
-    params = {"verified": RECHECKED}
+    params = {"verified": rechecked_audit()}
     found = cross_validate(
         model, NAMED, GIVEN, params=params, cv=2, return_estimator=True, return_indices=True
     )
     for fitted, rows in zip(found["estimator"], found["indices"]["train"], strict=True):
-        assert_array_equal(fitted.audit_.verified_label, RECHECKED.verified_label[rows])
+        assert_array_equal(fitted.audit_.verified_label, rechecked_audit().verified_label[rows])
 
 
 @pytest.mark.parametrize("route", ["audit", "twice", "sheet"])
 def test_labels_that_were_corrected_at_their_source(route):
-    sheet = filled(FIRST, 120, TRUTH)
-    earlier = FIRST.update(sheet)
+    sheet = filled(first_audit(), 120, TRUTH)
+    earlier = first_audit().update(sheet)
     corrected = np.where(earlier.is_verified, TRUTH, GIVEN)
     later = audit_rows(NAMED, SHUFFLED, corrected, verified=sheet if route == "sheet" else earlier)
     if route == "twice":
@@ -319,22 +328,24 @@ def test_in_a_changed_table_the_answers_stay_and_the_rate_starts_anew(route):
 @pytest.mark.parametrize("by_weight", [False, True])
 @pytest.mark.filterwarnings("ignore:.*answers are left out")
 def test_removing_the_errors_found_does_not_make_a_table_look_clean(by_weight):
-    is_kept = RECHECKED.error_proba < 1
+    is_kept = rechecked_audit().error_proba < 1
     if by_weight:
-        later = audit_labels(NAMED, GIVEN, sample_weight=is_kept, verified=RECHECKED, **QUICK)
+        later = audit_labels(
+            NAMED, GIVEN, sample_weight=is_kept, verified=rechecked_audit(), **QUICK
+        )
     else:
-        later = audit_rows(NAMED, np.flatnonzero(is_kept), verified=RECHECKED)
+        later = audit_rows(NAMED, np.flatnonzero(is_kept), verified=rechecked_audit())
     assert np.isnan(later.noise_rate)
     unaided = audit_rows(NAMED, np.flatnonzero(is_kept)).error_proba[
-        ~RECHECKED.is_verified[is_kept]
+        ~rechecked_audit().is_verified[is_kept]
     ]
     assert np.nansum(later.error_proba[~later.is_verified]) > 0.9 * unaided.sum()
 
 
 def test_one_changed_label_without_an_answer_ends_the_sample():
     labels = GIVEN.copy()
-    labels[np.argmin(RECHECKED.is_verified)] += 1
-    assert np.isnan(audit_labels(NAMED, labels % 3, verified=RECHECKED, **QUICK).noise_rate)
+    labels[np.argmin(rechecked_audit().is_verified)] += 1
+    assert np.isnan(audit_labels(NAMED, labels % 3, verified=rechecked_audit(), **QUICK).noise_rate)
 
 
 def test_row_numbers_beside_a_files_name_are_no_ids():
@@ -361,7 +372,7 @@ def test_reused_ids_and_renumbered_classes_are_refused(table, labels, route):
 
 def test_an_answer_that_names_a_lost_class_is_refused():
     with pytest.raises(ValueError, match=r"answers \[2\].*Spell the labels as they were"):
-        audit_labels(NAMED, np.where(GIVEN == 2, 5, GIVEN), verified=RECHECKED, **QUICK)
+        audit_labels(NAMED, np.where(GIVEN == 2, 5, GIVEN), verified=rechecked_audit(), **QUICK)
 
 
 def test_ties_that_fall_otherwise_in_a_sorted_table_are_no_corrections():
@@ -470,4 +481,4 @@ def test_editing_an_audits_arrays_changes_nothing_that_follows():
     for values in vars(audit).values():
         if isinstance(values, np.ndarray):
             values[:] = 0
-    assert_array_equal(audit.update(sheet).true_proba, FIRST.update(sheet).true_proba)
+    assert_array_equal(audit.update(sheet).true_proba, first_audit().update(sheet).true_proba)

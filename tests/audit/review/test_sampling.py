@@ -1,5 +1,7 @@
 """Which rows of the sheets are random, and what the intervals make of them."""
 
+from functools import cache
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -12,8 +14,16 @@ from sklearn_bitempered import audit_probabilities
 
 PROBA, GIVEN, TRUTH = scored_rows()
 RATE = np.mean(GIVEN != TRUTH)
-AUDIT = audit_probabilities(PROBA, GIVEN, random_state=0)
-ORDER = AUDIT.to_recheck(len(GIVEN), random_share=1).position.to_numpy()
+
+
+@cache
+def first_audit():
+    return audit_probabilities(PROBA, GIVEN, random_state=0)
+
+
+@cache
+def random_order():
+    return first_audit().to_recheck(len(GIVEN), random_share=1).position.to_numpy()
 
 
 def own_sample(seed, size=200):
@@ -23,31 +33,31 @@ def own_sample(seed, size=200):
 
 @given(st.floats(0, 1), st.integers(0, 300))
 def test_a_sheet_has_its_share_of_random_rows(share, n_rows):
-    rows = set(AUDIT.to_recheck(n_rows, random_share=share).position)
+    rows = set(first_audit().to_recheck(n_rows, random_share=share).position)
     n_random = int(share * n_rows)
     assert len(rows) == n_rows
-    assert set(ORDER[:n_random]) <= rows
-    suspects = AUDIT.to_recheck(max(0, n_rows - n_random - 1), random_share=0).position
+    assert set(random_order()[:n_random]) <= rows
+    suspects = first_audit().to_recheck(max(0, n_rows - n_random - 1), random_share=0).position
     assert set(suspects) <= rows
 
 
 def test_a_poll_ignores_the_ranking():
     other = audit_probabilities(PROBA**3 / (PROBA**3).sum(1, keepdims=True), GIVEN, random_state=0)
-    assert_array_equal(other.to_recheck(100, random_share=1).position, ORDER[:100])
-    assert (GIVEN != TRUTH)[AUDIT.to_recheck(100, random_share=0).position].mean() > 0.9
+    assert_array_equal(other.to_recheck(100, random_share=1).position, random_order()[:100])
+    assert (GIVEN != TRUTH)[first_audit().to_recheck(100, random_share=0).position].mean() > 0.9
 
 
 def test_a_workbook_takes_the_share(tmp_path):
     pytest.importorskip("xlsxwriter")
     pytest.importorskip("openpyxl")
-    AUDIT.write_workbook(tmp_path / "poll.xlsx", 30, random_share=1)
-    assert_array_equal(pd.read_excel(tmp_path / "poll.xlsx").position, ORDER[:30])
+    first_audit().write_workbook(tmp_path / "poll.xlsx", 30, random_share=1)
+    assert_array_equal(pd.read_excel(tmp_path / "poll.xlsx").position, random_order()[:30])
 
 
 @pytest.mark.parametrize("share", [-0.1, 33, "all", None, np.nan])
 def test_a_bad_share_is_refused(share):
     with pytest.raises(ValueError, match="0 <= random_share <= 1"):
-        AUDIT.to_recheck(10, random_share=share)
+        first_audit().to_recheck(10, random_share=share)
 
 
 @pytest.mark.parametrize("shares", [(1, 1), (0, 1), (1, 0), (0.5, 0.1)])
@@ -62,13 +72,13 @@ def test_sheets_of_any_shares_can_follow_each_other(shares):
 
 
 def test_a_random_row_that_is_a_suspect_anyway_adds_no_uncertainty():
-    poll = answered(AUDIT, TRUTH, 200, random_share=1)
-    suspects = answered(AUDIT, TRUTH, 400, random_share=0)
+    poll = answered(first_audit(), TRUTH, 200, random_share=1)
+    suspects = answered(first_audit(), TRUTH, 400, random_share=0)
     one_way = answered(poll, TRUTH, 350, random_share=0)
     other_way = answered(suspects, TRUTH, 150, random_share=1)
     for audit in one_way, other_way:
         assert np.ptp(audit.noise_interval) < 0.7 * np.ptp(poll.noise_interval)
-        assert not (audit._record.sample.population & (AUDIT.error_proba > 0.7)).any()
+        assert not (audit._record.sample.population & (first_audit().error_proba > 0.7)).any()
     again = audit_probabilities(PROBA, GIVEN, verified=one_way)
     assert_allclose(again.noise_interval, one_way.noise_interval, atol=0.005)
 
@@ -86,7 +96,7 @@ def test_errors_that_the_user_knew_of_do_not_move_the_interval_off_the_truth():
 
 @pytest.mark.parametrize("n_before", [0, 150])
 def test_the_users_own_sample_serves_as_a_poll_does(n_before):
-    before = answered(AUDIT, TRUTH, n_before)
+    before = answered(first_audit(), TRUTH, n_before)
     ends = [before.update(own_sample(s), is_random=True).noise_interval for s in range(30)]
     low, high = np.transpose(ends)
     poll = answered(before, TRUTH, 180, random_share=1)
@@ -96,12 +106,12 @@ def test_the_users_own_sample_serves_as_a_poll_does(n_before):
 
 def test_the_users_own_sample_is_kept_and_goes_on_with_sheets():
     answers = own_sample(0)
-    audit = AUDIT.update(answers, is_random=True)
-    assert np.isnan(AUDIT.update(answers).noise_interval).all()
-    sheet = AUDIT.to_frame().assign(verified_label=lambda frame: answers[frame.position])
-    assert AUDIT.update(sheet, is_random=True).noise_interval == audit.noise_interval
+    audit = first_audit().update(answers, is_random=True)
+    assert np.isnan(first_audit().update(answers).noise_interval).all()
+    sheet = first_audit().to_frame().assign(verified_label=lambda frame: answers[frame.position])
+    assert first_audit().update(sheet, is_random=True).noise_interval == audit.noise_interval
     for later in (
-        AUDIT.update(answers).update(answers, is_random=True),
+        first_audit().update(answers).update(answers, is_random=True),
         audit_probabilities(PROBA, GIVEN, verified=audit),
         audit_probabilities(PROBA, GIVEN, verified=answers).update(answers, is_random=True),
     ):
@@ -111,17 +121,17 @@ def test_the_users_own_sample_is_kept_and_goes_on_with_sheets():
 
 def test_rows_that_are_no_random_sample_are_refused():
     with pytest.raises(ValueError, match="doubted them far more"):
-        AUDIT.update(filled(AUDIT, 90, TRUTH), is_random=True)
+        first_audit().update(filled(first_audit(), 90, TRUTH), is_random=True)
     with pytest.raises(ValueError, match="too many have the label 2"):
-        AUDIT.update(np.where(GIVEN == 2, own_sample(0), None), is_random=True)
+        first_audit().update(np.where(GIVEN == 2, own_sample(0), None), is_random=True)
     with pytest.raises(ValueError, match="leave is_random out"):
-        AUDIT.update(answered(AUDIT, TRUTH, 30), is_random=True)
+        first_audit().update(answered(first_audit(), TRUTH, 30), is_random=True)
     with pytest.raises(ValueError, match="is_random must be"):
-        AUDIT.update(own_sample(0), is_random="no")
+        first_audit().update(own_sample(0), is_random="no")
 
 
 @pytest.mark.filterwarnings("error")
 def test_suspects_that_all_prove_wrong_are_not_taken_for_a_habit_of_skipping():
-    sheet = AUDIT.to_recheck(250, random_share=0)
+    sheet = first_audit().to_recheck(250, random_share=0)
     assert (1 - sheet.error_proba).sum() > 10
-    AUDIT.update(sheet.assign(verified_label=(sheet.given_label + 1) % 3))
+    first_audit().update(sheet.assign(verified_label=(sheet.given_label + 1) % 3))

@@ -1,5 +1,7 @@
 """The true classes' shares, over all rows and within groups."""
 
+from functools import cache
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -18,8 +20,16 @@ WARD = pd.Series(RNG.choice(["east", "north", "west"], 1500, p=[0.6, 0.3, 0.1]),
 TRUTH = NAMES[CODES]
 # The labeller takes many eels for cats, and most of all in the west.
 GIVEN = np.where((CODES == 2) & (RNG.random(1500) < 0.25 + 0.3 * (WARD == "west")), "cat", TRUTH)
-FIRST = audit_probabilities(PROBA, pd.Series(GIVEN), random_state=0)
-POLLED = answered(FIRST, TRUTH, 300, random_share=1)
+
+
+@cache
+def first_audit():
+    return audit_probabilities(PROBA, pd.Series(GIVEN), random_state=0)
+
+
+@cache
+def sampled_audit():
+    return answered(first_audit(), TRUTH, 300, random_share=1)
 
 
 def test_shares_are_exact_once_every_row_is_verified():
@@ -51,32 +61,34 @@ def test_intervals_hold_in_large_groups_and_in_small_ones(random_share):
 
 
 def test_a_poll_is_narrower_than_counting_its_answers():
-    shares = POLLED.estimate_shares()
+    shares = sampled_audit().estimate_shares()
     counted = 2 * 1.645 * np.sqrt(shares.share * (1 - shares.share) / 300 * (1 - 300 / 1500))
     assert shares.index.tolist() == NAMES.tolist()
     assert (shares.share_high - shares.share_low < 0.7 * counted).all()
 
 
 def test_a_group_with_no_random_row_may_have_any_share():
-    is_apart = ~POLLED.is_verified & (np.arange(1500) < 50)
-    shares = POLLED.estimate_shares(by=is_apart).loc[True]
+    is_apart = ~sampled_audit().is_verified & (np.arange(1500) < 50)
+    shares = sampled_audit().estimate_shares(by=is_apart).loc[True]
     assert (shares.share_low == 0).all()
     assert (shares.share_high == 1).all()
 
 
 def test_groups_as_users_hold_them():
-    expected = POLLED.estimate_shares(by=WARD)
+    expected = sampled_audit().estimate_shares(by=WARD)
     for by in WARD.tolist(), WARD.to_numpy(), WARD.astype("category"), WARD.to_frame():
-        assert_allclose(POLLED.estimate_shares(by=by), expected)
+        assert_allclose(sampled_audit().estimate_shares(by=by), expected)
     with pytest.warns(LabelWarning, match="East "):
-        typed = POLLED.estimate_shares(by=WARD.mask((WARD == "east") & (WARD.index < 99), "East "))
+        typed = sampled_audit().estimate_shares(
+            by=WARD.mask((WARD == "east") & (WARD.index < 99), "East ")
+        )
     assert_frame_equal(typed, expected)
     for blank in None, " ":
-        shares = POLLED.estimate_shares(by=WARD.mask(WARD == "west", blank))
+        shares = sampled_audit().estimate_shares(by=WARD.mask(WARD == "west", blank))
         assert_allclose(shares, expected)
         assert pd.isna(shares.index[-1][0])
     sizes = pd.cut(WARD.index, [-1, 9, 999, 9999, 99999], labels=["s", "m", "l", "xl"])
-    both = POLLED.estimate_shares(by=pd.DataFrame({"size": sizes, "ward": WARD}))
+    both = sampled_audit().estimate_shares(by=pd.DataFrame({"size": sizes, "ward": WARD}))
     assert both.index.unique("size").tolist() == ["s", "m", "l"]
     assert both.index.names == ["size", "ward", "class"]
 
@@ -85,16 +97,18 @@ def test_groups_in_a_polars_table():
     polars = pytest.importorskip("polars")
     table = polars.DataFrame({"ward": WARD.tolist()})
     for by in table, table["ward"]:
-        assert_frame_equal(POLLED.estimate_shares(by=by), POLLED.estimate_shares(by=WARD))
+        assert_frame_equal(
+            sampled_audit().estimate_shares(by=by), sampled_audit().estimate_shares(by=WARD)
+        )
 
 
 def test_bad_groups_are_named():
     with pytest.raises(ValueError, match="pass the column itself"):
-        POLLED.estimate_shares(by="ward")
+        sampled_audit().estimate_shares(by="ward")
     with pytest.raises(ValueError, match="each of the 1,500 rows"):
-        POLLED.estimate_shares(by=WARD[:10])
+        sampled_audit().estimate_shares(by=WARD[:10])
     with pytest.raises(ValueError, match="another order"):
-        POLLED.estimate_shares(by=WARD.sort_values())
+        sampled_audit().estimate_shares(by=WARD.sort_values())
 
 
 def test_each_tag_has_its_share():
@@ -132,7 +146,7 @@ def test_groups_from_another_export_are_not_paired_by_position():
 
 def test_an_index_or_a_column_named_class_serves_as_groups():
     by = pd.MultiIndex.from_arrays([WARD, GIVEN], names=["ward", "class"])
-    columns = POLLED.estimate_shares(by).reset_index().columns
+    columns = sampled_audit().estimate_shares(by).reset_index().columns
     assert columns[:3].tolist() == ["ward", "class (by)", "class"]
 
 

@@ -2,6 +2,7 @@
 
 import pickle
 import re
+from functools import cache
 
 import numpy as np
 import pandas as pd
@@ -13,7 +14,11 @@ from scipy.sparse import csr_array
 from sklearn_bitempered import audit_labels, audit_probabilities
 
 PROBA, GIVEN, TRUTH = scored_rows(200)
-AUDIT = audit_probabilities(PROBA, GIVEN, random_state=0)
+
+
+@cache
+def first_audit():
+    return audit_probabilities(PROBA, GIVEN, random_state=0)
 
 
 def test_a_reason_names_the_cells_that_decide():
@@ -73,10 +78,10 @@ def test_reasons_take_a_few_bytes_a_row():
 def test_columns_named_like_ours_are_kept_apart():
     names = ["Position", "verified_label", " REASON", "note", "note"]
     table = pd.DataFrame(np.arange(1000).reshape(200, 5), columns=names)
-    sheet = AUDIT.to_recheck(30, table)
+    sheet = first_audit().to_recheck(30, table)
     assert len({name.strip().lower() for name in sheet}) == 7 + 5
     assert_array_equal(sheet.iloc[:, 7:], table.iloc[sheet.position])
-    audit = AUDIT.update(sheet.assign(verified_label=TRUTH[sheet.position]))
+    audit = first_audit().update(sheet.assign(verified_label=TRUTH[sheet.position]))
     assert audit.verified_label[sheet.position].tolist() == TRUTH[sheet.position].tolist()
 
 
@@ -91,7 +96,7 @@ def test_any_table_can_be_shown(kind):
         "records": lambda: [{"a": number} for number in numbers],
         "polars": lambda: pytest.importorskip("polars").DataFrame({"a": numbers}),
     }[kind]()
-    sheet = AUDIT.to_recheck(10, X)
+    sheet = first_audit().to_recheck(10, X)
     assert_array_equal(sheet.iloc[:, -1].astype(float), sheet.position)
     assert set(sheet.reason) == {""}
 
@@ -99,6 +104,6 @@ def test_any_table_can_be_shown(kind):
 def test_another_table_is_refused():
     table = pd.DataFrame(PROBA)
     with pytest.raises(ValueError, match="X has 100 rows"):
-        AUDIT.to_recheck(10, PROBA[:100])
+        first_audit().to_recheck(10, PROBA[:100])
     with pytest.raises(ValueError, match="order"):
         audit_probabilities(table, GIVEN).to_recheck(10, table[::-1])

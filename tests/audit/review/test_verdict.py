@@ -1,6 +1,7 @@
 """An audit gives a noise rate only from a random sample, or from answers on all rows."""
 
 import pickle
+from functools import cache
 
 import numpy as np
 import pandas as pd
@@ -21,7 +22,11 @@ pytestmark = pytest.mark.filterwarnings("error::sklearn_bitempered.exceptions.No
 QUICK = {"estimator": LogisticRegression(), "random_state": 0}
 X, GIVEN, TRUTH = unclear_rows()
 RATE = np.mean(GIVEN != TRUTH)
-FIRST = audit_labels(X, GIVEN, **QUICK)
+
+
+@cache
+def first_audit():
+    return audit_labels(X, GIVEN, **QUICK)
 
 
 def has_rate(audit):
@@ -32,10 +37,10 @@ def has_rate(audit):
 
 
 def test_errors_that_look_right_leave_the_rate_unknown_and_the_findings_whole():
-    assert not has_rate(FIRST)
-    assert FIRST.estimate_report(GIVEN).isna().all(axis=None)
-    assert FIRST.apparent_noise_rate == pytest.approx(FIRST.error_proba.mean())
-    assert FIRST.apparent_noise_rate < RATE / 2
+    assert not has_rate(first_audit())
+    assert first_audit().estimate_report(GIVEN).isna().all(axis=None)
+    assert first_audit().apparent_noise_rate == pytest.approx(first_audit().error_proba.mean())
+    assert first_audit().apparent_noise_rate < RATE / 2
 
     labels = flip(GIVEN, 0.08)
     model = NoiseCalibratedClassifier(**QUICK).fit(X, labels)
@@ -57,20 +62,22 @@ def test_even_random_errors_in_clear_classes_have_only_an_apparent_rate(rate):
 
 
 def test_the_twentieth_random_row_brings_the_rate():
-    assert not has_rate(answered(FIRST, TRUTH, 19, random_share=1))
-    assert has_rate(answered(FIRST, TRUTH, 19, 1, random_share=1))
+    assert not has_rate(answered(first_audit(), TRUTH, 19, random_share=1))
+    assert has_rate(answered(first_audit(), TRUTH, 19, 1, random_share=1))
 
 
 @pytest.mark.filterwarnings("ignore:Nearly every answer corrects")
 def test_top_suspects_alone_make_no_rate_by_any_route():
-    audit = answered(FIRST, TRUTH, 100, 100, 100, random_share=0)
-    top = np.where(FIRST.error_proba > np.quantile(FIRST.error_proba, 0.85), TRUTH, None)
-    routes = audit, audit.verified_label, filled(FIRST, 300, TRUTH, random_share=0), top
+    audit = answered(first_audit(), TRUTH, 100, 100, 100, random_share=0)
+    top = np.where(
+        first_audit().error_proba > np.quantile(first_audit().error_proba, 0.85), TRUTH, None
+    )
+    routes = audit, audit.verified_label, filled(first_audit(), 300, TRUTH, random_share=0), top
     assert not has_rate(audit)
     for verified in routes:
         again = audit_labels(X, GIVEN, verified=verified, **QUICK)
         assert not has_rate(again)
-        assert not has_rate(FIRST.update(verified))
+        assert not has_rate(first_audit().update(verified))
         assert again.apparent_noise_rate < RATE / 2
 
 
@@ -78,13 +85,15 @@ def test_the_sixty_rows_of_a_sheet_give_a_rate_and_an_interval():
     for n_rows in 150, 2000:
         audit = audit_labels(X[:n_rows], GIVEN[:n_rows], **QUICK)
         assert np.isfinite(answered(audit, TRUTH, 60).noise_interval).all()
-    assert not has_rate(answered(FIRST, TRUTH, 30))
-    assert not has_rate(FIRST.update(FIRST.to_recheck(60).assign(verified_label="?")))
+    assert not has_rate(answered(first_audit(), TRUTH, 30))
+    assert not has_rate(
+        first_audit().update(first_audit().to_recheck(60).assign(verified_label="?"))
+    )
 
 
 def test_a_rate_once_given_stays():
-    audit = answered(FIRST, TRUTH, 150)
-    assert audit.apparent_noise_rate == FIRST.apparent_noise_rate
+    audit = answered(first_audit(), TRUTH, 150)
+    assert audit.apparent_noise_rate == first_audit().apparent_noise_rate
     reloaded = pickle.loads(pickle.dumps(audit))
     assert has_rate(answered(reloaded, TRUTH, 100, random_share=0))
     assert audit_labels(X, GIVEN, verified=audit, **QUICK).noise_rate == pytest.approx(
@@ -93,7 +102,10 @@ def test_a_rate_once_given_stays():
 
 
 def test_answers_on_every_row_give_the_exact_rate():
-    for audit in answered(FIRST, TRUTH, 1500, 500, random_share=0), FIRST.update(TRUTH):
+    for audit in (
+        answered(first_audit(), TRUTH, 1500, 500, random_share=0),
+        first_audit().update(TRUTH),
+    ):
         assert [audit.noise_rate, *audit.noise_interval] == pytest.approx([RATE] * 3)
 
 
@@ -115,6 +127,6 @@ def test_batches_votes_and_tags_need_a_random_sample_too():
 
 def test_a_vector_gives_a_rate_only_if_it_is_said_to_be_random():
     answers = np.where(np.arange(len(X)) < 200, TRUTH, None)
-    assert not has_rate(FIRST.update(answers))
+    assert not has_rate(first_audit().update(answers))
     assert not has_rate(audit_labels(X, GIVEN, verified=answers, **QUICK))
-    assert has_rate(FIRST.update(answers, is_random=True))
+    assert has_rate(first_audit().update(answers, is_random=True))

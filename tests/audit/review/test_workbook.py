@@ -1,6 +1,7 @@
 """write_workbook, read back by openpyxl and pandas."""
 
 import sys
+from functools import cache
 
 import numpy as np
 import pandas as pd
@@ -13,7 +14,11 @@ from openpyxl import load_workbook
 from sklearn_bitempered import audit_probabilities
 
 PROBA, GIVEN, TRUTH = scored_rows(200, 2)
-AUDIT = audit_probabilities(PROBA, GIVEN, random_state=0)
+
+
+@cache
+def first_audit():
+    return audit_probabilities(PROBA, GIVEN, random_state=0)
 
 
 @pytest.fixture
@@ -76,7 +81,7 @@ def test_labels_that_excel_respells_come_back(path, classes, dtype, n_answers):
 
 
 def test_the_header_stays_and_our_guesses_are_hidden(path):
-    AUDIT.write_workbook(path, 30, PROBA)
+    first_audit().write_workbook(path, 30, PROBA)
     page, guide = load_workbook(path).worksheets
     hidden = {
         page.cell(1, column).value
@@ -98,7 +103,7 @@ def test_the_header_stays_and_our_guesses_are_hidden(path):
 @example("<r><t>x</t></r>")
 def test_text_stays_text(tmp_path_factory, text):
     path = tmp_path_factory.mktemp("books") / "recheck.xlsx"
-    AUDIT.write_workbook(path, 1, pd.DataFrame({f"={text}": [text] * 200}))
+    first_audit().write_workbook(path, 1, pd.DataFrame({f"={text}": [text] * 200}))
     (cell,) = columns(load_workbook(path).active)[f"={text}"]
     assert (cell.value, cell.data_type, cell.hyperlink) == (text, "s", None)
 
@@ -116,7 +121,7 @@ def test_text_stays_text(tmp_path_factory, text):
     ],
 )
 def test_cells_that_excel_would_spoil(path, value, shown):
-    AUDIT.write_workbook(path, 1, pd.DataFrame({"cell": [value] * 200}))
+    first_audit().write_workbook(path, 1, pd.DataFrame({"cell": [value] * 200}))
     assert columns(load_workbook(path).active)["cell"][0].value == shown
 
 
@@ -130,15 +135,15 @@ def test_the_index_is_shown_and_an_empty_sheet_changes_nothing(path):
 
 
 def test_a_row_is_as_tall_as_its_text(path):
-    AUDIT.write_workbook(path, 1, ["word " * 30 + "\nlast line"] * 200)
+    first_audit().write_workbook(path, 1, ["word " * 30 + "\nlast line"] * 200)
     assert load_workbook(path).active.row_dimensions[2].height == 4 * 15
 
 
 def test_refusals(path, monkeypatch):
     with pytest.raises(ValueError, match=r"\.xlsx"):
-        AUDIT.write_workbook(path.with_suffix(".csv"), 5)
+        first_audit().write_workbook(path.with_suffix(".csv"), 5)
     with pytest.raises(ValueError, match="cannot hold"):
-        AUDIT.write_workbook(path, 1, np.zeros((200, 2**14)))
+        first_audit().write_workbook(path, 1, np.zeros((200, 2**14)))
     monkeypatch.setitem(sys.modules, "xlsxwriter", None)
     with pytest.raises(ImportError, match="excel"):
-        AUDIT.write_workbook(path, 5)
+        first_audit().write_workbook(path, 5)

@@ -1,7 +1,5 @@
 """Small data sets, and the objective worked out from public attributes alone."""
 
-from dataclasses import replace
-
 import numpy as np
 import pandas as pd
 from scipy.special import softmax
@@ -70,12 +68,6 @@ def filled(audit, n_rows, truth, **options):
     """Return the next sheet of rechecks, with the true labels as its answers."""
     sheet = audit.to_recheck(n_rows, **options)
     return sheet.assign(verified_label=truth[sheet.position])
-
-
-def in_fixed_order(audit):
-    """Draw the sheets' random rows in one set order, so that a figure does not hang on the keys."""
-    order = np.random.default_rng([209_652_396, 2]).permutation(len(audit.given_label))
-    return replace(audit, _record=replace(audit._record, draws=np.argsort(order) / len(order)))
 
 
 def answered(audit, truth, *sheet_sizes, **options):

@@ -220,11 +220,10 @@ def test_the_global_output_setting_changes_nothing(output):
         assert_allclose(fit(table, GIVEN[:200]).predict_proba(table), expected)
 
 
-def test_one_rows_date_is_parsed_once(model, monkeypatch):
-    calls, parse = [], pd.to_datetime
-    monkeypatch.setattr(pd, "to_datetime", lambda *a, **k: calls.append(1) or parse(*a, **k))
-    model.predict(NEW_TABLE[:1])
-    assert len(calls) == 1
+def test_one_row_gets_what_it_gets_in_a_batch(model):
+    assert_allclose(
+        model.predict_proba(NEW_TABLE[:1]), model.predict_proba(NEW_TABLE)[:1], atol=1e-6
+    )
 
 
 def test_empty_sparse_columns_change_nothing_and_take_no_space():

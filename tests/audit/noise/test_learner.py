@@ -1,10 +1,8 @@
 """Each thing that the answers teach, on the kind of data that needs it."""
 
-from dataclasses import replace
-
 import numpy as np
 import pytest
-from datasets import answered, blobs, flip, in_fixed_order, scored_rows
+from datasets import answered, blobs, flip, scored_rows
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import average_precision_score
 
@@ -14,14 +12,12 @@ from sklearn_bitempered import (
     audit_labels,
     audit_probabilities,
 )
-from sklearn_bitempered._audit.ensemble.stored_digests import stored_digests
-from sklearn_bitempered._audit.review.keys import combine
 
 QUICK = {"estimator": LogisticRegression(), "random_state": 0}
 
 
 def rechecked(X, labels, truth, *sheet_sizes):
-    return answered(in_fixed_order(audit_labels(X, labels, **QUICK)), truth, *sheet_sizes)
+    return answered(audit_labels(X, labels, **QUICK), truth, *sheet_sizes)
 
 
 def ranking_of_the_rest(audit, truth):
@@ -44,19 +40,14 @@ def test_that_each_label_is_wrong_in_a_region_of_its_own():
     assert ranking_of_the_rest(rechecked(X, labels, truth, 60, 60, 60), truth) > 0.9
 
 
-@pytest.mark.parametrize("seed", range(3))
-def test_that_one_of_many_columns_matters_much(seed, monkeypatch):
-    """It takes a wider prior on the columns than the first, which only the answers can call for."""
+@pytest.mark.parametrize("seed", range(5))
+def test_that_one_of_many_columns_matters_much(seed):
+    """It takes a wider prior on the columns than the first, which would reach about 0.6."""
     X = np.random.default_rng(seed).normal(size=(2000, 30))
     truth = X[:, 0] > 0
-    first = audit_labels(X, truth & (X[:, 1] <= 0.5), **QUICK)
-    draws = combine(209_652_396, stored_digests(X), 0) / 2.0**64  # the margins hold for this order
-    first = replace(first, _record=replace(first._record, draws=draws))
+    first = audit_labels(X, truth & (X[:, 1] <= 0.5), **QUICK | {"random_state": seed})
     learnt = ranking_of_the_rest(answered(first, truth, 50, 50, 50), truth)
-    monkeypatch.setattr("sklearn_bitempered._audit.noise.regression.MAX_PRIOR_UPDATES", 1)
-    at_first_prior = ranking_of_the_rest(answered(first, truth, 50, 50, 50), truth)
-    assert learnt > at_first_prior + 0.1
-    assert at_first_prior > ranking_of_the_rest(first, truth) + 0.1
+    assert learnt > max(0.7, ranking_of_the_rest(first, truth) + 0.2)
 
 
 def test_that_a_model_is_far_better_than_the_audits_own():

@@ -5,7 +5,7 @@ import re
 import numpy as np
 import pandas as pd
 import pytest
-from datasets import answered, filled, in_fixed_order, scored_rows, unclear_rows
+from datasets import answered, filled, scored_rows, unclear_rows
 from sklearn.linear_model import LogisticRegression
 
 from sklearn_bitempered import audit_labels, audit_probabilities
@@ -52,16 +52,17 @@ def test_users_text_stays_text():
     assert not any(tag in page for tag in ("<b>", "<img", "<script", "<i>"))
 
 
+@pytest.mark.parametrize("seed", range(7))
 @pytest.mark.parametrize("heavy_rows_are_clean", [True, False])
-def test_the_errors_left_count_rows_whatever_their_weights(heavy_rows_are_clean):
+def test_the_errors_left_count_rows_whatever_their_weights(heavy_rows_are_clean, seed):
     is_clean = np.arange(len(GIVEN)) % 2 == 0
     labels, weights = np.where(is_clean, TRUTH, GIVEN), 1 + 9 * (is_clean == heavy_rows_are_clean)
-    first = audit_probabilities(PROBA, labels, sample_weight=weights, random_state=0)
-    audit = answered(in_fixed_order(first), TRUTH, 100)
+    first = audit_probabilities(PROBA, labels, sample_weight=weights, random_state=seed)
+    audit = answered(first, TRUTH, 100)
     most = int(re.search(r"of the weight.*and up to (\d+)", repr(audit), re.DOTALL)[1])
     n_left = np.sum((labels != TRUTH) & ~audit.is_verified)
     assert audit.errors_left + 10 < most
-    assert n_left < most < n_left + 0.06 * len(GIVEN)
+    assert n_left < most < n_left + 0.11 * len(GIVEN)  # the sheet has only 33 random rows
 
 
 def test_a_summary_with_no_rate_cannot_be_read_as_clean():

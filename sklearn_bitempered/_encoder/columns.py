@@ -9,36 +9,45 @@ from scipy import sparse
 from .._utils.data.blocks import SMALL_SAMPLE, sample_rows
 from .._utils.tables import NUMBER_KINDS, get_column, name_at, take
 from . import dates, levels, numbers, words
-from .cells import Reading, Text
-from .kinds import PLAIN_NUMBER, find_kind, read_values
+from .cells import Text, sample_of
+from .fitted import (
+    CategoryColumn,
+    Column,
+    DateReading,
+    NumberColumn,
+    NumberReading,
+    Reading,
+    ScalarReading,
+    Source,
+    VectorReading,
+    Wide,
+)
+from .kinds import PLAIN_NOTATION, PLAIN_NUMBER, find_kind, read_values
 from .outputs import count_outputs
 from .vectors import mark_missing_vectors, read_vectors
-from .wide import Scaling, fit_dense, fit_sparse
+from .wide import fit_dense, fit_sparse
 
-# A table with more numeric columns is wide, as of words or genes, and they are scored as a matrix.
+# A table with more numeric columns, such as word counts or genes, is wide, and gets only scores.
 MAX_NARROW_COLUMNS = 1000
 # Half of a laptop's memory. It is fixed, so that a table is accepted on all machines or none.
 MAX_OUTPUT_BYTES = 8 * 2**30
 
-Columns = list[Reading]
-Wide = Scaling | None  # with the columns' "positions"
-
 
 def fit_table(
     table: Any, names: list[str] | None, *, is_sparse: bool, keep_empty: bool, may_refuse: bool
-) -> tuple[Columns, Wide]:
+) -> tuple[list[Column], Wide | None]:
     """Return the fitted columns that give output, and the scaling of a wide table's numbers."""
     n_rows, n_columns = table.shape
     if sparse.issparse(table) and n_columns > MAX_NARROW_COLUMNS:
         is_whole = keep_empty or not table.nnz
         positions = np.arange(n_columns) if is_whole else np.sort(pd.unique(table.tocsr().indices))
         scaling = fit_sparse(select(table, positions), keep_scaled=is_sparse)
-        return [], scaling | {"positions": positions}
-    widest = n_columns * (levels.MAX_LEVELS + words.N_COMPONENTS)
-    if n_rows > SMALL_SAMPLE and 4 * n_rows * widest > MAX_OUTPUT_BYTES:
+        return [], {**scaling, "positions": positions}
+    max_width = n_columns * (levels.MAX_LEVELS + words.N_TEXT_COMPONENTS)
+    if n_rows > SMALL_SAMPLE and 4 * n_rows * max_width > MAX_OUTPUT_BYTES:
         # A sample shows the width of the output, so that a refusal comes at once.
-        pilot = take(table, rows=sample_rows(n_rows, SMALL_SAMPLE))
-        check_size(n_rows, *_fit_columns(pilot, names, is_sparse, may_refuse=False), is_sparse)
+        sample = take(table, rows=sample_rows(n_rows, SMALL_SAMPLE))
+        check_size(n_rows, *_fit_columns(sample, names, is_sparse, may_refuse=False), is_sparse)
     fitted = _fit_columns(table, names, is_sparse, may_refuse=may_refuse)
     check_size(n_rows, *fitted, is_sparse)
     return fitted
@@ -46,50 +55,50 @@ def fit_table(
 
 def _fit_columns(
     table: Any, names: list[str] | None, is_sparse: bool, *, may_refuse: bool
-) -> tuple[Columns, Wide]:
+) -> tuple[list[Column], Wide | None]:
     table = table.tocsc() if sparse.issparse(table) else table
     found: list[tuple[Reading, Text | None]] = []
     dtypes = table.dtypes if hasattr(table, "iloc") else [table.dtype] * table.shape[1]
     for j, dtype in enumerate(dtypes):
-        source = {"name": name_at(names, j), "position": j}
+        source = Source(name=name_at(names, j), position=j)
         if dtype.kind in NUMBER_KINDS:
-            found.append((source | PLAIN_NUMBER, None))
+            found.append((PLAIN_NUMBER | source, None))
         else:
             found.append(find_kind(get_column(table, j), source, may_refuse=may_refuse))
-    plain = [each["position"] for each, _ in found if each.get("format") == PLAIN_NUMBER["format"]]
+    plain = [each["position"] for each, _ in found if each.get("format") == PLAIN_NOTATION]
     wide = _fit_wide(table, np.array(plain)) if len(plain) > MAX_NARROW_COLUMNS else None
     in_wide = set(wide["positions"].tolist()) if wide else set()
     found = [each for position, each in enumerate(found) if position not in in_wide]
     n_numbers = sum(reading["kind"] == "number" for reading, _ in found)
-    n_steps = min(numbers.MAX_STEPS, numbers.STEP_BUDGET // max(1, n_numbers))
-    columns = []
+    n_steps = min(numbers.MAX_STEPS_PER_NUMBER, numbers.MAX_STEPS_PER_TABLE // max(1, n_numbers))
+    columns: list[Column] = []
     for reading, text in found:
-        if sparse.issparse(table):
+        if sparse.issparse(table) and reading["kind"] == "number":
             columns.append(_fit_sparse_column(table, reading, n_steps))
         elif reading["kind"] != "category":
             columns += _fit_values(get_column(table, reading["position"]), reading, n_steps)
-        if text:
+        if text:  # a category, or the recurring strays of another kind
             columns.append(_fit_text(text, reading, is_sparse))
     return [column for column in columns if count_outputs(column)], wide
 
 
-def _fit_wide(table: Any, positions: np.ndarray) -> Scaling:
-    """Leave out the columns that stand apart from an embedding, so that they get their steps."""
+def _fit_wide(table: Any, positions: np.ndarray) -> Wide:
+    """Scale a wide table's numbers. If most form an embedding, leave the rest out to get steps."""
     matrix = read_matrix(table, positions)
     scaling = fit_dense(matrix)
     scales = 1 / np.where(scaling["factors"], scaling["factors"], np.inf)
     is_kept = numbers.in_embedding(scales, np.ones(len(scales), bool))
-    if not is_kept.any() or np.mean(matrix[sample_rows(len(matrix), SMALL_SAMPLE)] == 0) > 0.5:
-        return scaling | {"positions": positions}  # such as genes, or counts of words
-    kept = {name: scaling[name][is_kept] for name in ("means", "factors")}
-    return scaling | kept | {"positions": positions[is_kept]}
+    if not is_kept.any() or np.mean(sample_of(matrix) == 0) > 0.5:
+        return {**scaling, "positions": positions}  # no embedding: genes, or word counts
+    means, factors = scaling["means"][is_kept], scaling["factors"][is_kept]
+    return Wide(means=means, factors=factors, bound=scaling["bound"], positions=positions[is_kept])
 
 
 def select(table: Any, positions: np.ndarray) -> Any:
     return table if len(positions) == table.shape[1] else take(table, columns=positions)
 
 
-def read_matrix(table: Any, positions: np.ndarray, reading: Reading = PLAIN_NUMBER) -> Any:
+def read_matrix(table: Any, positions: np.ndarray, reading: NumberReading = PLAIN_NUMBER) -> Any:
     """Return some columns of numbers as an array or a sparse matrix."""
     table = select(table, positions)
     if not hasattr(table, "iloc"):
@@ -99,8 +108,8 @@ def read_matrix(table: Any, positions: np.ndarray, reading: Reading = PLAIN_NUMB
     return np.array([read_values(column, reading) for _, column in table.items()]).T
 
 
-def _fit_sparse_column(table: Any, reading: Reading, n_steps: int) -> Reading:
-    """Measure the filled cells, with just enough of the zeros to be the majority."""
+def _fit_sparse_column(table: Any, reading: NumberReading, n_steps: int) -> NumberColumn:
+    """Measure a sparse column by its stored cells, and just enough zeros to keep the median."""
     filled = table[:, [reading["position"]]]
     filled.sum_duplicates()
     n_zeros = table.shape[0] - filled.nnz
@@ -108,45 +117,54 @@ def _fit_sparse_column(table: Any, reading: Reading, n_steps: int) -> Reading:
     fitted = numbers.fit_number(
         values, n_steps, may_be_id=True, n_more_zeros=table.shape[0] - len(values)
     )
-    return reading | fitted | {"part": None}
+    return {**reading, **fitted, "part": None}
 
 
-def _fit_values(column: Any, reading: Reading, n_steps: int) -> Columns:
+def _fit_values(column: Any, reading: ScalarReading | VectorReading, n_steps: int) -> list[Column]:
+    """Measure a column of any kind but a category."""
+    if reading["kind"] == "date":
+        return _fit_date(column, reading, n_steps)
     if reading["kind"] == "vector":
         matrix = read_vectors(column, reading)
-        return [
-            reading | fit_dense(matrix) | {"has_gaps": bool(mark_missing_vectors(matrix).any())}
-        ]
-    if reading["kind"] != "date":
-        values = read_values(column, reading)
-        fitted = numbers.fit_number(values, n_steps, may_be_id=reading["kind"] == "number")
-        return [reading | fitted | {"part": None}]
+        has_gaps = bool(mark_missing_vectors(matrix).any())
+        return [{**reading, **fit_dense(matrix), "has_gaps": has_gaps}]
+    values = read_values(column, reading)
+    if reading["kind"] == "duration":
+        return [{**reading, **numbers.fit_number(values, n_steps, may_be_id=False), "part": None}]
+    return [{**reading, **numbers.fit_number(values, n_steps, may_be_id=True), "part": None}]
+
+
+def _fit_date(column: Any, reading: DateReading, n_steps: int) -> list[Column]:
     times = dates.read_times(column, reading)
     reading = reading | dates.find_zone(column, times)
     seconds = dates.local_seconds(times, reading)
-    parts = []
+    parts: list[Column] = []
     for part in None, *numbers.CALENDAR_PARTS:
         fitted = numbers.fit_number(numbers.calendar_part(seconds, part), n_steps, may_be_id=False)
         fitted["has_gaps"] &= part is None  # One flag serves all parts of a date.
-        parts.append(reading | fitted | {"part": part})
+        parts.append({**reading, **fitted, "part": part})
     return parts
 
 
-def _fit_text(text: Text, reading: Reading, is_sparse: bool) -> Reading:
+def _fit_text(text: Text, reading: Reading, is_sparse: bool) -> CategoryColumn:
     words.refuse_long_cells(reading["name"], text.cells)
     text = levels.without_missing(text)
     fitted, is_rare = levels.fit_levels(text, is_sparse=is_sparse)
-    fitted["vocabularies"] = []
-    if reading["kind"] == "category":
-        fitted["vocabularies"] = words.fit_words(text, is_rare, is_sparse=is_sparse)
-    source = {key: reading[key] for key in ("name", "position", "is_literal")}
-    return source | {"kind": "category"} | fitted
+    has_words = reading["kind"] == "category"  # not the stray cells of a number or a date
+    return CategoryColumn(
+        name=reading["name"],
+        position=reading["position"],
+        kind="category",
+        is_literal=False,
+        vocabularies=words.fit_words(text, is_rare, is_sparse=is_sparse) if has_words else [],
+        **fitted,
+    )
 
 
-def check_size(n_rows: int, columns: Columns, wide: Wide, is_sparse: bool) -> int:
+def check_size(n_rows: int, columns: list[Column], wide: Wide | None, is_sparse: bool) -> int:
     """Refuse an output that is too large, and return how many values a row takes.
 
-    In sparse output a column of text counts as one.
+    In sparse output a category or free text counts as one value.
     """
     width = sum(1 if is_sparse and c["kind"] == "category" else count_outputs(c) for c in columns)
     width += len(wide["positions"]) if wide else 0

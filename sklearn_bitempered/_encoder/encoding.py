@@ -3,14 +3,15 @@
 from collections.abc import Iterator
 from itertools import groupby
 from operator import itemgetter
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 from scipy import sparse
 
 from .._utils.tables import NUMBER_KINDS, get_column, name_at, take
-from .cells import MISSING_SPELLINGS, Reading, read_text
-from .columns import Columns, Wide, check_size, read_matrix, select
+from .cells import MISSING_SPELLINGS, read_text
+from .columns import check_size, read_matrix, select
+from .fitted import CategoryColumn, Column, ScalarColumn, Wide
 from .kinds import PLAIN_NUMBER, read_values, warn_if_unread
 from .levels import find_levels, warn_if_unknown
 from .numbers import calendar_part, encode_number
@@ -19,26 +20,28 @@ from .vectors import mark_missing_vectors, read_vectors
 from .wide import score_matrix
 from .words import encode_words, refuse_long_cells
 
-# Sparse output is built in parts of about so many values and rows, which bounds the temporaries.
-PART_VALUES, PART_ROWS = 2**22, 50_000
+# Sparse output is built in batches of at most about this many values and rows, to bound memory.
+SPARSE_BATCH_VALUES, SPARSE_BATCH_ROWS = 2**22, 50_000
 
 Names = list[str] | None  # of a frame's columns
 
 
 class Entries(NamedTuple):
-    """The cells of a block that are not zero. Building SciPy's arrays would slow a single row."""
+    """A block's nonzero cells. A SciPy array in its place would slow the encoding of one row."""
 
     rows: np.ndarray
     columns: np.ndarray
     values: np.ndarray
 
 
-def encode_table(table: Any, names: Names, columns: Columns, wide: Wide, *, is_sparse: bool) -> Any:
+def encode_table(
+    table: Any, names: Names, columns: list[Column], wide: Wide | None, *, is_sparse: bool
+) -> Any:
     """Return float32 of shape (n_rows, n_outputs). With nothing to encode, one column of zeros."""
     if sparse.issparse(table) and wide and not columns:
         return score_matrix(select(table, wide["positions"]), wide, keep_zeros=True)
     n_rows = table.shape[0]
-    n_stored = check_size(table.shape[0], columns, wide, is_sparse)
+    n_stored = check_size(n_rows, columns, wide, is_sparse)
     width = max(1, sum(map(count_outputs, columns)) + (len(wide["positions"]) if wide else 0))
     if not is_sparse:
         out = np.zeros((n_rows, width), np.float32)
@@ -48,16 +51,18 @@ def encode_table(table: Any, names: Names, columns: Columns, wide: Wide, *, is_s
             else:
                 out[:, start : start + block.shape[1]] = block
         return out
-    size = min(PART_ROWS, PART_VALUES // (n_stored + 1) + 1)
+    size = min(SPARSE_BATCH_ROWS, SPARSE_BATCH_VALUES // (n_stored + 1) + 1)
     if n_rows <= size:
         return _encode_sparse(table, names, columns, wide, width)
-    parts = (take(table, slice(start, start + size)) for start in range(0, n_rows, size))
+    batches = (take(table, slice(start, start + size)) for start in range(0, n_rows, size))
     return sparse.vstack(
-        [_encode_sparse(part, names, columns, wide, width) for part in parts], "csr"
+        [_encode_sparse(batch, names, columns, wide, width) for batch in batches], "csr"
     )
 
 
-def _encode_sparse(table: Any, names: Names, columns: Columns, wide: Wide, width: int) -> Any:
+def _encode_sparse(
+    table: Any, names: Names, columns: list[Column], wide: Wide | None, width: int
+) -> Any:
     found = [Entries._make(np.empty((3, 0), np.int32))]
     for start, block in _blocks(table, names, columns, wide):
         if not isinstance(block, Entries):
@@ -69,35 +74,39 @@ def _encode_sparse(table: Any, names: Names, columns: Columns, wide: Wide, width
     return sparse.csr_array((data, places), (table.shape[0], width))
 
 
-def _blocks(table: Any, names: Names, columns: Columns, wide: Wide) -> Iterator[tuple[int, Any]]:
+def _blocks(
+    table: Any, names: Names, columns: list[Column], wide: Wide | None
+) -> Iterator[tuple[int, Any]]:
     """Yield each block of the output, an array or `Entries`, with its first column."""
     table = table.tocsc() if sparse.issparse(table) else table
     start = 0
     if wide:
         yield start, _encode_wide(table, names, wide)
         start += len(wide["positions"])
-    # A frame yields all its columns in a third of the time that indexing each would take.
+    # Listing a frame's columns is three times as fast as indexing each of them.
     listed = [cells for _, cells in table.items()] if hasattr(table, "iloc") and not wide else []
-    for (position, kind), group in groupby(columns, itemgetter("position", "kind")):
-        parts = list(group)  # a date has several
+    for (position, _), group in groupby(columns, itemgetter("position", "kind")):
+        parts = list(group)  # only a date has several
+        fitted = parts[0]
         cells = listed[position] if listed else get_column(table, position)
-        if kind == "category":
-            yield from _text_blocks(cells, parts[0], start)
-        elif kind == "vector":
-            matrix = read_vectors(cells, parts[0])
-            yield start, score_matrix(matrix, parts[0], keep_zeros=False)
-            if parts[0]["has_gaps"]:
+        if fitted["kind"] == "category":
+            yield from _text_blocks(cells, fitted, start)
+        elif fitted["kind"] == "vector":
+            matrix = read_vectors(cells, fitted)
+            yield start, score_matrix(matrix, fitted, keep_zeros=False)
+            if fitted["has_gaps"]:
                 yield start + matrix.shape[1], mark_missing_vectors(matrix)[:, None]
         else:
-            values = read_values(cells, parts[0])
-            warn_if_unread(cells, values, parts[0])
-            scores = [encode_number(calendar_part(values, each["part"]), each) for each in parts]
+            values = read_values(cells, fitted)
+            warn_if_unread(cells, values, fitted)
+            scalars = cast("list[ScalarColumn]", parts)
+            scores = [encode_number(calendar_part(values, each["part"]), each) for each in scalars]
             yield start, scores[0] if len(scores) == 1 else np.hstack(scores)
         start += sum(map(count_outputs, parts))
 
 
-def _encode_wide(table: Any, names: Names, wide: Any) -> np.ndarray:
-    reading = PLAIN_NUMBER | ({"format": None} if wide.get("is_literal") else {})
+def _encode_wide(table: Any, names: Names, wide: Wide) -> np.ndarray:
+    reading = PLAIN_NUMBER | {"format": None} if wide.get("is_literal") else PLAIN_NUMBER
     matrix = read_matrix(table, wide["positions"], reading)
     dtypes = list(getattr(table, "dtypes", []))
     for place, j in enumerate(wide["positions"].tolist() if dtypes else []):
@@ -108,7 +117,7 @@ def _encode_wide(table: Any, names: Names, wide: Any) -> np.ndarray:
     return scores.toarray() if sparse.issparse(scores) else scores
 
 
-def _text_blocks(column: Any, fitted: Reading, start: int) -> Iterator[tuple[int, Any]]:
+def _text_blocks(column: Any, fitted: CategoryColumn, start: int) -> Iterator[tuple[int, Any]]:
     """Yield the blocks of a column of text: its levels, and then its words."""
     text = read_text(column, is_literal=fitted["is_literal"])
     cells, codes = text.without({each for each in MISSING_SPELLINGS if each not in fitted["codes"]})

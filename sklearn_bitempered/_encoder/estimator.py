@@ -12,8 +12,9 @@ from .._utils.state import store
 from .._utils.stored import Versioned, public
 from .._utils.tables import printable
 from .._utils.validation.parameters import check_choice
-from .columns import Columns, Wide, fit_table
+from .columns import fit_table
 from .encoding import encode_table
+from .fitted import Column, Wide
 from .migrations import ENCODER_STEPS
 from .outputs import Outputs, count_outputs, describe_split, pair_outputs, tabulate_outputs
 
@@ -67,8 +68,8 @@ class TableEncoder(Versioned, TransformerMixin, BaseEstimator):
 
     _migrations = ENCODER_STEPS
 
-    columns_: Columns
-    wide_: Wide
+    columns_: list[Column]
+    wide_: Wide | None
     column_names_: list[str] | None
     n_features_in_: int
     _is_sparse: bool
@@ -160,9 +161,10 @@ class TableEncoder(Versioned, TransformerMixin, BaseEstimator):
 
 
 def fit_encoder(encoder: TableEncoder, X: Any, *, keep_empty: bool, may_refuse: bool) -> None:
-    """Without `keep_empty`, the empty columns of a wide sparse table give no output.
+    """Fit `encoder` in place, with two options that its `fit` does not offer.
 
-    Without `may_refuse`, an ambiguous column is a category.
+    Without `keep_empty`, the empty columns of a wide sparse table give no output. Without
+    `may_refuse`, an ambiguous column is a category.
     """
     table, labels = tables.as_table(X)
     names = None if labels is None else tables.column_names(labels)

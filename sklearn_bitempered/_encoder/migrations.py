@@ -24,7 +24,7 @@ def _add_sparse_output(state: State) -> None:
 
 
 def _vocabulary_of_prose(prose: Any) -> State:
-    """Dense output had its own words: in format 2 skrub's StringEncoder, and in 3 a dict."""
+    """Convert a column's "prose": skrub's StringEncoder in format 2, and a dict in format 3."""
     if isinstance(prose, dict):
         return prose | {"kind": "0.3.0", "length": 1.0}
     words = prose.vectorizer_.vocabulary_
@@ -41,7 +41,7 @@ def _vocabulary_of_prose(prose: Any) -> State:
 
 
 def _keep_old_reading(state: State) -> None:
-    """Say how an encoder read its columns: plain numbers, times in UTC, and the start of a text."""
+    """Record how releases up to 0.3.0 read cells: plain numbers, UTC, and the start of a text."""
     names = state.get("column_names_")
     for column in state.get("columns_", []):
         name = names[column["position"]] if names else f"x{column['position']}"

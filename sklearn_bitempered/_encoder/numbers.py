@@ -8,95 +8,109 @@ from typing import Any
 import numpy as np
 from scipy.special import pdtr
 
+from .fitted import NumberStatistics
+
 # Scores approach this bound, so no cell outweighs the rest of its row.
 SCORE_BOUND = 3.0
 # Steps are smaller than the score, so the L2 penalty favours a linear effect over a bend.
 STEP_HEIGHT = 0.5
-# A cell is an outlier beyond this many times the 75th percentile of the distances from the median.
-# In a normal column that is 9 standard deviations.
-WILD_DISTANCE, USUAL_SHARE = 8, 0.75
+# A column's robust spread is this quantile of its cells' distances from the median.
+SPREAD_QUANTILE = 0.75
+# A cell is an outlier beyond this many spreads. In a normal column that is 9 standard deviations.
+OUTLIER_DISTANCE = 8
 # Eight steps each for up to 64 columns, then fewer. More steps would overfit more than they help.
-MAX_STEPS, STEP_BUDGET = 8, 512
-# So many numbers on one scale are taken for an embedding. A column stands apart from it if its
-# spread is this many times that of nine in ten, and those are within this ratio of the median.
-MIN_EMBEDDING, SPREAD_RATIO = 256, 3
+MAX_STEPS_PER_NUMBER, MAX_STEPS_PER_TABLE = 8, 512
+# This many numbers on one scale are taken for an embedding.
+MIN_EMBEDDING_SIZE = 256
+# Columns share a scale if the 90th percentile of their scales is within this factor of the median.
+# A column is no part of the embedding if its own is above this multiple of that percentile.
+EMBEDDING_SCALE_RATIO = 3
 # Differences of values this large still fit in float64.
-LARGEST = 1e300
+MAX_MAGNITUDE = 1e300
 SECONDS_A_DAY = 86_400
 CALENDAR_PARTS = ("month", "weekday", "hour")
 
 
 def without_infinities(values: np.ndarray) -> np.ndarray:
-    """Return a float64 copy in which infinities are missing."""
+    """Return a float64 copy with NaN for infinities, clipped to ±MAX_MAGNITUDE."""
     values = values.astype(np.float64)
     values[np.isinf(values)] = np.nan
-    return np.clip(values, -LARGEST, LARGEST, out=values)
+    return np.clip(values, -MAX_MAGNITUDE, MAX_MAGNITUDE, out=values)
+
+
+def mark_inliers(distances: np.ndarray, spread: np.ndarray) -> np.ndarray:
+    """Return a mask of the cells that are no outliers, given their distances from the median."""
+    return distances <= OUTLIER_DISTANCE * spread
 
 
 def measure(known: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Return each column's centre and scale, and a mask of the cells that those come from.
+    """Return the mean and standard deviation of each column's inliers, and a mask of those.
 
-    `known` has the shape (n_columns, n_rows), and each column is sorted. A constant has scale 0.
+    `known` has the shape (n_columns, n_rows), and each column is sorted, with any NaN last.
     """
     median = np.nan_to_num(_quantile(known, 0.5, np.ceil))
     distances = np.abs(known - median)
     # Ties with the median are left out, or a column of mostly zeros would have no spread.
-    usual = np.nan_to_num(_quantile(np.sort(np.where(distances, distances, np.nan)), USUAL_SHARE))
-    is_tame = distances <= WILD_DISTANCE * usual
-    standard = np.where(is_tame, known - median, 0) / np.where(usual, usual, 1)
-    n_tame = is_tame.sum(axis=1).clip(1)
-    mean = standard.sum(axis=1) / n_tame
-    variance = np.einsum("ij,ij->i", standard, standard) / n_tame - mean**2
-    return median[:, 0] + usual[:, 0] * mean, usual[:, 0] * np.sqrt(variance), is_tame
+    nonzero = np.sort(np.where(distances, distances, np.nan))
+    spread = np.nan_to_num(_quantile(nonzero, SPREAD_QUANTILE))
+    is_inlier = mark_inliers(distances, spread)
+    standard = np.where(is_inlier, known - median, 0) / np.where(spread, spread, 1)
+    n_inliers = is_inlier.sum(axis=1).clip(1)
+    mean = standard.sum(axis=1) / n_inliers
+    variance = np.einsum("ij,ij->i", standard, standard) / n_inliers - mean**2
+    return median[:, 0] + spread[:, 0] * mean, spread[:, 0] * np.sqrt(variance), is_inlier
 
 
 def _quantile(rows: np.ndarray, share: float, rounding: Any = np.floor) -> np.ndarray:
-    """Return the shape (n, 1), for n sorted rows that may end in NaN."""
+    """Return a quantile of each of n sorted rows, which may end in NaN, in the shape (n, 1)."""
     last = np.count_nonzero(rows == rows, axis=1, keepdims=True) - 1
     return np.take_along_axis(rows, rounding(share * last).astype(np.intp), axis=1)
 
 
 def soft_score(shifted: np.ndarray, factor: Any, bound: float = SCORE_BOUND) -> np.ndarray:
-    """Return z / sqrt(1 + (z / bound)²) for z = shifted * factor. It takes an infinite bound."""
+    """Return z / sqrt(1 + (z / bound)²) for z = shifted * factor. `bound` may be infinite."""
     with np.errstate(over="ignore", divide="ignore"):
         return np.copysign(1 / np.sqrt(bound**-2 + 1 / np.square(shifted * factor)), shifted)
 
 
 def in_embedding(scales: np.ndarray, is_score: np.ndarray) -> np.ndarray:
     """Return a mask of the outputs on the scale that most scores share, if those are many."""
-    if is_score.sum() < MIN_EMBEDDING:
+    if is_score.sum() < MIN_EMBEDDING_SIZE:
         return np.zeros(len(scales), bool)
     median, high = np.quantile(scales[is_score], [0.5, 0.9])
-    return (scales <= SPREAD_RATIO * high) & (high <= SPREAD_RATIO * median)
+    return (scales <= EMBEDDING_SCALE_RATIO * high) & (high <= EMBEDDING_SCALE_RATIO * median)
 
 
 def fit_number(
     values: np.ndarray, n_steps: int, *, may_be_id: bool, n_more_zeros: int = 0
-) -> dict[str, Any]:
-    """Return a column's statistics. A "scale" of 0 means that it is constant, and gets no score.
+) -> NumberStatistics:
+    """Measure a column. With `may_be_id`, whole numbers are checked for being row numbers.
 
-    "grain" is SECONDS_A_DAY or 1 if all values are multiples of that, and otherwise 0.
-    `n_more_zeros` were left out of `values`, most of which must then be zeros too.
+    `n_more_zeros` is the number of a sparse column's zeros that were left out of `values`. Most of
+    `values` must then still be zeros, so that the median is right.
     """
     known = np.sort(values[~np.isnan(values)])
     has_gaps = 0 < len(known) < len(values)
     grain = next((g for g in (SECONDS_A_DAY, 1) if np.all(np.rint(known / g) * g == known)), 0)
-    fitted = dict(centre=0.0, scale=0.0, edges=np.empty(0), has_gaps=has_gaps, grain=grain)
+    fitted = NumberStatistics(
+        centre=0.0, scale=0.0, edges=np.empty(0), has_gaps=has_gaps, grain=grain
+    )
     if len(known) == 0 or known[0] == known[-1]:
         return fitted
-    (centre,), (scale,), (is_tame,) = measure(known[None])
-    share = is_tame.sum() / (is_tame.sum() + n_more_zeros)
+    (centre,), (scale,), (is_inlier,) = measure(known[None])
+    # Add the zeros that were left out to the mean and the standard deviation.
+    share = is_inlier.sum() / (is_inlier.sum() + n_more_zeros)
     scale = np.sqrt(share) * np.hypot(scale, np.sqrt(1 - share) * centre)
     fitted |= {"centre": float(share * centre), "scale": float(scale)}
     fitted["is_serial"] = bool(may_be_id and grain and _is_serial(known))
     if not fitted["is_serial"]:
-        edges = _step_edges(known[is_tame], n_steps)
-        fitted["edges"] = _blur(edges) if may_be_id and grain and len(edges) else edges
+        edges = _step_edges(known[is_inlier], n_steps)
+        fitted["edges"] = _round_edges(edges) if may_be_id and grain and len(edges) else edges
     return fitted
 
 
-def _blur(edges: np.ndarray) -> np.ndarray:
-    """Drop digits that hardly move a step. An edge is some row's cell, such as its card number."""
+def _round_edges(edges: np.ndarray) -> np.ndarray:
+    """Drop digits that hardly move a step, as each edge is a cell and may be a card number."""
     return np.unique(np.round(edges, 3 - int(np.log10(np.diff(edges).min()))))
 
 
@@ -107,6 +121,7 @@ def _is_serial(known: np.ndarray) -> bool:
     if 2 * n_repeats > len(known) or gaps.max() > 2**53:
         return False
     n_values = 1 + gaps.sum() / np.gcd.reduce(gaps.astype(np.int64))
+    # The repeats expected if the rows were drawn at random from that many values.
     by_chance = len(known) + n_values * np.expm1(-len(known) / n_values)
     # Measurements this dense would have more repeats in all but one table of 20,000.
     return bool(pdtr(n_repeats, max(0, by_chance)) < 1 / 20_000)
@@ -124,14 +139,16 @@ def _step_edges(values: np.ndarray, n_steps: int) -> np.ndarray:
     return distinct if len(distinct) > 2 else np.empty(0)  # One step would repeat the score.
 
 
-def encode_number(values: np.ndarray, fitted: dict[str, Any]) -> np.ndarray:
+def encode_number(values: np.ndarray, fitted: NumberStatistics) -> np.ndarray:
     """Return the score, steps and flag, where the column has them, as (n_rows, n_outputs)."""
     is_null = np.isnan(values)
     edges = fitted["edges"]
     outputs = []
     values = np.where(is_null, fitted["centre"], values)
     if fitted["scale"]:
-        outputs.append(soft_score(values - fitted["centre"], min(1 / fitted["scale"], LARGEST)))
+        outputs.append(
+            soft_score(values - fitted["centre"], min(1 / fitted["scale"], MAX_MAGNITUDE))
+        )
     if len(edges):
         low, high = edges[:-1, None], edges[1:, None]
         outputs.extend(
@@ -142,7 +159,7 @@ def encode_number(values: np.ndarray, fitted: dict[str, Any]) -> np.ndarray:
     return np.array(outputs, dtype=np.float32).T
 
 
-def value_at(score: float, fitted: dict[str, Any]) -> float:
+def value_at(score: float, fitted: NumberStatistics) -> float:
     """Return the largest value whose float32 score is at most `score`."""
     below = np.float32(score)
     if float(below) > score:

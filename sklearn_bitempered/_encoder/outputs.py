@@ -3,12 +3,13 @@
 import calendar
 import datetime
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple, NotRequired, TypedDict
 
 import numpy as np
 
 from .._utils.tables import name_at
-from .numbers import MIN_EMBEDDING, SECONDS_A_DAY, in_embedding, value_at
+from .fitted import Column, ScalarColumn, Vocabulary, Wide
+from .numbers import MIN_EMBEDDING_SIZE, SECONDS_A_DAY, in_embedding, value_at
 
 
 class Outputs(NamedTuple):
@@ -30,7 +31,7 @@ class Outputs(NamedTuple):
     @property
     def is_embedded(self) -> np.ndarray:
         """A mask of the outputs that form an embedding: long vectors, or many numbers alike."""
-        if (is_vector := self.role == "vector").sum() >= MIN_EMBEDDING:
+        if (is_vector := self.role == "vector").sum() >= MIN_EMBEDDING_SIZE:
             return np.asarray(is_vector)
         return in_embedding(self.scale, self.role == "score")
 
@@ -42,7 +43,14 @@ class Output(NamedTuple):
     marks_missing: bool = False
 
 
-def tabulate_outputs(columns: list[dict[str, Any]], wide: Any, names: list[str] | None) -> Outputs:
+class StandIn(TypedDict):
+    """The source of an output that has no `Column`: a wide table's, or the constant one."""
+
+    position: int
+    scale: NotRequired[float]
+
+
+def tabulate_outputs(columns: list[Column], wide: Wide | None, names: list[str] | None) -> Outputs:
     sources, outputs = zip(*pair_outputs(columns, wide), strict=True)
     return Outputs(
         source=np.array([name_at(names, each["position"]) for each in sources], object),
@@ -55,15 +63,16 @@ def tabulate_outputs(columns: list[dict[str, Any]], wide: Any, names: list[str] 
     )
 
 
-def pair_outputs(columns: list[dict[str, Any]], wide: Any) -> list[tuple[dict[str, Any], Output]]:
+def pair_outputs(columns: list[Column], wide: Wide | None) -> list[tuple[Column | StandIn, Output]]:
     """Return each output beside the fitted column that gives it. A wide table's come first."""
     positions, score = [] if wide is None else wide["positions"].tolist(), Output("score", "")
-    pairs = [({"position": position, "scale": 0.0}, score) for position in positions]
+    pairs: list[tuple[Column | StandIn, Output]]
+    pairs = [(StandIn(position=position, scale=0.0), score) for position in positions]
     pairs += [(column, output) for column in columns for output in list_outputs(column)]
-    return pairs or [({"position": 0}, Output("score", "_constant"))]
+    return pairs or [(StandIn(position=0), Output("score", "_constant"))]
 
 
-def list_outputs(column: dict[str, Any]) -> list[Output]:
+def list_outputs(column: Column) -> list[Output]:
     if column["kind"] == "category":
         outputs = [
             Output("category", f"={level}" if level else "_missing", marks_missing=not level)
@@ -71,7 +80,9 @@ def list_outputs(column: dict[str, Any]) -> list[Output]:
         ]
         for vocabulary in column["vocabularies"]:
             if "axes" in vocabulary:
-                outputs += [Output("text", f"_text{i + 1}") for i in range(_width(vocabulary))]
+                outputs += [
+                    Output("text", f"_text{i + 1}") for i in range(_vocabulary_width(vocabulary))
+                ]
             elif vocabulary["kind"] == "words":
                 outputs += [Output("word", f":{term}", term) for term in vocabulary["columns"]]
             else:
@@ -86,34 +97,37 @@ def list_outputs(column: dict[str, Any]) -> list[Output]:
     return score + steps + flag
 
 
-def count_outputs(column: dict[str, Any]) -> int:
+def count_outputs(column: Column) -> int:
     """Return the length of `list_outputs`, without naming thousands of levels and words."""
     if column["kind"] == "category":
-        return len(column["levels"]) + sum(map(_width, column["vocabularies"]))
+        return len(column["levels"]) + sum(map(_vocabulary_width, column["vocabularies"]))
     if column["kind"] == "vector":
         return column["size"] + column["has_gaps"]
     return bool(column["scale"]) + max(0, len(column["edges"]) - 1) + column["has_gaps"]
 
 
-def _width(vocabulary: dict[str, Any]) -> int:
+def _vocabulary_width(vocabulary: Vocabulary) -> int:
     return vocabulary["axes"].shape[1] if "axes" in vocabulary else len(vocabulary["idf"])
 
 
-def describe_split(column: dict[str, Any], index: int, threshold: float, above: bool) -> str:
+def describe_split(column: Column, index: int, threshold: float, above: bool) -> str:
     """Describe the rows on one side of a threshold on a fitted column's output at `index`."""
     name = column["name"]
     role = list_outputs(column)[index].role
-    if role == "category" and column["levels"][index]:
+    if column["kind"] == "category" and role == "category" and column["levels"][index]:
         return f"{name} {'=' if above else '!='} {column['levels'][index]!r}"
-    if role != "score":
+    if column["kind"] == "category" or column["kind"] == "vector" or role != "score":
         return f"{name} is {'' if above else 'not '}missing"
     subject = f"{column['part']} of {name}" if column["part"] else name
-    phrase = f"{subject} {'>' if above else '<='} {_format(value_at(threshold, column), column)}"
-    holds_missing = column["has_gaps"] and above == (threshold < 0)  # its score is 0
+    phrase = (
+        f"{subject} {'>' if above else '<='} {_format_value(value_at(threshold, column), column)}"
+    )
+    holds_missing = column["has_gaps"] and above == (threshold < 0)  # a missing value scores 0
     return f"{phrase} or missing" if holds_missing else phrase
 
 
-def _format(value: float, column: dict[str, Any]) -> str:
+def _format_value(value: float, column: ScalarColumn) -> str:
+    """Write a value in the column's own units."""
     if column["grain"]:
         value = math.floor(value)
     if column["part"] == "weekday" and 0 <= value < 7:

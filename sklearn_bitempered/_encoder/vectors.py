@@ -6,17 +6,18 @@ from typing import Any
 import numpy as np
 
 from .._utils.warning_classes import ColumnWarning, warn
-from .cells import STRAY_SHARE, Reading
+from .cells import STRAY_ROW_SHARE
+from .fitted import VectorReading
 
 NO_VECTOR = np.empty(0)
 
 
 def as_vector(cell: Any) -> np.ndarray:
-    """Return no numbers for a cell that is no vector. A CSV file holds one as "[0.1, 0.2]"."""
+    """Return a cell's numbers, also from "[0.1, 0.2]", or an empty array if it is no vector."""
     if isinstance(cell, str) and cell.startswith("["):
         cell = cell.strip("[] ").replace(",", " ").split()
     elif not isinstance(cell, list | tuple | np.ndarray) or isinstance(next(iter(cell), ""), str):
-        return NO_VECTOR  # "12" in a list is a word
+        return NO_VECTOR  # a list of strings holds words, even if they are digits
     try:
         return np.asarray(cell, np.float64).ravel()
     except (TypeError, ValueError):
@@ -24,12 +25,12 @@ def as_vector(cell: Any) -> np.ndarray:
 
 
 def find_size(name: str, cells: np.ndarray) -> int:
-    """Return how many numbers nearly every vector holds, or 0 if most `cells` are none."""
+    """Return the length that nearly all vectors share, or 0 if it is no column of vectors."""
     vectors = [vector for vector in map(as_vector, cells) if len(vector)]
     if 2 * len(vectors) <= len(cells):
         return 0
     size, n_cells = Counter(map(len, vectors)).most_common(1)[0]
-    if n_cells >= (1 - STRAY_SHARE) * len(vectors):
+    if n_cells >= (1 - STRAY_ROW_SHARE) * len(vectors):
         return size
     if any((vector % 1 > 0).any() for vector in vectors):
         warn(
@@ -41,14 +42,14 @@ def find_size(name: str, cells: np.ndarray) -> int:
     return 0
 
 
-def read_vectors(column: Any, reading: Reading) -> np.ndarray:
-    """Return the shape (n_rows, size), with NaN for a missing value."""
+def read_vectors(column: Any, reading: VectorReading) -> np.ndarray:
+    """Return an array of shape (n_rows, size), with NaN for a missing value."""
     matrix = np.full((len(column), reading["size"]), np.nan)
     n_strays = 0
     for row, vector in enumerate(map(as_vector, column)):
         if len(vector) == reading["size"]:
             matrix[row] = vector
-        elif len(vector) and (n_strays := n_strays + 1) > STRAY_SHARE * len(column):
+        elif len(vector) and (n_strays := n_strays + 1) > STRAY_ROW_SHARE * len(column):
             raise ValueError(
                 f"Column {reading['name']!r} held {reading['size']:,} numbers a cell in fit, but "
                 f"now has cells of {len(vector):,}. Make them as in fit, or fit again."

@@ -1,4 +1,4 @@
-"""Encode free text as the tf-idf of its terms. Dense output has the main components of that."""
+"""Encode free text as the tf-idf of its terms. Dense output has its main SVD components."""
 
 import re
 import unicodedata
@@ -12,30 +12,32 @@ import numpy as np
 from scipy import sparse
 from sklearn.decomposition import TruncatedSVD
 
-from .._utils.data.blocks import SMALL_SAMPLE, sample_rows
-from .cells import Text, finder, pseudonym, stored_name
+from .cells import Text, make_finder, pseudonym, sample_of, stored_name
+from .fitted import Vocabulary
 from .levels import MAX_LEVELS
 
-# A column has words if this share of its rows are phrases and no frequent level.
+# A column is free text if this share of its rows hold phrases that are not frequent levels.
 MIN_PHRASE_SHARE = 0.1
 # The norm of a cell's tf-idf vector. At 1, like a numeric column, the penalty would suppress it.
 TEXT_SCALE = 2.0
-# A longer cell than a long book is refused, and a longer run of letters is no word.
-MAX_CHARACTERS, MAX_WORD_LENGTH = 1_000_000, 40
-# A vocabulary comes from a sample of about so many characters, and keeps the commonest terms.
-SAMPLE_CHARACTERS, MAX_TERMS = 10**7, 30_000
-# Dense output reduces the commonest words, without their pairs and pieces, to so many components.
-MAX_DENSE_WORDS, N_COMPONENTS = 10_000, 30
-# Pieces are character n-grams, which match typos and inflections. A column too large for the
-# sample gets none, as it has enough words.
-PIECE_LENGTHS = (3, 4)
+# In characters. A longer cell is refused, and a longer word is skipped.
+MAX_CELL_LENGTH, MAX_WORD_LENGTH = 1_000_000, 40
+# This many characters at the start of a cell decide whether it is a phrase.
+PHRASE_TEST_LENGTH = 1000
+# A vocabulary comes from a sample of about this many characters, and keeps the commonest terms.
+VOCABULARY_SAMPLE_CHARACTERS, MAX_TERMS = 10**7, 30_000
+# Dense output uses only the commonest single words, and reduces them to a few components.
+MAX_DENSE_WORDS, N_TEXT_COMPONENTS = 10_000, 30
+# The most cells that those components are fitted on.
+MAX_DENSE_TEXTS = 10_000
+# Character n-grams, stored as the kind "pieces", match typos and inflections. A column too large
+# for the sample gets none, as it has enough words.
+NGRAM_LENGTHS = (3, 4)
 # Thai, Lao, Myanmar, Khmer, kana and Han put no spaces between words, so each letter counts as one.
-UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff"
+UNSPACED_SCRIPTS = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff"
+# A word or a single sign, in lower-case ASCII text.
 ASCII_WORD = re.compile(r"[a-z0-9]+|\S")
 
-# "kind" (of terms), "columns" (a term or its pseudonym, to its index), "idf" (by index), "length"
-# (a row's norm), and for dense output "axes" of shape (n_terms, n_components)
-Vocabulary = dict[str, Any]
 Splitter = Callable[[str], list[str]]
 ColumnOf = Callable[[str], int | None]
 
@@ -44,7 +46,7 @@ ColumnOf = Callable[[str], int | None]
 def _word_pattern() -> re.Pattern[str]:
     r"""Match a word or a sign. `\w` alone would cut words at the vowel marks of Indic scripts."""
     marks = "".join(c for c in map(chr, range(0x2000)) if unicodedata.category(c)[0] == "M")
-    return re.compile(rf"(?:[^\W_{UNSPACED}]+[{marks}]*)+|\S[{marks}]*")
+    return re.compile(rf"(?:[^\W_{UNSPACED_SCRIPTS}]+[{marks}]*)+|\S[{marks}]*")
 
 
 def _normalise(cell: str) -> str:
@@ -67,17 +69,17 @@ def terms_by_name(cell: str) -> dict[str, str]:
     return {name: term for term in list_terms(cell) for name in (term, pseudonym(term))}
 
 
-def _list_pieces(chunk: str) -> list[str]:
+def _list_ngrams(chunk: str) -> list[str]:
     padded = f" {chunk} "
-    return [padded[i : i + n] for n in PIECE_LENGTHS for i in range(len(padded) - n + 1)]
+    return [padded[i : i + n] for n in NGRAM_LENGTHS for i in range(len(padded) - n + 1)]
 
 
-# How the dense output that two releases stored splits a cell. It takes the counts as they are.
-PLAIN_SPLITTERS: dict[str, Splitter] = {
+# For dense encoders that these releases stored. They use raw counts, and not their logarithms.
+LEGACY_SPLITTERS: dict[str, Splitter] = {
     "0.2.0": lambda cell: re.findall(r"\w\w+", cell.lower()),
     "0.3.0": lambda cell: re.findall(r"\w\w+", unicodedata.normalize("NFC", cell).lower()),
 }
-SPLITTERS = PLAIN_SPLITTERS | {
+SPLITTERS = LEGACY_SPLITTERS | {
     "words": list_terms,
     "single words": list_words,
     "pieces": lambda cell: _normalise(cell).split(),
@@ -86,32 +88,34 @@ SPLITTERS = PLAIN_SPLITTERS | {
 
 def _is_phrase(cell: str) -> bool:
     """Tell several words or listed items from one word or code, such as "C-1042"."""
-    words = list_words(cell[:SMALL_SAMPLE])
+    words = list_words(cell[:PHRASE_TEST_LENGTH])
     n_words = sum(word.isalpha() or not word[-1].isascii() for word in words)
-    return n_words > 1 or bool(re.search(r"\w\W*[\s,;|/+]\W*\w", cell[:SMALL_SAMPLE]))
+    return n_words > 1 or bool(re.search(r"\w\W*[\s,;|/+]\W*\w", cell[:PHRASE_TEST_LENGTH]))
 
 
 def refuse_long_cells(name: str, cells: np.ndarray) -> None:
-    if (longest := max(map(len, cells))) > MAX_CHARACTERS:
+    if (longest := max(map(len, cells))) > MAX_CELL_LENGTH:
         raise ValueError(
             f"Column {name!r} has a cell of {longest:,} characters, and the limit is "
-            f"{MAX_CHARACTERS:,}. Shorten or split such texts, or drop the column."
+            f"{MAX_CELL_LENGTH:,}. Shorten or split such texts, or drop the column."
         )
 
 
 def fit_words(text: Text, is_rare: np.ndarray, *, is_sparse: bool) -> list[Vocabulary]:
     """Return a column's vocabularies. `is_rare` marks the cells that are no frequent level."""
-    rare, cells = text.cells[is_rare], text.cells[text.cells != ""]
-    phrases = [_is_phrase(cell) for cell in rare[sample_rows(len(rare), SMALL_SAMPLE)]]
+    rare, cells = text.cells[is_rare], text.filled
+    phrases = [_is_phrase(cell) for cell in sample_of(rare)]
     enough = min(MIN_PHRASE_SHARE * (text.counts @ (text.cells != "")), MAX_LEVELS)
     if not phrases or np.mean(phrases) * len(rare) <= enough:
         return []
     # The more often the cells repeat, as titles do, the less their words add to the levels.
     length = float(TEXT_SCALE * np.sqrt(len(rare) / (text.counts @ is_rare)))
-    n_sampled = max(2 * MAX_LEVELS, len(cells) * SAMPLE_CHARACTERS // sum(map(len, cells)))
+    n_sampled = max(
+        2 * MAX_LEVELS, len(cells) * VOCABULARY_SAMPLE_CHARACTERS // sum(map(len, cells))
+    )
     if not is_sparse:
-        return _fit_components(cells[sample_rows(len(cells), min(n_sampled, MAX_DENSE_WORDS))])
-    texts = cells[sample_rows(len(cells), n_sampled)]
+        return _fit_components(sample_of(cells, min(n_sampled, MAX_DENSE_TEXTS)))
+    texts = sample_of(cells, n_sampled)
     found = _fit_vocabulary(texts, "words", 2, MAX_TERMS)[0]
     if found and len(texts) == len(cells):
         found += _fit_vocabulary(texts, "pieces", 3, MAX_TERMS)[0]
@@ -121,7 +125,10 @@ def fit_words(text: Text, is_rare: np.ndarray, *, is_sparse: bool) -> list[Vocab
 def _fit_vocabulary(
     texts: np.ndarray, kind: str, min_texts: int, max_terms: int
 ) -> tuple[list[Vocabulary], Any]:
-    """Return any vocabulary of the terms that some texts share and others lack, and its counts."""
+    """Return a list of one vocabulary, or of none if no term is kept, and the texts' counts.
+
+    A term is kept if at least `min_texts` texts have it, but not all.
+    """
     seen: dict[str, int] = defaultdict(count().__next__)
     counts = _count_terms(texts, kind, seen.__getitem__)
     n_texts = np.bincount(counts.indices).tolist()
@@ -131,17 +138,18 @@ def _fit_vocabulary(
     kept = kept[:max_terms]
     columns = {stored_name(terms[j], n_texts[j]): column for column, j in enumerate(kept)}
     idf = 1 + np.log((1 + len(texts)) / (1 + np.array(n_texts)[kept]))
-    vocabulary = {"kind": kind, "columns": columns, "idf": idf, "length": 1.0}
+    vocabulary: Vocabulary = {"kind": kind, "columns": columns, "idf": idf, "length": 1.0}
     return [vocabulary] if kept else [], counts[:, kept]
 
 
 def _fit_components(texts: np.ndarray) -> list[Vocabulary]:
+    """Return a list of at most one vocabulary, with the "axes" for dense output."""
     found, counts = _fit_vocabulary(texts, "single words", 2, MAX_DENSE_WORDS)
     if not found:
         return []
-    tfidf = _weigh(counts, found[0])
-    if tfidf.shape[1] > N_COMPONENTS:
-        svd = TruncatedSVD(min(N_COMPONENTS, len(texts) - 1), random_state=0)
+    tfidf = _to_tfidf(counts, found[0])
+    if tfidf.shape[1] > N_TEXT_COMPONENTS:
+        svd = TruncatedSVD(min(N_TEXT_COMPONENTS, len(texts) - 1), random_state=0)
         axes = svd.set_output(transform="default").fit(tfidf).components_.T
     else:
         axes = np.eye(tfidf.shape[1], dtype=np.float32)
@@ -151,16 +159,16 @@ def _fit_components(texts: np.ndarray) -> list[Vocabulary]:
 
 def encode_words(cells: np.ndarray, vocabulary: Vocabulary) -> Any:
     """Return a row for each cell: its tf-idf as CSR, or with "axes" an array of its components."""
-    texts = (cell[: vocabulary.get("max_characters")] for cell in cells)  # 0.3.0 stored a limit
-    column_of = finder(vocabulary["columns"])
+    texts = (cell[: vocabulary.get("max_characters")] for cell in cells)
+    column_of = make_finder(vocabulary["columns"])
     counts = _count_terms(texts, vocabulary["kind"], column_of, len(vocabulary["idf"]))
-    tfidf = _weigh(counts, vocabulary)
+    tfidf = _to_tfidf(counts, vocabulary)
     return tfidf @ vocabulary["axes"] if "axes" in vocabulary else tfidf
 
 
-def _weigh(counts: Any, vocabulary: Vocabulary) -> Any:
+def _to_tfidf(counts: Any, vocabulary: Vocabulary) -> Any:
     """Turn the counts into tf-idf, in place."""
-    values = counts.data if vocabulary["kind"] in PLAIN_SPLITTERS else 1 + np.log(counts.data)
+    values = counts.data if vocabulary["kind"] in LEGACY_SPLITTERS else 1 + np.log(counts.data)
     values = values * vocabulary["idf"][counts.indices]
     rows = np.repeat(np.arange(counts.shape[0]), np.diff(counts.indptr))
     counts.data[:] = values * vocabulary["length"] / np.sqrt(np.bincount(rows, values**2))[rows]
@@ -173,7 +181,7 @@ def _count_terms(texts: Iterable[str], kind: str, column_of: ColumnOf, width: in
         return _count(texts, SPLITTERS[kind], column_of, width)
     chunks: dict[str, int] = defaultdict(count().__next__)  # so that each is cut up only once
     by_chunk = _count(texts, SPLITTERS[kind], chunks.__getitem__, 1)
-    return by_chunk @ _count(chunks or [""], _list_pieces, column_of, width)
+    return by_chunk @ _count(chunks or [""], _list_ngrams, column_of, width)
 
 
 def _count(texts: Iterable[str], split: Splitter, column_of: ColumnOf, width: int) -> Any:

@@ -71,12 +71,12 @@ def test_a_number_becomes_a_score_steps_and_a_flag():
     assert_array_equal(out[:, 3], [0, 0, 0, 1, 1])
 
 
-@pytest.mark.parametrize("wild", [9999, 1e30, -1e308])
+@pytest.mark.parametrize("outlier", [9999, 1e30, -1e308])
 @pytest.mark.parametrize("share_of_zeros", [0, 0.8])
-def test_wild_cells_do_not_squash_the_others(wild, share_of_zeros):
+def test_outliers_do_not_squash_the_others(outlier, share_of_zeros):
     rng = np.random.default_rng(0)
     X = rng.normal(size=(500, 1)) * (rng.random((500, 1)) > share_of_zeros)
-    assert_allclose(encode(np.vstack([X, [[wild]] * 5]))[:500, 0], encode(X)[:, 0], atol=1e-5)
+    assert_allclose(encode(np.vstack([X, [[outlier]] * 5]))[:500, 0], encode(X)[:, 0], atol=1e-5)
 
 
 def test_steps_go_where_the_values_vary():

@@ -29,10 +29,12 @@ def test_a_wide_table_has_the_narrow_scores_less_that_of_zero():
 
 
 @pytest.mark.parametrize("container", [np.asarray, csr_array])
-@pytest.mark.parametrize("wild", [-9999, 1e200])
-def test_sentinels_do_not_blind_a_wide_table(container, wild):
+@pytest.mark.parametrize("outlier", [-9999, 1e200])
+def test_sentinels_do_not_blind_a_wide_table(container, outlier):
     X = RNG.normal(3, 1, (100, 1200)) * (RNG.random((100, 1200)) < 0.3)
-    clean, dirty = (TableEncoder().fit(container(x)) for x in (X, np.vstack([X, [[wild] * 1200]])))
+    clean, dirty = (
+        TableEncoder().fit(container(x)) for x in (X, np.vstack([X, [[outlier] * 1200]]))
+    )
     expected, out = (csr_array(each.transform(container(X))).toarray() for each in (clean, dirty))
     assert_allclose(out, expected, atol=1e-5)
 

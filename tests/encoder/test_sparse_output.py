@@ -40,7 +40,7 @@ def test_estimator_checks(estimator, check):
 def test_numbers_dates_and_few_levels_are_as_in_dense_output(monkeypatch):
     table = customers(300)[0].mask(np.random.default_rng(0).random((300, 5)) < 0.1)
     expected = TableEncoder().fit(table)
-    monkeypatch.setattr(encoding, "PART_ROWS", 70)
+    monkeypatch.setattr(encoding, "SPARSE_BATCH_ROWS", 70)
     out = fit(table).transform(table)
     assert (out.format, out.dtype) == ("csr", np.float32)
     assert_array_equal(out.toarray(), expected.transform(table))

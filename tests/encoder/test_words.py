@@ -67,7 +67,7 @@ def test_the_end_of_a_long_text_is_read(sparse_output):
 @in_both_outputs
 def test_a_text_beyond_the_limit_is_refused(sparse_output):
     cells = [" ".join(each) for each in lists_of(CODES)]
-    huge = ["x" * (words.MAX_CHARACTERS + 1)]
+    huge = ["x" * (words.MAX_CELL_LENGTH + 1)]
     for fitted, sent in (cells + huge, cells), (cells, huge):
         with pytest.raises(ValueError, match=r"Column 'a' has a cell of 1,000,001 .* Shorten"):
             encode(fitted, sent, sparse_output)

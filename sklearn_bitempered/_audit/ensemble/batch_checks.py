@@ -72,7 +72,8 @@ def find_full_columns(X: Any, table: EncodedTable, *, is_default: bool) -> list[
         return []
     sample = take(as_table(X)[0], table.counted[sample_rows(len(table.counted), SMALL_SAMPLE)])
     used = set(table.outputs.source[table.is_used])
-    full = []
+    full: list[Reading] = []
+    fitted: Reading
     for position, fitted in {each["position"]: each for each in table.encoder.columns_}.items():
         if not is_default or fitted["kind"] == "category":  # an estimator reads cells its own way
             fitted = {"name": fitted["name"], "position": position, "kind": "category"}

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..._encoder import TableEncoder
+from ..._encoder import Reading, TableEncoder
 from ..._utils.threads import openmp_threads_for
 from ..._utils.validation.frames import from_records, is_dask_frame
 from ..._utils.validation.index import plain_index, refuse_other_orders
@@ -47,7 +47,7 @@ class BatchSettings(NamedTuple):
     baseline: tuple[np.ndarray, ...] | None  # the fields of Baseline, for the default models
     # From format 4
     known_rows: tuple[np.ndarray, float] | None = None  # the fields of KnownRows
-    full_columns: Sequence[dict[str, Any]] = ()  # how each is read
+    full_columns: Sequence[Reading] = ()  # how each is read
     has_stored_digests: bool = False  # whether `known_rows` are the digests of release 0.4.0
 
 

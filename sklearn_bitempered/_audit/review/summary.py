@@ -76,6 +76,8 @@ def _findings(audit: Any, record: Record, most_left: float) -> list[str]:
     inside = is_audited if record.in_segment is None else record.in_segment
     if 0 < (inside & is_audited).sum() < is_audited.sum():  # a batch may lie all on one side
         within, beyond = (np.nanmean(audit.error_proba[rows]) for rows in (inside, ~inside))
+        if round(within, 2) <= round(beyond, 2):  # its errors have since been corrected
+            return lines
         lines.append(
             f"Noisy segment: {printable(record.segment)}. Of its {inside.sum():,} labels about "
             f"{within:.0%} look wrong, against {beyond:.0%} elsewhere. It may have been labelled "

@@ -106,6 +106,8 @@ def test_a_careless_branch_is_named_and_does_no_harm(estimator):
     assert "east" in repr(audit)
     assert f1_score(is_wrong, audit.is_suspect) > 0.8
     assert model.score(NEW_TABLE, NEW_TRUTH) > 0.95
+    mended = audit_labels(table, truth, estimator=estimator, cv=3, verified=audit.update(truth))
+    assert "Noisy segment" not in repr(mended)
 
 
 def test_verified_labels_teach_what_the_given_ones_hide():

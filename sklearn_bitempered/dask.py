@@ -39,7 +39,7 @@ class DaskBiTemperedClassifier(Versioned, ClassifierMixin, BaseEstimator):
 
     Rows stay on the workers, and only parameters and gradients travel. It uses the current Dask
     client or scheduler. The result is that of an in-memory fit with ``solver="lbfgs"`` and
-    ``early_stopping=False``. A sample of the rows comes to the client, to find wild cells and for
+    ``early_stopping=False``. A sample of the rows comes to the client, to find outliers and for
     ``alpha="auto"``.
 
     Parameters

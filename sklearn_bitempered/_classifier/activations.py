@@ -4,7 +4,7 @@ from .._loss.kernels import split_exp
 from .._utils.jit import Matrix, OutMatrix, Vector, kernel, use_widest_vectors
 
 ACTIVATIONS = ("relu", "tanh", "logistic", "identity")
-RELU, TANH, LOGISTIC, IDENTITY = range(len(ACTIVATIONS))
+RELU, TANH, SIGMOID, IDENTITY = range(len(ACTIVATIONS))
 
 
 @kernel
@@ -23,9 +23,10 @@ def activate(values: OutMatrix, intercepts: Vector, activation: int) -> None:
     elif activation == TANH:
         for i in range(len(cells)):
             scale, rest = split_exp(real(-2) * abs(cells[i]))
+            # tanh|x| = -expm1(-2|x|) / (2 + expm1(-2|x|)), which is accurate near 0.
             expm1 = scale * rest + (scale - one)
             cells[i] = (expm1 if cells[i] < 0 else -expm1) / (real(2) + expm1)
-    elif activation == LOGISTIC:
+    elif activation == SIGMOID:
         for i in range(len(cells)):
             scale, rest = split_exp(-abs(cells[i]))
             odds = scale * rest + scale
@@ -46,6 +47,6 @@ def multiply_by_slope(delta: OutMatrix, values: Matrix, activation: int) -> None
     elif activation == TANH:
         for i in range(len(cells)):
             factors[i] *= one - cells[i] * cells[i]
-    elif activation == LOGISTIC:
+    elif activation == SIGMOID:
         for i in range(len(cells)):
             factors[i] *= cells[i] * (one - cells[i])

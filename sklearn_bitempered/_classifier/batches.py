@@ -1,6 +1,16 @@
-"""Train on several minibatches in one kernel: Network's two passes, the loss and the step.
+"""Train on several minibatches in one kernel: forward pass, loss, backpropagation and step.
 
-From Python, a small batch would spend half its time between calls, and hold the GIL for all that.
+This repeats `Network.forward` and `Network.backward` in compiled code. From Python, a small batch
+would spend half its time between calls, and hold the GIL for all that. For each batch:
+
+    forward    A_0 = X - shift,   A_(l+1) = activation(A_l W_l + b_l), with none on the last layer
+    loss       D = the gradient of the batch's loss in the last A
+    backward   dW_l = A_l' D,   db_l = the sum of D's rows,   D = (D W_l') * activation'(A_l)
+    step       Adam or SGD, which also adds the penalty's gradient
+
+A_l has the shape (batch_size, sizes[l]), and W_l the shape (sizes[l], sizes[l + 1]). `parameters`
+is flat: every W_l in C order, then every b_l. Subtracting the shift would make sparse rows dense,
+so for them A_0 W_0 = X W_0 - shift W_0, and dW_0 = X' D - outer(shift, db_0).
 """
 
 from typing import Annotated, Any
@@ -46,7 +56,9 @@ def train_on_batches(
 ) -> int:
     """Take a step for each batch of the rows, and return `n_steps` with those added.
 
-    The rows are either `X`, which is shifted already, or a CSR matrix, whose `shift` may be empty.
+    The rows are either the dense `X`, which is shifted already, or the CSR matrix of `data`,
+    `indices` and `indptr`. The other of the two is empty, and so is `shift` if there is none.
+    `losses_a_row` is the number of tags, or 1. The labels and weights are in `loss_arguments`.
     """
     n_rows = max(len(X), len(indptr) - 1)
     last = len(sizes) - 2
@@ -73,6 +85,7 @@ def train_on_batches(
             values.append(output)
 
         delta = values[-1]
+        # Each tag is a two-class row of its own. The loss overwrites `delta` with its gradient.
         outputs = delta.reshape(len(delta) * losses_a_row, sizes[-1] // losses_a_row)
         run_loss(outputs, outputs, start * losses_a_row, *loss_arguments)
 
@@ -98,6 +111,7 @@ def train_on_batches(
 
 @allocating_kernel
 def _layers(parameters: OutVector, sizes: Indices) -> list[tuple[np.ndarray, np.ndarray]]:
+    """Return views of each layer's weights and intercepts, as `Network.layers` does."""
     layers = []
     weight_at = 0
     intercept_at = len(parameters)
@@ -137,6 +151,7 @@ def _fill_with_shift(out: OutMatrix, shift: Vector, weights: Matrix) -> None:
 
 @kernel
 def _fill_with_gradient_of_shift(out: OutMatrix, shift: Vector, intercept_gradient: Vector) -> None:
+    """Fill `out` with -outer(shift, intercept_gradient), or with zeros if `shift` is empty."""
     for j in range(len(out)):
         factor = -shift[j] if len(shift) else out.dtype.type(0)
         for k in range(out.shape[1]):

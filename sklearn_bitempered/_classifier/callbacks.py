@@ -36,7 +36,7 @@ class Observer(Generic[State]):
     end_step: Callable[[Callable[[], State]], bool]
 
     def through(self, convert: Callable[[Inner], State]) -> Observer[Inner]:
-        """Return the observer for an inner stage of the fit, whose state `convert` makes ours."""
+        """Return an observer of an inner stage, whose state `convert` turns into a `State`."""
         return Observer(self.begin_step, lambda inner: self.end_step(lambda: convert(inner())))
 
 

@@ -16,10 +16,10 @@ from .settings import Settings
 from .solvers.stopping import Result
 from .training import Problem
 
-# A column with a spread below QUIET_SPREAD needs a large weight, which the penalty forbids and a
-# minibatch solver hardly reaches. Rare words are that small too, so the warning also needs the
-# spread to be below DWARFED times the largest.
-QUIET_SPREAD, DWARFED = 0.03, 1e-5
+# A column with a spread below SMALL_SPREAD needs a large weight, which the penalty forbids and a
+# minibatch solver hardly reaches. Columns of rare words are that small too, so the warning also
+# needs the spread to be below SPREAD_RATIO times the largest column's.
+SMALL_SPREAD, SPREAD_RATIO = 0.03, 1e-5
 # Smoothing and the penalty can leave a sound fit a little above the loss of a uniform guess.
 WORSE_THAN_CHANCE = 1.2
 
@@ -37,11 +37,11 @@ def diagnose(
 
 def _unreachable_columns(settings: Settings, columns: Columns) -> Warning | None:
     # Rounding can leave a constant column of a sparse matrix with a tiny spread.
-    spread = columns.spread[columns.spread > DWARFED * np.abs(columns.centre).clip(max=1)]
+    spread = columns.spread[columns.spread > SPREAD_RATIO * np.abs(columns.centre).clip(max=1)]
     is_scale_free = settings.is_preconditioned and settings.alpha == 0
     if is_scale_free or not len(spread):
         return None
-    if spread.min() >= min(QUIET_SPREAD, DWARFED * spread.max()):
+    if spread.min() >= min(SMALL_SPREAD, SPREAD_RATIO * spread.max()):
         return None
     return ColumnScaleWarning(
         f"The columns' scales run from {spread.min():.2g} to {spread.max():.2g}, so the model "
@@ -50,18 +50,18 @@ def _unreachable_columns(settings: Settings, columns: Columns) -> Warning | None
 
 
 def _unconverged(settings: Settings, problem: Problem, result: Result) -> Warning | None:
-    hopeless = WORSE_THAN_CHANCE * problem.loss.scaled.at_chance
-    if result.verdict is None:
+    worse_than_chance = WORSE_THAN_CHANCE * problem.loss.scaled.at_chance
+    if result.status is None:
         trouble = (
             f"stopped at max_iter={settings.max_iter} before it converged. Raise max_iter, tol or "
             "alpha."
         )
-    elif result.verdict == "stalled":
+    elif result.status == "stalled":
         trouble = (
             "stalled before it converged: no step lowers the objective. Scale X, raise alpha, "
             "move the temperatures toward 1, or try solver='adam'."
         )
-    elif settings.solver != "lbfgs" and min(result.loss_curve) > hopeless:
+    elif settings.solver != "lbfgs" and min(result.loss_curve) > worse_than_chance:
         trouble = (
             "did worse than a uniform guess, so its steps are too long. Lower learning_rate_init."
         )

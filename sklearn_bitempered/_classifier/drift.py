@@ -8,23 +8,24 @@ from scipy.sparse import issparse
 
 from .._utils.data.rows import Block, Rows, Terms
 from .columns import Columns
-from .outliers import Fence, measure_tame_columns
+from .outliers import Bounds, measure_inlier_columns
 from .settings import Settings
 
 # Drift is tested on windows of at least this many rows, so that a few outliers decide nothing. The
 # first window sets the columns' centres and scales (`Columns.step_scale`).
 WINDOW_ROWS = 100
-# A column has grown if FAR_SHARE of a window lies over FAR scales from its centre. Without drift,
-# at most 3% can, by Chebyshev's inequality.
-FAR_SHARE, FAR = 0.15, 6
+# A column has grown if FAR_SHARE of a window lies over FAR_DISTANCE scales from its centre. Without
+# drift, at most 3% can, by Chebyshev's inequality.
+FAR_SHARE, FAR_DISTANCE = 0.15, 6
 # It has shrunk if its scale falls by this factor although most of its cells are non-zero.
-SHRUNK = 20
-# A change counts once it has lasted LASTING_WINDOWS, and also either LASTING_SHARE of the rows seen
-# or LASTING_ROWS. A shorter one is taken for a temporary fault in the data.
+SHRINK_FACTOR = 20
+# A column that has grown or shrunk is "off". That counts as drift once it has lasted
+# LASTING_WINDOWS, and also either LASTING_SHARE of the rows seen or LASTING_ROWS. Anything shorter
+# is taken for a temporary fault in the data.
 LASTING_WINDOWS, LASTING_SHARE, LASTING_ROWS = 3, 0.2, 3000
 # Cells are clipped this many scales from the centre. One beyond it can spoil Adam's moments for
 # thousands of steps.
-STREAM_FENCE = 50
+CLIP_DISTANCE = 50
 
 
 def follow_columns(
@@ -40,7 +41,7 @@ def follow_columns(
     `stream` keeps the current window, and for how many windows and rows each column has been off.
     """
     try:
-        latest = measure_tame_columns(rows, columns.centre.dtype, settings.fit_intercept)[0]
+        latest = measure_inlier_columns(rows, columns.centre.dtype, settings.fit_intercept)[0]
     except ValueError:  # the batch overflows, so keep the old statistics
         if settings.t1 == 1:  # but an unbounded loss cannot ignore such rows
             raise
@@ -56,27 +57,29 @@ def follow_columns(
     if n_rows < WINDOW_ROWS:
         stream["window"] = {"n_rows": n_rows, "counts": counts, **recent._asdict()}
     else:
-        has_shrunk = (recent.spread > 0) & (SHRUNK * recent.step_scale < columns.step_scale)
-        is_odd = (n_far > FAR_SHARE * n_rows) | (has_shrunk & (n_filled > n_rows / 2))
-        n_windows, n_odd = run = is_odd * (stream.get("odd_run", 0) + np.array([[1], [n_rows]]))
+        has_shrunk = (recent.spread > 0) & (SHRINK_FACTOR * recent.step_scale < columns.step_scale)
+        is_off = (n_far > FAR_SHARE * n_rows) | (has_shrunk & (n_filled > n_rows / 2))
+        # Extend each column's run of windows and of rows in which it was off, or reset it to 0.
+        n_windows, n_off = run = is_off * (stream.get("odd_run", 0) + np.array([[1], [n_rows]]))
         enough = min(LASTING_SHARE * rows_seen, LASTING_ROWS)
-        has_changed |= (n_windows >= LASTING_WINDOWS) & (n_odd >= enough)
+        has_changed |= (n_windows >= LASTING_WINDOWS) & (n_off >= enough)
         stream["odd_run"] = run * ~has_changed
     return Columns(*(np.where(has_changed, *pair) for pair in zip(recent, columns, strict=True)))
 
 
 def clip_batch(rows: Rows, columns: Columns, *, is_bounded: bool) -> Rows:
     """Clip the columns that are far off in this batch, and under a bounded loss any outlier."""
-    is_odd = rows.total(partial(_count_cells, columns))[0][0] > FAR_SHARE * rows.n_rows
-    if not (is_bounded or is_odd.any()):
+    is_off = rows.total(partial(_count_cells, columns))[0][0] > FAR_SHARE * rows.n_rows
+    if not (is_bounded or is_off.any()):
         return rows
-    bound = np.where(is_odd, FAR, STREAM_FENCE if is_bounded else np.inf) * columns.step_scale
-    return rows.edited(Fence(columns.centre - bound, columns.centre + bound).clip)
+    n_scales = np.where(is_off, FAR_DISTANCE, CLIP_DISTANCE if is_bounded else np.inf)
+    distance = n_scales * columns.step_scale
+    return rows.edited(Bounds(columns.centre - distance, columns.centre + distance).clip)
 
 
 def _count_cells(columns: Columns, block: Block) -> Terms:
     """Count each column's cells that are far from its centre, and those that are not 0."""
-    X, limit = block.X, FAR * columns.step_scale
+    X, limit = block.X, FAR_DISTANCE * columns.step_scale
     if not issparse(X):
         return (np.array([(np.abs(X - columns.centre) > limit).sum(axis=0), (X != 0).sum(axis=0)]),)
     is_far = np.abs(X.data - columns.centre[X.indices]) > limit[X.indices]

@@ -11,8 +11,8 @@ from scipy.sparse import issparse
 from .._utils.data.dataset import Dataset
 from .fitted import NetworkFit
 
-# It takes so many empty columns, and more than there are filled ones, to be worth a copy of X.
-MIN_EMPTY = 1000
+# Dropping columns copies X, which pays only if at least this many, and half of all, are empty.
+MIN_EMPTY_COLUMNS = 1000
 
 
 class FilledColumns(NamedTuple):
@@ -22,12 +22,12 @@ class FilledColumns(NamedTuple):
     def of(cls, data: Dataset) -> FilledColumns | None:
         """Return None if too few columns are empty in the rows that count."""
         X = data.X
-        if not issparse(X) or X.shape[1] <= MIN_EMPTY:
+        if not issparse(X) or X.shape[1] <= MIN_EMPTY_COLUMNS:
             return None
         is_filled = np.zeros(X.shape[1], bool)
         is_filled[(X if data.weights.all() else X[data.counted]).indices] = True
         n_filled = np.count_nonzero(is_filled)
-        is_worthwhile = n_filled and X.shape[1] - n_filled >= max(MIN_EMPTY, n_filled)
+        is_worthwhile = n_filled and X.shape[1] - n_filled >= max(MIN_EMPTY_COLUMNS, n_filled)
         return cls(is_filled) if is_worthwhile else None
 
     def narrow(self, data: Dataset) -> Dataset:
@@ -36,11 +36,11 @@ class FilledColumns(NamedTuple):
     def widen(self, fit: NetworkFit) -> NetworkFit:
         """Return a fit to the narrow table as one to the whole, with zeros for the rest."""
         (weights, intercepts), *later = fit.network.layers
-        network = replace(fit.network, layers=[(self._spread(weights), intercepts), *later])
-        columns = {name: self._spread(fit.stream[name]) for name in ("centre", "spread")}
+        network = replace(fit.network, layers=[(self._expand(weights), intercepts), *later])
+        columns = {name: self._expand(fit.stream[name]) for name in ("centre", "spread")}
         return replace(fit, network=network, stream=fit.stream | columns)
 
-    def _spread(self, values: np.ndarray) -> np.ndarray:
+    def _expand(self, values: np.ndarray) -> np.ndarray:
         whole = np.zeros((len(self.is_filled), *values.shape[1:]), values.dtype)
         whole[self.is_filled] = values
         return whole

@@ -49,6 +49,7 @@ def run_epoch(
         state["velocity"], state["mean_square"],
     )  # fmt: skip
     order = np.random.default_rng([state["seed"], state["n_steps"]]).permutation(rows.n_rows)
+    # Rows are gathered and passed to the kernel in chunks of up to 32 batches.
     chunk_size = batch_size * max(1, min(32, BLOCK_VALUES // 2 // (batch_size * rows.n_features)))
     total = 0.0
     for start in range(0, rows.n_rows, chunk_size):

@@ -453,7 +453,8 @@ class BiTemperedClassifier(Versioned, CallbackSupportMixin, ClassifierMixin, Bas
     ) -> None:
         if given != shape:
             raise ValueError(f"{name} must keep its shape, {shape}; got {given}.")
-        # Training goes on from these very weights, so forget what it would otherwise undo first.
+        # A warm start would first undo the last fit's rescaling and restore its ruled-out classes.
+        # Neither applies to assigned weights.
         stream = {k: v for k, v in self._stream.items() if k not in ("scaling", "is_ruled_out")}
         self.__dict__.update(attributes, _stream=stream)
 

@@ -16,19 +16,22 @@ from .columns import Columns, measure_columns
 from .diagnostics import diagnose
 from .empty_columns import FilledColumns
 from .fitted import FittedNetwork, NetworkFit
-from .outliers import Survey
+from .outliers import ColumnSummary
 from .recalibration import find_scaling
 from .settings import SMALL_DATA, Settings, resolve_settings
 from .solvers.stopping import Result
 from .span import Span, suits_span
-from .training import Problem, pose, survey, train
+from .training import Problem, make_problem, summarise_columns, train
 from .weightless_classes import WeightedClasses
 
-# A table of up to SMALL_DATA rows can hardly spare a holdout, so N_GUIDES networks trained on folds
-# (the guides) choose the stopping epoch. On at most FEW_ROWS they cannot tell epochs apart.
-FEW_ROWS, N_GUIDES = 50, 4
-# A class under both RARE_SHARE of the largest and RARE_ROWS is learnt late, and hardly shows in the
-# holdout loss. So early stopping waits RARE_PATIENCE times as long, and lets it rise by RARE_TIE.
+# A table of up to SMALL_DATA rows can hardly spare a holdout. So an MLP trains on all of it, beside
+# this many fold models, and stops at the epoch where their held-out loss is lowest.
+N_STOPPING_FOLDS = 4
+# On fewer rows than this, the held-out loss is too noisy to choose an epoch.
+MIN_FOLD_STOPPING_ROWS = 51
+# A class is rare if it has under RARE_SHARE of the largest class's rows, and under RARE_ROWS. It is
+# learnt late and hardly shows in the holdout loss. So early stopping then waits RARE_PATIENCE times
+# as long, and prefers a later epoch whose loss is within RARE_TIE of the lowest.
 RARE_SHARE, RARE_ROWS, RARE_PATIENCE, RARE_TIE = 0.1, 200, 3, 0.02
 
 
@@ -63,27 +66,29 @@ def _fit_weighted(
     rows = data.rows()
     rng = np.random.default_rng(seed)
     settings = settings_for(params, rows)
-    is_our_choice = is_auto(params["early_stopping"])
+    is_automatic = is_auto(params["early_stopping"])
     training, holdout = rows, None
     if data.holdout:
-        holdout = _users_holdout(data.holdout, is_our_choice or settings.early_stopping)
+        holdout = _users_holdout(data.holdout, is_automatic or settings.early_stopping)
         settings = replace(settings, is_holdout_given=True)
-    elif is_our_choice and start is None and _needs_guides(settings, rows):
-        guides = [(data.rows(kept), data.rows(held)) for kept, held in data.deal(N_GUIDES, rng)]
-        settings = _lenient_if_rare(settings, rows)
+    elif is_automatic and start is None and _stops_by_folds(settings, rows):
+        # The first network sees all rows and is the result. The fold models only decide its epoch.
+        dealt = data.deal(N_STOPPING_FOLDS, rng)
+        folds = [(data.rows(kept), data.rows(held)) for kept, held in dealt]
+        settings = _patient_if_rare(settings, rows)
         first: Observer[list[NetworkFit]] = observer.through(itemgetter(0))
-        return fit_in_step(settings, [(rows, None), *guides], data.classes, seed, first)[0]
+        return fit_in_step(settings, [(rows, None), *folds], data.classes, seed, first)[0]
     elif settings.early_stopping:
         kept, held = data.hold_out(settings.validation_fraction, rng)
         if len(held):
             training, holdout = data.rows(kept), data.rows(held)
-        elif not is_our_choice:
+        elif not is_automatic:
             raise ValueError(
                 "There are too few rows in each class to hold any out. Set early_stopping=False, "
                 "or raise validation_fraction."
             )
-    if holdout and is_our_choice:
-        settings = _lenient_if_rare(settings, rows)
+    if holdout and is_automatic:
+        settings = _patient_if_rare(settings, rows)
     return fit_network(
         settings, training, data.classes, start=start, holdout=holdout, seed=seed, observer=observer
     )
@@ -100,12 +105,13 @@ def _users_holdout(holdout: Dataset, may_stop_early: bool) -> Rows:
     return holdout.rows()
 
 
-def _needs_guides(settings: Settings, rows: Rows) -> bool:
+def _stops_by_folds(settings: Settings, rows: Rows) -> bool:
     has_epochs = bool(settings.hidden_layer_sizes) and settings.solver != "lbfgs"
-    return has_epochs and FEW_ROWS < rows.n_rows <= SMALL_DATA
+    return has_epochs and MIN_FOLD_STOPPING_ROWS <= rows.n_rows <= SMALL_DATA
 
 
-def _lenient_if_rare(settings: Settings, rows: Rows) -> Settings:
+def _patient_if_rare(settings: Settings, rows: Rows) -> Settings:
+    """Return the settings, with slower early stopping if some class is rare."""
     counts = sum_by_class(hard_labels(rows.labels), np.ones(rows.n_rows), rows.n_classes)
     if counts[counts > 0].min(initial=np.inf) >= min(RARE_SHARE * counts.max(), RARE_ROWS):
         return settings
@@ -116,6 +122,7 @@ def _lenient_if_rare(settings: Settings, rows: Rows) -> Settings:
 def settings_for(
     params: Mapping[str, Any], rows: RowSource, *, streaming: bool = False
 ) -> Settings:
+    """Resolve `params` for rows of this shape. With tags, add the weights of their cells."""
     shape = {"n_rows": rows.n_rows, "n_features": rows.n_features, "n_classes": rows.n_classes}
     settings = resolve_settings(params, **shape, streaming=streaming)
     if not rows.n_tags:
@@ -134,17 +141,18 @@ def fit_network(
     seed: int = 0,
     observer: Observer[NetworkFit] = UNOBSERVED,
 ) -> NetworkFit:
-    surveyed = survey(settings, rows)
-    columns = surveyed.columns
+    """Fit one network to `rows`, from `start` if given, and stop it by `holdout` if given."""
+    summary = summarise_columns(settings, rows)
+    columns = summary.columns
     span = None
-    if settings.is_preconditioned and holdout is None and suits_span(rows, surveyed):
+    if settings.is_preconditioned and holdout is None and suits_span(rows, summary):
         assert isinstance(rows, Rows)
         span = Span(rows, columns.centre)
         rows = span.rows
         start = start and span.project(start)
-        # No outlier search here: the coordinates are triangular, and the diagonal would look wild.
-        surveyed = Survey(measure_columns(rows, rows.dtype, settings.fit_intercept), None)
-    problem = pose(settings, rows, surveyed, start, holdout, seed)
+        # Skip outlier detection: X is now a Cholesky factor, whose large diagonal would be flagged.
+        summary = ColumnSummary(measure_columns(rows, rows.dtype, settings.fit_intercept), None)
+    problem = make_problem(settings, rows, summary, start, holdout, seed)
 
     def finish(results: list[Result]) -> NetworkFit:
         fit = _finish(settings, problem, results[0], classes, columns)
@@ -164,7 +172,8 @@ def fit_in_step(
     problems: list[Problem] = []
     for number, (rows, holdout) in enumerate(splits):
         shared = replace(settings, alpha=problems[0].alpha) if problems else settings
-        problems.append(pose(shared, rows, survey(settings, rows), None, holdout, seed + number))
+        summary = summarise_columns(settings, rows)
+        problems.append(make_problem(shared, rows, summary, None, holdout, seed + number))
 
     def finish(results: list[Result]) -> list[NetworkFit]:
         pairs = zip(problems, results, strict=True)
@@ -176,7 +185,10 @@ def fit_in_step(
 def _finish(
     settings: Settings, problem: Problem, result: Result, classes: np.ndarray, columns: Columns
 ) -> NetworkFit:
-    """`columns` are those of X, where the problem's may be coordinates in the span of the rows."""
+    """Build the fit from a solver's result: rescale it if needed, and collect its warnings.
+
+    `columns` describe X itself. They differ from `problem.columns` if the fit ran in a `Span`.
+    """
     stream = columns._asdict() | {"is_alpha_chosen": settings.alpha is None}
     if settings.alpha is None and not settings.hidden_layer_sizes:
         result, stream["scaling"] = _rescaled(problem, result)
@@ -193,10 +205,11 @@ def _finish(
 
 
 def _rescaled(problem: Problem, result: Result) -> tuple[Result, tuple[float, np.ndarray] | None]:
-    """Mend an underconfident linear fit. Also return any slope and shifts of its activations."""
-    tame = problem.rows.edited(problem.fence.drop) if problem.fence else problem.rows
+    """Scale up an underconfident linear fit. Also return the slope and shifts used, or None."""
+    inliers = problem.rows.edited(problem.bounds.drop) if problem.bounds else problem.rows
+    objective = problem.objective(inliers)
     with np.errstate(all="ignore"):
-        found = find_scaling(problem.objective(tame), result.parameters, problem.columns.step_scale)
+        found = find_scaling(objective, result.parameters, problem.columns.step_scale)
     if found is None:
         return result, None
     parameters = found.slope * result.parameters

@@ -43,6 +43,7 @@ class FittedNetwork:
 
     @classmethod
     def publish(cls, loss: NetworkLoss, parameters: np.ndarray) -> FittedNetwork:
+        """Convert a solver's `parameters`, folding in the input shift and the output scale."""
         with np.errstate(over="ignore"):
             layers = loss.network.publish(parameters, loss.scaled.output_scale)
         refuse_divergence(layers[-1][0], 0.0)
@@ -129,17 +130,18 @@ class NetworkFit:
     @property
     def minimum(self) -> FittedNetwork:
         """The network as the solver left it, before any rescaling. A warm start begins there."""
-        network = self.readmitting(True).network
+        network = self.with_classes_restored(True).network
         if not self.stream.get("scaling"):
             return network
         slope, shifts = self.stream["scaling"]
         ((weights, intercepts),) = network.layers
         return network.with_last_layer(weights / slope, (intercepts - shifts) / slope)
 
-    def readmitting(self, has_weight: np.ndarray | bool) -> NetworkFit:
+    def with_classes_restored(self, has_weight: np.ndarray | bool) -> NetworkFit:
         """Give a typical intercept to the ruled-out classes that have a weight again.
 
-        From so low a score, training would never bring them back.
+        A class that had no weight got a very low intercept (see `weightless_classes`), from which
+        training would never bring it back. `has_weight` is a mask of shape (n_classes,), or True.
         """
         if (is_ruled_out := self.stream.get("is_ruled_out")) is None:
             return self

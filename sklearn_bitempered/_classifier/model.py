@@ -66,7 +66,9 @@ class Network:
         for depth, (weights, intercepts) in enumerate(layers[:-1]):
             if self.activation in ("tanh", "logistic"):  # large enough to be non-linear
                 bound = np.sqrt(3 / len(weights)) * (1 if self.activation == "tanh" else 3)
-            else:  # Glorot's, but smaller in the first layer, whose noise early stopping would keep
+            else:
+                # Glorot's bound. The first layer starts smaller, since early stopping would leave
+                # much of its initial noise in the model.
                 bound = np.sqrt(6 / sum(weights.shape)) / (1 if depth else 5)
             weights[:] = rng.uniform(-bound, bound, weights.shape)
             intercepts[:] = rng.uniform(-bound, bound, intercepts.shape) * self.fit_intercept

@@ -1,6 +1,12 @@
-"""The training objective: the weighted loss, summed over blocks of rows, plus the penalty.
+"""The training objective: the weighted loss, summed over blocks of rows, plus an L2 penalty.
 
-[sum_i s_i ScaledLoss(f(x_i), y_i) + alpha / 2 |W|^2] / sum_i s_i
+For a network f with weights W, sample weights s_i with the sum S, and the `ScaledLoss` l:
+
+    objective = sum_i s_i l(f(x_i), y_i) / S + penalty / 2 |W|^2,   penalty = alpha / S
+
+The intercepts carry no penalty. The parameters and the gradient are flat vectors of the shape
+(n_parameters,), laid out as `Network` says. The gradient comes from backpropagation. Each block is
+computed in the network's dtype, and the blocks are added up in float64.
 """
 
 import math
@@ -14,7 +20,7 @@ from .._loss.scaled import ScaledLoss
 from .._utils.data.rows import Block, Rows, RowSource, Terms
 from .model import Layers, Network
 
-# On rows that are all predicted right, the best factor would be infinite.
+# Caps the factor of `sharpened_mean`, which would be infinite if every row is predicted right.
 MAX_SHARPENING = 20
 
 
@@ -36,6 +42,7 @@ class NetworkLoss:
         return value
 
     def mean(self, parameters: np.ndarray, rows: RowSource) -> float:
+        """Return the weighted mean loss on `rows`, without the penalty."""
         layers = self.network.layers(parameters.astype(self.network.dtype))
         return rows.total(
             lambda block: (self.evaluate(layers, block, rows.total_weight),), self.network.row_cost
@@ -45,7 +52,7 @@ class NetworkLoss:
         """Return the lowest mean loss that multiplying the outputs by a factor of 1 or more gives.
 
         A model of noisy labels is underconfident on clean ones. Its plain loss there goes on
-        falling as it grows bolder, long after it has begun to learn the noise.
+        falling as it grows more confident, long after it has begun to learn the noise.
         """
         network = self.network
         layers = network.layers(parameters.astype(network.dtype))
@@ -60,6 +67,7 @@ class NetworkLoss:
         return min(loss_at(0), float(found.fun))  # the search never tries the bound itself
 
     def terms(self, parameters: np.ndarray, total_weight: float, block: Block) -> Terms:
+        """Return the block's share of the mean loss and of its gradient, for `RowSource.total`."""
         network = self.network
         gradient = np.zeros_like(parameters)
         value = self.evaluate(

@@ -1,8 +1,17 @@
 """Undo the shrinkage of a linear fit with alpha="auto", by Platt scaling on leave-one-out scores.
 
 The penalty that ranks the rows best can leave all scores far too small, above all under a bounded
-loss, whose gradient fades once a row is right. The probabilities are then too timid: a rare class
-gets too large a share of them, and yet is too seldom predicted.
+loss, whose gradient fades once a row is right. The model is then underconfident: a rare class gets
+too much probability overall, and yet is too seldom predicted.
+
+Platt scaling finds one slope, and a shift for each output, that minimise the log loss of
+`slope * f + shifts`. The scores f, of shape (n_rows, n_outputs), must be held-out ones. They come
+from approximate leave-one-out cross-validation, which is one Newton step from the full fit:
+
+    f_left_out = f + q g / (1 - c q),   q = z' inv(H) z
+
+Here z is the row with a 1 for the intercept, g and c are the gradient and the curvature of its term
+of the objective in f, and H is the shared Hessian of `preconditioners`. c q is the row's leverage.
 """
 
 from collections.abc import Callable
@@ -16,7 +25,7 @@ from scipy.sparse import csr_array
 from .._loss.scaled import ScaledLoss
 from .._utils.data.blocks import LARGE_SAMPLE
 from .._utils.data.rows import Block, Rows, Terms, class_totals, hard_labels, weight_of_a_row
-from .auto_alpha import SAMPLE_ROWS
+from .auto_alpha import ALPHA_SAMPLE_ROWS
 from .fitted import winning_class
 from .objective import Objective
 from .preconditioners import measure_moments, weighted_curvature
@@ -24,12 +33,12 @@ from .preconditioners import measure_moments, weighted_curvature
 # A large table is sampled down to about this many values and scores.
 SAMPLE_VALUES = 2**22
 # Any mispredicted row may have a wrong label, and calibrating to those would undo what the loss
-# gains. So the log loss must fall by a share of over this many times the error rate, or else the
-# rare classes must be overstated.
+# gains. So a fit is rescaled only if the relative fall in log loss is over this many times the
+# error rate, or if rare classes get too much probability (see `_overstatement`).
 GAIN_PER_ERROR = 1.25
-# Scores that are too small, or classes that are overstated, by less than this factor are left so.
-SLIGHT = 1.1
-# A row that alone determines a weight has a leverage of 1, and no leave-one-out score to speak of.
+# A slope or an overstatement below this factor is not worth correcting.
+MIN_FACTOR = 1.1
+# A row that alone determines a weight has a leverage of 1, which would divide by 0.
 MAX_LEVERAGE = 0.95
 
 
@@ -54,7 +63,8 @@ def find_scaling(objective: Objective, parameters: np.ndarray, scale: np.ndarray
     with sample.parallel():
         outputs = sample.by_row(lambda block: network.forward(layers, block.X)[-1])
     scores = Rows(outputs, sample.labels, sample.weights, sample.n_classes)
-    # A model gains most from larger scores on its own rows, so one pass over those ends most fits.
+    # A cheap test first. Larger scores help most on the training scores themselves, so if the
+    # loss's derivative in the slope promises too little there, skip the leave-one-out step.
     with scores.parallel():
         value, gradient = _loss_and_gradient(log_loss, scores, 1, np.zeros(scores.n_features))
         if not _is_worthwhile(-gradient[0] / value, log_loss, scores):
@@ -68,7 +78,7 @@ def find_scaling(objective: Objective, parameters: np.ndarray, scale: np.ndarray
 def _sample(objective: Objective) -> Rows:
     rows = objective.rows
     width = objective.loss.network.row_cost + (0 if rows.is_sparse else rows.n_features)
-    size = int(np.clip(SAMPLE_VALUES // width, SAMPLE_ROWS, LARGE_SAMPLE))
+    size = int(np.clip(SAMPLE_VALUES // width, ALPHA_SAMPLE_ROWS, LARGE_SAMPLE))
     return Rows(*rows.sample(size if rows.n_rows > 2 * size else rows.n_rows), rows.n_classes)
 
 
@@ -94,8 +104,8 @@ def _change_if_left_out(
     width = sample.n_features if is_full else 0  # sparse rows turn dense in a full matrix
     leverage = sample.by_row(lambda block: leverage_of(network.inputs(block.X)), width)
     leverage += network.fit_intercept
-    # The Hessian includes the row itself, which is undone here. Its diagonal alone overstates the
-    # leverage, and needs no such correction.
+    # So far `leverage` is mass * q. Dividing by 1 - c q takes the row itself out of the Hessian
+    # (Sherman-Morrison). A diagonal Hessian already overstates q, and gets no such correction.
     if is_full:
         point = parameters.astype(network.dtype)
         own = sample.by_row(lambda block: weighted_curvature(loss, point, total_weight, block)[1])
@@ -110,8 +120,8 @@ def _sum_over_copies(sample: Rows, scale: np.ndarray) -> Callable[[np.ndarray], 
     keys = sample.by_row(lambda block: block.X @ direction)
     keys = (keys - keys.mean()).astype(np.float32)  # equal rows may differ in the last digits
     groups = np.unique(keys, return_inverse=True)[1]
-    members = csr_array((np.ones(len(groups)), (groups, np.arange(len(groups)))))
-    return lambda values: (members @ values)[groups]
+    by_group = csr_array((np.ones(len(groups)), (groups, np.arange(len(groups)))))
+    return lambda values: (by_group @ values)[groups]
 
 
 def _fit_scaling(loss: ScaledLoss, scores: Rows, fit_intercept: bool) -> Scaling | None:
@@ -124,21 +134,22 @@ def _fit_scaling(loss: ScaledLoss, scores: Rows, fit_intercept: bool) -> Scaling
     best = _minimise(loss, scores, plain, with_shifts=False)
     if fit_intercept:
         shifted = _minimise(loss, scores, best, with_shifts=True)
-        # Shifts change predictions, so by Akaike's rule they must gain more than chance would.
+        # Shifts change predictions, so each must earn its cost in Akaike's criterion (AIC).
         if shifted.loss + len(no_shifts) / n_rows < best.loss:
             best = shifted
     gain = 1 - best.loss / plain.loss
-    return best if best.slope > SLIGHT and _is_worthwhile(gain, loss, scores) else None
+    return best if best.slope > MIN_FACTOR and _is_worthwhile(gain, loss, scores) else None
 
 
 def _is_worthwhile(gain: float, loss: ScaledLoss, scores: Rows) -> bool:
-    """Return whether to give up the objective's minimum for this share of the log loss."""
+    """Return whether to rescale, given `gain`, the relative fall in the log loss."""
     if not gain > 0:
         return False
-    return gain > GAIN_PER_ERROR * _error_rate(scores) or _overstatement(loss, scores) > SLIGHT
+    return gain > GAIN_PER_ERROR * _error_rate(scores) or _overstatement(loss, scores) > MIN_FACTOR
 
 
 def _minimise(loss: ScaledLoss, scores: Rows, start: Scaling, *, with_shifts: bool) -> Scaling:
+    """Fit the slope from `start`, and the shifts too if `with_shifts`. `scores.X` holds f."""
     # In these units all variables have about the same curvature, which saves most of the steps.
     shares = class_totals(scores)[-scores.n_features :] / scores.total_weight
     shares = np.maximum(np.minimum(shares, 1 - shares), loss.label_smoothing)

@@ -31,8 +31,9 @@ HOLDOUT_TIE = 0.001
 SMALL_DATA, FINE_TOL, COARSE_TOL = 1000, 1e-3, 4e-3
 # A bounded loss can fall slowly for many steps as it learns row after row, so a loose tolerance
 # would stop too early. After this many steps, the coarse tolerance shrinks as 1 / n_steps.
-CREEPING_STEPS = 40
-# Caps alpha="auto" at over two columns a row, where it would grow until only the intercepts count.
+COARSE_STEPS = 40
+# The cap on alpha="auto" if there are over twice as many columns as rows. Without it, alpha would
+# grow until the weights vanish and only the intercepts predict.
 MAX_WIDE_ALPHA = 100.0
 
 
@@ -49,7 +50,7 @@ class Settings:
     label_smoothing: float
     max_iter: int
     tol: float
-    starts_coarse: bool
+    starts_coarse: bool  # whether L-BFGS may stop at COARSE_TOL; see `tol_after`
     holdout_tol: float
     batch_size: int
     learning_rate: float
@@ -57,8 +58,8 @@ class Settings:
     validation_fraction: float
     n_iter_no_change: int
     verbose: int
-    holdout_tie: float = HOLDOUT_TIE  # as in Holdout
-    is_holdout_given: bool = False  # by the user, so that its labels may be cleaner than the rest
+    holdout_tie: float = HOLDOUT_TIE  # as in EarlyStopping
+    is_holdout_given: bool = False  # as X_val and y_val, whose labels may be cleaner than y
     tag_weights: np.ndarray | None = None  # as in ScaledLoss
 
     @property
@@ -67,7 +68,7 @@ class Settings:
 
     def tol_after(self, n_steps: int) -> float:
         """Return L-BFGS's tolerance at this step."""
-        return max(self.tol, self.starts_coarse * COARSE_TOL * min(1, CREEPING_STEPS / n_steps))
+        return max(self.tol, self.starts_coarse * COARSE_TOL * min(1, COARSE_STEPS / n_steps))
 
 
 def resolve_settings(
@@ -138,7 +139,7 @@ def _automatic_learning_rate(
     rate = 0.03 if solver == "sgd" else 0.015
     if not hidden:
         return rate
-    if solver == "adam":  # it moves all of a unit's weights at once, so many need short steps
+    if solver == "adam":  # it moves every weight about equally, so wide layers need short steps
         rate = min(rate, max(0.001, 0.15 / max(n_features, *hidden) ** 0.5))
     # A very heavy tail makes the loss very steep at the class boundary, so long steps overshoot.
     return rate / min(10, max(1, (loss.output_scale / 30) ** 0.5))

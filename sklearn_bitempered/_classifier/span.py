@@ -1,6 +1,14 @@
-"""Fit a linear model in the span of the rows, where its weights lie, if X is very wide.
+"""Fit a linear model in the span of the rows, if X has far more columns than rows.
 
-A rotation changes neither the scores nor the penalty, and leaves at most one column for each row.
+Under an L2 penalty the best weights are a combination of the rows (the representer theorem). Let
+Z = X - centre, of shape (n_rows, n_features), and let the columns of Q, of shape
+(n_features, rank), be an orthonormal basis of its rows. Then for W = Q V,
+
+    Z W = L V   and   |W| = |V|,   where L = Z Q has the shape (n_rows, rank)
+
+so a fit of V to L is the same problem, with at most one column for each row. Q is never formed. L
+is the pivoted Cholesky factor of the Gram matrix Z Z'. If B are the `rank` pivot rows, then
+T = L[B] is lower triangular, and Q = Z[B]' inv(T').
 """
 
 from dataclasses import replace
@@ -14,20 +22,21 @@ from .._utils.data.blocks import blocks
 from .._utils.data.rows import Rows, RowSource
 from .._utils.threads import thread_map
 from .fitted import FittedNetwork
-from .outliers import Survey
+from .outliers import ColumnSummary
 from .preconditioners import MAX_FULL_COLUMNS
 
 # Finding the span costs about a pass for each fifty rows.
-MAX_ROWS = 2048
-# The rows' inner products lose columns whose spread is more than this factor below the largest.
+MAX_SPAN_ROWS = 2048
+# The Gram matrix loses a column to rounding if its spread is this factor below the largest one.
 MAX_SPREAD_RATIO = 1e4
 
 
-def suits_span(rows: RowSource, surveyed: Survey) -> bool:
-    if not isinstance(rows, Rows) or rows.is_sparse or surveyed.fence is not None:
+def suits_span(rows: RowSource, summary: ColumnSummary) -> bool:
+    """Return whether X is dense, in memory, free of outliers, evenly scaled and wide enough."""
+    if not isinstance(rows, Rows) or rows.is_sparse or summary.bounds is not None:
         return False
-    spread = surveyed.columns.spread[surveyed.columns.spread > 0]
-    is_wide = len(spread) > max(MAX_FULL_COLUMNS, 2 * rows.n_rows) and rows.n_rows <= MAX_ROWS
+    spread = summary.columns.spread[summary.columns.spread > 0]
+    is_wide = len(spread) > max(MAX_FULL_COLUMNS, 2 * rows.n_rows) and rows.n_rows <= MAX_SPAN_ROWS
     return is_wide and spread.max() < MAX_SPREAD_RATIO * np.median(spread)
 
 
@@ -41,18 +50,20 @@ class Span:
         with thread_map() as run:
             factor, order, rank, _ = dpstrf(sum(run(self._inner_products, self.parts)), lower=1)
         # The basis is made of the first `rank` rows in this order; the others depend on them.
-        order = order - 1
+        order = order - 1  # LAPACK counts from 1
         factor = np.tril(factor)[:, :rank]
         self.basis_rows, self.triangle = order[:rank], factor[:rank]
         self.rows = Rows(factor[np.argsort(order)], source.labels, source.weights, source.n_classes)
 
     def project(self, network: FittedNetwork) -> FittedNetwork:
+        """Turn a model of X into one of the coordinates: V = Q' W = inv(T) Z[B] W."""
         ((weights, intercepts),) = network.layers
         scores = np.sum([self._centred(part) @ weights[part] for part in self.parts], axis=0)
         inner = solve_triangular(self.triangle, scores[self.basis_rows], lower=True)
         return replace(network, layers=[(inner, intercepts + self.centre @ weights)])
 
     def lift(self, network: FittedNetwork, dtype: np.dtype) -> FittedNetwork:
+        """Turn a model of the coordinates into one of X: W = Q V = Z[B]' inv(T') V."""
         ((inner, intercepts),) = network.layers
         by_row = np.zeros((self.source.n_rows, len(intercepts)))
         with thread_map() as run:
@@ -74,4 +85,5 @@ class Span:
         return block @ block.T
 
     def _combine(self, by_row: np.ndarray, part: slice) -> np.ndarray:
+        """Return Z' by_row for the columns `part`, without making a centred copy of them."""
         return (by_row.T @ self._cells(part)).T - np.outer(self.centre[part], by_row.sum(axis=0))

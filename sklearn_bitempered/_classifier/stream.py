@@ -13,11 +13,11 @@ from .drift import WINDOW_ROWS, clip_batch, follow_columns
 from .epochs import batch_threads, run_epoch
 from .fitted import FittedNetwork, NetworkFit
 from .objective import Objective
-from .outliers import measure_tame_columns
+from .outliers import measure_inlier_columns
 from .settings import Settings
 from .solvers.minibatch import new_state
 from .solvers.stopping import refuse_divergence, report_iteration
-from .training import automatic_alpha, build_loss, starting_point, survey
+from .training import automatic_alpha, build_loss, starting_point, summarise_columns
 
 # alpha="auto" waits for a batch of this many rows, and meanwhile uses LogisticRegression's.
 ROWS_FOR_ALPHA, INTERIM_ALPHA = 20, 1.0
@@ -34,7 +34,7 @@ def continue_stream(
     dtype = rows.dtype
     if previous is not None:
         if "is_ruled_out" in previous.stream:
-            previous = previous.readmitting(class_totals(rows) > 0)
+            previous = previous.with_classes_restored(class_totals(rows) > 0)
         start = previous.network
         stream = deepcopy(previous.stream)
         loss_curve = previous.loss_curve
@@ -43,7 +43,7 @@ def continue_stream(
         stream.pop("scaling", None)  # the stream goes on from the weights that predict
     dtype = working_dtype(dtype, rows.n_classes, settings.t2)
     if "centre" not in stream:
-        stream |= measure_tame_columns(rows, dtype, settings.fit_intercept)[0]._asdict()
+        stream |= measure_inlier_columns(rows, dtype, settings.fit_intercept)[0]._asdict()
     columns = Columns(stream["centre"].astype(dtype), stream["spread"])
     if not settings.fit_intercept:
         columns = Columns(0 * columns.centre, np.hypot(*columns))
@@ -96,5 +96,5 @@ def _stream_alpha(
     if rows.n_rows < ROWS_FOR_ALPHA or np.all(rows.labels == rows.labels[0]):
         return interim
     stream["is_alpha_chosen"] = True
-    found = automatic_alpha(settings, rows, survey(settings, rows)).alpha
+    found = automatic_alpha(settings, rows, summarise_columns(settings, rows)).alpha
     return min(found, interim + ALPHA_PER_ROW * rows.total_weight)

@@ -21,12 +21,12 @@ from .epochs import batch_threads, run_epoch
 from .fitted import FittedNetwork
 from .model import Network
 from .objective import NetworkLoss, Objective
-from .outliers import Fence, Survey, measure_tame_columns
-from .preconditioners import Moments, measure_moments, rebuilds
+from .outliers import Bounds, ColumnSummary, measure_inlier_columns
+from .preconditioners import Moments, measure_moments, plan_rebuilds
 from .settings import Settings
 from .solvers.lbfgs import lbfgs
 from .solvers.minibatch import new_state
-from .solvers.stopping import Holdout, Iterate, Plateau, Result, run_in_step
+from .solvers.stopping import EarlyStopping, Iterate, Plateau, Result, run_in_step
 
 # Early stopping scores an exponential moving average of the weights, with this decay for each step.
 AVERAGE_DECAY = 0.98
@@ -42,47 +42,50 @@ class Problem(NamedTuple):
     holdout: Rows | None
     seed: int
     alpha: float
-    fence: Fence | None  # the bounds beyond which cells are outliers, if there are any
-    moments: Moments | None  # at the start, if they are known already
+    bounds: Bounds | None  # cells beyond these are outliers; None if there are no outliers
+    moments: Moments | None  # for the first preconditioner, if choosing alpha has measured them
 
     def objective(self, rows: RowSource) -> Objective:
         return Objective(self.loss, rows, self.alpha / rows.total_weight)
 
 
-def survey(settings: Settings, rows: RowSource) -> Survey:
+def summarise_columns(settings: Settings, rows: RowSource) -> ColumnSummary:
+    """Measure the columns in the dtype of the fit. Under a bounded loss, leave outliers out."""
     dtype = working_dtype(rows.dtype, rows.n_classes, settings.t2)
-    if settings.t1 == 1:  # an unbounded loss does not ignore wild cells
-        return Survey(measure_columns(rows, dtype, settings.fit_intercept), None)
-    return measure_tame_columns(rows, dtype, settings.fit_intercept)
+    if settings.t1 == 1:  # an unbounded loss does not ignore outliers
+        return ColumnSummary(measure_columns(rows, dtype, settings.fit_intercept), None)
+    return measure_inlier_columns(rows, dtype, settings.fit_intercept)
 
 
-def pose(
+def make_problem(
     settings: Settings,
     rows: RowSource,
-    surveyed: Survey,
+    summary: ColumnSummary,
     start: FittedNetwork | None,
     holdout: Rows | None,
     seed: int,
 ) -> Problem:
-    columns, fence = surveyed
+    """Build the loss, choose alpha if it is "auto", and find the starting point."""
+    columns, bounds = summary
     loss = build_loss(settings, columns, rows)
     alpha = settings.alpha
     moments = None
     parameters = starting_point(loss, rows, columns, start, seed)
     if alpha is None:
-        choice = automatic_alpha(settings, rows, surveyed)
+        choice = automatic_alpha(settings, rows, summary)
         alpha = choice.alpha
         if settings.is_preconditioned and start is None and holdout is None:
             parameters, moments = choice.parameters, choice.moments
-    if fence is not None and not settings.is_preconditioned:
+    if bounds is not None and not settings.is_preconditioned:
         # Outliers make the loss too steep for steps of a fixed size, so they are clipped.
-        rows = rows.edited(fence.clip)
-        holdout = holdout and holdout.edited(fence.clip)
-    return Problem(loss, columns, parameters, rows, holdout, seed, alpha, fence, moments)
+        rows = rows.edited(bounds.clip)
+        holdout = holdout and holdout.edited(bounds.clip)
+    return Problem(loss, columns, parameters, rows, holdout, seed, alpha, bounds, moments)
 
 
-def automatic_alpha(settings: Settings, rows: RowSource, surveyed: Survey) -> AlphaChoice:
-    columns, fence = surveyed
+def automatic_alpha(settings: Settings, rows: RowSource, summary: ColumnSummary) -> AlphaChoice:
+    """Choose alpha on a linear model of the rows, and adapt it if the real model is an MLP."""
+    columns, bounds = summary
     linear = replace(settings, hidden_layer_sizes=(), solver="lbfgs")
     loss = build_loss(linear, columns, rows)
     ceiling = settings.max_alpha
@@ -91,9 +94,9 @@ def automatic_alpha(settings: Settings, rows: RowSource, surveyed: Survey) -> Al
         # still allows activations of variance 1.
         ceiling = min(ceiling, columns.total_variance)
     # Outliers may be typos that hide the signal, or be the signal, so try both dropped and clipped.
-    views = [rows] if fence is None else [rows.edited(fence.drop), rows.edited(fence.clip)]
+    variants = [rows] if bounds is None else [rows.edited(bounds.drop), rows.edited(bounds.clip)]
     unit = weight_of_a_row(rows.total_weight, rows.n_rows)
-    choices = (choose_alpha(loss, view, ceiling, unit) for view in views)
+    choices = (choose_alpha(loss, variant, ceiling, unit) for variant in variants)
     choice = min(choices, key=lambda choice: choice.alpha)
     # An MLP's output scales with the product of two layers' weights, hence the square root.
     alpha = math.sqrt(choice.alpha) if settings.hidden_layer_sizes else choice.alpha
@@ -122,6 +125,7 @@ def _tag_intercepts(loss: ScaledLoss, rows: RowSource) -> np.ndarray:
     totals = np.minimum(totals, rows.total_weight / 2) + rows.total_weight / rows.n_rows
     proba = totals / (totals + totals.max())
     t2 = min(loss.t2, 1)  # t2 > 1 needs huge intercepts
+    # boxcox(p, 1 - t) is log_t(p), so this inverts the tempered sigmoid and the output scale.
     return (boxcox(proba, 1 - t2) - boxcox(1 - proba, 1 - t2)) / 2 ** (t2 - 1)
 
 
@@ -145,7 +149,7 @@ def train(
 ) -> list[Result]:
     """Minimise the objective, or with holdouts return the iterate that does best on them.
 
-    Several problems, the folds of a search, advance in step and share one stopping point.
+    Several problems, such as one for each fold, advance in step and share one stopping point.
     """
     network = problems[0].loss.network
     has_holdout = any(problem.holdout for problem in problems)
@@ -159,7 +163,9 @@ def train(
             runs = [_epochs(settings, problem, averages=has_holdout) for problem in problems]
         rule = None
         if has_holdout:
-            rule = Holdout(settings.holdout_tol, settings.n_iter_no_change, settings.holdout_tie)
+            rule = EarlyStopping(
+                settings.holdout_tol, settings.n_iter_no_change, settings.holdout_tie
+            )
         total_weight = sum(each.holdout.total_weight for each in problems if each.holdout)
         tasks = list(zip(runs, problems, strict=True))
 
@@ -184,11 +190,15 @@ def _advance(
 
 
 def _lbfgs_iterates(settings: Settings, problem: Problem) -> Iterator[Iterate]:
+    """Yield L-BFGS's iterates. A linear fit with outliers first converges without their rows.
+
+    From that start, the bounded loss can ignore those of them that the model contradicts.
+    """
     start = problem.start
-    if problem.fence is not None and settings.is_preconditioned:
-        for iterate in _descend(settings, problem, problem.rows.edited(problem.fence.drop), start):
+    if problem.bounds is not None and settings.is_preconditioned:
+        for iterate in _descend(settings, problem, problem.rows.edited(problem.bounds.drop), start):
             start = iterate.parameters
-            yield iterate._replace(verdict=None)
+            yield iterate._replace(status=None)
         problem = problem._replace(moments=None)
     yield from _descend(settings, problem, problem.rows, start)
 
@@ -203,12 +213,13 @@ def _descend(
     if network.is_linear:
         moments = problem.moments or measure_moments(problem.loss, rows, start)
         first = moments.preconditioner(network, objective.penalty)
-        return lbfgs(objective, start, first, *rebuilds(objective, columns), *stop)
+        return lbfgs(objective, start, first, *plan_rebuilds(objective, columns), *stop)
     scale = partial(np.multiply, objective.step_sizes(columns.step_scale) ** 2)
     return lbfgs(objective, start, scale, lambda _: scale, math.inf, *stop)
 
 
 def _epochs(settings: Settings, problem: Problem, *, averages: bool) -> Iterator[Iterate]:
+    """Yield an iterate after each epoch. With `averages`, it is the weights' moving average."""
     loss, columns, start, rows, _, seed, *_ = problem
     objective = problem.objective(rows)
     dtype = loss.network.dtype

@@ -16,8 +16,8 @@ from .._utils.data.dataset import Dataset
 from .._utils.data.rows import classes_to_fit
 from .fitted import FittedNetwork, NetworkFit, as_activations, as_outputs
 
-# The most probability that such a class gets.
-NEGLIGIBLE = 1e-12
+# The highest probability that such a class gets.
+RULED_OUT_PROBA = 1e-12
 # A very heavy tail would need a lower score for that than float32 holds.
 LOWEST_SCORE = -1e30
 
@@ -49,24 +49,26 @@ class WeightedClasses(NamedTuple):
     def widen(self, fit: NetworkFit) -> NetworkFit:
         """Return a fit to the narrow data as one to all the classes.
 
-        A weightless class gets the mean score of the others, plus log_t2 of NEGLIGIBLE. That bounds
-        its probability on any row, since the normaliser is at least the highest score.
+        A weightless class gets the mean score of the others, plus log_t2(RULED_OUT_PROBA). That
+        bounds its probability on any row, since the normaliser is at least the highest score.
         """
-        weights, intercepts = map(self._spread, fit.network.layers[-1])
-        intercepts[~self.has_weight] += max(boxcox(NEGLIGIBLE, 1 - fit.network.t2), LOWEST_SCORE)
+        weights, intercepts = map(self._expand, fit.network.layers[-1])
+        intercepts[~self.has_weight] += max(
+            boxcox(RULED_OUT_PROBA, 1 - fit.network.t2), LOWEST_SCORE
+        )
         network = fit.network.with_last_layer(as_outputs(weights), as_outputs(intercepts))
         is_ruled_out = ~self.has_weight
         is_ruled_out[self.is_fitted] |= fit.stream.get("is_ruled_out", False)
         stream = fit.stream | {"is_ruled_out": is_ruled_out}
         if stream.get("scaling"):
             slope, shifts = stream["scaling"]
-            stream["scaling"] = slope, as_outputs(self._spread(shifts))
-        if self.has_weight.sum() == 1:  # the model is constant, whatever the fit chose or met
+            stream["scaling"] = slope, as_outputs(self._expand(shifts))
+        if self.has_weight.sum() == 1:  # the model is constant, so its warnings and alpha are void
             fit = replace(fit, diagnostics=())
             stream["is_alpha_chosen"] = False
         return replace(fit, network=network, stream=stream)
 
-    def _spread(self, outputs: np.ndarray) -> np.ndarray:
+    def _expand(self, outputs: np.ndarray) -> np.ndarray:
         """Return a column for every class, given the outputs of the narrow fit on the last axis."""
         own = as_activations(outputs)[..., self.has_weight[self.is_fitted]]
         whole = own.mean(axis=-1, keepdims=True).repeat(len(self.has_weight), axis=-1)

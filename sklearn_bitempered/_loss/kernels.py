@@ -1,12 +1,29 @@
-"""The tempered softmax, the loss and its gradient: arrays in, arrays filled.
+"""Compiled kernels for the tempered softmax, the bi-tempered logistic loss and its gradient.
 
-Rows are handled in class-major tiles, so that each inner loop runs across rows and vectorises
-for any number of classes.
+The loss is from Amid, Warmuth, Anil and Koren (NeurIPS 2019). For one row with activations a and a
+label distribution y over K classes, with all sums over the classes:
 
-With q = t2 - 1 and `gap` the distance of an activation below its row's maximum,
-log p = -log1p(q (normaliser + gap)) / q, which stays exact next to t2 = 1. The stages share
-`tiles`, four (classes, TILE) arrays that hold gap, log p, p and p^q, and `lanes`, five values for
-each row, of which the first is the normaliser.
+    log_t(x) = (x^(1 - t) - 1) / (1 - t)
+    p        = (1 + q (normaliser + gap))^(-1 / q),   q = t2 - 1,   gap = max(a) - a
+    loss     = sum[y (log_t1(y) - log_t1(p)) - (y^(2 - t1) - p^(2 - t1)) / (2 - t1)]
+    gradient = w - p^t2 sum(w) / sum(p^t2),   w = (p - y) p^(t2 - t1)
+
+p is 0 where its base is not positive, which needs t2 < 1. The normaliser is the one value at which
+sum(p) = 1. It has no closed form unless t2 = 1, so it is found by Halley's method. Powers go
+through log1p and expm1, which stay accurate as either temperature nears 1.
+
+Callers pass C-contiguous activations of shape (n_rows, K), or (n_rows, 1) for the two classes
+[0, a]. Rows are transposed, TILE at a time, into scratch arrays with the rows on the last axis. So
+each inner loop runs across rows, and vectorises for any K. The stages reuse that scratch space:
+
+                    `tiles`, of shape (4, K, TILE)      `lanes`, of shape (5, TILE)
+                    0     1      2         3            0           1          2 to 4
+    _load_gaps      gap                                 normaliser  (scratch)  (scratch)
+    _solve          gap   log p  p         p^q          normaliser  step       sums
+    _differentiate  y     w      gradient  p^t2         loss        row scale  sums
+
+The file has three parts: exp and log1p that vectorise, the stages and `run_tiles`, which chains
+them, and the Python entry points `softmax` and `RowLosses`.
 """
 
 import math
@@ -39,10 +56,10 @@ from .._utils.jit import (
 TILE = 112
 # From this many classes, copies go along the caller's rows, which the processor then prefetches.
 LONG_ROW = 8
-MAX_STEPS = 40
+MAX_NORMALISER_STEPS = 40
 CACHE_LINE = 64  # in bytes
-# The solver's sums reach K^(-2 t2), so float32 serves only while K^t2 is below this.
-FLOAT32_REACH = 1e15
+# The solver sums terms as small as K^(-2 t2), so float32 serves only while K^t2 is below this.
+FLOAT32_LIMIT = 1e15
 INLINED: Any = OPTIONS | {"forceinline": True}
 
 # ln 2 in two parts; the first is short enough for its product with any exponent to be exact.
@@ -58,7 +75,10 @@ def _float_format(numba_type: Any) -> tuple[Any, Any, int, int]:
 
 
 def _shorten(taylor: list[float], domain: Any, n_terms: int, real: Any) -> tuple[Any, ...]:
-    """Shorten a Taylor series to `n_terms`, highest first, that are as accurate within `domain`."""
+    """Shorten a Taylor series to `n_terms` coefficients, highest first, for use within `domain`.
+
+    This is Chebyshev economisation: the dropped terms are approximated by the ones that are kept.
+    """
     tail = Polynomial([0] * n_terms + taylor[n_terms:]).convert(domain, Chebyshev)
     folded = Polynomial(taylor[:n_terms]) + tail.truncate(n_terms).convert(kind=Polynomial)
     return tuple(map(real, folded.coef[::-1]))
@@ -88,13 +108,15 @@ def _split_exp_for(x: Any) -> Any:
     real, integer, mantissa_bits, bias = _float_format(x)
     taylor = [1 / math.factorial(n) for n in range(2, 18)]
     series = _shorten(taylor, (-0.35, 0.35), 10 if real is np.float64 else 6, real)
-    # Adding this rounds to an integer and leaves it, biased, in the low bits.
+    # Adding this constant rounds a float to an integer, and leaves that integer plus the exponent
+    # bias in the low bits. Shifting those into the exponent field then gives the power of 2.
     rounder = real(1.5 * 2**mantissa_bits + bias)
     lowest, log2_e = real(-bias * math.log(2)), real(1 / math.log(2))
     ln2_high, ln2_low = real(LN2_HIGH), real(LN2_LOW)
 
     def compiled(x: Any) -> Any:
         x = lowest if x < lowest else x  # where the scale becomes exactly 0
+        # Range reduction: x = exponent * ln 2 + reduced, with |reduced| at most ln(2) / 2.
         rounded = x * log2_e + rounder
         exponent = rounded - rounder
         reduced = x - exponent * ln2_high - exponent * ln2_low
@@ -142,6 +164,7 @@ def _finish_log1p(whole: Any, ratio: Any) -> Any:
 @overload(_finish_log1p, jit_options=INLINED)
 def _finish_log1p_for(whole: Any, ratio: Any) -> Any:
     real = _float_format(ratio)[0]
+    # 2 atanh(r) = r (2 + 2 r^2 / 3 + 2 r^4 / 5 + ...), and here r^2 is below 0.03.
     taylor = [2 / n for n in range(1, 28, 2)]
     series = _shorten(taylor, (0, 0.03), 8 if real is np.float64 else 4, real)
 
@@ -159,7 +182,11 @@ def _huge(like: Any) -> Any:
 
 @register_jitable(**OPTIONS)
 def _load_gaps(rows: Any, scale: Any, highest: float, tiles: Any, lanes: Any) -> None:
-    """Fill the tile of gaps to each row's maximum, and start each normaliser below its root."""
+    """Fill the tile of gaps to each row's maximum, and start each normaliser below its root.
+
+    `rows` has the shape (at most TILE, K or 1), and is multiplied by `scale`. `highest` is the
+    normaliser of equal activations. A short tile is padded with zeros, whose results go unread.
+    """
     use_widest_vectors()
     real = tiles.dtype.type
     n_classes, huge = tiles.shape[1], _huge(tiles)
@@ -168,6 +195,7 @@ def _load_gaps(rows: Any, scale: Any, highest: float, tiles: Any, lanes: Any) ->
         for k in range(n_classes):
             for i in range(TILE):
                 gap[k, i] = 0
+    # A single column is the second of two classes, and the first stays 0.
     given = gap[n_classes - rows.shape[1] :]
     if len(given) < LONG_ROW:
         for k in range(len(given)):
@@ -209,7 +237,7 @@ def _solve(t2: float, highest: float, tolerance: float, tiles: Any, lanes: Any) 
     normaliser, step, mass, slope, bend = lanes[0], lanes[1], lanes[2], lanes[3], lanes[4]
     small_step = real(tolerance / (1 + t2))
     was_settled = False
-    for _ in range(MAX_STEPS):
+    for _ in range(MAX_NORMALISER_STEPS):
         for k in range(len(gap)):
             if q == 0:
                 for i in range(TILE):
@@ -225,6 +253,7 @@ def _solve(t2: float, highest: float, tolerance: float, tiles: Any, lanes: Any) 
                 for i in range(TILE):
                     if q * (normaliser[i] + gap[k, i]) <= -one:
                         log_p[k, i], p_to_q[k, i] = log_of_zero, zero
+        # mass = sum(p). Its derivatives in the normaliser are -slope and t2 * bend.
         for i in range(TILE):
             mass[i] = slope[i] = bend[i] = zero
         for k in range(len(gap)):
@@ -239,6 +268,7 @@ def _solve(t2: float, highest: float, tolerance: float, tiles: Any, lanes: Any) 
         for i in range(TILE):
             whole, ratio = _reduce_log1p(mass[i] - one)
             step[i] = _finish_log1p(whole, ratio)
+        # `step` now holds log(mass). Below it becomes (mass^q - 1) / q, and then the real step.
         if q == 0:  # that step is exact
             return
         for i in range(TILE):
@@ -248,9 +278,11 @@ def _solve(t2: float, highest: float, tolerance: float, tiles: Any, lanes: Any) 
         for i in range(TILE):
             inverse_slope = one / slope[i]
             newton = step[i] * mass[i] * inverse_slope
+            # Halley's correction. Where it is large, far from the root, Newton's step is safer.
             damping = half * t * (step[i] - newton * bend[i] * inverse_slope)
             step[i] = newton / (one + damping) if q > 0 and abs(damping) < half else newton
             n_unsettled += abs(step[i]) > small_step * (one + q * normaliser[i])
+        # For t2 < 1 no Taylor series takes the last step, so one more iteration does.
         if n_unsettled == 0 and (q > 0 or was_settled):
             return
         was_settled = n_unsettled == 0
@@ -261,7 +293,11 @@ def _solve(t2: float, highest: float, tolerance: float, tiles: Any, lanes: Any) 
 
 @register_jitable(**OPTIONS)
 def _take_last_step(t2: float, tiles: Any, lanes: Any) -> None:
-    """Update log p, p and p^(t2 - 1) for the step that `_solve` left."""
+    """Update log p, p and p^q for the step that `_solve` left, without another exp or log.
+
+    For t2 > 1 this is a second-order Taylor series, and for t2 = 1 it is exact. For t2 < 1 the step
+    is already negligible.
+    """
     use_widest_vectors()
     real = tiles.dtype.type
     half, one, t, q = real(0.5), real(1), real(t2), real(t2 - 1)
@@ -281,7 +317,10 @@ def _take_last_step(t2: float, tiles: Any, lanes: Any) -> None:
 
 @register_jitable(**OPTIONS)
 def _differentiate(t1: float, tiles: Any, lanes: Any) -> None:
-    """With the targets in place of the gaps, put the gradient in place of p."""
+    """Put the gradient in place of p, and the terms of the loss that depend on p in `lanes[0]`.
+
+    The caller has put y in place of the gaps, and a factor for each row's gradient in `lanes[1]`.
+    """
     use_widest_vectors()
     real = tiles.dtype.type
     one, s, inverse_power = real(1), real(1 - t1), real(1 / (2 - t1))
@@ -308,7 +347,8 @@ def _differentiate(t1: float, tiles: Any, lanes: Any) -> None:
         sum_w[i] /= sum_p_to_t2[i]
         sum_p_to_t2[i] *= real(0.75)
         others[i] = 0
-    # The formula cancels for a class that holds most of p^t2, but the gradient sums to 0.
+    # For a class that holds over 3/4 of sum(p^t2), the formula loses digits to cancellation. The
+    # gradient sums to 0, so that class gets minus the sum of the others instead.
     for k in range(len(p)):
         for i in range(TILE):
             power = p_to_t2[k, i]
@@ -341,9 +381,15 @@ def run_tiles(
     rough_tiles: OutStack32,
     rough_lanes: OutMatrix32,
 ) -> None:
-    """Fill `out` with p or log p. If `loss` has rows, fill it, and `out` with its gradient.
+    """Fill `out` with p, or log p if `as_log`. If `loss` is not empty, fill it and the gradient.
 
-    The activations belong to the labels, scales and losses from the position `first`.
+    The gradient goes in `out`, which may be `activations` itself. `out` has the shape (n_rows, K),
+    or (n_rows, 1) for the second class alone. `loss` lacks the terms that depend on y alone.
+
+    The labels are either `indices`, of shape (n_labels,), or `distributions`, of (n_labels, K); the
+    other is empty. Label smoothing maps a label's 1 to `on`, and its 0 to `off`. Row i of
+    `activations` goes with entry `first + i` of the labels, `gradient_scale` and `loss`, so that a
+    minibatch needs no slices of those. The last four arguments come from `_scratch`.
     """
     use_widest_vectors()
     n_classes = tiles.shape[1]
@@ -352,7 +398,7 @@ def run_tiles(
     if t2 != 1:
         highest = math.expm1((t2 - 1) * highest) / (t2 - 1)
     # Solve in float32 first: its steps cost a third as much, and leave only one step for float64.
-    start_roughly = activations.itemsize == 8 and t2 != 1 and n_classes**t2 < FLOAT32_REACH
+    start_roughly = activations.itemsize == 8 and t2 != 1 and n_classes**t2 < FLOAT32_LIMIT
     # A Taylor series takes a step this small with an error below rounding. For t2 < 1 the kink
     # where a probability reaches 0 rules that out, so the solver goes on until no step is left.
     rough_tolerance = 0.08
@@ -407,7 +453,7 @@ def run_tiles(
 def working_dtype(dtype: Any, n_classes: int, t2: float) -> np.dtype:
     """Return float32 for float32 input where its range suffices, and otherwise float64."""
     is_float32 = dtype.kind == "f" and dtype.itemsize == 4
-    return np.dtype(np.float32 if is_float32 and n_classes**t2 < FLOAT32_REACH else np.float64)
+    return np.dtype(np.float32 if is_float32 and n_classes**t2 < FLOAT32_LIMIT else np.float64)
 
 
 def _scratch(n_classes: int, dtype: np.dtype) -> list[np.ndarray]:
@@ -467,7 +513,7 @@ class RowLosses:
             given = np.empty(0, np.intp), labels
             self._label_terms = _label_terms(off + (on - off) * labels, t1).sum(axis=1)
         self._losses = np.empty(len(labels), dtype)
-        # Those of `run_tiles`, after `first`.
+        # The arguments of `run_tiles` that follow `first`. The minibatch kernel passes them on.
         self.arguments = (
             activation_scale, t1, t2, False, *given, on, off, gradient_scale, self._losses,
             *_scratch(n_classes, dtype),
@@ -486,6 +532,7 @@ class RowLosses:
 
 def _label_terms(y: np.ndarray, t1: float) -> np.ndarray:
     """Return y log_t1(y) - y^(2 - t1) / (2 - t1), the part of the loss that is independent of p."""
+    # boxcox(y, 1 - t) is log_t(y). The `where` makes 0 log 0 = 0.
     return y * boxcox(np.where(y > 0, y, 1), 1 - t1) - y ** (2 - t1) / (2 - t1)
 
 

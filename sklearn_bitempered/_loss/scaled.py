@@ -18,7 +18,7 @@ class ScaledLoss:
     t1: float
     t2: float
     label_smoothing: float = 0.0
-    # For tags, the shape (2, n_tags): the weights of the cells that lack each tag, and that have it
+    # None unless the labels are tags. Of shape (2, n_tags): each tag's weights for a 0 and for a 1.
     tag_weights: np.ndarray | None = None
 
     @property

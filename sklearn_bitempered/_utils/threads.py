@@ -114,7 +114,7 @@ def run_jobs(function: Callable[[Any], Any], items: list[Any], n_jobs: int | Non
 def openmp_threads_for(n_rows: int, n_at_once: int = 1) -> AbstractContextManager[Any]:
     """Return a context that limits this thread's OpenMP, which scikit-learn's trees use.
 
-    In a pool, so many fits run at once, and share its number of threads.
+    Inside a pool, `n_at_once` fits run at the same time, and divide its threads among them.
     """
     if n_rows < OPENMP_ROWS:
         return _libraries("openmp").limit(limits=1)

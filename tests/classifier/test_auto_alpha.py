@@ -107,7 +107,7 @@ def test_their_shortcuts_reach_logistic_regressions_optimum(n_rows, n_columns, k
 @pytest.mark.parametrize("hidden", [(), (20,)])
 @pytest.mark.parametrize("noise", [0, 0.04])
 @pytest.mark.parametrize("share", [0.02, 0.2])
-def test_a_class_of_huge_amounts_is_not_dropped_as_wild(share, noise, hidden):
+def test_a_class_of_huge_amounts_is_not_dropped_as_outliers(share, noise, hidden):
     rng = np.random.default_rng(0)
     X, truth = rng.normal(size=(2000, 4)), rng.random(2000) < share
     X[:, 0] = np.where(truth, rng.uniform(1e4, 1e5, 2000), rng.lognormal(3, 0.5, 2000))
@@ -147,7 +147,7 @@ def test_the_sample_grows_with_the_columns(monkeypatch):
     X = rng.standard_normal((12_000, 1200), np.float32)
     y = rng.random(len(X)) < expit(X @ rng.normal(0, 1 / 12, 1200))
     sampled = auto().fit(X, y).alpha_
-    monkeypatch.setattr("sklearn_bitempered._classifier.auto_alpha.SAMPLE_ROWS", len(X))
+    monkeypatch.setattr("sklearn_bitempered._classifier.auto_alpha.ALPHA_SAMPLE_ROWS", len(X))
     assert sampled == pytest.approx(auto().fit(X, y).alpha_, rel=0.2)
 
 

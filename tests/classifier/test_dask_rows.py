@@ -50,7 +50,7 @@ def test_arrays_from_separate_shuffles_are_refused():
         )
 
 
-def test_wild_cells_are_ignored_as_in_memory():
+def test_outliers_are_ignored_as_in_memory():
     table = TABLE.assign(a=TABLE.a.mask(TABLE.id < 4, 999_999))
     frame = dd.from_pandas(table, npartitions=3)
     ours = DaskBiTemperedClassifier(tol=1e-6).fit(frame[NAMES], frame.label)

@@ -41,9 +41,9 @@ def test_clean_rows_stop_a_network_before_it_learns_the_noise():
             4000, n_informative=8, n_classes=3, n_clusters_per_class=1, flip_y=0, random_state=seed
         )
         noisy = X[:1200], flip(y[:1200], 0.4)
-        guided = mlp(hidden_layer_sizes=64).fit(*noisy, X_val=X[1200:1500], y_val=y[1200:1500])
+        with_val = mlp(hidden_layer_sizes=64).fit(*noisy, X_val=X[1200:1500], y_val=y[1200:1500])
         plain = mlp(hidden_layer_sizes=64).fit(*noisy)
-        gains.append(guided.score(X[1500:], y[1500:]) - plain.score(X[1500:], y[1500:]))
+        gains.append(with_val.score(X[1500:], y[1500:]) - plain.score(X[1500:], y[1500:]))
     assert np.mean(gains) > 0
 
 

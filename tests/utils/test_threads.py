@@ -21,7 +21,7 @@ WAIT = 60  # seconds, after which a test that would hang fails
 
 @pytest.fixture
 def set_threads(monkeypatch):
-    """Give pools so many threads, however few cores there are."""
+    """Give pools this many threads, however few cores there are."""
     borrow = threads._borrow_threads
     return lambda n: monkeypatch.setattr(threads, "_borrow_threads", lambda s: borrow(s) and n)
 

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from ..._utils.data.dataset import Dataset
 from ..._utils.validation.parameters import check_grid, draw_seed, is_auto
 from ..fit import settings_for
-from ..training import automatic_alpha, survey
+from ..training import automatic_alpha, summarise_columns
 
 LINEAR_TEMPERATURES = ((1, 1), (0.5, 1.3), (0.5, 2), (0, 1))
 MLP_TEMPERATURES = ((1, 1), (0.5, 1.5), (0.2, 2))
@@ -50,7 +50,7 @@ def make_grid(params: Mapping[str, Any], temperatures: Any, alphas: Any, data: D
     if is_auto(temperatures):
         temperatures = MLP_TEMPERATURES if is_mlp else LINEAR_TEMPERATURES
     if is_auto(alphas):
-        centre = automatic_alpha(settings, rows, survey(settings, rows)).alpha
+        centre = automatic_alpha(settings, rows, summarise_columns(settings, rows)).alpha
         factors = MLP_FACTORS if is_mlp else LINEAR_FACTORS
         alphas = [float(f"{centre * factor:.2g}") for factor in factors]
     pairs = product(*check_grid(temperatures, alphas))

@@ -10,9 +10,10 @@ from ..._utils.plotting import draw_heat_map, import_pyplot
 from ..._utils.stored import Versioned, public
 from ..migrations import DISPLAY_STEPS
 
-# The colours of a search span at least so many standard deviations, or chance would fill them.
+# The colour scale spans at least this many standard deviations of the best score, so that
+# differences within chance do not look large.
 MIN_SPREADS = 4
-LOGISTIC = 1.0, 1.0
+LOGISTIC_TEMPERATURES = 1.0, 1.0
 Pair = tuple[float, float]
 
 
@@ -97,9 +98,11 @@ class TemperatureSearchDisplay(Versioned):
         spreads[rows, columns] = results[f"std_test_{scorer}"][best]
         choice = _temperatures(search.best_params_, fixed)
         gain = None
-        if choice in best_at and LOGISTIC in best_at:
+        if choice in best_at and LOGISTIC_TEMPERATURES in best_at:
             splits = [v for k, v in results.items() if re.fullmatch(rf"split\d+_test_{scorer}", k)]
-            gain = _paired_gain(*np.transpose(splits)[[best_at[choice], best_at[LOGISTIC]]])
+            gain = _paired_gain(
+                *np.transpose(splits)[[best_at[choice], best_at[LOGISTIC_TEMPERATURES]]]
+            )
         return cls(t1, t2, scores, spreads, choice=choice, gain=gain).plot(ax=ax)
 
     def plot(self, *, ax: Any = None) -> Self:
@@ -130,7 +133,7 @@ class TemperatureSearchDisplay(Versioned):
             zorder=3,
         )
         title = f"{'Chosen' if self.choice else 'Best'} at t1 = {t1[row]}, t2 = {t2[column]}"
-        if self.choice == LOGISTIC:
+        if self.choice == LOGISTIC_TEMPERATURES:
             title += "\nThat is the logistic loss"
         elif self.gain:
             mean, error = self.gain

@@ -41,8 +41,8 @@ from .grid_search import SearchResult, search
 from .scoring import FoldScorer
 
 N_AVERAGED_CANDIDATES = 3
-# An MLP waits for progress over about so many rows, within these numbers of epochs.
-PATIENCE_ROWS, PATIENCE = 300_000, (3, 15)
+# Early stopping waits for as many epochs as make about PATIENCE_ROWS rows, within these limits.
+PATIENCE_ROWS, PATIENCE_LIMITS = 300_000, (3, 15)
 
 
 def _is_linear(search: BiTemperedClassifierCV) -> bool:
@@ -198,7 +198,7 @@ class BiTemperedClassifierCV(Versioned, ClassifierMixin, BaseEstimator):
             classes = data.classes
             weighted = WeightedClasses.of(data)
             data = weighted.narrow(data) if weighted else data
-            # A user's scorer may read X.
+            # Empty columns are dropped for speed, unless a user's scorer might read them.
             filled = None if callable(self.scoring) else FilledColumns.of(data)
             data = filled.narrow(data) if filled else data
             grid = self._grid(data, classes)
@@ -229,7 +229,7 @@ class BiTemperedClassifierCV(Versioned, ClassifierMixin, BaseEstimator):
         return self
 
     def _grid(self, data: Dataset, classes: np.ndarray) -> Grid:
-        """`classes` has all the labels, where `data` lacks those of no weight."""
+        """Build the grid. `classes` has every label, and `data` only those that have a weight."""
         class_weight = self.class_weight
         if isinstance(class_weight, Mapping):
             left_out = np.setdiff1d(classes, data.classes).tolist()
@@ -241,7 +241,7 @@ class BiTemperedClassifierCV(Versioned, ClassifierMixin, BaseEstimator):
             class_weight=class_weight,
             max_iter=self.max_iter,
             tol=self.tol,
-            n_iter_no_change=int(np.clip(PATIENCE_ROWS // len(data.counted), *PATIENCE)),
+            n_iter_no_change=int(np.clip(PATIENCE_ROWS // len(data.counted), *PATIENCE_LIMITS)),
             random_state=draw_seed(self.random_state),
         )
         return make_grid(shared.get_params(), self.temperatures, self.alphas, data)

@@ -66,8 +66,8 @@ def rank(
         return order
     hits = {c: np.concatenate([t.is_right for t in scored[c]]) for c in order}  # type: ignore[misc]
 
-    # A near tie is within this many standard errors of the paired difference: the largest class's
-    # share, since the more one class dominates, the less accuracy says beside the Brier score.
+    # Two accuracies nearly tie if they differ by at most `near_tie` standard errors. It is the
+    # largest class's share of the rows: the more one class dominates, the less accuracy tells.
     weights = tested.weights
     near_tie = np.bincount(tested.codes, weights).max() / weights.sum()
 

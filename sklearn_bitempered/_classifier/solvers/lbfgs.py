@@ -10,13 +10,13 @@ from scipy.linalg.blas import daxpy
 from .stopping import Iterate
 
 # Twice the usual history: a stored pair costs little compared with a pass over the rows.
-MEMORY = 20
+HISTORY_SIZE = 20
 # Each trial at least halves the bracket, so this many exhaust any useful step.
-MAX_TRIALS = 30
+MAX_LINE_SEARCH_TRIALS = 30
 # The usual Wolfe constants for quasi-Newton methods (Nocedal and Wright).
-SUFFICIENT_FALL, FLATTER_SLOPE = 1e-4, 0.9
+WOLFE_DECREASE, WOLFE_CURVATURE = 1e-4, 0.9
 # The rounding error of a sum over rows, in multiples of the machine epsilon.
-ROUNDING = 16
+SUM_ROUNDING = 16
 # Separable rows drive the value toward 0, where a relative test would never be met.
 SMALLEST_VALUE = 1e-4
 # The curvature changes most in the first steps, so each rebuild waits this many times as long.
@@ -33,9 +33,11 @@ class _Point(NamedTuple):
 
 
 class _Pair(NamedTuple):
-    step: np.ndarray
-    change: np.ndarray
-    curvature: float
+    """A correction pair, usually written (s, y)."""
+
+    step: np.ndarray  # s, the change in the parameters
+    change: np.ndarray  # y, the change in the gradient
+    curvature: float  # s'y
 
 
 def lbfgs(
@@ -54,11 +56,11 @@ def lbfgs(
     """
     point = _Point(start, *function(start))
     next_rebuild = first_rebuild
-    pairs: deque[_Pair] = deque(maxlen=MEMORY)
+    pairs: deque[_Pair] = deque(maxlen=HISTORY_SIZE)
     direction = -precondition(point.gradient)
     n_steps = 0
     while True:
-        noise = ROUNDING * epsilon * max(point.value, 1)
+        noise = SUM_ROUNDING * epsilon * max(point.value, 1)
         found = _line_search(function, point, direction, noise)
         if found is None and not pairs:
             # A failed line search means convergence if the predicted decrease is near rounding.
@@ -120,17 +122,17 @@ def _line_search(
     if not slope < 0:
         return None
     low, high, length, best = 0.0, np.inf, 1.0, None
-    for _ in range(MAX_TRIALS):
+    for _ in range(MAX_LINE_SEARCH_TRIALS):
         parameters = start.parameters + length * direction
         point = _Point(parameters, *function(parameters))
         rise = point.value - start.value
         new_slope = float(point.gradient @ direction)
         # Where the values differ by no more than rounding, the slopes are more reliable.
-        is_lower = rise <= SUFFICIENT_FALL * length * slope or (
+        is_lower = rise <= WOLFE_DECREASE * length * slope or (
             abs(rise) <= noise and new_slope < -slope / 2
         )
         if is_lower and np.isfinite(new_slope):
-            if new_slope >= FLATTER_SLOPE * slope:
+            if new_slope >= WOLFE_CURVATURE * slope:
                 return point
             low, best = length, point if rise < 0 else best
             length = min(4 * length, (low + high) / 2)

@@ -10,7 +10,7 @@ from ..._utils.jit import OutVector, Real, Vector, kernel, use_widest_vectors
 MOMENTUM, SQUARE_MOMENTUM = 0.9, 0.999
 # Smaller values are set to 0, since decaying moments and weights would otherwise sink into
 # denormal numbers, which many processors handle a hundred times more slowly.
-NEGLIGIBLE = 1e-25
+FLUSH_TO_ZERO = 1e-25
 
 
 def new_state(n_parameters: int, dtype: np.dtype, seed: int) -> dict[str, Any]:
@@ -36,7 +36,7 @@ def take_step(
     use_widest_vectors()
     real = parameters.dtype.type
     zero = real(0)
-    negligible = real(NEGLIGIBLE)
+    negligible = real(FLUSH_TO_ZERO)
     bias_correction = (1 - SQUARE_MOMENTUM**number) ** 0.5 / (1 - MOMENTUM**number)
     rate = real(learning_rate * bias_correction if is_adam else learning_rate)
     for i in range(len(parameters)):

@@ -12,19 +12,19 @@ from ..callbacks import Observer
 class Iterate(NamedTuple):
     parameters: np.ndarray
     value: float
-    verdict: str | None = None  # "converged" or "stalled" ends the run
-    holdout_loss: float = 0.0  # its share of that of all runs
+    status: str | None = None  # "converged" or "stalled" ends the run
+    holdout_loss: float = 0.0  # this run's part of the mean loss over all runs' holdouts
 
 
 class Result(NamedTuple):
     parameters: np.ndarray
     loss_curve: list[float]
-    verdict: str | None  # as in Iterate, or "stopped" by a callback; None at the limit of steps
+    status: str | None  # as in Iterate, or "stopped" by a callback; None at the limit of steps
     holdout_curve: list[float] | None
 
 
-class Holdout(NamedTuple):
-    """Early stopping: the holdout loss must fall by `margin` within `patience` iterations."""
+class EarlyStopping(NamedTuple):
+    """Stop unless the holdout loss falls by `margin` within `patience` iterations."""
 
     margin: float
     patience: int
@@ -32,6 +32,8 @@ class Holdout(NamedTuple):
 
 
 class Plateau:
+    """Counts the iterations since a value last made progress."""
+
     def __init__(self) -> None:
         self.lowest, self.length = math.inf, 0
 
@@ -45,7 +47,7 @@ class Plateau:
 def run_in_step(
     advance: Callable[[], list[Iterate]],
     max_iter: int,
-    holdout: Holdout | None,
+    holdout: EarlyStopping | None,
     observer: Observer[list[Result]],
     verbose: int,
 ) -> list[Result]:
@@ -57,20 +59,20 @@ def run_in_step(
     scores: list[float] = []
     best: list[np.ndarray] = []
     plateau = Plateau()
-    verdict = None
+    status = None
 
     def results() -> list[Result]:
         pairs = zip(best, np.transpose(values).tolist(), strict=True)
-        return [Result(*pair, verdict, scores.copy() if holdout else None) for pair in pairs]
+        return [Result(*pair, status, scores.copy() if holdout else None) for pair in pairs]
 
-    while not verdict and len(values) < max_iter:
+    while not status and len(values) < max_iter:
         observer.begin_step()
         iterates = advance()
         for iterate in iterates:
             refuse_divergence(iterate.parameters, iterate.value)
         values.append([iterate.value for iterate in iterates])
         latest = [iterate.parameters for iterate in iterates]
-        verdict = iterates[0].verdict
+        status = iterates[0].status
         remark = ""
         if holdout is None:
             best = latest
@@ -79,11 +81,11 @@ def run_in_step(
             best = latest if not best or score < plateau.lowest + holdout.tie else best
             remark = f", holdout loss {score:.6f}"
             if plateau.update(score, holdout.margin) >= holdout.patience:
-                verdict = "converged"
+                status = "converged"
         if verbose:
             report_iteration(len(values), float(np.mean(values[-1])), remark)
         if observer.end_step(results):
-            verdict = "stopped"
+            status = "stopped"
     return results()
 
 

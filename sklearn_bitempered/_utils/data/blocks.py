@@ -10,7 +10,7 @@ from scipy.sparse import issparse
 BLOCK_VALUES = 2**19
 # Enough rows to estimate a proportion within about two percentage points.
 SMALL_SAMPLE = 1000
-# Enough rows for a model of a few parameters, or for a survey of the columns.
+# Enough rows for a model of a few parameters, or for statistics of the columns.
 LARGE_SAMPLE = 50_000
 
 

@@ -24,7 +24,7 @@ class Dataset:
     weights: np.ndarray
     classes: np.ndarray
     label_proba: np.ndarray | None = None  # (n_rows, n_classes): replaces `codes` in the loss
-    # A mask of shape (n_rows, n_tags). `classes` then number the tags, and `codes` guide splits.
+    # A mask of shape (n_rows, n_tags). `classes` then number the tags, and `codes` are the strata.
     tags: np.ndarray | None = None
     holdout: Dataset | None = None  # the user's own rows for early stopping, of the same classes
 
@@ -84,9 +84,9 @@ class Dataset:
         """Return training and holdout rows, class by class. Every class keeps a training row."""
         rows = self._shuffled_by_class(rng)
         is_held = np.zeros(len(self.codes), bool)
-        for members in np.split(rows, np.cumsum(np.bincount(self.codes[rows]))[:-1]):
-            n_held = min(int(fraction * len(members) + rng.random()), len(members) - 1)
-            is_held[members[:n_held]] = True
+        for class_rows in np.split(rows, np.cumsum(np.bincount(self.codes[rows]))[:-1]):
+            n_held = min(int(fraction * len(class_rows) + rng.random()), len(class_rows) - 1)
+            is_held[class_rows[:n_held]] = True
         return self.counted[~is_held[self.counted]], np.flatnonzero(is_held)
 
     def _shuffled_by_class(self, rng: np.random.Generator) -> np.ndarray:

@@ -43,10 +43,10 @@ def make_folds(
 
 
 def rows_tested(folds: list[Fold], data: Dataset) -> np.ndarray:
-    """Return a mask of shape (n_rows,): whether some fold's model can judge the row.
+    """Return a mask of shape (n_rows,): whether some fold model can score the row's label.
 
-    It cannot judge a class that it never saw, as when the class came late in time. A class of fewer
-    rows than there are folds is judged all the same, since that label may be a typo.
+    A fold model cannot score a class that it never saw, as when the class came late in time. A
+    class of fewer rows than there are folds counts all the same, since that label may be a typo.
     """
     k = len(data.classes)
     is_held, is_tested = np.zeros((2, len(data.codes)), bool)

@@ -88,7 +88,7 @@ def sum_by_class(labels: np.ndarray, weights: np.ndarray, n_classes: int) -> np.
 
 
 def classes_to_fit(has_weight: np.ndarray) -> np.ndarray:
-    """Return a mask of the classes that have a weight. If only one has, add another as a rival."""
+    """Return a mask of the classes that have a weight. If only one has, add a second one."""
     is_fitted = has_weight.copy()
     is_fitted[np.argmin(has_weight)] |= has_weight.sum() < 2
     return is_fitted

@@ -121,7 +121,11 @@ def refuse_other_orders(**arguments: Any) -> None:
 
 
 def _is_reordered(own: Any, wanted: Any) -> bool:
-    """IDs need only be mostly the same. Plain row numbers overlap by nature."""
+    """Return whether `own` is `wanted` in another order.
+
+    For IDs, most entries being shared and displaced is enough. Plain row numbers must all be
+    shared, since those of unrelated tables overlap too.
+    """
     n_shared = (Counter(own.tolist()) & Counter(wanted.tolist())).total()
     n_in_place = sum(a == b for a, b in zip(own, wanted, strict=True))
     are_ids = any(own.names) or not pd.api.types.is_integer_dtype(own)

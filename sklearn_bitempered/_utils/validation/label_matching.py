@@ -13,7 +13,7 @@ UNKNOWN = -1
 NO_CLASS = -3
 # Spreadsheets and CSV readers turn booleans into numbers and back.
 BOOLEANS = {"true": 1, "false": 0}
-# Excel, and a float, keep so many digits of a number.
+# Excel, and a float, keep this many digits of a number.
 EXACT_DIGITS = 15
 
 

@@ -11,8 +11,8 @@ from .index import name_rows, plain_index, refuse_other_order
 from .label_matching import match_labels
 from .labels import check_labels, name_some
 
-# Another order of the columns must agree with so many times as many labels for the given order to
-# be refused.
+# The given order of the columns is refused only if another beats it, in labels matched, by this
+# factor.
 FAR_BETTER = 1.5
 # A lead of this many standard errors is taken for more than chance.
 BEYOND_CHANCE = 3
@@ -59,10 +59,10 @@ def refuse_misplaced_columns(
     order = np.argsort(columns)
     rows = np.arange(len(labels))
     own = order[np.searchsorted(columns[order], labels).clip(max=len(columns) - 1)]
-    members = csr_array((np.ones(len(rows)), (own, rows)), (len(columns), len(rows)))
+    by_class = csr_array((np.ones(len(rows)), (own, rows)), (len(columns), len(rows)))
     sizes = np.bincount(own, minlength=len(columns))
     # A class's favourite is the column that is most above its usual level on that class's rows.
-    lift = members @ proba - np.outer(sizes, proba.mean(axis=0))
+    lift = by_class @ proba - np.outer(sizes, proba.mean(axis=0))
     favourite = np.where(sizes > 0, lift.argmax(axis=1), np.arange(len(columns)))
     # Wrong labels may favour another class's column, but that class then keeps it too.
     is_misplaced = favourite[favourite] != favourite
@@ -70,7 +70,7 @@ def refuse_misplaced_columns(
     top = proba.max(axis=1)[rows]
     agrees = proba[rows, own[rows]] == top
     would_agree = (proba[rows, favourite[own[rows]]] == top) & ~agrees
-    # One row of each class can be spent on choosing its favourite.
+    # Discount one row for each class: a favourite chosen on these rows matches one by luck alone.
     n_rows, n_other = np.array([len(rows), would_agree.sum()]) - is_misplaced.sum()
     n_own = agrees.sum()
     if n_other <= max(n_rows / 2, FAR_BETTER * n_own):

@@ -157,14 +157,14 @@ def test_folds_that_lack_a_class(search, cv):
 
 
 def test_a_failed_candidate_warns_and_the_search_goes_on(search, monkeypatch):
-    pose = fit.pose
+    make_problem = fit.make_problem
 
     def fail_at_30(settings, *arguments):
         if settings.alpha == 30:
             raise ValueError("Training diverged")
-        return pose(settings, *arguments)
+        return make_problem(settings, *arguments)
 
-    monkeypatch.setattr(fit, "pose", fail_at_30)
+    monkeypatch.setattr(fit, "make_problem", fail_at_30)
     with pytest.warns(FitFailedWarning, match="6 of 12 fits failed.*diverged"):
         search.fit(*blobs())
     assert search.alpha_ == 0.5

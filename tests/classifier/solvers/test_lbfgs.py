@@ -9,4 +9,4 @@ def test_lbfgs_reports_a_stall():
 
     never_rebuilt = np.positive, lambda _: np.positive, np.inf
     *_, last = lbfgs(wrong_gradient, np.ones(2), *never_rebuilt, tol=lambda _: 1e-6, epsilon=1e-16)
-    assert last.verdict == "stalled"
+    assert last.status == "stalled"

@@ -1,7 +1,6 @@
 """Detect when a column's centre or scale drifts between the batches of `partial_fit`."""
 
 from functools import partial
-from typing import Any
 
 import numpy as np
 from scipy.sparse import issparse
@@ -10,6 +9,7 @@ from .._utils.data.rows import Block, Rows, Terms
 from .columns import Columns
 from .outliers import Bounds, measure_inlier_columns
 from .settings import Settings
+from .stream_state import StreamState, Window
 
 # Drift is tested on windows of at least this many rows, so that a few outliers decide nothing. The
 # first window sets the columns' centres and scales (`Columns.step_scale`).
@@ -29,7 +29,7 @@ CLIP_DISTANCE = 50
 
 
 def follow_columns(
-    stream: dict[str, Any],
+    stream: StreamState,
     columns: Columns,
     rows: Rows,
     rows_seen: int,
@@ -48,14 +48,15 @@ def follow_columns(
         return columns
     if rows_seen < WINDOW_ROWS:
         return columns.pooled(latest, share)
-    window = stream.pop("window", {"n_rows": 0, "counts": 0, **latest._asdict()})
+    no_counts = np.zeros((2, rows.n_features), int)
+    window = stream.pop("window", _window(0, no_counts, latest))
     n_rows = window["n_rows"] + rows.n_rows
     recent = Columns(window["centre"], window["spread"]).pooled(latest, rows.n_rows / n_rows)
     counts = window["counts"] + rows.total(partial(_count_cells, columns))[0]
     n_far, n_filled = counts
     has_changed = (columns.spread == 0) & (n_far > 0)  # constant so far, so its scale was a guess
     if n_rows < WINDOW_ROWS:
-        stream["window"] = {"n_rows": n_rows, "counts": counts, **recent._asdict()}
+        stream["window"] = _window(n_rows, counts, recent)
     else:
         has_shrunk = (recent.spread > 0) & (SHRINK_FACTOR * recent.step_scale < columns.step_scale)
         is_off = (n_far > FAR_SHARE * n_rows) | (has_shrunk & (n_filled > n_rows / 2))
@@ -65,6 +66,10 @@ def follow_columns(
         has_changed |= (n_windows >= LASTING_WINDOWS) & (n_off >= enough)
         stream["odd_run"] = run * ~has_changed
     return Columns(*(np.where(has_changed, *pair) for pair in zip(recent, columns, strict=True)))
+
+
+def _window(n_rows: int, counts: np.ndarray, columns: Columns) -> Window:
+    return Window(n_rows=n_rows, counts=counts, centre=columns.centre, spread=columns.spread)
 
 
 def clip_batch(rows: Rows, columns: Columns, *, is_bounded: bool) -> Rows:

@@ -37,8 +37,10 @@ class FilledColumns(NamedTuple):
         """Return a fit to the narrow table as one to the whole, with zeros for the rest."""
         (weights, intercepts), *later = fit.network.layers
         network = replace(fit.network, layers=[(self._expand(weights), intercepts), *later])
-        columns = {name: self._expand(fit.stream[name]) for name in ("centre", "spread")}
-        return replace(fit, network=network, stream=fit.stream | columns)
+        stream = fit.stream.copy()
+        stream["centre"] = self._expand(stream["centre"])
+        stream["spread"] = self._expand(stream["spread"])
+        return replace(fit, network=network, stream=stream)
 
     def _expand(self, values: np.ndarray) -> np.ndarray:
         whole = np.zeros((len(self.is_filled), *values.shape[1:]), values.dtype)

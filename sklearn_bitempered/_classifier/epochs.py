@@ -16,6 +16,7 @@ from .batches import train_on_batches
 from .model import Network
 from .objective import Objective
 from .settings import Settings
+from .solvers.minibatch import MinibatchState
 from .sparse_products import csr_arrays
 
 # Multiply-adds in a batch. BLAS's threads gain little on fewer, and on a busy machine lose much.
@@ -32,7 +33,7 @@ def run_epoch(
     settings: Settings,
     objective: Objective,
     parameters: np.ndarray,
-    state: dict[str, Any],
+    state: MinibatchState,
     *,
     learning_rate: float,
     step_sizes: np.ndarray,

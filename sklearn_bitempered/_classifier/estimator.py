@@ -41,6 +41,7 @@ from .fit import fit_dataset, settings_for
 from .fitted import FittedNetwork, NetworkFit, winning_class
 from .migrations import CLASSIFIER_STEPS
 from .stream import continue_stream
+from .stream_state import StreamState
 
 NO_COEF = "An MLP has no coef_ or intercept_; see coefs_ and intercepts_."
 
@@ -167,7 +168,7 @@ class BiTemperedClassifier(Versioned, CallbackSupportMixin, ClassifierMixin, Bas
     validation_loss_curve_: list[float] | None
     _weight_seen: float
     _rows_seen: int
-    _stream: dict[str, Any]
+    _stream: StreamState
     _tag_format: str | None = None  # "dense" or "sparse" after a fit to tags
     _tag_names: list[Any] | None = None
 
@@ -455,7 +456,9 @@ class BiTemperedClassifier(Versioned, CallbackSupportMixin, ClassifierMixin, Bas
             raise ValueError(f"{name} must keep its shape, {shape}; got {given}.")
         # A warm start would first undo the last fit's rescaling and restore its ruled-out classes.
         # Neither applies to assigned weights.
-        stream = {k: v for k, v in self._stream.items() if k not in ("scaling", "is_ruled_out")}
+        stream = self._stream.copy()
+        stream.pop("scaling", None)
+        stream.pop("is_ruled_out", None)
         self.__dict__.update(attributes, _stream=stream)
 
     def _start_from_zeros(self, like: np.ndarray) -> None:

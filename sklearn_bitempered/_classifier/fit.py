@@ -21,6 +21,7 @@ from .recalibration import find_scaling
 from .settings import SMALL_DATA, Settings, resolve_settings
 from .solvers.stopping import Result
 from .span import Span, suits_span
+from .stream_state import StreamState
 from .training import Problem, make_problem, summarise_columns, train
 from .weightless_classes import WeightedClasses
 
@@ -189,7 +190,9 @@ def _finish(
 
     `columns` describe X itself. They differ from `problem.columns` if the fit ran in a `Span`.
     """
-    stream = columns._asdict() | {"is_alpha_chosen": settings.alpha is None}
+    stream = StreamState(
+        centre=columns.centre, spread=columns.spread, is_alpha_chosen=settings.alpha is None
+    )
     if settings.alpha is None and not settings.hidden_layer_sizes:
         result, stream["scaling"] = _rescaled(problem, result)
     return NetworkFit(

@@ -15,6 +15,7 @@ from .._utils.threads import thread_map
 from .model import Layers, Network
 from .objective import NetworkLoss
 from .solvers.stopping import refuse_divergence
+from .stream_state import StreamState
 
 
 def winning_class(scores: np.ndarray) -> np.ndarray:
@@ -123,7 +124,7 @@ class NetworkFit:
     loss_curve: list[float]
     weight_seen: float
     rows_seen: int
-    stream: dict[str, Any]
+    stream: StreamState
     diagnostics: tuple[Warning, ...] = ()
     holdout_curve: list[float] | None = None
 
@@ -131,9 +132,9 @@ class NetworkFit:
     def minimum(self) -> FittedNetwork:
         """The network as the solver left it, before any rescaling. A warm start begins there."""
         network = self.with_classes_restored(True).network
-        if not self.stream.get("scaling"):
+        if not (scaling := self.stream.get("scaling")):
             return network
-        slope, shifts = self.stream["scaling"]
+        slope, shifts = scaling
         ((weights, intercepts),) = network.layers
         return network.with_last_layer(weights / slope, (intercepts - shifts) / slope)
 

@@ -17,6 +17,7 @@ from .outliers import measure_inlier_columns
 from .settings import Settings
 from .solvers.minibatch import new_state
 from .solvers.stopping import refuse_divergence, report_iteration
+from .stream_state import StreamState
 from .training import automatic_alpha, build_loss, starting_point, summarise_columns
 
 # alpha="auto" waits for a batch of this many rows, and meanwhile uses LogisticRegression's.
@@ -30,7 +31,8 @@ def continue_stream(
     settings: Settings, rows: Rows, previous: NetworkFit | None, random_state: Any
 ) -> NetworkFit:
     """Train for one epoch on `rows`. `previous` is not changed, so it is intact after an error."""
-    start, stream, loss_curve, weight_seen, rows_seen = None, {}, [], rows.total_weight, 0
+    stream = StreamState()
+    start, loss_curve, weight_seen, rows_seen = None, [], rows.total_weight, 0
     dtype = rows.dtype
     if previous is not None:
         if "is_ruled_out" in previous.stream:
@@ -43,7 +45,8 @@ def continue_stream(
         stream.pop("scaling", None)  # the stream goes on from the weights that predict
     dtype = working_dtype(dtype, rows.n_classes, settings.t2)
     if "centre" not in stream:
-        stream |= measure_inlier_columns(rows, dtype, settings.fit_intercept)[0]._asdict()
+        summary = measure_inlier_columns(rows, dtype, settings.fit_intercept)
+        stream["centre"], stream["spread"] = summary.columns
     columns = Columns(stream["centre"].astype(dtype), stream["spread"])
     if not settings.fit_intercept:
         columns = Columns(0 * columns.centre, np.hypot(*columns))
@@ -63,7 +66,7 @@ def continue_stream(
         first_weights = loss.network.layers(parameters)[0][0]
         first_weights *= factors[:, None]
         columns = moved
-        stream = stream | moved._asdict()
+        stream["centre"], stream["spread"] = moved
         loss = build_loss(settings, columns, rows)
     alpha = _stream_alpha(settings, rows, stream, previous)
     rows_seen += rows.n_rows
@@ -84,7 +87,7 @@ def continue_stream(
 
 
 def _stream_alpha(
-    settings: Settings, rows: Rows, stream: dict[str, Any], previous: NetworkFit | None
+    settings: Settings, rows: Rows, stream: StreamState, previous: NetworkFit | None
 ) -> float:
     """Return alpha. "auto" is decided on the first batch that suffices, and noted in `stream`."""
     if settings.alpha is not None:

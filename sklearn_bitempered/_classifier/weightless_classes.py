@@ -60,8 +60,8 @@ class WeightedClasses(NamedTuple):
         is_ruled_out = ~self.has_weight
         is_ruled_out[self.is_fitted] |= fit.stream.get("is_ruled_out", False)
         stream = fit.stream | {"is_ruled_out": is_ruled_out}
-        if stream.get("scaling"):
-            slope, shifts = stream["scaling"]
+        if scaling := stream.get("scaling"):
+            slope, shifts = scaling
             stream["scaling"] = slope, as_outputs(self._expand(shifts))
         if self.has_weight.sum() == 1:  # the model is constant, so its warnings and alpha are void
             fit = replace(fit, diagnostics=())

@@ -1,6 +1,6 @@
 """Steps of Adam, or of SGD with Nesterov momentum."""
 
-from typing import Any
+from typing import TypedDict
 
 import numpy as np
 
@@ -13,8 +13,16 @@ MOMENTUM, SQUARE_MOMENTUM = 0.9, 0.999
 FLUSH_TO_ZERO = 1e-25
 
 
-def new_state(n_parameters: int, dtype: np.dtype, seed: int) -> dict[str, Any]:
-    """Return what a run carries between epochs. `partial_fit` pickles it, so it is plain data."""
+class MinibatchState(TypedDict, total=False):
+    """What a run carries between epochs. `partial_fit` pickles it, so it is plain data."""
+
+    velocity: np.ndarray  # (n_parameters,): Adam's first moment, or SGD's momentum
+    mean_square: np.ndarray  # (n_parameters,): Adam's second moment
+    n_steps: int
+    seed: int  # together with `n_steps`, it decides each epoch's order of the rows
+
+
+def new_state(n_parameters: int, dtype: np.dtype, seed: int) -> MinibatchState:
     velocity, mean_square = np.zeros((2, n_parameters), dtype)
     return {"velocity": velocity, "mean_square": mean_square, "n_steps": 0, "seed": seed}
 

@@ -23,7 +23,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._utils.data.rows import Block, Rows, RowSource, Terms, class_totals
+from .._utils.data.rows import Block, Rows, RowSource, Terms, class_totals, sample_if_large
 from .objective import NetworkLoss, Objective
 from .preconditioners import Moments, measure_mass, measure_moments
 from .solvers.lbfgs import minimise
@@ -59,8 +59,7 @@ def choose_alpha(linear: NetworkLoss, rows: RowSource, ceiling: float, unit: flo
     network = linear.network
     shares = class_totals(rows) / rows.total_weight
     n_sampled = max(ALPHA_SAMPLE_ROWS, ROWS_FOR_EACH_COLUMN * rows.n_features)
-    if rows.n_rows > 2 * n_sampled:
-        rows = Rows(*rows.sample(n_sampled), rows.n_classes)
+    rows = sample_if_large(rows, n_sampled) or rows
     loss = NetworkLoss(network, replace(linear.scaled, t1=1, t2=1, label_smoothing=0))
     alpha = FIRST_ALPHA
     parameters = np.zeros(network.n_parameters)

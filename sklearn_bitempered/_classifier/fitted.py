@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -20,6 +21,14 @@ from .stream_state import StreamState
 
 def winning_class(scores: np.ndarray) -> np.ndarray:
     return scores.argmax(axis=1) if scores.shape[1] > 1 else (scores[:, 0] > 0).astype(np.intp)
+
+
+def scores_to_proba(scores: np.ndarray, t2: float, *, has_tags: bool, log: bool) -> np.ndarray:
+    """Return each row's tempered softmax or, with tags, each cell's tempered sigmoid."""
+    if not has_tags:
+        return kernels.softmax(scores, t2, log=log)
+    by_cell = kernels.softmax(scores.reshape(-1, 1), t2, log=log)
+    return by_cell[:, 1].reshape(scores.shape)
 
 
 def as_activations(outputs: np.ndarray) -> np.ndarray:
@@ -76,13 +85,7 @@ class FittedNetwork:
 
     def predict_proba(self, X: Any, *, log: bool = False) -> np.ndarray:
         """Return probabilities or their logs, of shape (n_rows, n_classes) or (n_rows, n_tags)."""
-
-        def softmax(scores: np.ndarray) -> np.ndarray:
-            if not self.has_tags:
-                return kernels.softmax(scores, self.t2, log=log)
-            by_cell = kernels.softmax(scores.reshape(-1, 1), self.t2, log=log)
-            return by_cell[:, 1].reshape(scores.shape)
-
+        softmax = partial(scores_to_proba, t2=self.t2, has_tags=self.has_tags, log=log)
         return self.map_scores(X, softmax)
 
     def map_scores(self, X: Any, finish: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:

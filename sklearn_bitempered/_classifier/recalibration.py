@@ -23,10 +23,18 @@ from scipy.optimize import minimize
 from scipy.sparse import csr_array
 
 from .._loss.scaled import ScaledLoss
-from .._utils.data.blocks import LARGE_SAMPLE
-from .._utils.data.rows import Block, Rows, Terms, class_totals, hard_labels, weight_of_a_row
+from .._utils.data.blocks import LARGE_SAMPLE, row_fingerprints
+from .._utils.data.rows import (
+    Block,
+    Rows,
+    Terms,
+    class_totals,
+    hard_labels,
+    sample_if_large,
+    weight_of_a_row,
+)
 from .auto_alpha import ALPHA_SAMPLE_ROWS
-from .fitted import winning_class
+from .fitted import scores_to_proba, winning_class
 from .objective import Objective
 from .preconditioners import measure_moments, weighted_curvature
 
@@ -76,10 +84,11 @@ def find_scaling(objective: Objective, parameters: np.ndarray, scale: np.ndarray
 
 
 def _sample(objective: Objective) -> Rows:
+    """Return the objective's rows, or a sample if they are many, as one matrix in memory."""
     rows = objective.rows
     width = objective.loss.network.row_cost + (0 if rows.is_sparse else rows.n_features)
     size = int(np.clip(SAMPLE_VALUES // width, ALPHA_SAMPLE_ROWS, LARGE_SAMPLE))
-    return Rows(*rows.sample(size if rows.n_rows > 2 * size else rows.n_rows), rows.n_classes)
+    return sample_if_large(rows, size) or Rows(*rows.sample(rows.n_rows), rows.n_classes)
 
 
 def _change_if_left_out(
@@ -116,8 +125,7 @@ def _change_if_left_out(
 
 def _sum_over_copies(sample: Rows, scale: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
     """Return a function that gives each row the sum of some values over all rows equal to it."""
-    direction = np.random.default_rng(0).random(sample.n_features) / scale
-    keys = sample.by_row(lambda block: block.X @ direction)
+    keys = row_fingerprints(sample.X, scale)
     keys = (keys - keys.mean()).astype(np.float32)  # equal rows may differ in the last digits
     groups = np.unique(keys, return_inverse=True)[1]
     by_group = csr_array((np.ones(len(groups)), (groups, np.arange(len(groups)))))
@@ -192,9 +200,7 @@ def _error_rate(scores: Rows) -> float:
 
 def _overstatement(loss: ScaledLoss, scores: Rows) -> float:
     """Return a class's mean probability over its share of the rows, averaged over the classes."""
-    if scores.n_tags:
-        proba = np.exp(loss.log_proba(scores.X.reshape(-1, 1))[:, 1]).reshape(scores.X.shape)
-    else:
-        proba = np.exp(loss.log_proba(scores.X))
+    activations = scores.X * loss.output_scale
+    proba = np.exp(scores_to_proba(activations, loss.t2, has_tags=scores.n_tags > 0, log=True))
     given = class_totals(scores)
     return float(np.mean((scores.weights @ proba)[given > 0] / given[given > 0]))

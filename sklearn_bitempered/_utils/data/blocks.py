@@ -39,3 +39,13 @@ def sample_rows(n_rows: int, size: int) -> np.ndarray:
         return np.arange(n_rows)
     edges = np.arange(size + 1) * n_rows // size
     return np.random.default_rng(0).integers(edges[:-1], edges[1:])
+
+
+def row_fingerprints(X: Any, column_scale: np.ndarray) -> np.ndarray:
+    """Return a number for each row of a dense or sparse X that, in practice, only equal rows share.
+
+    It is the projection of X / column_scale on a fixed random direction, so a column with an
+    infinite scale is ignored. Blocks keep any float64 copy of X small.
+    """
+    direction = np.random.default_rng(0).random(X.shape[1]) / column_scale
+    return np.concatenate([X[rows] @ direction for rows in blocks(X.shape[0], row_width(X))])

@@ -196,3 +196,8 @@ class Rows:
 
     def _block(self, part: Any) -> Block:
         return part if self.is_sparse else self.take(part)
+
+
+def sample_if_large(rows: RowSource, size: int) -> Rows | None:
+    """Return a sample of about `size` rows, or None unless that would save over half the work."""
+    return Rows(*rows.sample(size), rows.n_classes) if rows.n_rows > 2 * size else None

@@ -110,21 +110,18 @@ def _find_bounds(rows: RowSource, columns: Columns) -> Bounds | None:
     if not rows.is_sparse:
         median += np.sort(sample.X, axis=0)[len(sample.X) // 2]
     spread = np.hypot(columns.spread, columns.centre - median)  # about the median
-    scale = _robust_scale(
-        *_scale_terms(median, slice(None), np.full(rows.n_features, np.inf), sample)
-    )
+    no_limit = np.full(rows.n_features, np.inf)
+    scale = _robust_scale(*_scale_terms(median, slice(None), no_limit, sample))
     flagged = np.flatnonzero(spread > INFLATED_SPREAD * scale)
     if not len(flagged):
         return None
     scale = np.full(len(flagged), np.inf)
     for _ in range(2):  # the second pass leaves out the outliers that the first one found
-        scale = _robust_scale(
-            *rows.total(partial(_scale_terms, median[flagged], flagged, OUTLIER_DISTANCE * scale))
-        )
+        terms = partial(_scale_terms, median[flagged], flagged, OUTLIER_DISTANCE * scale)
+        scale = _robust_scale(*rows.total(terms))
+    is_inflated = spread[flagged] > INFLATED_SPREAD * scale
     distance = np.full(rows.n_features, np.inf)
-    distance[flagged] = np.where(
-        spread[flagged] > INFLATED_SPREAD * scale, OUTLIER_DISTANCE * scale, np.inf
-    )
+    distance[flagged] = np.where(is_inflated, OUTLIER_DISTANCE * scale, np.inf)
     return Bounds(median - distance, median + distance) if np.isfinite(distance).any() else None
 
 

@@ -1,4 +1,4 @@
-"""Accuracy of linear models on generated tables with wild cells or extreme shapes."""
+"""Accuracy of linear models on generated tables with outliers or extreme shapes."""
 
 from __future__ import annotations
 

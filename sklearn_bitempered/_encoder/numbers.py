@@ -17,7 +17,7 @@ STEP_HEIGHT = 0.5
 # A column's robust spread is this quantile of its cells' distances from the median.
 SPREAD_QUANTILE = 0.75
 # A cell is an outlier beyond this many spreads. In a normal column that is 9 standard deviations.
-OUTLIER_DISTANCE = 8
+MAX_INLIER_SPREADS = 8
 # Eight steps each for up to 64 columns, then fewer. More steps would overfit more than they help.
 MAX_STEPS_PER_NUMBER, MAX_STEPS_PER_TABLE = 8, 512
 # This many numbers on one scale are taken for an embedding.
@@ -40,7 +40,7 @@ def without_infinities(values: np.ndarray) -> np.ndarray:
 
 def mark_inliers(distances: np.ndarray, spread: np.ndarray) -> np.ndarray:
     """Return a mask of the cells that are no outliers, given their distances from the median."""
-    return distances <= OUTLIER_DISTANCE * spread
+    return distances <= MAX_INLIER_SPREADS * spread
 
 
 def measure(known: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from scipy.cluster.hierarchy import DisjointSet
 
-from ..._utils.data.blocks import SMALL_SAMPLE, blocks, row_width, sample_rows
+from ..._utils.data.blocks import SMALL_SAMPLE, row_fingerprints, sample_rows
 from ..._utils.data.dataset import Dataset
 from ..._utils.data.folds import Fold
 from .encoded_table import EncodedTable, is_one_text_a_row
@@ -61,10 +61,8 @@ def first_alike(originals: Any, labels: np.ndarray, answers: np.ndarray) -> np.n
 
 
 def fingerprints(table: EncodedTable) -> np.ndarray:
-    """Return a number for each row that only equal rows share. Blocks bound the float64 copies."""
-    X = table.X
-    direction = np.random.default_rng(0).random(X.shape[1]) * _is_compared(table)
-    return np.concatenate([X[rows] @ direction for rows in blocks(X.shape[0], row_width(X))])
+    """Return a number for each row that only equal rows share."""
+    return row_fingerprints(table.X, np.where(_is_compared(table), 1, np.inf))
 
 
 def _is_compared(table: EncodedTable) -> np.ndarray:
@@ -102,13 +100,13 @@ def keep_together(
         return _follow(folds, originals), originals
     numbers = np.unique(groups, return_inverse=True)[1]
     links = np.unique(np.column_stack([numbers, numbers[originals]])[originals != rows], axis=0)
-    base_models = np.zeros(numbers.max() + 1, np.intp)  # one row of each group
-    base_models[numbers[counted]] = counted
+    representatives = np.zeros(numbers.max() + 1, np.intp)  # one row of each group
+    representatives[numbers[counted]] = counted
     max_rows = len(rows)
     while True:
         hosts = _join(links, np.bincount(numbers), max_rows)[numbers]
         leaders = rows.copy()
-        leaders[counted] = np.where(hosts == numbers, rows, base_models[hosts])[counted]
+        leaders[counted] = np.where(hosts == numbers, rows, representatives[hosts])[counted]
         moved = _follow(folds, leaders)
         if _fewest_training_rows(moved) >= MIN_TRAINING * _fewest_training_rows(folds):
             break

@@ -12,7 +12,7 @@ from ..._utils.tables import as_text
 from ..._utils.validation.label_matching import is_blank
 
 # A longer cell is cut short in a reason. The sheet has it whole.
-MAX_CELL_LENGTH = 40
+MAX_QUOTED_LENGTH = 40
 
 
 class Reasons(NamedTuple):
@@ -60,11 +60,11 @@ def _phrase(column: str, words: list[str], cell: Any) -> str:
         return f"{column}: {', '.join(found)}" if found else ""
     if is_blank(cell):
         return f"{column} is empty"
-    if len(text) > MAX_CELL_LENGTH and len(as_vector(cell)):  # its numbers tell a reader nothing
+    if len(text) > MAX_QUOTED_LENGTH and len(as_vector(cell)):  # its numbers tell a reader nothing
         return column
     if isinstance(cell, float | np.floating):
         text = f"{cell:.7g}" if cell % 1 else text.removesuffix(".0")
-    return f"{column} = {text[:MAX_CELL_LENGTH]}{'…' * (len(text) > MAX_CELL_LENGTH)}"
+    return f"{column} = {text[:MAX_QUOTED_LENGTH]}{'…' * (len(text) > MAX_QUOTED_LENGTH)}"
 
 
 def _as_written(word: str, text: str) -> str:

@@ -98,7 +98,7 @@ def split_exp(x: Any) -> Any:
     """Return (scale, rest) with exp(x) = scale * (1 + rest), from which expm1 follows too.
 
     libm's exp and log are calls, which a loop cannot vectorise; these polynomials inline. The
-    bodies of this function and the next two run only under NUMBA_DISABLE_JIT.
+    bodies of this, `_reduce_log1p` and `_finish_log1p` run only under NUMBA_DISABLE_JIT.
     """
     return (np.exp(x), 0) if x < -1 else (1, np.expm1(x))
 
@@ -222,7 +222,7 @@ def _load_gaps(rows: Any, scale: Any, highest: float, tiles: Any, lanes: Any) ->
 
 @register_jitable(**OPTIONS)
 def _solve(t2: float, highest: float, tolerance: float, tiles: Any, lanes: Any) -> None:
-    """Move the normaliser to within one small step of its root, which is left in `step`.
+    """Move the normaliser close to its root, and leave the last step, not yet taken, in `step`.
 
     Halley's method runs on log_t2(sum p) = 0, which is nearly linear in the normaliser. For t2 < 1
     it can cycle among the kinks where a probability reaches 0, so Newton's method is used instead,
@@ -344,8 +344,8 @@ def _differentiate(t1: float, tiles: Any, lanes: Any) -> None:
             sum_w[i] += w[k, i]
             sum_p_to_t2[i] += p_to_t2[k, i]
     for i in range(TILE):
-        sum_w[i] /= sum_p_to_t2[i]
-        sum_p_to_t2[i] *= real(0.75)
+        sum_w[i] /= sum_p_to_t2[i]  # now sum(w) / sum(p^t2)
+        sum_p_to_t2[i] *= real(0.75)  # now the threshold of the next loop
         others[i] = 0
     # For a class that holds over 3/4 of sum(p^t2), the formula loses digits to cancellation. The
     # gradient sums to 0, so that class gets minus the sum of the others instead.
@@ -399,9 +399,9 @@ def run_tiles(
         highest = math.expm1((t2 - 1) * highest) / (t2 - 1)
     # Solve in float32 first: its steps cost a third as much, and leave only one step for float64.
     start_roughly = activations.itemsize == 8 and t2 != 1 and n_classes**t2 < FLOAT32_LIMIT
+    rough_tolerance = 0.08
     # A Taylor series takes a step this small with an error below rounding. For t2 < 1 the kink
     # where a probability reaches 0 rules that out, so the solver goes on until no step is left.
-    rough_tolerance = 0.08
     tolerance = 5e-3 if activations.itemsize == 4 else 6e-6
     tolerance *= tolerance if t2 < 1 else 1.0
     result = tiles[1 if as_log else 2, n_classes - out.shape[1] :]
@@ -524,10 +524,10 @@ class RowLosses:
         run_tiles(activations, gradient, 0, *self.arguments)
 
     def collect(self) -> np.ndarray:
-        """Return the losses, of shape (n_rows,). Rounding could leave a perfect row below 0."""
+        """Return the losses, of shape (n_rows,). They are completed in place, so call this once."""
         losses = self._losses
         losses += self._label_terms
-        return np.maximum(losses, 0, out=losses)
+        return np.maximum(losses, 0, out=losses)  # rounding could leave a perfect row below 0
 
 
 def _label_terms(y: np.ndarray, t1: float) -> np.ndarray:

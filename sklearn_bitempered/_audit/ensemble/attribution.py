@@ -30,8 +30,8 @@ Unseen = Iterable[tuple[np.ndarray, FittedModel]]
 class Baseline(NamedTuple):
     """What is needed of the training table; both have the shape (n_outputs,)."""
 
-    means: np.ndarray  # a cell counts by how it differs from these
-    gains: np.ndarray  # by which the linear model's feature subset multiplies the outputs
+    means: np.ndarray  # a cell's contribution is measured from its column's mean
+    gains: np.ndarray  # the factor by which each output is scaled before the linear model
 
     @classmethod
     def of(cls, table: EncodedTable) -> Baseline:

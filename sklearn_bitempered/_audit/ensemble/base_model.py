@@ -32,7 +32,7 @@ ROWS_PER_DROPPED_ROW = 200
 # Each base model and fold copies its input, so on a table of more values they are fitted in turn.
 MAX_SHARED_VALUES = 2**24
 
-# The out-of-fold probabilities, any fold models that give reasons, and any final model.
+# The out-of-fold probabilities, the fold models if they are linear, and any final model.
 FoldFits = tuple[np.ndarray, list[FittedModel], FittedModel | None]
 
 
@@ -51,7 +51,7 @@ class Job(NamedTuple):
 class BaseFit(NamedTuple):
     proba: np.ndarray  # out of fold, of shape (n_rows, n_classes) or (n_rows, n_tags)
     measures_noise: bool = True
-    # The positions of each fold's test rows, and its model, if the base model gives the reasons.
+    # Each fold's test rows and fold model. Only the linear base model keeps them, to give reasons.
     linear_models: Sequence[tuple[np.ndarray, FittedModel]] = ()
     final_model: FittedModel | None = None
 

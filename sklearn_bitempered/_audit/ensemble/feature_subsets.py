@@ -35,6 +35,8 @@ EMBEDDING_WEIGHT = 16
 
 
 class FeatureSubset(NamedTuple):
+    """The steps that select and transform a base model's input."""
+
     fixed: list[Any]  # steps that need no fit, and so run once on all rows
     width: int  # the number of columns after them
     learned: Sequence[Any] = ()  # steps that are fitted to each fold

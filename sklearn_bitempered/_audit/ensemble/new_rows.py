@@ -1,4 +1,4 @@
-"""Predict and audit new rows by the base models' final models and the noise, with no refit."""
+"""Predict and audit new rows with the fitted base models and noise model, without refitting."""
 
 from __future__ import annotations
 

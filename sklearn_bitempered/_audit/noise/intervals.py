@@ -8,15 +8,16 @@ without replacement, from a population of N, and on the difference estimator of 
 which is also known as prediction-powered inference:
 
     e      = w (y - g)                                   the model's error on a drawn row
-    total  = sum_population w g + (N / n) sum_drawn e    plus w y for the rows outside the
-    population margin = t (N / n) sqrt((1 - n / N) sum_drawn (e - mean e)**2)
+    total  = sum_population w g + (N / n) sum_drawn e + sum_outside w y
+    margin = t (N / n) sqrt((1 - n / N) sum_drawn (e - mean e)**2)
 
 Here t is a quantile of Student's distribution with n - 1 degrees of freedom, and 1 - n / N is the
 finite-population correction. A poor model has large errors, and so only widens the interval. The
 totals are divided by the sum of the weights to give shares.
 
-Few of the drawn outcomes may be 1, and then the plain variance is too small; `_ends` allows for
-that. Last, the interval is stretched to hold the estimate, and cut to what the known rows permit.
+If few of the drawn outcomes are 1, the sample's variance is too small, so `_ends` puts a floor
+under it. The interval is then widened to contain the estimate, and clipped to the range that the
+known outcomes allow.
 """
 
 from typing import Any, NamedTuple
@@ -34,11 +35,11 @@ UNSEEN_ERRORS = 1.5
 
 
 class Sample(NamedTuple):
-    """`rows` were drawn at random from `population`. The outcomes of all other rows are known."""
+    """`rows` were drawn at random from `population`. Outcomes outside it are all known."""
 
     population: np.ndarray  # a mask of shape (n_rows,)
     rows: np.ndarray  # positions
-    clusters: np.ndarray  # shaped like `rows`: with tags, the table's row that each cell is of
+    clusters: np.ndarray  # with tags, the table's row of each drawn cell; otherwise `rows`
     is_enough: bool  # for an interval
 
 
@@ -52,7 +53,8 @@ def estimate_means(
     """Return each group's weighted mean outcome and the ends of its 90% interval; (3, n_groups).
 
     The arrays have the shape (n_rows,), and `groups` counts from 0. An outcome is 0 or 1, or NaN
-    where `guess` stands in for it. No row's guess may depend on its own outcome.
+    where `guess` stands in for it. No row's guess may depend on its own outcome. If the sample is
+    too small, the ends are NaN, unless all of a group's outcomes are known.
     """
     guess = np.nan_to_num(guess)
     is_open = np.isnan(outcome)

@@ -10,17 +10,17 @@ case of a single annotator. With p_m for the out-of-fold probabilities of classi
 
 P_a(l | t) is annotator a's transition matrix. `confusion` is the part that all annotators share,
 and `habit` is a's own. `weight_a` is below 1 if a copies others. For a verified row, the sum over t
-keeps only the verified class. The priors are normal, with the PRECISIONS below. They shrink every
-term but `accuracy` toward 0, so an annotator with few votes is taken for a typical one. Minimising
-the cost gives the maximum a posteriori estimate, which fit.py finds by L-BFGS, not by EM.
+keeps only the verified class. Most priors are normal, with the PRECISIONS below, and centred on 0,
+so an annotator with few votes is taken for a typical one. The sharpness is centred on the value
+that undoes the noise, and `accuracy` and `misled` have pseudo-counts. Minimising the cost gives the
+maximum a posteriori estimate, which fit.py finds by L-BFGS, not by EM.
 
 Two things are added to that model:
 
-- A rule has no transition matrix, but a probability of firing: see rules.py.
-- The annotators of a row may all be misled together. With probability `misled` they see a class
-that
-  is drawn uniformly, so P(votes | t) becomes (1 - misled) P(votes | t) + misled mean_s P(votes |
-  s).
+- A rule (a labelling function, which gives one label or abstains) has no transition matrix, but a
+  probability of firing: see rules.py.
+- With probability `misled`, all the annotators of a row see one class that is drawn uniformly. So
+  P(votes | t) becomes (1 - misled) P(votes | t) + misled mean_s P(votes | s).
 
 The gradient is that of EM's expected log-likelihood, under the posterior of t. So it needs only the
 expected number of votes in each cell, which `Likelihood.count` gives.
@@ -52,14 +52,14 @@ from .signal import strength
 # The prior adds this many wrong labels as pseudo-counts. Without them, the missed cases of a small
 # class may be fitted as no noise at all.
 PRIOR_ERRORS = 1.5
-# Only strong features can show that all annotators were misled. So the prior of that share adds
-# pseudo-rows, USUALLY_MISLED of them misled. They are as many as the real rows if the features'
-# `strength` is WEAK or less, and fall with its square beyond that.
+# Only strong features can show that all annotators were misled, so a prior holds that share near
+# USUALLY_MISLED. It weighs as much as all the rows where the features' `strength` is WEAK or less,
+# and falls with the square of the strength beyond that.
 USUALLY_MISLED, WEAK = 0.02, 0.05
 # Among many classes, a confusion gets a parameter only if about this many votes show it.
 SEEN = 1.0
-# A stray label, such as a typo, receives hardly any errors, which would pull a uniform rate to 0.
-# So a label with under this part of an even share of the votes is expected to receive fewer.
+# Errors seldom land on a stray label, such as a typo, and that would pull a uniform error rate to
+# 0. So a label with fewer votes than this fraction of the average label is expected to get fewer.
 RARE_LABEL = 0.1
 # The log-odds that an error goes to a trusted label.
 NEVER = -30.0
@@ -75,7 +75,7 @@ class Parameters(NamedTuple):
     confusion: np.ndarray  # (n_pairs,)
     habit: np.ndarray  # (n_cells,)
     firing: np.ndarray  # (n_rules,): see RuleModel
-    misled: np.ndarray  # (1,) for its log-odds if some row has several annotators, and else (0,)
+    misled: np.ndarray  # (1,) log-odds; (0,) unless votes, not counting rules', outnumber rows
 
     @property
     def sharpness(self) -> np.ndarray:
@@ -124,14 +124,13 @@ class Likelihood:
         self.voters = observed.voters
         self.rules = Rules.of(votes, observed.voters, k)
         self.n_annotators = len(self.voters.weights)
-        # Classifiers that learnt from many votes a row have less bias. A loose prior would let a
-        # crowd's ambiguous rows pass for classes of other sizes.
+        # Classifiers that learnt from many votes a row are less biased, so the prior of `bias` is
+        # tighter. Otherwise a crowd's disagreement could be fitted as a change in the class sizes.
         n_choices = max(1, self.voters.votes_a_row(votes)[0])
         skill = np.where(self.voters.is_rule, RULE_SKILL, PRECISIONS.skill)
         self.precisions = PRECISIONS._replace(bias=PRECISIONS.bias * n_choices, skill=skill)
         weights = observed.weights / observed.weights.max()
-        # The weights sum to the effective number of rows, so that their scale cannot drown the
-        # priors.
+        # Scale the weights to sum to the effective number of rows, or they could drown the priors.
         self.weights = weights * (weights.sum() / (weights @ weights))
         verified = observed.verified[:, None]
         self.is_possible = (verified < 0) | (verified == self.classes)
@@ -153,8 +152,7 @@ class Likelihood:
         commonness = k * (np.bincount(votes.labels, minlength=k) + 1) / len(votes.labels)
         by_label = np.log(np.minimum(commonness / RARE_LABEL, 1))
         by_label[observed.trusted] = NEVER
-        # A fixed offset to each pair's `confusion`, which keeps errors from rare and trusted
-        # labels.
+        # A fixed offset to `confusion`: errors seldom go to a rare label, never to a trusted one.
         self.rarity = by_label[self.pairs % k] * ~self.is_right
 
     def locate(self, annotators: np.ndarray, classes: np.ndarray, labels: np.ndarray) -> Cells:
@@ -174,7 +172,7 @@ class Likelihood:
         return fewer
 
     def loosened(self, classes: np.ndarray) -> Likelihood:
-        """Let the rows of these true `classes` bear any labels, and the classifiers any bias."""
+        """Return a copy with weak priors on `bias`, and on the confusions of these true classes."""
         loose = copy(self)
         confusion = np.where(np.isin(self.pairs // self.k, classes), LOOSE, PRECISIONS.confusion)
         loose.precisions = self.precisions._replace(bias=np.array(LOOSE), confusion=confusion)
@@ -269,8 +267,7 @@ class Likelihood:
     def _add_prior(self, at: Parameters, gradient: Parameters) -> float:
         """Return minus the log-prior, and add its slopes to `gradient`."""
         # A classifier that learnt from noisy labels has log-odds that are too small, by about the
-        # factor `flattening`. The prior of the sharpness is centred on the inverse, which undoes
-        # it.
+        # factor `flattening`. So the prior of the sharpness is centred on its inverse.
         odds = np.exp(at.accuracy[0])
         rate = expit(np.log(self.k - 1) - at.accuracy[0])
         flattening = (odds - 1) / (odds + self.k - 1)

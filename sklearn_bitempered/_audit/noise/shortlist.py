@@ -7,8 +7,7 @@ import numpy as np
 from ..._utils.data.blocks import blocks
 from .observations import Observations, log_scores, mean_proba
 
-# Beyond MAX_FULL_CLASSES, a row keeps only its likeliest, and one more that stands for all the
-# others.
+# With more classes than the first, a row keeps its likeliest, and one that stands for the rest.
 MAX_FULL_CLASSES, KEPT_CLASSES = 30, 12
 
 

@@ -53,7 +53,7 @@ def restart_sample(
     )
 
 
-def take_sample(record: Record, earlier: Record, rows: np.ndarray) -> Record:
+def carry_over_sample(record: Record, earlier: Record, rows: np.ndarray) -> Record:
     """Go on with the random order of an audit of the same rows, which are now at `rows`."""
     draws = record.draws.copy()
     is_ordered = np.isfinite(earlier.draws) | (earlier.answers != UNKNOWN)

@@ -49,7 +49,7 @@ class Record:
     # Confirmed rows that are not learnt from, as the errors found beside them have left the table.
     ignored_rows: np.ndarray = field(default_factory=no_positions)
     is_restarted: bool = False  # whether answers came from a table of other rows or labels
-    # The user's own random sample, if it was drawn from the rows with no vote too
+    # The user's own random sample, if it was drawn from the whole table, rows with no vote included
     table_sample: np.ndarray = field(default_factory=no_positions)
     # The hashes of the rows' cells, if there were any. With tags, one for each row of the table.
     cells: np.ndarray | None = None

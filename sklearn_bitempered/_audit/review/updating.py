@@ -120,7 +120,7 @@ def _add_earlier(record: Record, earlier: Record, X: Any) -> Record:
     elif not record.has_evidence or len(earlier.drawn) + len(earlier.table_sample) > len(
         record.drawn
     ):
-        record = changes.take_sample(record, earlier, rows)
+        record = changes.carry_over_sample(record, earlier, rows)
     ignored_rows = rows[earlier.ignored_rows]
     record = replace(
         record, ignored_rows=np.union1d(record.ignored_rows, ignored_rows[ignored_rows >= 0])

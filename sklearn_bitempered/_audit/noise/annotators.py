@@ -69,7 +69,7 @@ def mark_idle_votes(votes: Votes, n_classes: int) -> np.ndarray:
     )
     n_beside = np.bincount(single.annotators, by_row.sum(axis=1)[single.rows], counts.shape[0])
     n_agreeing = np.bincount(single.annotators, by_row[single.rows, single.labels], counts.shape[0])
-    usual = (by_row.sum(axis=0) / len(others.rows))[counts.argmax(axis=1)]
+    usual = (by_row.sum(axis=0) / len(others.rows))[counts.toarray().argmax(axis=1)]
     # Two standard errors, which vanish for a voter who stands beside all the others' votes.
     margin = np.sqrt(n_beside * (1 - n_beside / len(others.rows)))
     is_idle = n_agreeing + margin < n_beside * (usual + MIN_LIFT * (1 - usual))

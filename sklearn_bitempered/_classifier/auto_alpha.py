@@ -2,8 +2,8 @@
 
 The penalty alpha / 2 |W|^2 is a Gaussian prior on the weights. The evidence framework, also called
 empirical Bayes or type-II maximum likelihood, picks the alpha under which the labels are likeliest,
-using a Laplace approximation. That leads to a fixed-point iteration. Fit W at the current alpha,
-and then set
+using a Laplace approximation. That leads to a fixed-point iteration. One run of L-BFGS fits W, and
+each time that it comes near the minimum, it goes on with
 
     gamma = (K - 1) sum_j e_j / (e_j + alpha)
     alpha = dispersion * gamma / |W|^2
@@ -11,104 +11,133 @@ and then set
 W has the shape (n_features, n_outputs), and K is the number of classes. The e_j are the n_features
 eigenvalues of the summed loss's Hessian for one output, as `Moments` approximates it. With tags, K
 is 2 and the sum runs over every tag's eigenvalues. gamma is the effective number of parameters: the
-weights that the data determine, rather than the prior. `dispersion` is 1 unless labels are soft.
+weights that the data determine, rather than the prior. The dispersion is 1 for ordinary rows: see
+dispersion.py.
 
 The result suits the logistic loss. An empirical factor then adapts it to a bounded loss:
 
     ((m - 1) / 3)^(1/3),   where m = 1 / sum(class shares^2) is the effective number of classes
 """
 
+import math
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import logit
 
-from .._utils.data.rows import Block, Rows, RowSource, Terms, class_totals, sample_if_large
+from .._utils.data.rows import RowSource, class_totals, sample_if_large, weight_of_a_row
+from .columns import Columns
+from .dispersion import Groups
+from .moments import Moments, cheap_pivots, measure_mass, measure_moments
 from .objective import NetworkLoss, Objective
-from .preconditioners import Moments, measure_mass, measure_moments
-from .solvers.lbfgs import minimise
+from .solvers.lbfgs import Descent
 
-FIRST_ALPHA = 10.0
-# Accuracy is flat near the best alpha, so a few rough fits come close enough. They end early once
+# The first alpha is that of a prior under which the activations have this variance.
+FIRST_VARIANCE = 10.0
+# Accuracy is flat near the best alpha, so a few rough rounds come close enough. They end early once
 # alpha moves by less than the factor SETTLED_ALPHA_RATIO.
-MAX_EVIDENCE_ROUNDS, ROUGH_FIT_TOL, SETTLED_ALPHA_RATIO = 4, 0.04, 1.5
+MAX_EVIDENCE_ROUNDS, SETTLED_ALPHA_RATIO = 5, 1.5
+# A round ends within this tolerance, or once L-BFGS predicts a decrease of under this share of the
+# penalty term. |W| is then within about a sixth of its size at the minimum.
+ROUGH_TOL, ROUGH_SHARE = 0.04, 0.05
+# Keeps the first intercepts finite if a class or a tag has no rows.
+MIN_SHARE = 1e-4
 # alpha hardly moves with more rows than the larger of these, so a large table is sampled. The
 # second matters for wide tables, such as text.
 ALPHA_SAMPLE_ROWS, ROWS_FOR_EACH_COLUMN = 4000, 10
+# If the sample's rows have more copies than this, the table has few distinct rows. Only all of it
+# shows how many copies each one has.
+MAX_SAMPLED_COPIES = 1.2
 # A bounded loss needs a larger alpha among many classes, and a smaller one beside a rare class.
 # With four equal classes, so that m - 1 = 3, the logistic loss's alpha is used unchanged.
 NEUTRAL_OTHER_CLASSES = 3
-# Soft labels count as the shares of at most a hundred raters, however well the model fits them.
-MIN_DISPERSION = 0.01
 
 
 class AlphaChoice(NamedTuple):
-    """The chosen alpha, and the last logistic fit and its moments, which can start the real fit."""
+    """The chosen alpha, and the logistic fit and its moments, which can start the real fit."""
 
-    alpha: float
+    alpha: float  # for weights in multiples of `unit`, so the objective's alpha is their product
+    unit: float  # the sample weight that counts as one row
+    has_copies: bool  # whether any rows are equal
     parameters: np.ndarray
     moments: Moments
 
 
-def choose_alpha(linear: NetworkLoss, rows: RowSource, ceiling: float, unit: float) -> AlphaChoice:
+def choose_alpha(
+    linear: NetworkLoss, rows: RowSource, columns: Columns, ceiling: float
+) -> AlphaChoice:
     """Run the evidence rule on the architecture of `linear`, whose temperatures are ignored.
 
-    `ceiling` caps alpha within the iteration. `unit` is the sample weight that counts as one row:
-    the penalty in use is `alpha * unit`, and the caller multiplies the result by it too.
+    `ceiling` caps alpha within the iteration.
     """
-    network = linear.network
+    loss = NetworkLoss(linear.network, replace(linear.scaled, t1=1, t2=1, label_smoothing=0))
     shares = class_totals(rows) / rows.total_weight
-    n_sampled = max(ALPHA_SAMPLE_ROWS, ROWS_FOR_EACH_COLUMN * rows.n_features)
-    rows = sample_if_large(rows, n_sampled) or rows
-    loss = NetworkLoss(network, replace(linear.scaled, t1=1, t2=1, label_smoothing=0))
-    alpha = FIRST_ALPHA
-    parameters = np.zeros(network.n_parameters)
-    epsilon = float(np.finfo(network.dtype).eps)
-    with rows.parallel(), np.errstate(all="ignore"):
-        moments = measure_moments(loss, rows, parameters)
-        for _ in range(MAX_EVIDENCE_ROUNDS):
-            objective = Objective(loss, rows, alpha * unit / rows.total_weight)
-            precondition = moments.preconditioner(network, objective.penalty)
-            parameters = minimise(objective, parameters, precondition, ROUGH_FIT_TOL, epsilon)
-            # Only the total curvature is updated. The covariance at W = 0 is kept, as it is costly.
-            moments = moments._replace(mass=measure_mass(loss, rows, parameters))
-            weights = parameters[: network.n_weights]
-            n_determined = (rows.n_classes - 1) * moments.n_determined(objective.penalty)
-            dispersion = _dispersion(loss, rows, parameters, n_determined)
-            proposal = dispersion * n_determined / (weights @ weights)
-            if not 0 < proposal < np.inf:  # the columns carry no signal, so keep the last alpha
-                break
-            alpha, before = min(float(proposal), dispersion * ceiling), alpha
-            if alpha == ceiling or 1 / SETTLED_ALPHA_RATIO < alpha / before < SETTLED_ALPHA_RATIO:
-                break
+    with np.errstate(all="ignore"):
+        groups = _groups_to_fit(rows)
+        with groups.rows.parallel():
+            choice = _maximise_evidence(loss, groups, columns, shares, ceiling)
     # Tags count as two classes, with the share of a mean tag.
     if rows.n_tags:
         shares = np.array([1 - shares.mean(), shares.mean()])
-    n_other_classes = max(1 / (shares @ shares) - 1, unit / rows.total_weight)
-    return AlphaChoice(
-        alpha * float(np.cbrt(n_other_classes / NEUTRAL_OTHER_CLASSES)), parameters, moments
+    n_other_classes = max(1 / (shares @ shares) - 1, choice.unit / rows.total_weight)
+    return choice._replace(alpha=choice.alpha * math.cbrt(n_other_classes / NEUTRAL_OTHER_CLASSES))
+
+
+def _maximise_evidence(
+    loss: NetworkLoss, groups: Groups, columns: Columns, shares: np.ndarray, ceiling: float
+) -> AlphaChoice:
+    """Run the fixed-point iteration. `shares` holds each class's or tag's share of the weight."""
+    network, rows = loss.network, groups.rows
+    row_weight = weight_of_a_row(rows.total_weight, rows.n_rows)
+    precision = min(columns.total_variance / FIRST_VARIANCE, ceiling)
+    dispersion = groups.max_dispersion
+    objective = Objective(loss, rows, precision * dispersion * row_weight / rows.total_weight)
+    parameters = np.zeros(network.n_parameters)
+    if network.fit_intercept:
+        parameters[network.n_weights :] = _log_odds(shares, has_tags=rows.n_tags > 0)
+    # Only the mass is updated later. The covariance at W = 0 is kept, as it is costly.
+    moments = measure_moments(loss, rows, parameters, cheap_pivots(rows, columns))
+    descent = Descent(
+        objective, parameters, moments.first_guess(objective.penalty), network.epsilon
     )
+    for _ in range(MAX_EVIDENCE_ROUNDS):
+        while descent.step():
+            parameters = descent.point.parameters
+            if descent.is_within(ROUGH_TOL, ROUGH_SHARE * objective.penalty_value(parameters)):
+                break
+        moments = moments._replace(mass=measure_mass(loss, rows, parameters))
+        hessian = moments.inverse_hessian(objective.penalty)
+        n_determined = (rows.n_classes - 1) * hessian.n_determined().sum()
+        weights = parameters[: network.n_weights]
+        proposal = float(n_determined / (weights @ weights))
+        if not 0 < proposal < np.inf:  # the columns carry no signal, so keep the last alpha
+            break
+        precision = min(proposal, ceiling)
+        dispersion = groups.dispersion(loss, parameters, n_determined)
+        before, penalty = objective.penalty, precision * dispersion * row_weight / rows.total_weight
+        if 1 / SETTLED_ALPHA_RATIO < penalty / before < SETTLED_ALPHA_RATIO:
+            break
+        objective = Objective(loss, rows, penalty)
+        descent.raise_penalty(objective, penalty - before, network.n_weights)
+    alpha, unit = precision * min(1, dispersion), row_weight * max(1, dispersion)
+    return AlphaChoice(alpha, unit, groups.has_copies, parameters, moments)
 
 
-def _dispersion(
-    loss: NetworkLoss, rows: RowSource, parameters: np.ndarray, n_determined: float
-) -> float:
-    """Return how noisy soft labels are, relative to hard ones: about 1 / n for n raters' shares.
+def _log_odds(shares: np.ndarray, *, has_tags: bool) -> np.ndarray:
+    """Return the intercepts at which a logistic model with no weights predicts these shares."""
+    shares = shares.clip(MIN_SHARE, 1 - MIN_SHARE)
+    if has_tags or len(shares) == 2:
+        return logit(shares if has_tags else shares[1:])
+    log_shares = np.log(shares)
+    return log_shares - log_shares.mean()
 
-    It is the model's squared error on the distributions y, over its expected squared error on hard
-    labels drawn from them. The latter is larger by the variance sum(y (1 - y)).
-    """
-    if not isinstance(rows, Rows) or rows.labels.dtype.kind != "f":
-        return 1.0
-    layers = loss.network.layers(parameters.astype(loss.network.dtype))
 
-    def squares(block: Block) -> Terms:
-        proba = np.exp(loss.scaled.log_proba(loss.network.forward(layers, block.X)[-1]))
-        terms = (block.labels - proba) ** 2, block.labels * (1 - block.labels)
-        return tuple(block.weights @ term.sum(axis=1) for term in terms)
-
-    error, label_variance = rows.total(squares, loss.network.row_cost)
-    # Training error is too low, so correct it for the degrees of freedom that the fit has used.
-    freedom = 1 - n_determined / (rows.n_rows * (rows.n_classes - 1))
-    error /= max(freedom, MIN_DISPERSION)
-    return max(MIN_DISPERSION, error / (error + label_variance)) if label_variance else 1.0
+def _groups_to_fit(rows: RowSource) -> Groups:
+    """Return the groups of equal rows: in a sample if that will do, and otherwise in the table."""
+    size = max(ALPHA_SAMPLE_ROWS, ROWS_FOR_EACH_COLUMN * rows.n_features)
+    if sample := sample_if_large(rows, size):
+        groups = Groups.of(sample)
+        if groups.typical_size <= MAX_SAMPLED_COPIES:
+            return groups
+    return Groups.of(rows)

@@ -8,16 +8,17 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.sparse import issparse
 
+from .._utils.data.blocks import as_floats
 from .._utils.data.rows import Block, RowSource, Terms
-from .model import product
+from .._utils.jit import Matrix, OutVector64, Vector64, kernel, use_widest_vectors
+from .sparse_products import add_transposed_product, csr_arrays
 
 # In standard deviations. A mean this near 0 does not slow training, and is not worth subtracting.
 NEGLIGIBLE_OFFSET = 0.01
 # In standard deviations. With a larger mean, sums of squares lose about two digits to cancellation.
 LARGE_OFFSET = 8
-# A variance below this times the squared offset is rounding error, so the column is constant. A
-# dense column's offset is from a rough mean, and so is tiny; a sparse one's is from 0, in float64.
-DENSE_ROUNDING, SPARSE_ROUNDING = 1e-4, 1e-14
+# A variance below this part of the mean square is rounding error, so the column is constant.
+VARIANCE_ROUNDING = 1e-14
 
 
 class Columns(NamedTuple):
@@ -51,7 +52,9 @@ class Columns(NamedTuple):
         variances = self.spread[self.spread > 0] ** 2
         if not len(variances):
             return 1.0
-        return float(variances.clip(max=max(1, np.quantile(variances, 0.25, method="lower"))).sum())
+        return float(
+            variances.clip(max=max(1, np.sort(variances)[(len(variances) - 1) // 4])).sum()
+        )
 
     def pooled(self, other: Columns, share: float) -> Columns:
         """Return the statistics of both sets of rows, where `other` has `share` of the weight."""
@@ -62,38 +65,51 @@ class Columns(NamedTuple):
 
 def measure_columns(rows: RowSource, dtype: np.dtype, fit_intercept: bool) -> Columns:
     """Return the weighted centres and spreads. Centring needs an intercept to absorb the shift."""
-    centre = np.zeros(rows.n_features, dtype)
-    total = rows.total_weight
+    origin = np.zeros(rows.n_features)
+    if fit_intercept and not rows.is_sparse:  # measured from a row of X, squares do not cancel
+        origin += rows.sample(1).X[0]
     with rows.parallel(), np.errstate(all="ignore"):
-        # A rough mean comes first, so that squares do not cancel.
-        if fit_intercept and not rows.is_sparse:
-            centre = rows.total(partial(_mean_terms, dtype, total))[0].astype(dtype)
-        offset, square = rows.total(partial(_spread_terms, centre, total), 0, rows.n_features)
-        if fit_intercept:
-            centre = (centre + offset).astype(dtype)
-            square = square - offset**2
-            square[square < (SPARSE_ROUNDING if rows.is_sparse else DENSE_ROUNDING) * offset**2] = 0
-    if not np.isfinite(square).all():
-        raise ValueError(
-            f"X has values whose squares overflow {dtype}. Scale it, for example with "
-            "StandardScaler."
-        )
-    return Columns(centre, np.sqrt(square))
+        terms = partial(_column_terms, origin, rows.total_weight)
+        offset, square = rows.total(terms, 0, rows.n_features, copies_rows=False)
+        if not square.max() < np.finfo(dtype).max:
+            raise ValueError(
+                f"X has values whose squares overflow {dtype}. Scale it, for example with "
+                "StandardScaler."
+            )
+    offset *= fit_intercept
+    variance = square - offset**2
+    variance[variance < VARIANCE_ROUNDING * square] = 0
+    return Columns((origin + offset).astype(dtype), np.sqrt(variance))
 
 
-def weighted_squares(X: Any, weights: np.ndarray) -> np.ndarray:
-    return product(weights, X.multiply(X) if issparse(X) else X * X)
+def column_sums(X: Any, weights: np.ndarray, origin: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return the weighted sums of X - origin and of its squares, in float64; each (n_features,).
 
-
-def _mean_terms(dtype: np.dtype, total: float, block: Block) -> Terms:
-    shares = (block.weights / total).astype(dtype)
-    return (product(shares, block.X.astype(dtype, copy=False)).astype(np.float64),)
-
-
-def _spread_terms(centre: np.ndarray, total: float, block: Block) -> Terms:
-    if issparse(block.X):
-        X = block.X.astype(np.float64, copy=False)
+    `origin` must be 0 if X is sparse.
+    """
+    sums, squares = np.zeros(X.shape[1]), np.zeros(X.shape[1])
+    if issparse(X):
+        values, *positions = csr_arrays(X)
+        values = values.astype(np.float64, copy=False)
+        add_transposed_product(sums[:, None], values, *positions, weights[:, None])
+        add_transposed_product(squares[:, None], values**2, *positions, weights[:, None])
     else:
-        X = np.subtract(block.X, centre, dtype=centre.dtype)
-    shares = (block.weights / total).astype(X.dtype)
-    return product(shares, X).astype(np.float64), weighted_squares(X, shares).astype(np.float64)
+        _add_column_sums(as_floats(X), weights, origin, sums, squares)
+    return sums, squares
+
+
+def _column_terms(origin: np.ndarray, total_weight: float, block: Block) -> Terms:
+    return column_sums(block.X, block.weights / total_weight, origin)
+
+
+@kernel
+def _add_column_sums(
+    X: Matrix, weights: Vector64, origin: Vector64, sums: OutVector64, squares: OutVector64
+) -> None:
+    use_widest_vectors()
+    for i in range(len(X)):
+        weight = weights[i]
+        for j in range(len(origin)):
+            deviation = X[i, j] - origin[j]
+            sums[j] += weight * deviation
+            squares[j] += weight * deviation * deviation

@@ -129,6 +129,8 @@ class DaskRows:
         self.is_sparse = any(is_sparse)
         self.n_classes = int(is_fitted.sum())
         self.n_tags = 0
+        self.has_soft_labels = False
+        self.row_width = self.n_features
         self.dtype = X.dtype
         self.total_weight = float(factors @ class_totals)
         check_some_weight(self.total_weight)
@@ -140,11 +142,18 @@ class DaskRows:
     def parallel(self) -> AbstractContextManager[Any]:
         return nullcontext()
 
-    def total(self, function: BlockFunction, row_cost: int = 0, result_size: int = 0) -> Terms:
+    def total(
+        self,
+        function: BlockFunction,
+        row_cost: int = 0,
+        result_size: int = 0,
+        copies_rows: bool = True,
+    ) -> Terms:
         # One copy of the parameters serves all chunks.
         shared = dask.delayed(partial(_edit_then, self._edits, function), traverse=False)
         sums = [
-            dask.delayed(_total)(chunk, shared, row_cost, result_size) for chunk in self._chunks
+            dask.delayed(_total)(chunk, shared, row_cost, result_size, copies_rows)
+            for chunk in self._chunks
         ]
         while len(sums) > 1:
             sums = [dask.delayed(_add)(*sums[i : i + FAN_IN]) for i in range(0, len(sums), FAN_IN)]
@@ -208,7 +217,7 @@ def _encode(
 
 
 def _total(
-    chunk: tuple[Any, np.ndarray, np.ndarray, int], function: BlockFunction, *costs: int
+    chunk: tuple[Any, np.ndarray, np.ndarray, int], function: BlockFunction, *costs: Any
 ) -> Terms:
     with thread_map():  # Dask runs a task on each core already, so BLAS gets one thread
         return Rows(*chunk).total(function, *costs)

@@ -75,11 +75,12 @@ def _unpredicted_classes(
 ) -> Warning | None:
     network, rows = problem.loss.network, problem.rows
     count = partial(_count_classes, network, parameters.astype(network.dtype))
-    # A sample nearly always shows every class, which spares a pass over all rows.
-    if isinstance(rows, Rows) and count(rows.sample(SMALL_SAMPLE))[0].all():
+    # A sample nearly always shows every class, which spares a pass over a large table.
+    is_large = isinstance(rows, Rows) and rows.n_rows > 10 * SMALL_SAMPLE
+    if is_large and count(rows.sample(SMALL_SAMPLE))[0].all():
         return None
     with rows.parallel():
-        predicted, given = rows.total(count, network.row_cost)
+        predicted, given = rows.total(count, network.row_cost, 0, network.copies_rows)
     lost = classes[(predicted == 0) & (given > 0)]
     if not len(lost):
         return None

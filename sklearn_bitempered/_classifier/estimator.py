@@ -482,7 +482,8 @@ class BiTemperedClassifier(Versioned, CallbackSupportMixin, ClassifierMixin, Bas
         return self.coefs_[0], self.intercepts_[0]
 
     def _check_features(self, X: Any) -> Any:
-        check_is_fitted(self)
+        if not hasattr(self, "coefs_"):  # the full check is slow beside one row's prediction
+            check_is_fitted(self)
         return check_features(self, X)
 
     def _match_tags(self, y: Any, *, reset: bool) -> Any:

@@ -11,11 +11,13 @@ from .._utils.data.dataset import Dataset
 from .._utils.data.rows import Rows, RowSource, class_totals, hard_labels, sum_by_class
 from .._utils.validation.parameters import is_auto
 from .._utils.validation.weights import check_some_weight, check_tag_weight
+from .auto_alpha import AlphaChoice
 from .callbacks import UNOBSERVED, Observer
 from .columns import Columns, measure_columns
 from .diagnostics import diagnose
 from .empty_columns import FilledColumns
 from .fitted import FittedNetwork, NetworkFit
+from .moments import FEW_COLUMNS
 from .outliers import ColumnSummary
 from .recalibration import find_scaling
 from .settings import SMALL_DATA, Settings, resolve_settings
@@ -65,7 +67,6 @@ def _fit_weighted(
 ) -> NetworkFit:
     """Choose the rows that decide when to stop, if any, and fit."""
     rows = data.rows()
-    rng = np.random.default_rng(seed)
     settings = settings_for(params, rows)
     is_automatic = is_auto(params["early_stopping"])
     training, holdout = rows, None
@@ -74,13 +75,13 @@ def _fit_weighted(
         settings = replace(settings, is_holdout_given=True)
     elif is_automatic and start is None and _stops_by_folds(settings, rows):
         # The first network sees all rows and is the result. The fold models only decide its epoch.
-        dealt = data.deal(N_STOPPING_FOLDS, rng)
+        dealt = data.deal(N_STOPPING_FOLDS, np.random.default_rng(seed))
         folds = [(data.rows(kept), data.rows(held)) for kept, held in dealt]
         settings = _patient_if_rare(settings, rows)
         first: Observer[list[NetworkFit]] = observer.through(itemgetter(0))
         return fit_in_step(settings, [(rows, None), *folds], data.classes, seed, first)[0]
     elif settings.early_stopping:
-        kept, held = data.hold_out(settings.validation_fraction, rng)
+        kept, held = data.hold_out(settings.validation_fraction, np.random.default_rng(seed))
         if len(held):
             training, holdout = data.rows(kept), data.rows(held)
         elif not is_automatic:
@@ -193,8 +194,10 @@ def _finish(
     stream = StreamState(
         centre=columns.centre, spread=columns.spread, is_alpha_chosen=settings.alpha is None
     )
-    if settings.alpha is None and not settings.hidden_layer_sizes:
-        result, stream["scaling"] = _rescaled(problem, result)
+    if problem.choice and not settings.hidden_layer_sizes:
+        # Leverages near 1, as in a span, must be found row by row.
+        row_by_row = problem.rows.n_features <= FEW_COLUMNS or columns is not problem.columns
+        result, stream["scaling"] = _rescaled(problem, problem.choice, result, row_by_row)
     return NetworkFit(
         FittedNetwork.publish(problem.loss, result.parameters),
         problem.alpha,
@@ -207,12 +210,14 @@ def _finish(
     )
 
 
-def _rescaled(problem: Problem, result: Result) -> tuple[Result, tuple[float, np.ndarray] | None]:
+def _rescaled(
+    problem: Problem, choice: AlphaChoice, result: Result, row_by_row: bool
+) -> tuple[Result, tuple[float, np.ndarray] | None]:
     """Scale up an underconfident linear fit. Also return the slope and shifts used, or None."""
     inliers = problem.rows.edited(problem.bounds.drop) if problem.bounds else problem.rows
     objective = problem.objective(inliers)
     with np.errstate(all="ignore"):
-        found = find_scaling(objective, result.parameters, problem.columns.step_scale)
+        found = find_scaling(objective, result.parameters, choice, row_by_row=row_by_row)
     if found is None:
         return result, None
     parameters = found.slope * result.parameters

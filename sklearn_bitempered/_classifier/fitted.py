@@ -11,7 +11,7 @@ import numpy as np
 
 from .._loss import kernels
 from .._loss.scaled import ScaledLoss
-from .._utils.data.blocks import blocks, row_width
+from .._utils.data.blocks import blocks, row_width, take_rows
 from .._utils.threads import thread_map
 from .model import Layers, Network
 from .objective import NetworkLoss
@@ -95,11 +95,11 @@ class FittedNetwork:
             X.dtype if is_float32 else np.dtype(float), self.n_classes, self.t2
         )
         network = Network(self.sizes, self.activation, dtype)
-        layers = [(np.asarray(w, dtype), np.require(b, dtype, ["C", "A"])) for w, b in self.layers]
+        layers = [(np.asarray(w, dtype), np.array(b, dtype)) for w, b in self.layers]
 
         def compute(rows: slice) -> np.ndarray:
             with np.errstate(all="ignore"):
-                scores = network.forward(layers, X[rows])[-1]
+                scores = network.forward(layers, take_rows(X, rows))[-1]
             if not np.isfinite(scores).all():
                 raise ValueError(
                     f"X has values so large that the activations overflow {dtype}. Scale it as "
@@ -107,6 +107,8 @@ class FittedNetwork:
                 )
             return finish(scores)
 
+        if X.shape[0] == 1:  # setting threads up would take longer than the row
+            return compute(slice(None))
         no_rows = finish(np.empty((0, network.sizes[-1]), dtype))
         result = np.empty((X.shape[0], *no_rows.shape[1:]), no_rows.dtype)
 

@@ -1,7 +1,7 @@
 """Forward and backward passes. A linear model is the network with no hidden layer."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import pairwise
 from typing import Any
 
@@ -9,15 +9,41 @@ import numpy as np
 from scipy.sparse import issparse
 
 from .activations import ACTIVATIONS, IDENTITY, activate, multiply_by_slope
-from .sparse_products import sparse_product, transposed_product
+from .narrow_products import narrow_product, narrow_transposed_product, suits_narrow
+from .sparse_products import sparse_product, sparse_transposed_product
 
 Layers = list[tuple[np.ndarray, np.ndarray]]
 
 
-def product(a: Any, b: Any) -> Any:
-    """Return a @ b, by `dot` if possible: with a vector, `@` holds the GIL or skips BLAS."""
-    is_dense = isinstance(a, np.ndarray) and isinstance(b, np.ndarray)
-    return np.dot(a, b) if is_dense and a.flags.forc and b.flags.forc else a @ b
+def product(X: Any, weights: np.ndarray) -> np.ndarray:
+    """Return X @ weights, for a dense or CSR matrix X and a dense one of its dtype."""
+    if not isinstance(X, np.ndarray):
+        return sparse_product(X, weights)
+    if suits_narrow(X, weights.shape[1]):
+        return narrow_product(X, weights)
+    # With a single column of weights, `@` holds the GIL or skips BLAS.
+    return np.dot(X, weights) if X.flags.forc and weights.flags.forc else X @ weights
+
+
+def transposed_product(X: Any, delta: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:
+    """Return X.T @ delta, of shape (n_features, n_outputs), in `out` if that is given."""
+    if out is None:
+        out = np.empty((X.shape[1], delta.shape[1]), delta.dtype)
+    if not isinstance(X, np.ndarray):
+        sparse_transposed_product(X, np.ascontiguousarray(delta), out)
+    elif suits_narrow(X, delta.shape[1]):
+        out[:] = narrow_transposed_product(X, delta)
+    elif delta.shape[1] <= 16:  # BLAS is up to twice as fast with the narrow side first
+        out[:] = (np.dot(delta.T, X) if X.flags.forc else delta.T @ X).T
+    else:
+        np.matmul(X.T, delta, out=out)
+    return out
+
+
+@lru_cache(maxsize=4)
+def _ones(size: int, dtype: np.dtype) -> np.ndarray:
+    """A product with these is the fastest sum over the rows."""
+    return np.ones(size, dtype)
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,18 +63,27 @@ class Network:
     def is_linear(self) -> bool:
         return len(self.sizes) == 2
 
+    @property
+    def epsilon(self) -> float:
+        return float(np.finfo(self.dtype).eps)
+
     @cached_property
     def n_weights(self) -> int:
         return sum(n_in * n_out for n_in, n_out in pairwise(self.sizes))
 
-    @property
+    @cached_property
     def n_parameters(self) -> int:
         return self.n_weights + sum(self.sizes[1:])
 
-    @property
+    @cached_property
     def row_cost(self) -> int:
         """Temporary values for each row: one for each hidden unit, and two for each class."""
         return sum(self.sizes[1:-1]) + 2 * max(2, self.sizes[-1])
+
+    @property
+    def copies_rows(self) -> bool:
+        """Whether a pass over rows of its own dtype makes a copy of them."""
+        return self.shift is not None
 
     def layers(self, parameters: np.ndarray) -> Layers:
         """Return views of each layer's weights and intercepts."""
@@ -87,8 +122,7 @@ class Network:
         """Return the input of each layer, followed by the output of the last."""
         values = [self.inputs(X)]
         for depth, (weights, intercepts) in enumerate(layers, start=1):
-            multiply = sparse_product if issparse(values[-1]) else product
-            output = np.ascontiguousarray(multiply(values[-1], weights))
+            output = np.ascontiguousarray(product(values[-1], weights))
             if self.shift is not None and issparse(values[-1]):
                 intercepts = intercepts - self.shift @ weights
             activation = ACTIVATIONS.index(self.activation) if depth < len(layers) else IDENTITY
@@ -99,19 +133,13 @@ class Network:
     def backward(self, layers: Layers, values: list[Any], gradients: Layers) -> None:
         """Fill `gradients`, given `forward`'s values with the loss's gradient as the last."""
         delta = values[-1]
-        ones = np.ones(len(values[-1]), self.dtype)
         for depth in reversed(range(len(layers))):
             below, (weight_gradient, intercept_gradient) = values[depth], gradients[depth]
             if self.fit_intercept:
-                np.dot(ones, delta, out=intercept_gradient)
-            if not isinstance(below, np.ndarray):
-                transposed_product(below, delta, out=weight_gradient)
-                if self.shift is not None:
-                    weight_gradient -= np.outer(self.shift, intercept_gradient)
-            elif delta.shape[1] <= 16:  # BLAS is up to twice as fast with the narrow side first
-                weight_gradient[:] = product(delta.T, below).T
-            else:
-                np.matmul(below.T, delta, out=weight_gradient)
+                np.dot(_ones(len(delta), self.dtype), delta, out=intercept_gradient)
+            transposed_product(below, delta, out=weight_gradient)
+            if self.shift is not None and issparse(below):
+                weight_gradient -= np.outer(self.shift, intercept_gradient)
             if depth == 0:
                 return
             delta = product(delta, layers[depth][0].T)

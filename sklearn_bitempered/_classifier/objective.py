@@ -14,6 +14,7 @@ from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
+from scipy.linalg.blas import daxpy, ddot
 from scipy.optimize import minimize_scalar
 
 from .._loss.scaled import ScaledLoss
@@ -69,7 +70,7 @@ class NetworkLoss:
     def terms(self, parameters: np.ndarray, total_weight: float, block: Block) -> Terms:
         """Return the block's share of the mean loss and of its gradient, for `RowSource.total`."""
         network = self.network
-        gradient = np.zeros_like(parameters)
+        gradient = np.zeros(len(parameters), parameters.dtype)
         value = self.evaluate(
             network.layers(parameters), block, total_weight, network.layers(gradient)
         )
@@ -91,10 +92,15 @@ class Objective:
     def __call__(self, parameters: np.ndarray) -> tuple[float, np.ndarray]:
         """Return the value and the gradient."""
         network, rows = self.loss.network, self.rows
-        terms = partial(self.loss.terms, parameters.astype(network.dtype), rows.total_weight)
-        value, gradient = rows.total(terms, network.row_cost, network.n_parameters)
-        gradient[: network.n_weights] += self.penalty * parameters[: network.n_weights]
-        return value + self.penalty_value(parameters), gradient
+        terms = partial(
+            self.loss.terms, parameters.astype(network.dtype, copy=False), rows.total_weight
+        )
+        value, gradient = rows.total(
+            terms, network.row_cost, network.n_parameters, network.copies_rows
+        )
+        weights = parameters[: network.n_weights]
+        gradient = daxpy(weights, gradient, n=len(weights), a=self.penalty)
+        return value + self.penalty / 2 * ddot(weights, weights), gradient
 
     def step_sizes(self, column_scale: np.ndarray) -> np.ndarray:
         """Return each parameter's step scale: 1 / sqrt of a rough estimate of its curvature."""

@@ -12,12 +12,14 @@ The test is a robust z-score. With m a column's median in a sample (0 if X is sp
 The rows with no outlier are the inliers. Medians, scales and bounds have the shape (n_features,).
 """
 
+import math
 from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.sparse import issparse
 
+from .._utils.data.blocks import as_floats
 from .._utils.data.rows import (
     Block,
     RowSource,
@@ -26,13 +28,17 @@ from .._utils.data.rows import (
     is_labelled_with,
     sum_of_weights,
 )
+from .._utils.jit import Matrix, OutVector64, Vector64, kernel, use_widest_vectors
 from .columns import Columns, measure_columns
+from .sparse_products import add_transposed_product, csr_arrays
 
 # Both in robust scales, of which one is 0.6 standard deviations in a normal column. Far cells do no
 # harm unless they inflate the spread. A merely heavy-tailed column can have a spread of six scales.
 INFLATED_SPREAD, OUTLIER_DISTANCE = 8, 25
 # Columns are screened on a sample of about this many cells, within these numbers of rows.
 SCREENING_CELLS, SCREENING_ROWS = 2**16, (16, 1000)
+# The median needs only about this many of those rows.
+MEDIAN_ROWS = 100
 # Extreme outliers mask milder ones in the same column, so the search is repeated.
 MAX_OUTLIER_ROUNDS = 4
 # If the inliers hold less than this share of a table's or a class's weight, the extreme cells are
@@ -81,13 +87,14 @@ def measure_inlier_columns(rows: RowSource, dtype: np.dtype, fit_intercept: bool
     columns = measure_columns(rows, dtype, fit_intercept)
     bounds = None
     inliers = rows
-    inlier_weight = rows.total(sum_of_weights)[0]
+    inlier_weight = math.inf
     for _ in range(MAX_OUTLIER_ROUNDS):
         found = _find_bounds(inliers, columns)
         if found is None:
             break
         if bounds is not None:
             found = Bounds(np.maximum(found.low, bounds.low), np.minimum(found.high, bounds.high))
+        inlier_weight = min(inlier_weight, rows.total(sum_of_weights)[0])
         kept = rows.edited(found.drop)
         is_spared = class_totals(kept) < MIN_INLIER_SHARE * class_totals(rows)
         found = found._replace(spared=tuple(np.flatnonzero(is_spared)))
@@ -104,14 +111,16 @@ def measure_inlier_columns(rows: RowSource, dtype: np.dtype, fit_intercept: bool
 
 def _find_bounds(rows: RowSource, columns: Columns) -> Bounds | None:
     """Screen the columns on a sample, then measure the flagged ones on all rows."""
-    n_sampled = np.clip(SCREENING_CELLS // rows.n_features, *SCREENING_ROWS)
-    sample = rows.sample(max(SCREENING_ROWS) if rows.is_sparse else n_sampled)
+    fewest, most = SCREENING_ROWS
+    sample = rows.sample(min(max(SCREENING_CELLS // rows.row_width, fewest), most))
     median = np.zeros(rows.n_features)
     if not rows.is_sparse:
-        median += np.sort(sample.X, axis=0)[len(sample.X) // 2]
+        # The step is odd, or it would match any cycle of two in a small table.
+        some = sample.X[:: len(sample.X) // MEDIAN_ROWS | 1]
+        median += np.sort(some, axis=0)[len(some) // 2]
     spread = np.hypot(columns.spread, columns.centre - median)  # about the median
     no_limit = np.full(rows.n_features, np.inf)
-    scale = _robust_scale(*_scale_terms(median, slice(None), no_limit, sample))
+    scale = _robust_scale(*_scale_terms(median, None, no_limit, sample))
     flagged = np.flatnonzero(spread > INFLATED_SPREAD * scale)
     if not len(flagged):
         return None
@@ -134,17 +143,38 @@ def _robust_scale(roots: np.ndarray, weights: np.ndarray) -> np.ndarray:
 
 
 def _scale_terms(
-    median: np.ndarray, which: slice | np.ndarray, limit: np.ndarray, block: Block
+    median: np.ndarray, which: np.ndarray | None, limit: np.ndarray, block: Block
 ) -> Terms:
-    """Return the two sums that `_robust_scale` takes, for the columns `which`.
+    """Return the two sums that `_robust_scale` takes, for the columns `which`, or for all.
 
     Cells further than `limit` from the median are left out.
     """
-    X = block.X[:, which]
-    sizes = np.abs(X.data, dtype=np.float64) if issparse(X) else np.abs(X - median)
-    sizes[sizes > (limit[X.indices] if issparse(X) else limit)] = 0
-    roots = np.sqrt(np.sqrt(sizes, out=sizes), out=sizes)
+    X = block.X if which is None else block.X[:, which]
+    roots, weights = np.zeros(len(median)), np.zeros(len(median))
     if not issparse(X):
-        return block.weights @ roots, block.weights @ (roots > 0)
-    weights = np.repeat(block.weights, np.diff(X.indptr)) * (roots > 0)
-    return tuple(np.bincount(X.indices, terms, X.shape[1]) for terms in (weights * roots, weights))
+        _add_roots(as_floats(X), block.weights, median, limit, roots, weights)
+        return roots, weights
+    sizes, *positions = csr_arrays(X)
+    sizes = np.abs(sizes, dtype=np.float64)
+    is_counted = (sizes > 0) & (sizes <= limit[X.indices])
+    for out, cells in (roots, np.sqrt(np.sqrt(sizes)) * is_counted), (weights, is_counted * 1.0):
+        add_transposed_product(out[:, None], cells, *positions, block.weights[:, None])
+    return roots, weights
+
+
+@kernel
+def _add_roots(
+    X: Matrix,
+    row_weights: Vector64,
+    median: Vector64,
+    limit: Vector64,
+    roots: OutVector64,
+    weights: OutVector64,
+) -> None:
+    use_widest_vectors()
+    for i in range(len(X)):
+        for j in range(len(median)):
+            size = abs(X[i, j] - median[j])
+            weight = row_weights[i] * ((size > 0) & (size <= limit[j]))
+            roots[j] += weight * math.sqrt(math.sqrt(size))
+            weights[j] += weight

@@ -26,8 +26,8 @@ TINY_DATA = 200
 # Holdout losses this close are a tie, which the later epoch wins. With noisy labels, the later
 # one tends to be more accurate on the true classes.
 HOLDOUT_TIE = 0.001
-# Up to SMALL_DATA rows, L-BFGS uses FINE_TOL, which costs nothing there. With more, a linear model
-# uses COARSE_TOL and stops within about 1e-4 of the optimum, far less than the sampling error.
+# With over SMALL_DATA rows or alpha="auto", a linear model uses COARSE_TOL and stops within about
+# 1e-4 of the optimum, far less than the sampling error. Otherwise L-BFGS uses FINE_TOL.
 SMALL_DATA, FINE_TOL, COARSE_TOL = 1000, 1e-3, 4e-3
 # A bounded loss can fall slowly for many steps as it learns row after row, so a loose tolerance
 # would stop too early. After this many steps, the coarse tolerance shrinks as 1 / n_steps.
@@ -112,7 +112,9 @@ def resolve_settings(
         label_smoothing=smoothing,
         max_iter=check_count(given_or("max_iter", max_iter), "max_iter"),
         tol=check_number(given_or("tol", FINE_TOL if solver == "lbfgs" else 1e-4), "tol", 0),
-        starts_coarse=is_auto(params["tol"]) and n_rows > SMALL_DATA and not hidden,
+        starts_coarse=is_auto(params["tol"])
+        and not hidden
+        and (n_rows > SMALL_DATA or is_auto(params["alpha"])),
         holdout_tol=check_number(given_or("tol", 1e-4), "tol", 0),
         batch_size=batch_size,
         learning_rate=check_number(

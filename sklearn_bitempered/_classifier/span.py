@@ -22,8 +22,8 @@ from .._utils.data.blocks import blocks
 from .._utils.data.rows import Rows, RowSource
 from .._utils.threads import thread_map
 from .fitted import FittedNetwork
+from .moments import MAX_WHOLE_COLUMNS
 from .outliers import ColumnSummary
-from .preconditioners import MAX_FULL_COLUMNS
 
 # Finding the span costs about a pass for each fifty rows.
 MAX_SPAN_ROWS = 2048
@@ -36,7 +36,7 @@ def suits_span(rows: RowSource, summary: ColumnSummary) -> bool:
     if not isinstance(rows, Rows) or rows.is_sparse or summary.bounds is not None:
         return False
     spread = summary.columns.spread[summary.columns.spread > 0]
-    is_wide = len(spread) > max(MAX_FULL_COLUMNS, 2 * rows.n_rows) and rows.n_rows <= MAX_SPAN_ROWS
+    is_wide = len(spread) > max(MAX_WHOLE_COLUMNS, 2 * rows.n_rows) and rows.n_rows <= MAX_SPAN_ROWS
     return is_wide and spread.max() < MAX_SPREAD_RATIO * np.median(spread)
 
 

@@ -17,7 +17,7 @@ def sparse_product(X: Any, weights: np.ndarray) -> np.ndarray:
     return out
 
 
-def transposed_product(X: Any, delta: np.ndarray, out: np.ndarray) -> None:
+def sparse_transposed_product(X: Any, delta: np.ndarray, out: np.ndarray) -> None:
     """Fill `out`, of shape (n_features, n_outputs), with X.T @ delta."""
     out[:] = 0
     add_transposed_product(out, *csr_arrays(X), delta)
@@ -25,8 +25,11 @@ def transposed_product(X: Any, delta: np.ndarray, out: np.ndarray) -> None:
 
 def csr_arrays(X: Any) -> tuple[np.ndarray, ...]:
     """Return data, indices and indptr. Unsigned indices spare numba's check for negative ones."""
-    positions = (np.ascontiguousarray(a, np.int32).view(np.uint32) for a in (X.indices, X.indptr))
-    return np.ascontiguousarray(X.data), *positions
+    return (
+        np.ascontiguousarray(X.data),
+        np.ascontiguousarray(X.indices, np.int32).view(np.uint32),
+        np.ascontiguousarray(X.indptr, np.int32).view(np.uint32),
+    )
 
 
 @kernel

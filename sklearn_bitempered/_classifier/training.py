@@ -12,7 +12,7 @@ from scipy.special import boxcox
 
 from .._loss.kernels import working_dtype
 from .._loss.scaled import ScaledLoss
-from .._utils.data.rows import Rows, RowSource, class_totals, weight_of_a_row
+from .._utils.data.rows import Rows, RowSource, class_totals
 from .._utils.threads import Map
 from .auto_alpha import AlphaChoice, choose_alpha
 from .callbacks import Observer
@@ -20,9 +20,10 @@ from .columns import Columns, measure_columns
 from .epochs import batch_threads, run_epoch
 from .fitted import FittedNetwork
 from .model import Network
+from .moments import cheap_pivots, measure_moments
 from .objective import NetworkLoss, Objective
 from .outliers import Bounds, ColumnSummary, measure_inlier_columns
-from .preconditioners import Moments, measure_moments, plan_rebuilds
+from .preconditioners import plan_rebuilds
 from .settings import Settings
 from .solvers.lbfgs import lbfgs
 from .solvers.minibatch import new_state
@@ -30,6 +31,9 @@ from .solvers.stopping import EarlyStopping, Iterate, Plateau, Result, run_in_st
 
 # Early stopping scores an exponential moving average of the weights, with this decay for each step.
 AVERAGE_DECAY = 0.98
+# With alpha="auto", L-BFGS also stops if it predicts a decrease of under this share of the penalty
+# term. The weights are then within about 2% of the minimum, and alpha is far less certain.
+NEGLIGIBLE_SHARE = 5e-4
 
 
 class Problem(NamedTuple):
@@ -43,7 +47,7 @@ class Problem(NamedTuple):
     seed: int
     alpha: float
     bounds: Bounds | None  # cells beyond these are outliers; None if there are no outliers
-    moments: Moments | None  # for the first preconditioner, if choosing alpha has measured them
+    choice: AlphaChoice | None  # what choosing alpha has found out, if it was "auto"
 
     def objective(self, rows: RowSource) -> Objective:
         return Objective(self.loss, rows, self.alpha / rows.total_weight)
@@ -69,18 +73,18 @@ def make_problem(
     columns, bounds = summary
     loss = build_loss(settings, columns, rows)
     alpha = settings.alpha
-    moments = None
+    choice = None
     parameters = starting_point(loss, rows, columns, start, seed)
     if alpha is None:
         choice = automatic_alpha(settings, rows, summary)
         alpha = choice.alpha
         if settings.is_preconditioned and start is None and holdout is None:
-            parameters, moments = choice.parameters, choice.moments
+            parameters = choice.parameters
     if bounds is not None and not settings.is_preconditioned:
         # Outliers make the loss too steep for steps of a fixed size, so they are clipped.
         rows = rows.edited(bounds.clip)
         holdout = holdout and holdout.edited(bounds.clip)
-    return Problem(loss, columns, parameters, rows, holdout, seed, alpha, bounds, moments)
+    return Problem(loss, columns, parameters, rows, holdout, seed, alpha, bounds, choice)
 
 
 def automatic_alpha(settings: Settings, rows: RowSource, summary: ColumnSummary) -> AlphaChoice:
@@ -95,12 +99,11 @@ def automatic_alpha(settings: Settings, rows: RowSource, summary: ColumnSummary)
         ceiling = min(ceiling, columns.total_variance)
     # Outliers may be typos that hide the signal, or be the signal, so try both dropped and clipped.
     variants = [rows] if bounds is None else [rows.edited(bounds.drop), rows.edited(bounds.clip)]
-    unit = weight_of_a_row(rows.total_weight, rows.n_rows)
-    choices = (choose_alpha(loss, variant, ceiling, unit) for variant in variants)
+    choices = (choose_alpha(loss, variant, columns, ceiling) for variant in variants)
     choice = min(choices, key=lambda choice: choice.alpha)
     # An MLP's output scales with the product of two layers' weights, hence the square root.
     alpha = math.sqrt(choice.alpha) if settings.hidden_layer_sizes else choice.alpha
-    return choice._replace(alpha=alpha * unit)
+    return choice._replace(alpha=alpha * choice.unit)
 
 
 def starting_point(
@@ -109,8 +112,10 @@ def starting_point(
     network = loss.network
     if start is not None:
         return start.parameters_for(network)
+    if network.is_linear:
+        return np.zeros(network.n_parameters)
     parameters = network.initial_parameters(columns.step_scale, np.random.default_rng([seed, 1]))
-    if rows.n_tags and network.fit_intercept and not network.is_linear:
+    if rows.n_tags and network.fit_intercept:
         parameters[-rows.n_tags :] = _tag_intercepts(loss.scaled, rows)
     return parameters
 
@@ -199,7 +204,6 @@ def _lbfgs_iterates(settings: Settings, problem: Problem) -> Iterator[Iterate]:
         for iterate in _descend(settings, problem, problem.rows.edited(problem.bounds.drop), start):
             start = iterate.parameters
             yield iterate._replace(status=None)
-        problem = problem._replace(moments=None)
     yield from _descend(settings, problem, problem.rows, start)
 
 
@@ -209,11 +213,17 @@ def _descend(
     objective = problem.objective(rows)
     columns = problem.columns
     network = problem.loss.network
-    stop = settings.tol_after, float(np.finfo(network.dtype).eps)
+    stop = settings.tol_after, network.epsilon
     if network.is_linear:
-        moments = problem.moments or measure_moments(problem.loss, rows, start)
-        first = moments.preconditioner(network, objective.penalty)
-        return lbfgs(objective, start, first, *plan_rebuilds(objective, columns), *stop)
+        # The logistic fit that chose alpha has measured the moments at its own end.
+        if problem.choice and start is problem.choice.parameters:
+            moments = problem.choice.moments
+        else:
+            moments = measure_moments(problem.loss, rows, start, cheap_pivots(rows, columns))
+        first = moments.first_guess(objective.penalty)
+        is_coarse = problem.choice and settings.starts_coarse
+        negligible = NEGLIGIBLE_SHARE * objective.penalty_value(start) if is_coarse else 0.0
+        return lbfgs(objective, start, first, *plan_rebuilds(objective, columns), *stop, negligible)
     scale = partial(np.multiply, objective.step_sizes(columns.step_scale) ** 2)
     return lbfgs(objective, start, scale, lambda _: scale, math.inf, *stop)
 

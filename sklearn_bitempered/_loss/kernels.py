@@ -29,6 +29,7 @@ them, and the Python entry points `softmax` and `RowLosses`.
 import math
 from functools import lru_cache
 from itertools import product
+from threading import get_ident
 from typing import Any
 
 import numpy as np
@@ -456,10 +457,12 @@ def working_dtype(dtype: Any, n_classes: int, t2: float) -> np.dtype:
     return np.dtype(np.float32 if is_float32 and n_classes**t2 < FLOAT32_LIMIT else np.float64)
 
 
-def _scratch(n_classes: int, dtype: np.dtype) -> list[np.ndarray]:
+@lru_cache(maxsize=8)
+def _scratch(n_classes: int, dtype: np.dtype, _thread: int) -> list[np.ndarray]:
     """Return tiles and lanes in `dtype` and in float32, each at the start of a cache line.
 
-    NumPy's own arrays may start within a line, and then every wide load touches two.
+    NumPy's own arrays may start within a line, and then every wide load touches two. Aligning them
+    takes as long as the loss of a few hundred rows, so each thread keeps its own.
     """
     raw = np.empty((4 * n_classes + 5) * TILE * (dtype.itemsize + 4) + CACHE_LINE, np.uint8)
     arrays, start = [], -raw.ctypes.data % CACHE_LINE
@@ -478,7 +481,8 @@ def softmax(activations: np.ndarray, t2: float, *, log: bool = False) -> np.ndar
     out, unused = np.empty((len(activations), n_classes), dtype), np.empty(0, dtype)
     run_tiles(
         activations, out, 0, 1.0, 1.0, t2, log,
-        np.empty(0, np.intp), out[:0], 0.0, 0.0, unused, unused, *_scratch(n_classes, dtype),
+        np.empty(0, np.intp), out[:0], 0.0, 0.0, unused, unused,
+        *_scratch(n_classes, dtype, get_ident()),
     )  # fmt: skip
     if log and t2 < 1:
         out[out <= -_huge(out)] = -np.inf
@@ -489,7 +493,7 @@ class RowLosses:
     """The losses of some rows, which `run_tiles` finds for all at once, or a batch at a time.
 
     `labels` are indices or distributions. Each row's gradient is multiplied by its
-    `gradient_scale`, which has the dtype of the activations.
+    `gradient_scale`, which has the dtype of the activations. Use it on the thread that made it.
     """
 
     def __init__(
@@ -516,7 +520,7 @@ class RowLosses:
         # The arguments of `run_tiles` that follow `first`. The minibatch kernel passes them on.
         self.arguments = (
             activation_scale, t1, t2, False, *given, on, off, gradient_scale, self._losses,
-            *_scratch(n_classes, dtype),
+            *_scratch(n_classes, dtype, get_ident()),
         )  # fmt: skip
 
     def fill(self, activations: np.ndarray, gradient: np.ndarray) -> None:

@@ -5,6 +5,7 @@ The powers of K make the gradient at f = 0 the logistic one at any temperatures,
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy.special import boxcox
@@ -21,11 +22,11 @@ class ScaledLoss:
     # None unless the labels are tags. Of shape (2, n_tags): each tag's weights for a 0 and for a 1.
     tag_weights: np.ndarray | None = None
 
-    @property
+    @cached_property
     def output_scale(self) -> float:
         return self.n_classes ** (self.t2 - 1)
 
-    @property
+    @cached_property
     def value_scale(self) -> float:
         return self.n_classes ** (1 - self.t1)
 
@@ -60,7 +61,7 @@ class ScaledLoss:
         losses = kernels.RowLosses(
             labels if labels.ndim == 1 else labels.astype(dtype, copy=False),
             self.n_classes, self.t1, self.t2, self.label_smoothing,
-            gradient_scale=(weights * self.output_scale).astype(dtype),
+            gradient_scale=(weights * self.output_scale).astype(dtype, copy=False),
             activation_scale=self.output_scale,
         )  # fmt: skip
         return losses, weights

@@ -51,6 +51,8 @@ Unsigned = Annotated[np.ndarray, _Type(1, dtype=np.uint32)]
 OutVector = Annotated[np.ndarray, _Type(1, True)]
 OutMatrix = Annotated[np.ndarray, _Type(2, True)]
 OutStack = Annotated[np.ndarray, _Type(3, True)]
+Vector64 = Annotated[np.ndarray, _Type(1, dtype=np.float64)]
+OutVector64 = Annotated[np.ndarray, _Type(1, True, np.float64)]
 OutMatrix32 = Annotated[np.ndarray, _Type(2, True, np.float32)]
 OutStack32 = Annotated[np.ndarray, _Type(3, True, np.float32)]
 
@@ -97,6 +99,11 @@ def kernel(function: Kernel, options: Any = OPTIONS) -> Kernel:
 
 def allocating_kernel(function: Kernel) -> Kernel:
     return kernel(function, OPTIONS | {"_nrt": True})
+
+
+def summing_kernel(function: Kernel) -> Kernel:
+    """Return a kernel that may reorder its sums, without which a dot product cannot vectorise."""
+    return kernel(function, OPTIONS | {"fastmath": {"contract", "reassoc"}})
 
 
 @cache

@@ -41,7 +41,10 @@ def thread_map() -> Iterator[Map]:
         yield _this_thread.pool.share
         return
     with ExitStack() as stack:
-        pool = _Pool(_borrow_threads(stack))
+        if (n_threads := _borrow_threads(stack)) == 1:
+            yield map
+            return
+        pool = _Pool(n_threads)
         stack.callback(pool.close)
         yield pool.map
 
@@ -61,7 +64,7 @@ class _Pool:
         self.executor.shutdown(cancel_futures=True)
 
     def map(self, function: Callable[[Any], Any], tasks: list[Any]) -> Iterator[Any]:
-        if min(self.n_threads, len(tasks)) > 1:
+        if len(tasks) > 1:
             with suppress(RuntimeError):  # pools take no work once the main thread has ended
                 return self.executor.map(call, _bind(function, tasks))
         return map(function, tasks)
@@ -150,4 +153,4 @@ def _libraries(api: str) -> ThreadpoolController:
 
 
 def _blas_threads() -> int:
-    return min(library["num_threads"] for library in _libraries("blas").info())
+    return min(library.get_num_threads() for library in _libraries("blas").lib_controllers)

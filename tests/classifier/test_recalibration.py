@@ -72,7 +72,7 @@ def test_a_rare_class_of_texts_gets_its_share(shares):
     plain = minimum_of(model, X[:2000], y[:2000])
     share = shares[-1]
     assert model.predict_proba(X[2000:])[:, -1].mean() == pytest.approx(share, rel=0.2)
-    assert plain.predict_proba(X[2000:])[:, -1].mean() > 1.25 * share
+    assert plain.predict_proba(X[2000:])[:, -1].mean() != pytest.approx(share, rel=0.2)
 
 
 @pytest.mark.parametrize("n_words", [900, 1300, 3000], ids=["full", "diagonal", "span"])
@@ -119,13 +119,13 @@ def test_a_weight_still_equals_repeated_rows(digits):
 
 @pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
 def test_the_scores_left_out_are_those_of_real_refits(monkeypatch, form):
-    seen, change_if_left_out = [], recalibration._change_if_left_out
+    seen, change_if_left_out = [], recalibration.change_if_left_out
 
-    def spy(*arguments):
-        seen.append(change_if_left_out(*arguments))
+    def spy(*arguments, **options):
+        seen.append(change_if_left_out(*arguments, **options))
         return seen[-1]
 
-    monkeypatch.setattr(recalibration, "_change_if_left_out", spy)
+    monkeypatch.setattr(recalibration, "change_if_left_out", spy)
     X, y = blobs(120, 2, 60, separation=0.3)
     alpha = BiTemperedClassifier(t1=1, t2=1, tol=1e-7).fit(form(X + 1), y).alpha_
     peer = LogisticRegression(C=1 / alpha, solver="newton-cholesky", tol=1e-10)

@@ -10,8 +10,9 @@ import numpy as np
 import pandas as pd
 from scipy.cluster.hierarchy import DisjointSet
 
-from ..._utils.data.blocks import SMALL_SAMPLE, row_fingerprints, sample_rows
+from ..._utils.data.blocks import SMALL_SAMPLE, sample_rows
 from ..._utils.data.dataset import Dataset
+from ..._utils.data.fingerprints import row_fingerprints
 from ..._utils.data.folds import Fold
 from .encoded_table import EncodedTable, is_one_text_a_row
 
@@ -62,7 +63,7 @@ def first_alike(originals: Any, labels: np.ndarray, answers: np.ndarray) -> np.n
 
 def fingerprints(table: EncodedTable) -> np.ndarray:
     """Return a number for each row that only equal rows share."""
-    return row_fingerprints(table.X, np.where(_is_compared(table), 1, np.inf))
+    return row_fingerprints(table.X, _is_compared(table))
 
 
 def _is_compared(table: EncodedTable) -> np.ndarray:

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..._classifier.solvers.lbfgs import minimise
+from ..._classifier.solvers.lbfgs import Descent
 
 # Weights and spreads are fitted in turn, until no spread changes by this share.
 MAX_PRIOR_UPDATES = 8
@@ -67,7 +67,7 @@ def fit_regression(model: Regression, spreads: np.ndarray) -> tuple[np.ndarray, 
     covariance, variances = uncertainty(model.proba(weights))
     for _ in range(MAX_PRIOR_UPDATES):
         precision = 1 / prior[model.blocks]
-        weights = minimise(cost_and_gradient, weights, step, WEIGHTS_TOL, EPS)
+        weights = Descent(cost_and_gradient, weights, step, EPS).run(WEIGHTS_TOL)
         proba = model.proba(weights)
         covariance, variances = uncertainty(proba)
         # MacKay's update: the sum of the squared weights, over the number that the data measure.

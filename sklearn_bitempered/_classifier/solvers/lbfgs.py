@@ -1,16 +1,17 @@
 """L-BFGS with a preconditioner that may be rebuilt on the way, which SciPy's does not take."""
 
+import math
 from collections import deque
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg.blas import daxpy
+from scipy.linalg.blas import daxpy, ddot
 
 from .stopping import Iterate
 
-# Twice the usual history: a stored pair costs little compared with a pass over the rows.
-HISTORY_SIZE = 20
+# The usual number of correction pairs. With a preconditioner, more save hardly any steps.
+HISTORY_SIZE = 10
 # Each trial at least halves the bracket, so this many exhaust any useful step.
 MAX_LINE_SEARCH_TRIALS = 30
 # The usual Wolfe constants for quasi-Newton methods (Nocedal and Wright).
@@ -40,6 +41,99 @@ class _Pair(NamedTuple):
     curvature: float  # s'y
 
 
+class Descent:
+    """The state of L-BFGS, which a caller advances step by step.
+
+    `epsilon` is the precision of `function`, which returns a value and a gradient.
+    """
+
+    def __init__(
+        self, function: Function, start: np.ndarray, precondition: Preconditioner, epsilon: float
+    ) -> None:
+        self.function, self.precondition, self.epsilon = function, precondition, epsilon
+        self.point = _Point(start, *function(start))
+        self.pairs: deque[_Pair] = deque(maxlen=HISTORY_SIZE)
+        self.direction: np.ndarray | None = None  # found when it is first needed
+
+    @property
+    def predicted_decrease(self) -> float:
+        return -ddot(self.point.gradient, self._aim())
+
+    @property
+    def noise(self) -> float:
+        return SUM_ROUNDING * self.epsilon * max(self.point.value, 1)
+
+    def is_within(self, tol: float, negligible: float = 0.0) -> bool:
+        """Return whether the predicted decrease is below `tol**2` times the value, or `negligible`.
+
+        That test does not depend on the units of the parameters.
+        """
+        # Gradients can detect a smaller decrease than values can, but only down to epsilon / 100.
+        relative = max(tol**2, self.epsilon / 100) * max(self.point.value, SMALLEST_VALUE)
+        return self.predicted_decrease <= max(relative, negligible)
+
+    def step(self) -> bool:
+        """Take one step, or return False if none lowers the value."""
+        while (found := _line_search(self.function, self.point, self._aim(), self.noise)) is None:
+            if not self.pairs:
+                return False
+            self.restart(self.precondition)
+        self._remember(
+            found.parameters - self.point.parameters, found.gradient - self.point.gradient
+        )
+        self.point, self.direction = found, None
+        return True
+
+    def run(self, tol: float) -> np.ndarray:
+        """Take at least one step, and more until within `tol`. Return the parameters."""
+        while self.step() and not self.is_within(tol):
+            pass
+        return self.point.parameters
+
+    def use(self, precondition: Preconditioner) -> None:
+        self.precondition, self.direction = precondition, None
+
+    def restart(self, precondition: Preconditioner) -> None:
+        self.pairs.clear()
+        self.use(precondition)
+
+    def raise_penalty(self, function: Function, rise: float, n_weights: int) -> None:
+        """Go on with `function`, which adds rise / 2 |parameters[:n_weights]|^2 to the last one.
+
+        That term's effect on the value, the gradient and the pairs is known, so nothing is lost.
+        """
+        parameters, value, gradient = self.point
+        gradient[:n_weights] += rise * parameters[:n_weights]
+        value += rise / 2 * float(parameters[:n_weights] @ parameters[:n_weights])
+        self.function, self.point = function, _Point(parameters, value, gradient)
+        self.direction = None
+        for _ in range(len(self.pairs)):
+            step, change, _ = self.pairs.popleft()
+            change[:n_weights] += rise * step[:n_weights]
+            self._remember(step, change)
+
+    def _remember(self, step: np.ndarray, change: np.ndarray) -> None:
+        if (curvature := ddot(step, change)) > 0:
+            self.pairs.append(_Pair(step, change, curvature))
+
+    def _aim(self) -> np.ndarray:
+        """Return the direction, by the two-loop recursion. BLAS is quicker to call than NumPy."""
+        if self.direction is not None:
+            return self.direction
+        direction, shares = -self.point.gradient, []
+        for step, change, curvature in reversed(self.pairs):
+            shares.append(ddot(step, direction) / curvature)
+            direction = daxpy(change, direction, a=-shares[-1])
+        direction = self.precondition(direction)
+        if self.pairs:
+            _, change, curvature = self.pairs[-1]
+            direction *= curvature / (change @ self.precondition(change))
+        for (step, change, curvature), share in zip(self.pairs, reversed(shares), strict=True):
+            direction = daxpy(step, direction, a=share - ddot(change, direction) / curvature)
+        self.direction = direction
+        return direction
+
+
 def lbfgs(
     function: Function,
     start: np.ndarray,
@@ -48,77 +142,35 @@ def lbfgs(
     first_rebuild: float,
     tol: Callable[[int], float],
     epsilon: float,
+    negligible: float = 0.0,
 ) -> Iterator[Iterate]:
-    """Yield each iterate, until the predicted decrease is below `tol(n_steps)**2` times the value.
+    """Yield each iterate, until it is within `tol(n_steps)` or predicts a `negligible` decrease.
 
-    That test does not depend on the units of the parameters. `epsilon` is the precision of
-    `function`. The preconditioner is rebuilt after `first_rebuild` steps, then ever more rarely.
+    The preconditioner is rebuilt after `first_rebuild` steps, then ever more rarely.
     """
-    point = _Point(start, *function(start))
+    descent = Descent(function, start, precondition, epsilon)
     next_rebuild = first_rebuild
-    pairs: deque[_Pair] = deque(maxlen=HISTORY_SIZE)
-    direction = -precondition(point.gradient)
     n_steps = 0
-    while True:
-        noise = SUM_ROUNDING * epsilon * max(point.value, 1)
-        found = _line_search(function, point, direction, noise)
-        if found is None and not pairs:
-            # A failed line search means convergence if the predicted decrease is near rounding.
-            is_flat = -(point.gradient @ direction) <= 100 * noise
-            yield Iterate(point.parameters, point.value, "converged" if is_flat else "stalled")
+    while descent.step():
+        parameters, value, _ = descent.point
+        n_steps += 1
+        if descent.is_within(tol(n_steps), negligible):
+            yield Iterate(parameters, value, "converged")
             return
-        if found is None:
-            pairs.clear()
-            direction = -precondition(point.gradient)
-            continue
-
-        step, change = found.parameters - point.parameters, found.gradient - point.gradient
-        if (curvature := float(step @ change)) > 0:
-            pairs.append(_Pair(step, change, curvature))
-        point, n_steps = found, n_steps + 1
+        yield Iterate(parameters, value)
         if n_steps >= next_rebuild:
-            precondition = rebuild_at(point.parameters)
+            descent.use(rebuild_at(parameters))
             next_rebuild = REBUILD_SPACING * n_steps
-        direction = _direction(point.gradient, pairs, precondition)
-        # Gradients can detect a smaller decrease than values can, but only down to epsilon / 100.
-        negligible = max(tol(n_steps) ** 2, epsilon / 100) * max(point.value, SMALLEST_VALUE)
-        if -(point.gradient @ direction) <= negligible:
-            yield Iterate(point.parameters, point.value, "converged")
-            return
-        yield Iterate(point.parameters, point.value)
-
-
-def minimise(
-    function: Function, start: np.ndarray, precondition: Preconditioner, tol: float, epsilon: float
-) -> np.ndarray:
-    """Return where `lbfgs` ends, with one preconditioner and one tolerance throughout."""
-    path = lbfgs(
-        function, start, precondition, lambda _: precondition, np.inf, lambda _: tol, epsilon
-    )
-    return deque(path, maxlen=1)[0].parameters
-
-
-def _direction(
-    gradient: np.ndarray, pairs: deque[_Pair], precondition: Preconditioner
-) -> np.ndarray:
-    """Return the search direction by the two-loop recursion. `daxpy` avoids temporary arrays."""
-    direction, shares = -gradient, []
-    for pair in reversed(pairs):
-        shares.append(pair.step @ direction / pair.curvature)
-        direction = daxpy(pair.change, direction, a=-shares[-1])
-    direction = precondition(direction)
-    if pairs:
-        direction *= pairs[-1].curvature / (pairs[-1].change @ precondition(pairs[-1].change))
-    for pair, share in zip(pairs, reversed(shares), strict=True):
-        direction = daxpy(pair.step, direction, a=share - pair.change @ direction / pair.curvature)
-    return direction
+    # A failed line search means convergence if the predicted decrease is near rounding.
+    is_flat = descent.predicted_decrease <= 100 * descent.noise
+    yield Iterate(*descent.point[:2], "converged" if is_flat else "stalled")
 
 
 def _line_search(
     function: Function, start: _Point, direction: np.ndarray, noise: float
 ) -> _Point | None:
     """Find a point that meets the Wolfe conditions, or failing that any that is lower."""
-    slope = float(start.gradient @ direction)
+    slope = ddot(start.gradient, direction)
     if not slope < 0:
         return None
     low, high, length, best = 0.0, np.inf, 1.0, None
@@ -126,12 +178,12 @@ def _line_search(
         parameters = start.parameters + length * direction
         point = _Point(parameters, *function(parameters))
         rise = point.value - start.value
-        new_slope = float(point.gradient @ direction)
+        new_slope = ddot(point.gradient, direction)
         # Where the values differ by no more than rounding, the slopes are more reliable.
         is_lower = rise <= WOLFE_DECREASE * length * slope or (
             abs(rise) <= noise and new_slope < -slope / 2
         )
-        if is_lower and np.isfinite(new_slope):
+        if is_lower and math.isfinite(new_slope):
             if new_slope >= WOLFE_CURVATURE * slope:
                 return point
             low, best = length, point if rise < 0 else best

@@ -21,13 +21,27 @@ def blocks(n_rows: int, width: int, min_values: int = 0) -> list[slice]:
     of threads, so that sums come out the same on any machine.
     """
     n_blocks = -(-n_rows * width // max(BLOCK_VALUES, min_values))
-    n_blocks = min(n_rows, n_blocks + n_blocks % 2) if n_blocks > 1 else 1
+    if n_blocks <= 1:
+        return [slice(0, n_rows)]
+    n_blocks = min(n_rows, n_blocks + n_blocks % 2)
     return [slice(*ends) for ends in pairwise(n_rows * i // n_blocks for i in range(n_blocks + 1))]
 
 
 def row_width(X: Any) -> int:
     """Return the number of values that a row of a dense or sparse matrix takes, on average."""
     return X.nnz // X.shape[0] + 1 if issparse(X) else X.shape[1]
+
+
+def take_rows(X: Any, rows: slice | np.ndarray) -> Any:
+    """Return X[rows], or X itself if the slice is all of it: SciPy would copy a sparse matrix."""
+    n_rows = X.shape[0]
+    return X if isinstance(rows, slice) and rows.indices(n_rows) == (0, n_rows, 1) else X[rows]
+
+
+def as_floats(X: np.ndarray) -> np.ndarray:
+    """Return a dense block as kernels take it: in C order, and in float32 or else in float64."""
+    floats = np.ascontiguousarray(X, np.float32 if X.dtype == np.float32 else np.float64)
+    return floats if floats.flags.aligned else floats.copy()
 
 
 def sample_rows(n_rows: int, size: int) -> np.ndarray:
@@ -37,15 +51,7 @@ def sample_rows(n_rows: int, size: int) -> np.ndarray:
     """
     if size >= n_rows:
         return np.arange(n_rows)
+    if size == 1:  # seeding a generator would take longer than a small table's pass
+        return np.array([n_rows // 2])
     edges = np.arange(size + 1) * n_rows // size
     return np.random.default_rng(0).integers(edges[:-1], edges[1:])
-
-
-def row_fingerprints(X: Any, column_scale: np.ndarray) -> np.ndarray:
-    """Return a number for each row of a dense or sparse X that, in practice, only equal rows share.
-
-    It is the projection of X / column_scale on a fixed random direction, so a column with an
-    infinite scale is ignored. Blocks keep any float64 copy of X small.
-    """
-    direction = np.random.default_rng(0).random(X.shape[1]) / column_scale
-    return np.concatenate([X[rows] @ direction for rows in blocks(X.shape[0], row_width(X))])

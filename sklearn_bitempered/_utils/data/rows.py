@@ -10,7 +10,11 @@ import numpy as np
 from scipy.sparse import issparse
 
 from ..threads import thread_map
-from .blocks import blocks, row_width, sample_rows
+from .blocks import blocks, row_width, sample_rows, take_rows
+
+# Rows that are only read need no temporary array, so this many of their bytes count as one value of
+# a block. Smaller blocks would spend as long between calls as in a product.
+IN_PLACE_BYTES = 16
 
 
 class Block(NamedTuple):
@@ -36,15 +40,24 @@ class RowSource(Protocol):
     dtype: np.dtype
     total_weight: float
     is_sparse: bool
+    row_width: int  # about how many values a row holds
+    has_soft_labels: bool
 
     def parallel(self) -> AbstractContextManager[Any]:
         """Return a context within which `total` may use many cores."""
 
-    def total(self, function: BlockFunction, row_cost: int = 0, result_size: int = 0) -> Terms:
+    def total(
+        self,
+        function: BlockFunction,
+        row_cost: int = 0,
+        result_size: int = 0,
+        copies_rows: bool = True,
+    ) -> Terms:
         """Sum the terms that `function` returns for each block.
 
         `row_cost` is the number of values that it computes for a row, and `result_size` the number
-        that it returns. The first makes blocks smaller, and the second larger.
+        that it returns. The first makes blocks smaller, and the second larger. They are also larger
+        if `function` never `copies_rows` that are floats.
         """
 
     def sample(self, n_rows: int) -> Block:
@@ -75,7 +88,7 @@ def weight_of_a_row(total_weight: float, n_rows: int) -> float:
 
 def class_totals(rows: RowSource) -> np.ndarray:
     """Return each class's weight, of shape (n_classes,), or each tag's."""
-    return rows.total(partial(_class_weights, rows.n_classes))[0]
+    return rows.total(partial(_class_weights, rows.n_classes), copies_rows=False)[0]
 
 
 def _class_weights(n_classes: int, block: Block) -> Terms:
@@ -127,9 +140,13 @@ class Rows:
         self.n_rows = len(self.labels)
         self.n_features = X.shape[1]
         self.n_tags = labels.shape[1] if labels.dtype == bool else 0
+        self.has_soft_labels = labels.dtype.kind == "f"
         self.total_weight = float(self.weights.sum())
         self.is_sparse = issparse(X)
         self._is_contiguous = not self.is_sparse and X.flags.c_contiguous and X.flags.aligned
+        self.row_width = row_width(X)
+        is_float = X.dtype in (np.float32, np.float64)
+        self._is_read_in_place = self._is_contiguous and is_float and subset is None
         self._map: Callable[..., Iterator[Any]] = map
         self._sparse_blocks: dict[int, list[Block]] = {}
         self._edits: tuple[BlockEdit, ...] = ()
@@ -138,7 +155,7 @@ class Rows:
         index = rows if self.subset is None else self.subset[rows]
         # `take` is the faster gather, but would first copy an array in any other order.
         is_plain = self._is_contiguous and not isinstance(index, slice)
-        X = self.X.take(index, axis=0) if is_plain else self.X[index]
+        X = self.X.take(index, axis=0) if is_plain else take_rows(self.X, index)
         block = Block(X, self.labels[rows], self.weights[rows])
         for edit in self._edits:
             block = edit(block)
@@ -164,29 +181,38 @@ class Rows:
             finally:
                 self._map = outer
 
-    def total(self, function: BlockFunction, row_cost: int = 0, result_size: int = 0) -> Terms:
-        parts = self._parts(row_cost, result_size)
+    def total(
+        self,
+        function: BlockFunction,
+        row_cost: int = 0,
+        result_size: int = 0,
+        copies_rows: bool = True,
+    ) -> Terms:
+        parts = self._parts(row_cost, result_size, copies_rows)
+        if len(parts) == 1:
+            return self._apply(function, parts[0])
 
         def sum_of(group: list[Any]) -> Terms:
-            with np.errstate(all="ignore"):  # callers test their totals for overflow
-                return add_up(function(self._block(part)) for part in group)
+            with np.errstate(all="ignore"):
+                return add_up(self._apply(function, part) for part in group)
 
         # Grouping blocks cuts the thread pool's overhead. Short groups keep Ctrl-C responsive.
         size = min(16, -(-len(parts) // 8))
         return add_up(self._map(sum_of, [parts[i : i + size] for i in range(0, len(parts), size)]))
 
-    def by_row(self, function: Callable[[Block], np.ndarray], row_cost: int = 0) -> np.ndarray:
+    def by_row(
+        self, function: Callable[[Block], np.ndarray], row_cost: int = 0, copies_rows: bool = True
+    ) -> np.ndarray:
         """Join what `function` returns for each block, which has a value or a row for each row."""
+        parts = self._parts(row_cost, 0, copies_rows)
+        return np.concatenate(list(self._map(partial(self._apply, function), parts)))
 
-        def compute(part: Any) -> np.ndarray:
-            with np.errstate(all="ignore"):
-                return function(self._block(part))
-
-        return np.concatenate(list(self._map(compute, self._parts(row_cost))))
-
-    def _parts(self, row_cost: int, result_size: int = 0) -> list[Any]:
+    def _parts(self, row_cost: int, result_size: int, copies_rows: bool) -> list[Any]:
         """Cut the rows into slices or, if they are sparse, into blocks."""
-        parts = blocks(self.n_rows, row_width(self.X) + row_cost, 4 * result_size)
+        width = self.row_width
+        if not copies_rows and self._is_read_in_place and not self._edits:
+            width = width * self.dtype.itemsize // IN_PLACE_BYTES
+        parts = blocks(self.n_rows, max(1, width + row_cost), 4 * result_size)
         if not self.is_sparse:
             return parts
         # Slicing costs as much as a pass, so the last two partitions are kept.
@@ -194,8 +220,9 @@ class Rows:
         self._sparse_blocks = dict([*self._sparse_blocks.items(), (len(parts), cut)][-2:])
         return cut
 
-    def _block(self, part: Any) -> Block:
-        return part if self.is_sparse else self.take(part)
+    def _apply(self, function: Callable[[Block], Any], part: Any) -> Any:
+        with np.errstate(all="ignore"):  # callers test their results for overflow
+            return function(part if self.is_sparse else self.take(part))
 
 
 def sample_if_large(rows: RowSource, size: int) -> Rows | None:

@@ -5,9 +5,11 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.sparse import issparse
 from sklearn.utils import check_array
 from sklearn.utils.validation import validate_data
 
+from ..data.blocks import BLOCK_VALUES
 from .frames import as_pandas, from_records
 from .index import name_rows
 
@@ -24,6 +26,8 @@ def check_features(estimator: Any, X: Any, *, reset: bool = False) -> Any:
 
     Given an `estimator`, the columns are checked against its own, or with `reset` recorded on it.
     """
+    if not reset and _is_ready(estimator, X):
+        return X
     refuse_masked(X, "X")
     X = as_pandas(X if reset else from_records(X, estimator))
     try:
@@ -44,6 +48,22 @@ def check_features(estimator: Any, X: Any, *, reset: bool = False) -> Any:
     if X.dtype.kind not in "biuf":
         raise ValueError(f"X must hold numbers; got dtype {X.dtype}. {ENCODE_IT}")
     return X
+
+
+def _is_ready(estimator: Any, X: Any) -> bool:
+    """Return whether X is a few rows of finite floats that a fitted estimator can take as they are.
+
+    scikit-learn's checks would take several times as long as predicting them.
+    """
+    is_csr = issparse(X) and X.format == "csr"
+    if not (is_csr or type(X) is np.ndarray) or hasattr(estimator, "feature_names_in_"):
+        return False
+    return (
+        X.dtype in (np.float32, np.float64)
+        and X.shape[1:] == (getattr(estimator, "n_features_in_", None),)
+        and 0 < X.size <= BLOCK_VALUES
+        and bool(np.isfinite(X.data if is_csr else X).all())
+    )
 
 
 def _name_bad_cells(X: Any, error: Exception) -> str:

@@ -4,12 +4,14 @@ from collections.abc import Mapping
 from typing import Any
 
 import narwhals.stable.v2 as nw
+import numpy as np
 import pandas as pd
+from scipy.sparse import issparse
 
 
 def as_pandas(X: Any) -> Any:
     """Convert a polars, Arrow or Dask frame, or a list of dicts. Anything else is unchanged."""
-    if isinstance(X, pd.DataFrame):
+    if isinstance(X, pd.DataFrame | np.ndarray) or issparse(X):
         return X
     if _are_records(X):
         return pd.DataFrame(X)

@@ -13,6 +13,7 @@ the diagonal is left. The Woodbury identity inverts this form by an (n_pivots, n
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -26,20 +27,39 @@ class Inverse(NamedTuple):
     """The matrix root root' or, if there is a `diagonal`, diag(diagonal) - root root'."""
 
     root: np.ndarray  # (n_features, rank)
-    diagonal: np.ndarray | None = None  # (n_features, 1)
+    diagonal: np.ndarray | None = None  # (n_features,)
 
-    def times(self, values: np.ndarray) -> np.ndarray:
-        """Multiply `values`, of shape (n_features, n_outputs)."""
-        root, diagonal = self
-        if not root.size:
-            return diagonal * values
-        part = np.dot(root, np.dot(root.T, values))
-        return part if diagonal is None else diagonal * values - part
+    def with_intercept(self, mean: np.ndarray, mass: float) -> Callable[[np.ndarray], np.ndarray]:
+        """Return the function that solves for weights and intercepts; (n_features + 1, n_outputs).
+
+        This matrix M is the inverse for columns that are centred at `mean`, where the intercept
+        has the curvature `mass`. For the columns themselves the inverse is T M T' + e e' / mass,
+        with T = [I; -mean'] and e the last unit vector. That is multiplied out here, once.
+        """
+        n_features, rank = self.root.shape
+        left = np.zeros((n_features + 1, rank + 2), order="F")
+        left[:-1, :rank] = self.root
+        left[-1, :rank] = -np.dot(mean, self.root)
+        if self.diagonal is None:
+            left[-1, rank] = mass**-0.5
+            return lambda values: np.dot(left, np.dot(left.T, values))
+        # With D for M's diagonal, T D T' is a diagonal less p e' and e p', where p = [D mean; 0].
+        pull = left[:-1, -2] = self.diagonal * mean
+        left[-1, -1] = 1
+        right = left[:, [*range(rank), -1, -2]].T
+        diagonal = np.append(self.diagonal, pull @ mean + 1 / mass)[:, None]
+
+        def solve(values: np.ndarray) -> np.ndarray:
+            step = diagonal * values
+            step -= np.dot(left, np.dot(right, values))
+            return step
+
+        return solve
 
     def trace_with(self, weights: np.ndarray) -> float:
         """Return the sum of this matrix's diagonal times `weights`, of shape (n_features,)."""
         part = np.einsum("ij,ij->i", self.root, self.root)
-        return float(weights @ (part if self.diagonal is None else self.diagonal[:, 0] - part))
+        return float(weights @ (part if self.diagonal is None else self.diagonal - part))
 
 
 class Whole(NamedTuple):
@@ -66,8 +86,8 @@ class LowRank(NamedTuple):
 
     def inverse(self, scale: float, ridge: np.ndarray) -> Inverse:
         """Return inv(scale * C + diag(ridge))."""
-        diagonal = 1 / (scale * self.rest + ridge)[:, None]
-        damped = self.factor * diagonal
+        diagonal = 1 / (scale * self.rest + ridge)
+        damped = self.factor * diagonal[:, None]
         inner = self.factor.T @ damped
         return Inverse(damped @ _inverse_root(inner, np.full(len(inner), 1 / scale)), diagonal)
 
@@ -83,8 +103,10 @@ def cholesky(matrix: np.ndarray, ridge: np.ndarray) -> np.ndarray:
     SciPy's own function spends longer on its checks than on a small matrix.
     """
     while True:
-        ridged = np.asarray_chkfinite(matrix + np.diag(ridge))
+        ridged = matrix.copy()
+        ridged.ravel()[:: len(ridge) + 1] += ridge
         factor, failure = dpotrf(ridged.T, overwrite_a=True)
         if not failure:
             return factor
         ridge *= 10
+        np.asarray_chkfinite([matrix.sum(), ridge.sum()])  # or no ridge would ever do

@@ -1,6 +1,7 @@
 """Fit networks to checked rows."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
 from dataclasses import replace
 from operator import itemgetter
 from typing import Any
@@ -144,23 +145,26 @@ def fit_network(
     observer: Observer[NetworkFit] = UNOBSERVED,
 ) -> NetworkFit:
     """Fit one network to `rows`, from `start` if given, and stop it by `holdout` if given."""
-    summary = summarise_columns(settings, rows)
-    columns = summary.columns
-    span = None
-    if settings.is_preconditioned and holdout is None and suits_span(rows, summary):
-        assert isinstance(rows, Rows)
-        span = Span(rows, columns.centre)
-        rows = span.rows
-        start = start and span.project(start)
-        # Skip outlier detection: X is now a Cholesky factor, whose large diagonal would be flagged.
-        summary = ColumnSummary(measure_columns(rows, rows.dtype, settings.fit_intercept), None)
-    problem = make_problem(settings, rows, summary, start, holdout, seed)
+    # Each stage of a linear fit would otherwise set up threads of its own.
+    with rows.parallel() if settings.is_preconditioned else nullcontext():
+        summary = summarise_columns(settings, rows)
+        columns = summary.columns
+        span = None
+        if settings.is_preconditioned and holdout is None and suits_span(rows, summary):
+            assert isinstance(rows, Rows)
+            span = Span(rows, columns.centre)
+            rows = span.rows
+            start = start and span.project(start)
+            # Skip outlier detection: it would flag the large diagonal of this Cholesky factor.
+            summary = ColumnSummary(measure_columns(rows, rows.dtype, settings.fit_intercept), None)
+        problem = make_problem(settings, rows, summary, start, holdout, seed)
 
-    def finish(results: list[Result]) -> NetworkFit:
-        fit = _finish(settings, problem, results[0], classes, columns)
-        return replace(fit, network=span.lift(fit.network, columns.centre.dtype)) if span else fit
+        def finish(results: list[Result]) -> NetworkFit:
+            fit = _finish(settings, problem, results[0], classes, columns)
+            dtype = columns.centre.dtype
+            return replace(fit, network=span.lift(fit.network, dtype)) if span else fit
 
-    return finish(train(settings, [problem], observer.through(finish)))
+        return finish(train(settings, [problem], observer.through(finish)))
 
 
 def fit_in_step(

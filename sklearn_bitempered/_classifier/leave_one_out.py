@@ -92,7 +92,7 @@ def _share_within_classes(
     factors = 1 / np.sqrt(sample.total_weight * np.where(totals > 0, totals, np.inf))
     terms = partial(_class_sums, network, factors)
     (means,) = sample.total(terms, network.row_cost, network.n_parameters, network.copies_rows)
-    between = means @ hessian.precondition(means) / _mean_q(hessian, network)[0]
+    between = means @ hessian.preconditioner()(means) / _mean_q(hessian, network)[0]
     # A class's mean includes the row itself, and so lies closer to it than the others' mean does.
     own_part = np.count_nonzero(totals) * unit / sample.total_weight
     return float(np.clip((1 - between) / (1 - own_part) ** 2, 0, 1)) if own_part < 1 else 1.0

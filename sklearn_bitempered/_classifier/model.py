@@ -87,12 +87,18 @@ class Network:
 
     def layers(self, parameters: np.ndarray) -> Layers:
         """Return views of each layer's weights and intercepts."""
-        layers, weight_at, intercept_at = [], 0, self.n_weights
+        return [(parameters[w].reshape(shape), parameters[b]) for w, shape, b in self._layout]
+
+    @cached_property
+    def _layout(self) -> list[tuple[slice, tuple[int, int], slice]]:
+        """Where each layer's weights are, their shape, and where its intercepts are."""
+        layout, weight_at, intercept_at = [], 0, self.n_weights
         for n_in, n_out in pairwise(self.sizes):
-            weights = parameters[weight_at : weight_at + n_in * n_out].reshape(n_in, n_out)
-            layers.append((weights, parameters[intercept_at : intercept_at + n_out]))
-            weight_at, intercept_at = weight_at + n_in * n_out, intercept_at + n_out
-        return layers
+            weight_end, intercept_end = weight_at + n_in * n_out, intercept_at + n_out
+            weights, intercepts = slice(weight_at, weight_end), slice(intercept_at, intercept_end)
+            layout.append((weights, (n_in, n_out), intercepts))
+            weight_at, intercept_at = weight_end, intercept_end
+        return layout
 
     def initial_parameters(self, column_scale: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         """Return random hidden layers and a zero output layer, so no label looks wrong at first."""

@@ -64,7 +64,7 @@ class Moments(NamedTuple):
 
     def first_guess(self, penalty: float) -> Preconditioner:
         """Return the preconditioner with which a fit starts."""
-        return self.inverse_hessian(DAMPING * penalty).precondition
+        return self.inverse_hessian(DAMPING * penalty).preconditioner()
 
     def _similar_outputs(self) -> list[slice | np.ndarray]:
         if len(self.mass) == 1:
@@ -87,22 +87,23 @@ class InverseHessian(NamedTuple):
     mean: np.ndarray
     bands: list[_Band]
 
-    def precondition(self, gradient: np.ndarray) -> np.ndarray:
-        """Multiply a flat gradient by the inverse Hessian."""
-        mean = self.mean
-        step = gradient.reshape(len(mean) + 1, -1).copy()
-        weights, intercepts = step[:-1], step[-1:]
-        # Move to centred columns, solve there, and move the intercepts' step back.
-        weights -= mean * intercepts
-        intercepts /= self.mass
+    def preconditioner(self) -> Preconditioner:
+        """Return the function that multiplies a flat gradient by the inverse Hessian."""
+        n_rows = len(self.mean) + 1
         if len(self.mass) == 1:
-            weights[:] = self.bands[0].inverse.times(weights)
-            intercepts -= np.dot(mean.T, weights)
-        else:
-            for band in self.bands:
-                weights[:, band.outputs] = band.inverse.times(weights[:, band.outputs])
-            intercepts -= np.einsum("ij,ij->j", mean, weights)
-        return step.ravel()
+            solve = self.bands[0].inverse.with_intercept(self.mean[:, 0], self.mass[0])
+            return lambda gradient: solve(gradient.reshape(n_rows, -1)).ravel()
+        origin = np.zeros(len(self.mean))
+        solvers = [band.inverse.with_intercept(origin, band.mass) for band in self.bands]
+
+        def solve_tags(gradient: np.ndarray) -> np.ndarray:
+            step = gradient.reshape(n_rows, -1)
+            for band, solve in zip(self.bands, solvers, strict=True):
+                step[:, band.outputs] = solve(step[:, band.outputs])
+                step[-1, band.outputs] *= band.mass / self.mass[band.outputs]
+            return step
+
+        return partial(solve_centred, solve_tags, self.mean)
 
     def n_determined(self) -> np.ndarray:
         """Return the effective number of parameters of one class or of each tag; (len(mass),).
@@ -130,6 +131,19 @@ class InverseHessian(NamedTuple):
         return result
 
 
+def solve_centred(solve: Preconditioner, centre: np.ndarray, gradient: np.ndarray) -> np.ndarray:
+    """Apply `solve`, which was built for X - centre, to a flat gradient for X itself.
+
+    Centring is a change of variables, which the intercepts absorb. `centre` has the shape
+    (n_features, 1), or a column for each output. `solve` may overwrite what it is given.
+    """
+    centred = gradient.reshape(len(centre) + 1, -1).copy()
+    centred[:-1] -= centre * centred[-1]
+    step = solve(centred.ravel()).reshape(centred.shape)
+    step[-1] -= np.einsum("ij,ij->j", centre, step[:-1])
+    return step.ravel()
+
+
 def cheap_pivots(rows: RowSource, columns: Columns) -> np.ndarray:
     """Return the pivots of a covariance that costs only a few passes: all, some or no columns."""
     varying = np.flatnonzero(columns.spread)
@@ -150,10 +164,11 @@ def measure_moments(
     terms = partial(_moment_terms, loss, point, rows.total_weight, pivots)
     size = max(rows.n_features * len(pivots), network.n_parameters)
     mass, first, squares, crossed = rows.total(terms, network.row_cost + len(pivots), size)
-    mean = first / mass * network.fit_intercept
-    weighted_mean = mean * (mass / mass.sum())
-    squares /= mass.sum()
-    columns = crossed / mass.sum() - weighted_mean @ mean[pivots].T
+    total = mass.sum()
+    mean = first * (network.fit_intercept / mass)
+    weighted_mean = mean * (mass / total)
+    squares /= total
+    columns = crossed / total - weighted_mean @ mean[pivots].T
     epsilon = np.finfo(np.float64 if rows.is_sparse else network.dtype).eps
     rounding = SUM_ROUNDING * epsilon * squares
     if len(pivots) == rows.n_features:

@@ -29,7 +29,7 @@ from .._utils.data.rows import Block, Terms
 from .columns import Columns
 from .covariance import cholesky
 from .curvature import MIN_CURVATURE, class_curvatures
-from .moments import MAX_WHOLE_COLUMNS, cheap_pivots, measure_moments
+from .moments import MAX_WHOLE_COLUMNS, cheap_pivots, measure_moments, solve_centred
 from .objective import NetworkLoss, Objective
 from .solvers.lbfgs import SUM_ROUNDING, Preconditioner
 
@@ -81,7 +81,7 @@ def _shared_preconditioner(
     objective: Objective, pivots: np.ndarray, parameters: np.ndarray
 ) -> Preconditioner:
     moments = measure_moments(objective.loss, objective.rows, parameters, pivots)
-    return moments.inverse_hessian(objective.penalty).precondition
+    return moments.inverse_hessian(objective.penalty).preconditioner()
 
 
 def _classwise_preconditioner(
@@ -110,21 +110,7 @@ def _classwise_preconditioner(
         step = (inverses @ (gradient.reshape(width, k).T - common)[:, :, None])[:, :, 0]
         return (step - step.mean(axis=0) + typical @ common).T.ravel()
 
-    return partial(_solve_centred, solve, centre, k)
-
-
-def _solve_centred(
-    solve: Preconditioner, centre: np.ndarray, k: int, gradient: np.ndarray
-) -> np.ndarray:
-    """Apply `solve`, which was built for X - centre, to a gradient for X itself.
-
-    Centring is a change of variables: the last `k` entries, the intercepts, absorb the shift.
-    """
-    centred = gradient.copy()
-    centred[:-k] -= (centre[:, None] * gradient[-k:]).ravel()
-    step = solve(centred)
-    step[-k:] -= centre @ step[:-k].reshape(-1, k)
-    return step
+    return partial(solve_centred, solve, centre[:, None])
 
 
 def _coupled_preconditioner(
@@ -146,7 +132,7 @@ def _coupled_preconditioner(
     ridge[: network.n_weights] += objective.penalty
     ridge[ridge <= 0] = 1
     factor = cholesky(matrix, ridge)
-    return partial(_solve_centred, lambda gradient: dpotrs(factor, gradient)[0], centre, k)
+    return partial(solve_centred, lambda gradient: dpotrs(factor, gradient)[0], centre[:, None])
 
 
 def _classwise_terms(

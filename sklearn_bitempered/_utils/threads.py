@@ -28,6 +28,8 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(
         before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release
     )
+    # A forked child has none of the pool's threads.
+    os.register_at_fork(after_in_child=lambda: vars(_this_thread).clear())
 
 
 @contextmanager
@@ -35,18 +37,24 @@ def thread_map() -> Iterator[Map]:
     """Yield an ordered `map` on as many threads as BLAS had, and hold BLAS to one meanwhile.
 
     BLAS's count already reflects `n_jobs`, `threadpool_limits` and `OMP_NUM_THREADS`. A task may
-    call this too, and then shares its own tasks with any of those threads that are idle.
+    call this too, and then shares its own tasks with any of those threads that are idle. A
+    nested call on the same thread gets the same `map`.
     """
     if hasattr(_this_thread, "pool"):
         yield _this_thread.pool.share
         return
+    if hasattr(_this_thread, "outer_map"):
+        yield _this_thread.outer_map
+        return
     with ExitStack() as stack:
-        if (n_threads := _borrow_threads(stack)) == 1:
-            yield map
-            return
-        pool = _Pool(n_threads)
-        stack.callback(pool.close)
-        yield pool.map
+        run: Map = map
+        if (n_threads := _borrow_threads(stack)) > 1:
+            pool = _Pool(n_threads)
+            stack.callback(pool.close)
+            run = pool.map
+        _this_thread.outer_map = run
+        stack.callback(vars(_this_thread).pop, "outer_map", None)
+        yield run
 
 
 class _Pool:

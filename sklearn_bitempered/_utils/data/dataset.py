@@ -61,6 +61,8 @@ class Dataset:
 
     def weighted_by(self, class_weight: Any) -> Dataset:
         """Apply `class_weight`. With soft labels, each class's share of a row gets its weight."""
+        if class_weight is None:
+            return self
         if self.tags is not None:  # a row has no one class, so the loss weights each cell
             return self
         return _scale_classes(

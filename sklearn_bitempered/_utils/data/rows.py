@@ -150,6 +150,7 @@ class Rows:
         self._map: Callable[..., Iterator[Any]] = map
         self._sparse_blocks: dict[int, list[Block]] = {}
         self._edits: tuple[BlockEdit, ...] = ()
+        self._whole = Block(X, labels, weights) if subset is None else None
 
     def take(self, rows: slice | np.ndarray) -> Block:
         index = rows if self.subset is None else self.subset[rows]
@@ -168,7 +169,7 @@ class Rows:
 
     def edited(self, edit: BlockEdit) -> Self:
         view = copy(self)
-        vars(view).update(_edits=(*self._edits, edit), _sparse_blocks={})
+        vars(view).update(_edits=(*self._edits, edit), _sparse_blocks={}, _whole=None)
         view.total_weight = view.total(sum_of_weights)[0]
         return view
 
@@ -193,7 +194,7 @@ class Rows:
             return self._apply(function, parts[0])
 
         def sum_of(group: list[Any]) -> Terms:
-            with np.errstate(all="ignore"):
+            with np.errstate(all="ignore"):  # the sum may overflow too
                 return add_up(self._apply(function, part) for part in group)
 
         # Grouping blocks cuts the thread pool's overhead. Short groups keep Ctrl-C responsive.
@@ -213,6 +214,8 @@ class Rows:
         if not copies_rows and self._is_read_in_place and not self._edits:
             width = width * self.dtype.itemsize // IN_PLACE_BYTES
         parts = blocks(self.n_rows, max(1, width + row_cost), 4 * result_size)
+        if len(parts) == 1 and self._whole:
+            return [self._whole]
         if not self.is_sparse:
             return parts
         # Slicing costs as much as a pass, so the last two partitions are kept.
@@ -222,7 +225,7 @@ class Rows:
 
     def _apply(self, function: Callable[[Block], Any], part: Any) -> Any:
         with np.errstate(all="ignore"):  # callers test their results for overflow
-            return function(part if self.is_sparse else self.take(part))
+            return function(part if isinstance(part, Block) else self.take(part))
 
 
 def sample_if_large(rows: RowSource, size: int) -> Rows | None:

@@ -26,8 +26,11 @@ def check_features(estimator: Any, X: Any, *, reset: bool = False) -> Any:
 
     Given an `estimator`, the columns are checked against its own, or with `reset` recorded on it.
     """
-    if not reset and _is_ready(estimator, X):
-        return X
+    if _is_ready(X) and not hasattr(estimator, "feature_names_in_"):
+        if reset and estimator is not None:
+            estimator.n_features_in_ = X.shape[1]
+        if getattr(estimator, "n_features_in_", X.shape[1]) == X.shape[1]:
+            return X
     refuse_masked(X, "X")
     X = as_pandas(X if reset else from_records(X, estimator))
     try:
@@ -50,20 +53,15 @@ def check_features(estimator: Any, X: Any, *, reset: bool = False) -> Any:
     return X
 
 
-def _is_ready(estimator: Any, X: Any) -> bool:
-    """Return whether X is a few rows of finite floats that a fitted estimator can take as they are.
+def _is_ready(X: Any) -> bool:
+    """Return whether X is a small array or CSR matrix of finite floats, which needs no conversion.
 
-    scikit-learn's checks would take several times as long as predicting them.
+    scikit-learn's checks would take several times as long as predicting a few rows.
     """
     is_csr = issparse(X) and X.format == "csr"
-    if not (is_csr or type(X) is np.ndarray) or hasattr(estimator, "feature_names_in_"):
+    if not (is_csr or type(X) is np.ndarray) or X.ndim != 2 or not 0 < X.size <= BLOCK_VALUES:
         return False
-    return (
-        X.dtype in (np.float32, np.float64)
-        and X.shape[1:] == (getattr(estimator, "n_features_in_", None),)
-        and 0 < X.size <= BLOCK_VALUES
-        and bool(np.isfinite(X.data if is_csr else X).all())
-    )
+    return X.dtype in (np.float32, np.float64) and bool(np.isfinite(X.data if is_csr else X).all())
 
 
 def _name_bad_cells(X: Any, error: Exception) -> str:

@@ -112,7 +112,8 @@ def measure_inlier_columns(rows: RowSource, dtype: np.dtype, fit_intercept: bool
 def _find_bounds(rows: RowSource, columns: Columns) -> Bounds | None:
     """Screen the columns on a sample, then measure the flagged ones on all rows."""
     fewest, most = SCREENING_ROWS
-    sample = rows.sample(min(max(SCREENING_CELLS // rows.row_width, fewest), most))
+    size = min(max(SCREENING_CELLS // rows.row_width, fewest), most)
+    sample = rows.sample(size if rows.n_rows > 2 * size else rows.n_rows)
     median = np.zeros(rows.n_features)
     if not rows.is_sparse:
         # The step is odd, or it would match any cycle of two in a small table.

@@ -69,12 +69,11 @@ def plan_rebuilds(
     classwise = cost(size**2 * (16 + n_outputs) / (200 * n_outputs + 20 * n_features), size)
     if n_classes > 2 and classwise <= MAX_REBUILD_COST:
         return partial(_classwise_preconditioner, objective, centre), classwise
+    pivots, shared = np.arange(n_features), cost(n_features / (4 * n_outputs + 20), n_features)
     if n_features > MAX_WHOLE_COLUMNS:
-        return partial(_shared_preconditioner, objective, cheap_pivots(rows, columns)), 2 * cost(
-            0, 0
-        )
-    whole = cost(n_features / (4 * n_outputs + 20), n_features)
-    return partial(_shared_preconditioner, objective, np.arange(n_features)), 2 * whole
+        pivots, shared = cheap_pivots(rows, columns), cost(3, 0)
+    # The shared kind saves fewer steps than the others, so it waits twice as long.
+    return partial(_shared_preconditioner, objective, pivots), 2 * shared
 
 
 def _shared_preconditioner(

@@ -9,7 +9,6 @@ Platt scaling finds one slope, and a shift for each output, that minimise the lo
 from leave_one_out.py.
 """
 
-import math
 from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
@@ -30,8 +29,8 @@ SAMPLE_VALUES = 2**22
 # Any mispredicted row may have a wrong label, and calibrating to those would undo what the loss
 # gains. So a fit is rescaled only if the fall in log loss is over this many times the error rate,
 # or if rare classes get too much probability (see `_overstatement`). The fall counts relative to
-# the loss, or to one bit if the loss is higher, as it is among many classes.
-GAIN_PER_ERROR = 0.8
+# the loss, which is capped, since among many classes even a sound model's is high.
+GAIN_PER_ERROR, MAX_REFERENCE_LOSS = 1.25, 0.5
 # A slope or an overstatement below this factor is not worth correcting.
 MIN_FACTOR = 1.1
 # L-BFGS's tolerance, which leaves the log loss within about a thousandth of the lowest.
@@ -85,7 +84,7 @@ def _sample(objective: Objective) -> Rows:
     """Return the objective's rows, or a sample if they are many, as one matrix in memory."""
     rows = objective.rows
     width = objective.loss.network.row_cost + (0 if rows.is_sparse else rows.n_features)
-    size = int(np.clip(SAMPLE_VALUES // width, ALPHA_SAMPLE_ROWS, LARGE_SAMPLE))
+    size = min(max(SAMPLE_VALUES // width, ALPHA_SAMPLE_ROWS), LARGE_SAMPLE)
     return sample_if_large(rows, size) or Rows(*rows.sample(rows.n_rows), rows.n_classes)
 
 
@@ -130,7 +129,7 @@ def _unscaled(scores: Rows) -> np.ndarray:
 
 def _is_worthwhile(fall: float, before: float, loss: ScaledLoss, scores: Rows) -> bool:
     """Return whether to rescale, if that lowers the log loss by `fall` from `before`."""
-    gain = fall / min(before, math.log(2) * max(1, scores.n_tags))
+    gain = fall / min(before, MAX_REFERENCE_LOSS * max(1, scores.n_tags))
     if not gain > 0:
         return False
     return gain > GAIN_PER_ERROR * _error_rate(scores) or _overstatement(loss, scores) > MIN_FACTOR

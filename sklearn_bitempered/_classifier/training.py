@@ -90,7 +90,9 @@ def make_problem(
 def automatic_alpha(settings: Settings, rows: RowSource, summary: ColumnSummary) -> AlphaChoice:
     """Choose alpha on a linear model of the rows, and adapt it if the real model is an MLP."""
     columns, bounds = summary
-    linear = replace(settings, hidden_layer_sizes=(), solver="lbfgs")
+    linear = settings
+    if not settings.is_preconditioned:
+        linear = replace(settings, hidden_layer_sizes=(), solver="lbfgs")
     loss = build_loss(linear, columns, rows)
     ceiling = settings.max_alpha
     if settings.hidden_layer_sizes:

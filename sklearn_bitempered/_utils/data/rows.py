@@ -164,7 +164,7 @@ class Rows:
 
     def sample(self, n_rows: int) -> Block:
         if n_rows >= self.n_rows:
-            return self.take(slice(None))
+            return self._whole or self.take(slice(None))
         return self.take(sample_rows(self.n_rows, n_rows))
 
     def edited(self, edit: BlockEdit) -> Self:

@@ -93,20 +93,16 @@ class LowRank(NamedTuple):
 
 
 def _inverse_root(matrix: np.ndarray, ridge: np.ndarray) -> np.ndarray:
-    """Return inv(U), where U' U = matrix + diag(ridge)."""
-    return dtrtri(cholesky(matrix, ridge), overwrite_c=True)[0] if matrix.size else matrix
+    """Return inv(U), where U' U = matrix + diag(ridge). `ridge` is raised in place until U exists.
 
-
-def cholesky(matrix: np.ndarray, ridge: np.ndarray) -> np.ndarray:
-    """Return the upper factor of matrix + diag(ridge), raising `ridge` in place until it exists.
-
-    SciPy's own function spends longer on its checks than on a small matrix.
+    It calls LAPACK itself, since SciPy's functions spend longer on checks than on a small matrix.
     """
-    while True:
+    while matrix.size:
         ridged = matrix.copy()
         ridged.ravel()[:: len(ridge) + 1] += ridge
         factor, failure = dpotrf(ridged.T, overwrite_a=True)
         if not failure:
-            return factor
+            return dtrtri(factor, overwrite_c=True)[0]
         ridge *= 10
-        np.asarray_chkfinite([matrix.sum(), ridge.sum()])  # or no ridge would ever do
+        np.asarray_chkfinite([matrix.sum(), ridge.sum()])  # or the loop would never end
+    return matrix

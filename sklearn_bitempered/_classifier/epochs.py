@@ -59,7 +59,7 @@ def run_epoch(
         # The last batch may be short. Each gives an estimate of the mean over all rows.
         sizes = np.minimum(batch_size, n_rows - np.arange(n_rows) // batch_size * batch_size)
         batch_weights = mean_weight * sizes
-        losses, shares = objective.loss.scaled.row_losses(labels, weights / batch_weights, dtype)
+        losses, shares = objective.loss.scaled.row_losses(labels, weights, batch_weights, dtype)
         state["n_steps"] = train_on_batches(
             parameters, *architecture, network.fit_intercept, batch_size, *_as_arrays(network, X),
             max(1, rows.n_tags), pointer_to(run_tiles, dtype), losses.arguments,

@@ -199,8 +199,10 @@ def _finish(
         centre=columns.centre, spread=columns.spread, is_alpha_chosen=settings.alpha is None
     )
     if problem.choice and not settings.hidden_layer_sizes:
-        # Leverages near 1, as in a span, must be found row by row.
-        row_by_row = problem.rows.n_features <= FEW_COLUMNS or columns is not problem.columns
+        # Leverages vary most in a small table, and are near 1 in a span.
+        rows = problem.rows
+        is_small = rows.total_weight <= SMALL_DATA * problem.choice.unit
+        row_by_row = (is_small and rows.n_features <= FEW_COLUMNS) or columns is not problem.columns
         result, stream["scaling"] = _rescaled(problem, problem.choice, result, row_by_row)
     return NetworkFit(
         FittedNetwork.publish(problem.loss, result.parameters),

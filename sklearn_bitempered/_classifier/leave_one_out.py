@@ -6,8 +6,8 @@ They are one Newton step from those of the full fit, f, of shape (n_rows, n_outp
 
 Here z is the row with a 1 for the intercept, g and c are the gradient and the curvature of its term
 of the objective in f, and H is the shared Hessian of moments.py. c q is the row's leverage, and
-q / (1 - c q) is called its sensitivity below. With many columns, q varies little between the rows
-and costs much, so they all get its mean, as in generalised cross-validation.
+q / (1 - c q) is called its sensitivity below. In a large or wide table, each row's own q costs much
+and changes little, so they all get the mean one, as in generalised cross-validation.
 """
 
 from collections.abc import Callable

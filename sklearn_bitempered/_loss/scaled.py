@@ -45,16 +45,20 @@ class ScaledLoss:
 
         `labels` are as in `Block`. With tags, a row's loss is the sum over its tags.
         """
-        losses, shares = self.row_losses(labels, weights / total_weight, outputs.dtype)
+        losses, shares = self.row_losses(labels, weights, total_weight, outputs.dtype)
         outputs = outputs.reshape(len(shares), -1)
         losses.fill(outputs, outputs)
         return float(shares @ losses.collect())
 
     def row_losses(
-        self, labels: np.ndarray, weights: np.ndarray, dtype: np.dtype
+        self,
+        labels: np.ndarray,
+        weights: np.ndarray,
+        total_weight: float | np.ndarray,
+        dtype: np.dtype,
     ) -> tuple[kernels.RowLosses, np.ndarray]:
-        """Return the unfilled losses and their weights. With tags, each cell counts as a row."""
-        weights = weights * self.value_scale
+        """Return the unfilled losses and their shares. With tags, each cell counts as a row."""
+        weights = weights * (self.value_scale / total_weight)
         if self.tag_weights is not None:
             weights = (weights[:, None] * self.cell_weights(labels)).ravel()
             labels = labels.ravel().astype(np.intp)

@@ -25,8 +25,9 @@ from .fitted import FittedNetwork
 from .moments import MAX_WHOLE_COLUMNS
 from .outliers import ColumnSummary
 
-# Finding the span costs about a pass for each fifty rows.
-MAX_SPAN_ROWS = 2048
+# Finding the span costs about a pass for each fifty rows. It pays only with this many columns for
+# each row, and its matrices are square in the rows.
+SPAN_COLUMNS_PER_ROW, MAX_SPAN_ROWS = 12, 2048
 # The Gram matrix loses a column to rounding if its spread is this factor below the largest one.
 MAX_SPREAD_RATIO = 1e4
 
@@ -36,8 +37,12 @@ def suits_span(rows: RowSource, summary: ColumnSummary) -> bool:
     if not isinstance(rows, Rows) or rows.is_sparse or summary.bounds is not None:
         return False
     spread = summary.columns.spread[summary.columns.spread > 0]
-    is_wide = len(spread) > max(MAX_WHOLE_COLUMNS, 2 * rows.n_rows) and rows.n_rows <= MAX_SPAN_ROWS
-    return is_wide and spread.max() < MAX_SPREAD_RATIO * np.median(spread)
+    is_wide = len(spread) > max(MAX_WHOLE_COLUMNS, SPAN_COLUMNS_PER_ROW * rows.n_rows)
+    return (
+        is_wide
+        and rows.n_rows <= MAX_SPAN_ROWS
+        and spread.max() < MAX_SPREAD_RATIO * np.median(spread)
+    )
 
 
 class Span:

@@ -75,7 +75,7 @@ def test_a_rare_class_of_texts_gets_its_share(shares):
     assert plain.predict_proba(X[2000:])[:, -1].mean() != pytest.approx(share, rel=0.2)
 
 
-@pytest.mark.parametrize("n_words", [900, 1300, 3000], ids=["full", "diagonal", "span"])
+@pytest.mark.parametrize("n_words", [900, 1300, 3000])
 def test_rare_tags_are_predicted(n_words):
     Y = np.random.default_rng(1).random((2000, 8)) < np.linspace(0.03, 0.2, 8)
     X = scale(documents(Y, n_words, 4) > 0)

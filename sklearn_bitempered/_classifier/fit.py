@@ -18,7 +18,6 @@ from .columns import Columns, measure_columns
 from .diagnostics import diagnose
 from .empty_columns import FilledColumns
 from .fitted import FittedNetwork, NetworkFit
-from .moments import FEW_COLUMNS
 from .outliers import ColumnSummary
 from .recalibration import find_scaling
 from .settings import SMALL_DATA, Settings, resolve_settings
@@ -198,12 +197,11 @@ def _finish(
     stream = StreamState(
         centre=columns.centre, spread=columns.spread, is_alpha_chosen=settings.alpha is None
     )
-    if problem.choice and not settings.hidden_layer_sizes:
+    if (choice := problem.choice) and not settings.hidden_layer_sizes:
         # Leverages vary most in a small table, and are near 1 in a span.
-        rows = problem.rows
-        is_small = rows.total_weight <= SMALL_DATA * problem.choice.unit
-        row_by_row = (is_small and rows.n_features <= FEW_COLUMNS) or columns is not problem.columns
-        result, stream["scaling"] = _rescaled(problem, problem.choice, result, row_by_row)
+        is_small = problem.rows.total_weight <= SMALL_DATA * choice.unit
+        row_by_row = (is_small and choice.moments.is_whole) or columns is not problem.columns
+        result, stream["scaling"] = _rescaled(problem, choice, result, row_by_row)
     return NetworkFit(
         FittedNetwork.publish(problem.loss, result.parameters),
         problem.alpha,

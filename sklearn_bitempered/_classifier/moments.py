@@ -28,9 +28,9 @@ from .model import product, transposed_product
 from .objective import NetworkLoss
 from .solvers.lbfgs import SUM_ROUNDING, Preconditioner
 
-# Up to this many columns a whole covariance costs only a few passes over the rows. So does one of
-# more columns with this many pivots.
-FEW_COLUMNS, N_PIVOTS = 64, 32
+# A covariance with this many pivots costs a few passes over the rows, and so does a whole one of
+# twice as many columns. More outputs make a pass slower, and so pay for more pivots.
+MIN_PIVOTS, PIVOTS_PER_OUTPUT, MAX_PIVOTS = 32, 6, 128
 # Beyond this many columns a whole covariance is never built, so that nothing is square in them.
 MAX_WHOLE_COLUMNS = 1024
 # As a fit goes on the curvature falls, and the penalty becomes more of the Hessian. Counting
@@ -47,6 +47,10 @@ class Moments(NamedTuple):
     mean: np.ndarray  # (n_features, len(mass))
     covariance: Whole | LowRank
     rounding: np.ndarray  # (n_features,): a ridge that keeps constant or equal columns invertible
+
+    @property
+    def is_whole(self) -> bool:
+        return isinstance(self.covariance, Whole)
 
     @property
     def is_diagonal(self) -> bool:
@@ -146,12 +150,13 @@ def solve_centred(solve: Preconditioner, centre: np.ndarray, gradient: np.ndarra
 
 def cheap_pivots(rows: RowSource, columns: Columns) -> np.ndarray:
     """Return the pivots of a covariance that costs only a few passes: all, some or no columns."""
-    varying = np.flatnonzero(columns.spread)
-    if rows.n_features <= FEW_COLUMNS:
+    n_pivots = min(max(PIVOTS_PER_OUTPUT * (rows.n_tags or rows.n_classes), MIN_PIVOTS), MAX_PIVOTS)
+    if rows.n_features <= 2 * n_pivots:
         return np.arange(rows.n_features)
+    varying = np.flatnonzero(columns.spread)
     if rows.is_sparse and rows.n_features > MAX_WHOLE_COLUMNS:  # F would outweigh X
         return varying[:0]
-    n_pivots = min(N_PIVOTS, len(varying))
+    n_pivots = min(n_pivots, len(varying))
     return varying[np.arange(n_pivots) * len(varying) // max(1, n_pivots)]
 
 

@@ -1,5 +1,7 @@
 """alpha="auto", which is the default."""
 
+import warnings
+
 import numpy as np
 import pytest
 from datasets import blobs, flip, objective, reviews
@@ -9,6 +11,7 @@ from scipy.special import expit
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
+from sklearn.preprocessing import normalize
 
 from sklearn_bitempered import BiTemperedClassifier
 
@@ -154,3 +157,76 @@ def test_the_sample_grows_with_the_columns(monkeypatch):
 def test_far_more_columns_than_rows_do_not_drive_alpha_up():
     X, y = blobs(900, 3, 20_000, separation=9 / 20_000**0.5)
     assert auto().fit(X[:300], flip(y[:300], 0.2)).score(X[300:], y[300:]) > 0.9
+
+
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize("n_columns", [20, 150])
+def test_survey_weights_count_as_their_proportions(n_columns, form):
+    X, y = blobs(400, 3, n_columns, separation=3 / n_columns**0.5)
+    X, y = form(X), flip(y, 0.2)
+    weights = np.random.default_rng(0).lognormal(0, 0.4, 400)
+    small, large = (auto().fit(X, y, factor * weights) for factor in (3, 3000))
+    assert large.alpha_ == pytest.approx(1000 * small.alpha_)
+    assert_allclose(large.predict_proba(X), small.predict_proba(X), atol=0.02)
+    assert small.alpha_ == pytest.approx(3 * auto().fit(X, y, weights).alpha_, rel=0.1)
+
+
+@pytest.mark.parametrize("n_copies", [2, 50])
+@pytest.mark.parametrize("form", [np.asarray, np.float32, sparse.csr_array])
+def test_copies_of_the_rows_are_no_more_evidence(n_copies, form):
+    X, y = blobs(301, 3, 40, separation=0.4)
+    y = flip(y, 0.2)
+    once = auto().fit(form(X), y)
+    copied = auto().fit(form(np.tile(X, (n_copies, 1))), np.tile(y, n_copies))
+    assert copied.alpha_ == pytest.approx(n_copies * once.alpha_, rel=1e-3)
+    assert_allclose(copied.predict_proba(X), once.predict_proba(X), atol=0.02)
+
+
+@pytest.mark.parametrize("n_rows", [3000, 40_000])
+def test_counts_of_independent_labels_are_evidence(n_rows):
+    """Equal rows whose labels differ as chance would have it were each observed."""
+    rng = np.random.default_rng(0)
+    X = rng.integers(2, size=(n_rows, 6))
+    y = rng.random(n_rows) < expit(X @ np.linspace(-0.5, 0.5, 6))
+    cells, counts = np.unique(np.c_[X, y], axis=0, return_counts=True)
+    added_up = auto().fit(cells[:, :-1], cells[:, -1], counts)
+    assert added_up.alpha_ == pytest.approx(auto().fit(X, y).alpha_, rel=1e-3)
+    distinct = auto().fit(X + 1e-6 * rng.normal(size=X.shape), y)
+    assert distinct.alpha_ / 2 < added_up.alpha_ < 2 * distinct.alpha_
+
+
+def test_one_very_common_row_does_not_raise_alpha():
+    X, y = blobs(300, 2, 20, separation=0.4)
+    X[:, 0] = 5
+    padded = np.r_[X, np.zeros((3000, 20))], np.r_[y, np.zeros(3000, int)]
+    assert auto().fit(*padded).alpha_ < auto().fit(X, y).alpha_
+
+
+def test_correlated_columns_count_as_the_few_directions_that_they_span():
+    """Spreading ten columns over 300, with no change in any distance, leaves the same problem."""
+    X, y = blobs(600, 2, 10, separation=0.4)
+    rotation = np.linalg.qr(np.random.default_rng(0).normal(size=(300, 10)))[0].T
+    assert auto().fit(X @ rotation, y).alpha_ == pytest.approx(auto().fit(X, y).alpha_, rel=0.25)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_many_small_classes_of_short_texts_are_learnt(seed):
+    rng = np.random.default_rng(seed)
+    sizes = np.geomspace(20, 3, 40)
+    y = np.r_[np.arange(40), rng.choice(40, 1300, p=sizes / sizes.sum())]
+    topics = rng.lognormal(size=(40, 2000)) / np.arange(1, 2001)
+    X = sparse.csr_array(normalize(rng.multinomial(25, normalize(topics, "l1")[y]) > 0))
+    with warnings.catch_warnings(action="ignore"):
+        ours, peer = (model.fit(X[:340], y[:340]) for model in (auto(), LogisticRegression()))
+    assert ours.score(X[340:], y[340:]) > peer.score(X[340:], y[340:]) + 0.05
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_many_small_clean_classes_get_the_log_loss_of_logistic_regression(seed):
+    X, y = blobs(2400, 80, 50, separation=0.7, seed=seed)
+    is_seen = np.argsort(np.argsort(y, kind="stable")) % 30 < 5
+    ours, peer = (
+        log_loss(y[~is_seen], model.fit(X[is_seen], y[is_seen]).predict_proba(X[~is_seen]))
+        for model in (auto(), LogisticRegression())
+    )
+    assert ours < 1.1 * peer

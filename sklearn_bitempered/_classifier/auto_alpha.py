@@ -113,13 +113,15 @@ def _maximise_evidence(
         proposal = float(n_determined / (weights @ weights))
         if not 0 < proposal < np.inf:  # the columns carry no signal, so keep the last alpha
             break
+        before = precision, dispersion
         precision = min(proposal, ceiling)
         dispersion = groups.dispersion(loss, parameters, n_determined)
-        before, penalty = objective.penalty, precision * dispersion * row_weight / rows.total_weight
-        if 1 / SETTLED_ALPHA_RATIO < penalty / before < SETTLED_ALPHA_RATIO:
+        changes = math.log(precision / before[0]), math.log(dispersion / before[1])
+        if sum(map(abs, changes)) < math.log(SETTLED_ALPHA_RATIO):
             break
-        objective = Objective(loss, rows, penalty)
-        descent.raise_penalty(objective, penalty - before, network.n_weights)
+        penalty = precision * dispersion * row_weight / rows.total_weight
+        rise, objective = penalty - objective.penalty, Objective(loss, rows, penalty)
+        descent.raise_penalty(objective, rise, network.n_weights)
     alpha, unit = precision * min(1, dispersion), row_weight * max(1, dispersion)
     return AlphaChoice(alpha, unit, groups.has_copies, parameters, moments)
 

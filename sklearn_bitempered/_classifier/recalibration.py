@@ -132,6 +132,8 @@ def _is_worthwhile(fall: float, before: float, loss: ScaledLoss, scores: Rows) -
     gain = fall / min(before, MAX_REFERENCE_LOSS * max(1, scores.n_tags))
     if not gain > 0:
         return False
+    if scores.has_soft_labels and (scores.labels % 1).any():  # they allow for mistakes already
+        return True
     return gain > GAIN_PER_ERROR * _error_rate(scores) or _overstatement(loss, scores) > MIN_FACTOR
 
 

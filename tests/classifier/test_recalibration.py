@@ -175,3 +175,18 @@ def test_a_sample_of_a_large_table_gives_the_same_scale(monkeypatch):
     assert_allclose(sampled.coef_, whole.coef_, rtol=0.25)
     assert abs(whole.coef_).sum() > 1.3 * abs(minimum_of(whole, X, y).coef_).sum()
     assert_array_equal(sampled.predict(X), whole.predict(X))
+
+
+def test_the_shares_of_raters_are_rescaled_although_many_rows_are_mispredicted():
+    rng = np.random.default_rng(0)
+    topics = rng.integers(3, size=3000)
+    X = normalize(documents(np.eye(3)[topics], 3000, 300))
+    chances = 0.2 + 0.4 * np.eye(3)[topics]
+    shares = rng.multinomial(8, chances) / 8
+    data = sparse.csr_array(X[:1500]), shares[:1500].argmax(axis=1), None, shares[:1500]
+    model = BiTemperedClassifier().fit(*data)
+    ours, plain = (
+        np.square(each.predict_proba(X[1500:]) - chances[1500:]).mean()
+        for each in (model, minimum_of(model, *data))
+    )
+    assert ours < 0.97 * plain

@@ -66,10 +66,12 @@ def rank(
         return order
     hits = {c: np.concatenate([t.is_right for t in scored[c]]) for c in order}  # type: ignore[misc]
 
-    # Two accuracies nearly tie if they differ by at most `near_tie` standard errors. It is the
-    # largest class's share of the rows: the more one class dominates, the less accuracy tells.
+    # Two accuracies nearly tie if they differ by at most `near_tie` standard errors. The more one
+    # class dominates, the less accuracy tells, so that grows from the largest class's share of the
+    # rows, to two where it has them all.
     weights = tested.weights
-    near_tie = np.bincount(tested.codes, weights).max() / weights.sum()
+    share = np.bincount(tested.codes, weights).max() / weights.sum()
+    near_tie = share * max(1, 2 * share)
 
     def is_near(candidate: Candidate) -> bool:
         error = np.sqrt(weights @ (hits[candidate] != hits[order[0]])) / weights.sum()

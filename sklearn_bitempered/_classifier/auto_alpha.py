@@ -59,7 +59,7 @@ class AlphaChoice(NamedTuple):
 
     alpha: float  # for weights in multiples of `unit`, so the objective's alpha is their product
     unit: float  # the sample weight that counts as one row
-    has_copies: bool  # whether any rows are equal
+    copies_scale: np.ndarray | None  # the `Groups.column_scale`, or None if no rows are equal
     parameters: np.ndarray
     moments: Moments
 
@@ -74,7 +74,7 @@ def choose_alpha(
     loss = NetworkLoss(linear.network, replace(linear.scaled, t1=1, t2=1, label_smoothing=0))
     shares = class_totals(rows) / rows.total_weight
     with np.errstate(all="ignore"):
-        groups = _groups_to_fit(rows)
+        groups = _groups_to_fit(rows, np.abs(columns.centre) + columns.step_scale)
         with groups.rows.parallel():
             choice = _maximise_evidence(loss, groups, columns, shares, ceiling)
     # Tags count as two classes, with the share of a mean tag.
@@ -123,7 +123,8 @@ def _maximise_evidence(
         rise, objective = penalty - objective.penalty, Objective(loss, rows, penalty)
         descent.raise_penalty(objective, rise, network.n_weights)
     alpha, unit = precision * min(1, dispersion), row_weight * max(1, dispersion)
-    return AlphaChoice(alpha, unit, groups.has_copies, parameters, moments)
+    copies_scale = groups.column_scale if groups.has_copies else None
+    return AlphaChoice(alpha, unit, copies_scale, parameters, moments)
 
 
 def _log_odds(shares: np.ndarray, *, has_tags: bool) -> np.ndarray:
@@ -135,11 +136,11 @@ def _log_odds(shares: np.ndarray, *, has_tags: bool) -> np.ndarray:
     return log_shares - log_shares.mean()
 
 
-def _groups_to_fit(rows: RowSource) -> Groups:
+def _groups_to_fit(rows: RowSource, column_scale: np.ndarray) -> Groups:
     """Return the groups of equal rows: in a sample if that will do, and otherwise in the table."""
     size = max(ALPHA_SAMPLE_ROWS, ROWS_FOR_EACH_COLUMN * rows.n_features)
     if sample := sample_if_large(rows, size):
-        groups = Groups.of(sample)
+        groups = Groups.of(sample, column_scale)
         if groups.typical_size <= MAX_SAMPLED_COPIES:
             return groups
-    return Groups.of(rows)
+    return Groups.of(rows, column_scale)

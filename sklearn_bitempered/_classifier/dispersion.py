@@ -36,18 +36,19 @@ SHUFFLER = np.uint64(0x9E3779B97F4A7C15)
 
 
 class Groups(NamedTuple):
-    """The groups of equal rows. The arrays have the shape (n_groups,), and `keys` are sorted."""
+    """The groups of equal rows. The last three have the shape (n_groups,), and `keys` are sorted."""
 
     rows: RowSource
+    column_scale: np.ndarray  # (n_features,), as `row_fingerprints` takes it
     keys: np.ndarray
     weights: np.ndarray
     sizes: np.ndarray  # in rows
 
     @classmethod
-    def of(cls, rows: RowSource) -> Groups:
-        (parts,) = rows.total(_find_groups, copies_rows=False)
+    def of(cls, rows: RowSource, column_scale: np.ndarray) -> Groups:
+        (parts,) = rows.total(partial(_find_groups, column_scale), copies_rows=False)
         joined = map(np.concatenate, zip(*parts, strict=True))
-        return cls(rows, *(parts[0] if len(parts) == 1 else _merge(*joined)))
+        return cls(rows, column_scale, *(parts[0] if len(parts) == 1 else _merge(*joined)))
 
     @property
     def has_copies(self) -> bool:
@@ -70,7 +71,7 @@ class Groups(NamedTuple):
         lowest = MIN_DISPERSION if rows.has_soft_labels else 1.0
         if not rows.has_soft_labels and (highest == 1 or not self.has_copies):
             return highest
-        terms = partial(_sum_groups, loss, parameters, self.keys)
+        terms = partial(_sum_groups, loss, parameters, self.keys, self.column_scale)
         given, expected = rows.total(terms, loss.network.row_cost) / self.weights[:, None]
         error = self.weights @ np.square(given - expected).sum(axis=1)
         variance = self.weights @ (given * (1 - given)).sum(axis=1)
@@ -84,15 +85,16 @@ def _geometric_mean(values: np.ndarray) -> float:
     return float(np.exp(np.log(values).sum() / len(values)))
 
 
-def _keys(block: Block) -> np.ndarray:
-    return row_fingerprints(block.X).view(np.uint64) * SHUFFLER
+def _keys(block: Block, column_scale: np.ndarray) -> np.ndarray:
+    return row_fingerprints(block.X, column_scale).view(np.uint64) * SHUFFLER
 
 
-def _find_groups(block: Block) -> Terms:
+def _find_groups(column_scale: np.ndarray, block: Block) -> Terms:
     """Return a block's groups in a list, so that adding up the blocks' terms joins them."""
     is_counted = block.weights > 0
     weights = block.weights[is_counted]
-    return ([_merge(_keys(block)[is_counted], weights, np.ones(len(weights)))],)
+    keys = _keys(block, column_scale)[is_counted]
+    return ([_merge(keys, weights, np.ones(len(weights)))],)
 
 
 def _merge(keys: np.ndarray, weights: np.ndarray, sizes: np.ndarray) -> tuple[np.ndarray, ...]:
@@ -109,11 +111,12 @@ def _sum_groups(
     loss: NetworkLoss,
     parameters: np.ndarray,
     keys: np.ndarray,
+    column_scale: np.ndarray,
     block: Block,
 ) -> Terms:
     """Return each group's weighted sums of y and of p, both of shape (n_groups, n_classes)."""
     network, scaled = loss.network, loss.scaled
-    own_keys = _keys(block)
+    own_keys = _keys(block, column_scale)
     groups = np.searchsorted(keys, own_keys).clip(max=len(keys) - 1)
     weights = block.weights * (keys[groups] == own_keys)
     outputs = network.forward(network.layers(parameters.astype(network.dtype)), block.X)[-1]

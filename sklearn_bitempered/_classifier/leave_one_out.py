@@ -44,7 +44,7 @@ def change_if_left_out(
     """
     loss, network = objective.loss, objective.loss.network
     total_weight = objective.rows.total_weight
-    add_copies = _sum_over_copies(sample) if choice.has_copies else np.asarray
+    add_copies = _sum_over_copies(sample, choice.copies_scale)
     gradients = outputs.copy()
     loss.scaled.evaluate(gradients, sample.labels, sample.weights, total_weight)
     own = weighted_curvatures(loss.scaled, outputs, sample.labels, sample.weights / total_weight)
@@ -109,8 +109,10 @@ def _class_sums(network: Network, factors: np.ndarray, block: Block) -> Terms:
     return (np.concatenate([sums.ravel(), counts], dtype=np.float64),)
 
 
-def _sum_over_copies(sample: Rows) -> Callable[[np.ndarray], np.ndarray]:
+def _sum_over_copies(sample: Rows, scale: np.ndarray | None) -> Callable[[np.ndarray], np.ndarray]:
     """Return a function that gives each row the sum of some values over all rows equal to it."""
-    groups = np.unique(row_fingerprints(sample.X), return_inverse=True)[1]
+    if scale is None:
+        return np.asarray
+    groups = np.unique(row_fingerprints(sample.X, scale), return_inverse=True)[1]
     by_group = csr_array((np.ones(len(groups)), (groups, np.arange(len(groups)))))
     return lambda values: (by_group @ values)[groups]

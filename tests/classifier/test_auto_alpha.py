@@ -230,3 +230,10 @@ def test_many_small_clean_classes_get_the_log_loss_of_logistic_regression(seed):
         for model in (auto(), LogisticRegression())
     )
     assert ours < 1.1 * peer
+
+
+def test_a_huge_constant_column_does_not_make_the_rows_look_equal():
+    X, y = blobs(200, 2, 50, separation=0.2)
+    stamped = np.c_[X, np.full(200, 1.7e18)]
+    expected = auto().fit(X, y).predict_proba(X)
+    assert_allclose(auto().fit(stamped, y).predict_proba(stamped), expected, atol=1e-6)

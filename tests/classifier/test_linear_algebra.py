@@ -29,7 +29,8 @@ def test_products_of_any_shape(n_rows, n_features, n_outputs, form, dtype):
 def test_rows_share_a_fingerprint_only_if_they_are_equal(n_rows, n_features, form, dtype):
     rng = np.random.default_rng(0)
     originals = rng.integers(5, size=n_rows)
-    keys = row_fingerprints(form(rng.standard_normal((5, n_features), dtype)[originals]))
+    X = rng.standard_normal((5, n_features), dtype)[originals]
+    keys = row_fingerprints(form(X), np.ones(n_features))
     assert_array_equal(np.equal.outer(keys, keys), np.equal.outer(originals, originals))
 
 

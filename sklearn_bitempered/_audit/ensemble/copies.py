@@ -63,7 +63,7 @@ def first_alike(originals: Any, labels: np.ndarray, answers: np.ndarray) -> np.n
 
 def fingerprints(table: EncodedTable) -> np.ndarray:
     """Return a number for each row that only equal rows share."""
-    return row_fingerprints(table.X, _is_compared(table))
+    return row_fingerprints(table.X, np.where(_is_compared(table), 1, np.inf))
 
 
 def _is_compared(table: EncodedTable) -> np.ndarray:

@@ -10,13 +10,13 @@ from ..jit import Matrix, OutVector64, Vector64, summing_kernel, use_widest_vect
 from .blocks import as_floats, blocks, row_width, take_rows
 
 
-def row_fingerprints(X: Any, is_compared: np.ndarray | bool = True) -> np.ndarray:
+def row_fingerprints(X: Any, column_scale: np.ndarray) -> np.ndarray:
     """Return a number for each row of a dense or sparse X that, in practice, only equal rows share.
 
-    It is the projection, in float64, on a fixed random direction. `is_compared` may be a mask of
-    the columns. Blocks keep any copy of X small.
+    It is the projection of X / column_scale on a fixed random direction. The scale keeps a huge
+    column from rounding the others away, and an infinite one leaves a column out.
     """
-    direction = _direction(X.shape[1]) * is_compared
+    direction = _direction(X.shape[1]) / column_scale
     keys = np.empty(X.shape[0])
     for rows in blocks(len(keys), row_width(X)):
         if issparse(X):

@@ -36,7 +36,7 @@ SHUFFLER = np.uint64(0x9E3779B97F4A7C15)
 
 
 class Groups(NamedTuple):
-    """The groups of equal rows. The last three have the shape (n_groups,), and `keys` are sorted."""
+    """The groups of equal rows. `keys` are sorted, and with the arrays below are (n_groups,)."""
 
     rows: RowSource
     column_scale: np.ndarray  # (n_features,), as `row_fingerprints` takes it

@@ -29,6 +29,7 @@ from sklearn._loss.loss import HalfMultinomialLoss
 from sklearn.datasets import make_classification
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import log_loss
 from sklearn.model_selection import GridSearchCV
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.neural_network import MLPClassifier
@@ -87,6 +88,22 @@ def linear(workloads: Workloads) -> Table:
         yield name, describe(X, y), f"{best:.2f} s, {solver}", *speed_ups[-1]
     for name, summary in ("geometric mean", gmean), ("median", np.median), ("worst", np.min):
         yield name, "", "", *summary(speed_ups, axis=0)
+
+
+def lasso(workloads: Workloads) -> Table:
+    """Each side runs to its default `tol` and `max_iter`, on at most 3,000 rows."""
+    for name, (X, y) in workloads.items():
+        if "unscaled" in name or name in GENERATED or name == "MNIST":  # saga takes minutes
+            continue
+        X, y = X[:3000], y[:3000]
+        ours = BiTemperedClassifier(t1=1, t2=1, alpha=1, l1_ratio=1).fit(X, y)
+        peer = LogisticRegression(l1_ratio=1, solver="saga", random_state=0)
+        speed_up = peer_seconds(partial(peer.fit, X, y)) / seconds(partial(ours.fit, X, y))
+        our_objective, peer_objective = (
+            log_loss(y, model.predict_proba(X), normalize=False) + np.abs(model.coef_).sum()
+            for model in (ours, peer)
+        )
+        yield name, speed_up, f"{our_objective / peer_objective:.5f}"
 
 
 def mlp(workloads: Workloads) -> Table:
@@ -156,6 +173,7 @@ if __name__ == "__main__":
     workloads = load_workloads(argument_parser(__doc__).parse_args().data_dir)
     header = "Data", "Shape", "Fastest peer", *LINEAR_FITS
     print_table(header, linear(workloads))
+    print_table(("Data", "Speed-up over saga", "Our objective / saga's"), lasso(workloads))
     print_table(("Data", "Hidden layer", "Speed-up over MLPClassifier"), mlp(workloads))
     print_table(("Data with 50 tags", "Shape", *LINEAR_FITS), tags())
     print_table(("Classes", "The loss's time / the plain softmax loss's"), kernel())

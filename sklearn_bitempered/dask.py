@@ -44,9 +44,9 @@ class DaskBiTemperedClassifier(Versioned, ClassifierMixin, BaseEstimator):
 
     Parameters
     ----------
-    t1, t2, hidden_layer_sizes, activation, alpha, fit_intercept, class_weight, label_smoothing
+    t1, t2, hidden_layer_sizes, activation, alpha, l1_ratio, fit_intercept, class_weight
         As in :class:`~sklearn_bitempered.BiTemperedClassifier`.
-    max_iter, tol, random_state, verbose
+    label_smoothing, max_iter, tol, random_state, verbose
         Likewise.
 
     Attributes
@@ -76,6 +76,7 @@ class DaskBiTemperedClassifier(Versioned, ClassifierMixin, BaseEstimator):
         hidden_layer_sizes: Sequence[int] | int = (),
         activation: str = "relu",
         alpha: float | str = "auto",
+        l1_ratio: float | str = "auto",
         fit_intercept: bool = True,
         class_weight: Mapping[Any, float] | str | None = None,
         label_smoothing: float = 0.0,
@@ -89,6 +90,7 @@ class DaskBiTemperedClassifier(Versioned, ClassifierMixin, BaseEstimator):
         self.hidden_layer_sizes = hidden_layer_sizes
         self.activation = activation
         self.alpha = alpha
+        self.l1_ratio = l1_ratio
         self.fit_intercept = fit_intercept
         self.class_weight = class_weight
         self.label_smoothing = label_smoothing

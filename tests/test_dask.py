@@ -36,7 +36,12 @@ def client():
 
 @pytest.mark.parametrize(
     "parameters",
-    [{}, {"alpha": "auto"}, {"hidden_layer_sizes": 4, "activation": "tanh", "tol": 0.03}],
+    [
+        {},
+        {"alpha": 2},
+        {"l1_ratio": 0.8},
+        {"hidden_layer_sizes": 4, "activation": "tanh", "tol": 0.03},
+    ],
 )
 def test_matches_memory_with_empty_and_one_class_chunks(parameters):
     order, chunks = np.argsort(Y), ((100, 0, 1, *[49] * 10, 9),)

@@ -63,6 +63,16 @@ class AlphaChoice(NamedTuple):
     parameters: np.ndarray
     moments: Moments
 
+    def alpha_at(self, l1_ratio: float) -> float:
+        """Return the elastic net's alpha, whose prior has about the same variance as this one's.
+
+        An L1 penalty of strength s is a Laplace prior with the precision s^2 / 2. So this solves
+        a (1 - l1_ratio) + (a l1_ratio)^2 / 2 = alpha for a, in multiples of `unit`.
+        """
+        l2_ratio = 1 - l1_ratio
+        root = math.sqrt(l2_ratio**2 + 2 * l1_ratio**2 * self.alpha / self.unit)
+        return 2 * self.alpha / (l2_ratio + root)
+
 
 def choose_alpha(
     linear: NetworkLoss, rows: RowSource, columns: Columns, ceiling: float

@@ -37,6 +37,7 @@ def run_epoch(
     *,
     learning_rate: float,
     step_sizes: np.ndarray,
+    decay_rates: np.ndarray,
     mean_weight: float,
 ) -> float:
     """Update `parameters` and `state` in place; return the objective, averaged over the batches."""
@@ -46,7 +47,7 @@ def run_epoch(
     batch_size = min(settings.batch_size, rows.n_rows)
     architecture = np.array(network.sizes, np.intp), ACTIVATIONS.index(network.activation)
     step_arguments = (
-        settings.solver == "adam", learning_rate, step_sizes, network.n_weights, objective.penalty,
+        settings.solver == "adam", learning_rate, step_sizes, decay_rates,
         state["velocity"], state["mean_square"],
     )  # fmt: skip
     order = np.random.default_rng([state["seed"], state["n_steps"]]).permutation(rows.n_rows)

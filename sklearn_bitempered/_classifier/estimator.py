@@ -73,10 +73,14 @@ class BiTemperedClassifier(Versioned, CallbackSupportMixin, ClassifierMixin, Bas
     activation : {"relu", "tanh", "logistic", "identity"}, default="relu"
         The hidden layers' activation.
     alpha : float or "auto", default="auto"
-        Strength of the L2 penalty, against the summed loss, for every model and solver.
+        Strength of the penalty, against the summed loss, for every model and solver.
         ``MLPClassifier``'s `alpha` times ``n_samples / batch_size`` is comparable. "auto" chooses
         it from the data with no search, and lets `fit` rescale a linear model that the penalty has
         left clearly underconfident. With a number, the fit is the objective's minimum.
+    l1_ratio : float or "auto", default="auto"
+        The share of the penalty that is L1, from 0 to 1, as in ``LogisticRegression``. The rest is
+        L2. In an MLP it acts on each input's weights as a group. L-BFGS gives exact zeros. "auto"
+        is 0.
     fit_intercept : bool, default=True
         Whether the layers have intercepts. They carry no penalty.
     solver : {"auto", "lbfgs", "sgd", "adam"}, default="auto"
@@ -180,6 +184,7 @@ class BiTemperedClassifier(Versioned, CallbackSupportMixin, ClassifierMixin, Bas
         hidden_layer_sizes: Sequence[int] | int = (),
         activation: str = "relu",
         alpha: float | str = "auto",
+        l1_ratio: float | str = "auto",
         fit_intercept: bool = True,
         solver: str = "auto",
         class_weight: Mapping[Any, float] | str | None = None,
@@ -200,6 +205,7 @@ class BiTemperedClassifier(Versioned, CallbackSupportMixin, ClassifierMixin, Bas
         self.hidden_layer_sizes = hidden_layer_sizes
         self.activation = activation
         self.alpha = alpha
+        self.l1_ratio = l1_ratio
         self.fit_intercept = fit_intercept
         self.solver = solver
         self.class_weight = class_weight

@@ -18,6 +18,7 @@ from .columns import Columns, measure_columns
 from .diagnostics import diagnose
 from .empty_columns import FilledColumns
 from .fitted import FittedNetwork, NetworkFit
+from .objective import Objective
 from .outliers import ColumnSummary
 from .recalibration import find_scaling
 from .settings import SMALL_DATA, Settings, resolve_settings
@@ -149,7 +150,9 @@ def fit_network(
         summary = summarise_columns(settings, rows)
         columns = summary.columns
         span = None
-        if settings.is_preconditioned and holdout is None and suits_span(rows, summary):
+        # An L1 penalty would not survive the span's rotation.
+        may_rotate = settings.is_preconditioned and not settings.l1_ratio
+        if may_rotate and holdout is None and suits_span(rows, summary):
             assert isinstance(rows, Rows)
             span = Span(rows, columns.centre)
             rows = span.rows
@@ -219,7 +222,8 @@ def _rescaled(
 ) -> tuple[Result, tuple[float, np.ndarray] | None]:
     """Scale up an underconfident linear fit. Also return the slope and shifts used, or None."""
     inliers = problem.rows.edited(problem.bounds.drop) if problem.bounds else problem.rows
-    objective = problem.objective(inliers)
+    # Under an L1 penalty too, the leverages are those of the L2 penalty that was chosen.
+    objective = Objective(problem.loss, inliers, choice.alpha / inliers.total_weight)
     with np.errstate(all="ignore"):
         found = find_scaling(objective, result.parameters, choice, row_by_row=row_by_row)
     if found is None:

@@ -34,6 +34,10 @@ def _drop_automatic_class_weight(state: State) -> None:
         state["class_weight"] = None
 
 
+def _add_l1_ratio(state: State) -> None:
+    state["l1_ratio"] = "auto"
+
+
 def _add_choice(state: State) -> None:
     state.update(choice=None, gain=None)
 
@@ -41,15 +45,18 @@ def _add_choice(state: State) -> None:
 CLASSIFIER_STEPS: Steps = [
     (2, _add_fitted_alpha),
     (5, _add_validation_curve),
+    (5, _add_l1_ratio),
 ]
 
 SEARCH_STEPS: Steps = [
     (2, _add_best_params),
     (5, _drop_automatic_class_weight),
+    (5, _add_l1_ratio),
 ]
 
 DASK_STEPS: Steps = [
     (3, _add_column_names),
+    (5, _add_l1_ratio),
 ]
 
 DISPLAY_STEPS: Steps = [

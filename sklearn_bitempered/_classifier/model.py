@@ -100,6 +100,22 @@ class Network:
             weight_at, intercept_at = weight_end, intercept_end
         return layout
 
+    def group_sums(self, values: np.ndarray) -> np.ndarray:
+        """Replace each of `values`, of shape (n_weights,), by their sum over that weight's group.
+
+        In an MLP's first layer, each input's weights form a group. Any other weight is alone.
+        """
+        if self.is_linear:
+            return values
+        first, shape, _ = self._layout[0]
+        sums = values.copy()
+        sums[first].reshape(shape)[:] = values[first].reshape(shape).sum(axis=1, keepdims=True)
+        return sums
+
+    def group_norms(self, weights: np.ndarray) -> np.ndarray:
+        """Return the Euclidean norm of each weight's group, of shape (n_weights,)."""
+        return np.abs(weights) if self.is_linear else np.sqrt(self.group_sums(weights * weights))
+
     def initial_parameters(self, column_scale: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         """Return random hidden layers and a zero output layer, so no label looks wrong at first."""
         parameters = np.zeros(self.n_parameters)

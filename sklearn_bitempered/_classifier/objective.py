@@ -1,8 +1,12 @@
-"""The training objective: the weighted loss, summed over blocks of rows, plus an L2 penalty.
+"""The training objective: the weighted loss, summed over blocks of rows, plus the penalties.
 
 For a network f with weights W, sample weights s_i with the sum S, and the `ScaledLoss` l:
 
-    objective = sum_i s_i l(f(x_i), y_i) / S + penalty / 2 |W|^2,   penalty = alpha / S
+    objective  = sum_i s_i l(f(x_i), y_i) / S + penalty / 2 |W|^2 + l1_penalty |W|_1
+    penalty    = alpha (1 - l1_ratio) / S
+    l1_penalty = alpha l1_ratio / S
+
+In an MLP's first layer, |W|_1 is the sum of each input's Euclidean norm: a group lasso.
 
 The intercepts carry no penalty. The parameters and the gradient are flat vectors of the shape
 (n_parameters,), laid out as `Network` says. The gradient comes from backpropagation. Each block is
@@ -12,6 +16,7 @@ computed in the network's dtype, and the blocks are added up in float64.
 import math
 from dataclasses import dataclass
 from functools import partial
+from typing import Self
 
 import numpy as np
 from scipy.linalg.blas import daxpy, ddot
@@ -79,18 +84,31 @@ class NetworkLoss:
 
 @dataclass(frozen=True, eq=False)
 class Objective:
-    """The mean loss over `rows` plus the L2 term. `penalty` is alpha over the total weight."""
+    """The mean loss over `rows` plus the penalties, as in the formula above."""
 
     loss: NetworkLoss
     rows: RowSource
     penalty: float
+    l1_penalty: float = 0.0
+
+    @classmethod
+    def of(cls, loss: NetworkLoss, rows: RowSource, strength: float, l1_ratio: float) -> Self:
+        """Split `strength`, which is alpha over the total weight, between the two penalties."""
+        return cls(loss, rows, strength * (1 - l1_ratio), strength * l1_ratio)
+
+    def l1_value(self, parameters: np.ndarray) -> float:
+        if not self.l1_penalty:
+            return 0.0
+        weights = parameters[: self.loss.network.n_weights]
+        norms = self.loss.network.group_norms(weights)
+        return self.l1_penalty * float(weights @ (weights / np.where(norms > 0, norms, 1)))
 
     def penalty_value(self, parameters: np.ndarray) -> float:
         weights = parameters[: self.loss.network.n_weights]
-        return self.penalty / 2 * float(weights @ weights)
+        return self.penalty / 2 * float(weights @ weights) + self.l1_value(parameters)
 
     def __call__(self, parameters: np.ndarray) -> tuple[float, np.ndarray]:
-        """Return the value and the gradient."""
+        """Return the value and the gradient of the smooth part, which is all but the L1 term."""
         network, rows = self.loss.network, self.rows
         terms = partial(
             self.loss.terms, parameters.astype(network.dtype, copy=False), rows.total_weight
@@ -107,5 +125,19 @@ class Objective:
         network = self.loss.network
         curvature = np.ones(network.n_parameters)
         network.layers(curvature)[0][0][:] = column_scale[:, None] ** 2
-        curvature[: network.n_weights] += self.penalty
+        curvature[: network.n_weights] += self.penalty + self.l1_penalty**2
         return curvature**-0.5
+
+    def decay_rates(self, parameters: np.ndarray, resolution: np.ndarray) -> np.ndarray:
+        """Return the L2 penalty of each parameter that has the penalties' gradient at this point.
+
+        That is l1_penalty / |w| for the L1 term, as in iteratively reweighted least squares. A
+        weight counts as no smaller than its `resolution`, or one at 0 could never leave.
+        """
+        network = self.loss.network
+        rates, weights = np.zeros_like(parameters), slice(network.n_weights)
+        rates[weights] = self.penalty
+        if self.l1_penalty:
+            norms = np.maximum(network.group_norms(parameters[weights]), resolution[weights])
+            rates[weights] += self.l1_penalty / norms
+        return rates

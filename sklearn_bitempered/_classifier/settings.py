@@ -45,6 +45,7 @@ class Settings:
     activation: str
     alpha: float | None  # None means "auto": it is chosen from the rows, up to `max_alpha`
     max_alpha: float
+    l1_ratio: float
     fit_intercept: bool
     solver: str
     label_smoothing: float
@@ -97,6 +98,7 @@ def resolve_settings(
     learning_rate = _automatic_learning_rate(
         solver, n_features, hidden, ScaledLoss(n_classes or 2, t1, t2)
     )
+    l1_ratio = check_number(given_or("l1_ratio", 0), "l1_ratio", 0, 1)
     smoothing = check_label_smoothing(params["label_smoothing"])
     if n_classes:
         refuse_erasing_smoothing(smoothing, n_classes)
@@ -107,13 +109,14 @@ def resolve_settings(
         activation=check_choice(params["activation"], "activation", ACTIVATIONS),
         alpha=None if is_auto(params["alpha"]) else _check_alpha(params["alpha"]),
         max_alpha=MAX_WIDE_ALPHA if n_features > 2 * n_rows else math.inf,
+        l1_ratio=l1_ratio,
         fit_intercept=bool(check_choice(params["fit_intercept"], "fit_intercept", (True, False))),
         solver=solver,
         label_smoothing=smoothing,
         max_iter=check_count(given_or("max_iter", max_iter), "max_iter"),
         tol=check_number(given_or("tol", FINE_TOL if solver == "lbfgs" else 1e-4), "tol", 0),
         starts_coarse=is_auto(params["tol"])
-        and not hidden
+        and not (hidden or l1_ratio)
         and (n_rows > SMALL_DATA or is_auto(params["alpha"])),
         holdout_tol=check_number(given_or("tol", 1e-4), "tol", 0),
         batch_size=batch_size,

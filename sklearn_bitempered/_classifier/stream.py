@@ -71,12 +71,13 @@ def continue_stream(
     alpha = _stream_alpha(settings, rows, stream, previous)
     rows_seen += rows.n_rows
     rows = clip_batch(rows, columns, is_bounded=settings.t1 < 1)
-    objective = Objective(loss, rows, alpha / weight_seen)
+    objective = Objective.of(loss, rows, alpha / weight_seen, settings.l1_ratio)
+    step_sizes = objective.step_sizes(columns.step_scale).astype(dtype)
     with batch_threads(settings, loss.network), np.errstate(all="ignore"):
         value = run_epoch(
             settings, objective, parameters, stream, learning_rate=settings.learning_rate,
-            step_sizes=objective.step_sizes(columns.step_scale).astype(dtype),
-            mean_weight=weight_seen / rows_seen,
+            step_sizes=step_sizes, mean_weight=weight_seen / rows_seen,
+            decay_rates=objective.decay_rates(parameters, settings.learning_rate * step_sizes),
         )  # fmt: skip
     refuse_divergence(parameters, value)
     refuse_divergence(stream["mean_square"], value)  # if infinite, Adam would never move again
@@ -99,5 +100,5 @@ def _stream_alpha(
     if rows.n_rows < ROWS_FOR_ALPHA or np.all(rows.labels == rows.labels[0]):
         return interim
     stream["is_alpha_chosen"] = True
-    found = automatic_alpha(settings, rows, summarise_columns(settings, rows)).alpha
-    return min(found, interim + ALPHA_PER_ROW * rows.total_weight)
+    choice = automatic_alpha(settings, rows, summarise_columns(settings, rows))
+    return min(choice.alpha_at(settings.l1_ratio), interim + ALPHA_PER_ROW * rows.total_weight)

@@ -1,10 +1,11 @@
 """Set a problem up, and run a solver on it."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -25,8 +26,9 @@ from .objective import NetworkLoss, Objective
 from .outliers import Bounds, ColumnSummary, measure_inlier_columns
 from .preconditioners import plan_rebuilds
 from .settings import Settings
-from .solvers.lbfgs import lbfgs
+from .solvers.lbfgs import Descent, lbfgs
 from .solvers.minibatch import new_state
+from .solvers.orthant import OrthantDescent
 from .solvers.stopping import EarlyStopping, Iterate, Plateau, Result, run_in_step
 
 # Early stopping scores an exponential moving average of the weights, with this decay for each step.
@@ -34,6 +36,9 @@ AVERAGE_DECAY = 0.98
 # With alpha="auto", L-BFGS also stops if it predicts a decrease of under this share of the penalty
 # term. The weights are then within about 2% of the minimum, and alpha is far less certain.
 NEGLIGIBLE_SHARE = 5e-4
+# Under an L1 penalty, an MLP with no weights is a local minimum, and new networks lie close to it.
+# So L-BFGS takes this many steps before that penalty begins.
+STEPS_BEFORE_L1 = 10
 
 
 class Problem(NamedTuple):
@@ -46,11 +51,12 @@ class Problem(NamedTuple):
     holdout: Rows | None
     seed: int
     alpha: float
+    l1_ratio: float
     bounds: Bounds | None  # cells beyond these are outliers; None if there are no outliers
     choice: AlphaChoice | None  # what choosing alpha has found out, if it was "auto"
 
     def objective(self, rows: RowSource) -> Objective:
-        return Objective(self.loss, rows, self.alpha / rows.total_weight)
+        return Objective.of(self.loss, rows, self.alpha / rows.total_weight, self.l1_ratio)
 
 
 def summarise_columns(settings: Settings, rows: RowSource) -> ColumnSummary:
@@ -77,14 +83,16 @@ def make_problem(
     parameters = starting_point(loss, rows, columns, start, seed)
     if alpha is None:
         choice = automatic_alpha(settings, rows, summary)
-        alpha = choice.alpha
-        if settings.is_preconditioned and start is None and holdout is None:
+        alpha = choice.alpha_at(settings.l1_ratio)
+        if settings.is_preconditioned and not (start or holdout or settings.l1_ratio):
             parameters = choice.parameters
     if bounds is not None and not settings.is_preconditioned:
         # Outliers make the loss too steep for steps of a fixed size, so they are clipped.
         rows = rows.edited(bounds.clip)
         holdout = holdout and holdout.edited(bounds.clip)
-    return Problem(loss, columns, parameters, rows, holdout, seed, alpha, bounds, choice)
+    return Problem(
+        loss, columns, parameters, rows, holdout, seed, alpha, settings.l1_ratio, bounds, choice
+    )
 
 
 def automatic_alpha(settings: Settings, rows: RowSource, summary: ColumnSummary) -> AlphaChoice:
@@ -141,7 +149,7 @@ def build_loss(settings: Settings, columns: Columns, rows: RowSource) -> Network
     sizes = rows.n_features, *settings.hidden_layer_sizes, rows.n_tags or (k if k > 2 else 1)
     # Subtracting the centre slows every pass, and the linear preconditioner corrects for it anyway.
     is_shifted = not columns.is_centred
-    if settings.is_preconditioned:
+    if settings.is_preconditioned and not settings.l1_ratio:
         is_shifted = columns.is_far_from_zero and not rows.is_sparse
     shift = columns.centre if is_shifted else None
     network = Network(
@@ -197,15 +205,18 @@ def _advance(
 
 
 def _lbfgs_iterates(settings: Settings, problem: Problem) -> Iterator[Iterate]:
-    """Yield L-BFGS's iterates. A linear fit with outliers first converges without their rows.
-
-    From that start, the bounded loss can ignore those of them that the model contradicts.
-    """
+    """Yield L-BFGS's iterates, after those of any easier problem that gives it a good start."""
     start = problem.start
+    easier: Iterable[Iterate] = ()
     if problem.bounds is not None and settings.is_preconditioned:
-        for iterate in _descend(settings, problem, problem.rows.edited(problem.bounds.drop), start):
-            start = iterate.parameters
-            yield iterate._replace(status=None)
+        # From a fit without outliers, the bounded loss can ignore those that the model contradicts.
+        easier = _descend(settings, problem, problem.rows.edited(problem.bounds.drop), start)
+    elif settings.hidden_layer_sizes and problem.l1_ratio:
+        smooth = problem._replace(alpha=problem.alpha * (1 - problem.l1_ratio), l1_ratio=0)
+        easier = islice(_descend(settings, smooth, problem.rows, start), STEPS_BEFORE_L1)
+    for iterate in easier:
+        start = iterate.parameters
+        yield iterate._replace(status=None)
     yield from _descend(settings, problem, problem.rows, start)
 
 
@@ -215,8 +226,7 @@ def _descend(
     objective = problem.objective(rows)
     columns = problem.columns
     network = problem.loss.network
-    stop = settings.tol_after, network.epsilon
-    if network.is_linear:
+    if network.is_linear and not objective.l1_penalty:
         # The logistic fit that chose alpha has measured the moments at its own end.
         if problem.choice and start is problem.choice.parameters:
             moments = problem.choice.moments
@@ -225,9 +235,12 @@ def _descend(
         first = moments.first_guess(objective.penalty)
         is_coarse = problem.choice and settings.starts_coarse
         negligible = NEGLIGIBLE_SHARE * objective.penalty_value(start) if is_coarse else 0.0
-        return lbfgs(objective, start, first, *plan_rebuilds(objective, columns), *stop, negligible)
+        descent = Descent(objective, start, first, network.epsilon)
+        return lbfgs(descent, settings.tol_after, *plan_rebuilds(objective, columns), negligible)
     scale = partial(np.multiply, objective.step_sizes(columns.step_scale) ** 2)
-    return lbfgs(objective, start, scale, lambda _: scale, math.inf, *stop)
+    if objective.l1_penalty:
+        return lbfgs(OrthantDescent(objective, start, scale), settings.tol_after)
+    return lbfgs(Descent(objective, start, scale, network.epsilon), settings.tol_after)
 
 
 def _epochs(settings: Settings, problem: Problem, *, averages: bool) -> Iterator[Iterate]:
@@ -245,6 +258,7 @@ def _epochs(settings: Settings, problem: Problem, *, averages: bool) -> Iterator
         value = run_epoch(
             settings, objective, parameters, state, learning_rate=learning_rate,
             step_sizes=step_sizes, mean_weight=rows.total_weight / rows.n_rows,
+            decay_rates=objective.decay_rates(parameters, learning_rate * step_sizes),
         )  # fmt: skip
         if averages:
             average = parameters + (average - parameters) * AVERAGE_DECAY ** (

@@ -97,6 +97,7 @@ def test_an_epoch_equals_plain_steps(hidden, activation, kind, layout, solver):
     run_epoch(
         replace(settings, batch_size=BATCH_SIZE), objective, parameters, state,
         learning_rate=RATE, step_sizes=units, mean_weight=weights.mean(),
+        decay_rates=objective.decay_rates(parameters, RATE * units),
     )  # fmt: skip
     assert state["n_steps"] == 36
     assert_allclose(parameters, expected, atol=1e-9)

@@ -62,3 +62,11 @@ def test_outliers_are_ignored_as_in_memory():
 def test_score_refuses_labels_of_another_type():
     with pytest.raises(ValueError, match="holds strings"):
         DaskBiTemperedClassifier().fit(X, Y).score(X, Y.astype(str))
+
+
+@pytest.mark.parametrize(("n_copies", "weight"), [(20, 1), (1, 3000)])
+def test_copies_across_partitions_and_survey_weights_raise_the_penalty(n_copies, weight):
+    frame = dd.from_pandas(pd.concat([TABLE] * n_copies, ignore_index=True), npartitions=7)
+    ours = DaskBiTemperedClassifier().fit(frame[NAMES], frame.label, frame.weight * 0 + weight)
+    plain = BiTemperedClassifier().fit(TABLE[NAMES], TABLE.label)
+    assert ours.alpha_ == pytest.approx(n_copies * weight * plain.alpha_, rel=0.05)

@@ -50,7 +50,8 @@ def make_grid(params: Mapping[str, Any], temperatures: Any, alphas: Any, data: D
     if is_auto(temperatures):
         temperatures = MLP_TEMPERATURES if is_mlp else LINEAR_TEMPERATURES
     if is_auto(alphas):
-        centre = automatic_alpha(settings, rows, summarise_columns(settings, rows)).alpha
+        choice = automatic_alpha(settings, rows, summarise_columns(settings, rows))
+        centre = choice.alpha_at(settings.l1_ratio)
         factors = MLP_FACTORS if is_mlp else LINEAR_FACTORS
         alphas = [float(f"{centre * factor:.2g}") for factor in factors]
     pairs = product(*check_grid(temperatures, alphas))

@@ -72,7 +72,7 @@ class BiTemperedClassifierCV(Versioned, ClassifierMixin, BaseEstimator):
     ensemble_size : int or "auto", default="auto"
         The most networks to average; each fold of each candidate gives one. "auto" takes those of
         the best three candidates. A linear search ignores it.
-    activation, fit_intercept, class_weight, max_iter, tol
+    l1_ratio, activation, fit_intercept, class_weight, max_iter, tol
         As in :class:`BiTemperedClassifier`.
     cv : int, splitter or iterable of splits, default=5
         An integer gives shuffled, stratified folds, which keep any `groups` whole.
@@ -134,6 +134,7 @@ class BiTemperedClassifierCV(Versioned, ClassifierMixin, BaseEstimator):
         *,
         temperatures: Sequence[tuple[float, float]] | str = "auto",
         alphas: Sequence[float] | str = "auto",
+        l1_ratio: float | str = "auto",
         hidden_layer_sizes: Sequence[int] | int = (),
         ensemble_size: int | str = "auto",
         activation: str = "relu",
@@ -149,6 +150,7 @@ class BiTemperedClassifierCV(Versioned, ClassifierMixin, BaseEstimator):
     ) -> None:
         self.temperatures = temperatures
         self.alphas = alphas
+        self.l1_ratio = l1_ratio
         self.hidden_layer_sizes = hidden_layer_sizes
         self.ensemble_size = ensemble_size
         self.activation = activation
@@ -237,6 +239,7 @@ class BiTemperedClassifierCV(Versioned, ClassifierMixin, BaseEstimator):
         shared = BiTemperedClassifier(
             hidden_layer_sizes=check_hidden_layer_sizes(self.hidden_layer_sizes),
             activation=self.activation,
+            l1_ratio=self.l1_ratio,
             fit_intercept=self.fit_intercept,
             class_weight=class_weight,
             max_iter=self.max_iter,

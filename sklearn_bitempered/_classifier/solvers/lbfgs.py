@@ -2,7 +2,7 @@
 
 import math
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -27,13 +27,13 @@ Function = Callable[[np.ndarray], tuple[float, np.ndarray]]
 Preconditioner = Callable[[np.ndarray], np.ndarray]
 
 
-class _Point(NamedTuple):
+class Point(NamedTuple):
     parameters: np.ndarray
     value: float
     gradient: np.ndarray
 
 
-class _Pair(NamedTuple):
+class Pair(NamedTuple):
     """A correction pair, usually written (s, y)."""
 
     step: np.ndarray  # s, the change in the parameters
@@ -51,8 +51,8 @@ class Descent:
         self, function: Function, start: np.ndarray, precondition: Preconditioner, epsilon: float
     ) -> None:
         self.function, self.precondition, self.epsilon = function, precondition, epsilon
-        self.point = _Point(start, *function(start))
-        self.pairs: deque[_Pair] = deque(maxlen=HISTORY_SIZE)
+        self.point = Point(start, *function(start))
+        self.pairs: deque[Pair] = deque(maxlen=HISTORY_SIZE)
         self.direction: np.ndarray | None = None  # found when it is first needed
 
     @property
@@ -105,7 +105,7 @@ class Descent:
         parameters, value, gradient = self.point
         gradient[:n_weights] += rise * parameters[:n_weights]
         value += rise / 2 * float(parameters[:n_weights] @ parameters[:n_weights])
-        self.function, self.point = function, _Point(parameters, value, gradient)
+        self.function, self.point = function, Point(parameters, value, gradient)
         self.direction = None
         for _ in range(len(self.pairs)):
             step, change, _ = self.pairs.popleft()
@@ -114,41 +114,42 @@ class Descent:
 
     def _remember(self, step: np.ndarray, change: np.ndarray) -> None:
         if (curvature := ddot(step, change)) > 0:
-            self.pairs.append(_Pair(step, change, curvature))
+            self.pairs.append(Pair(step, change, curvature))
 
     def _aim(self) -> np.ndarray:
-        """Return the direction, by the two-loop recursion. BLAS is quicker to call than NumPy."""
-        if self.direction is not None:
-            return self.direction
-        direction, shares = -self.point.gradient, []
-        for step, change, curvature in reversed(self.pairs):
-            shares.append(ddot(step, direction) / curvature)
-            direction = daxpy(change, direction, a=-shares[-1])
-        direction = self.precondition(direction)
-        if self.pairs:
-            _, change, curvature = self.pairs[-1]
-            direction *= curvature / (change @ self.precondition(change))
-        for (step, change, curvature), share in zip(self.pairs, reversed(shares), strict=True):
-            direction = daxpy(step, direction, a=share - ddot(change, direction) / curvature)
-        self.direction = direction
-        return direction
+        if self.direction is None:
+            self.direction = two_loop(self.point.gradient, self.pairs, self.precondition)
+        return self.direction
+
+
+def two_loop(
+    gradient: np.ndarray, pairs: Sequence[Pair], precondition: Preconditioner
+) -> np.ndarray:
+    """Return L-BFGS's direction, by the two-loop recursion. BLAS is quicker to call than NumPy."""
+    direction, shares = -gradient, []
+    for step, change, curvature in reversed(pairs):
+        shares.append(ddot(step, direction) / curvature)
+        direction = daxpy(change, direction, a=-shares[-1])
+    direction = precondition(direction)
+    if pairs:
+        _, change, curvature = pairs[-1]
+        direction *= curvature / (change @ precondition(change))
+    for (step, change, curvature), share in zip(pairs, reversed(shares), strict=True):
+        direction = daxpy(step, direction, a=share - ddot(change, direction) / curvature)
+    return direction
 
 
 def lbfgs(
-    function: Function,
-    start: np.ndarray,
-    precondition: Preconditioner,
-    rebuild_at: Callable[[np.ndarray], Preconditioner],
-    first_rebuild: float,
+    descent: Descent,
     tol: Callable[[int], float],
-    epsilon: float,
+    rebuild_at: Callable[[np.ndarray], Preconditioner] | None = None,
+    first_rebuild: float = math.inf,
     negligible: float = 0.0,
 ) -> Iterator[Iterate]:
     """Yield each iterate, until it is within `tol(n_steps)` or predicts a `negligible` decrease.
 
     The preconditioner is rebuilt after `first_rebuild` steps, then ever more rarely.
     """
-    descent = Descent(function, start, precondition, epsilon)
     next_rebuild = first_rebuild
     n_steps = 0
     while descent.step():
@@ -158,7 +159,7 @@ def lbfgs(
             yield Iterate(parameters, value, "converged")
             return
         yield Iterate(parameters, value)
-        if n_steps >= next_rebuild:
+        if rebuild_at and n_steps >= next_rebuild:
             descent.use(rebuild_at(parameters))
             next_rebuild = REBUILD_SPACING * n_steps
     # A failed line search means convergence if the predicted decrease is near rounding.
@@ -167,8 +168,8 @@ def lbfgs(
 
 
 def _line_search(
-    function: Function, start: _Point, direction: np.ndarray, noise: float
-) -> _Point | None:
+    function: Function, start: Point, direction: np.ndarray, noise: float
+) -> Point | None:
     """Find a point that meets the Wolfe conditions, or failing that any that is lower."""
     slope = ddot(start.gradient, direction)
     if not slope < 0:
@@ -176,7 +177,7 @@ def _line_search(
     low, high, length, best = 0.0, np.inf, 1.0, None
     for _ in range(MAX_LINE_SEARCH_TRIALS):
         parameters = start.parameters + length * direction
-        point = _Point(parameters, *function(parameters))
+        point = Point(parameters, *function(parameters))
         rise = point.value - start.value
         new_slope = ddot(point.gradient, direction)
         # Where the values differ by no more than rounding, the slopes are more reliable.

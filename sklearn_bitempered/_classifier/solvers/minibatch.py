@@ -4,7 +4,7 @@ from typing import TypedDict
 
 import numpy as np
 
-from ..._utils.jit import OutVector, Real, Vector, kernel, use_widest_vectors
+from ..._utils.jit import OutVector, Vector, kernel, use_widest_vectors
 
 # As in MLPClassifier.
 MOMENTUM, SQUARE_MOMENTUM = 0.9, 0.999
@@ -35,12 +35,11 @@ def take_step(
     is_adam: bool,
     learning_rate: float,
     step_sizes: Vector,
-    n_penalised: int,
-    penalty: Real,
+    decay_rates: Vector,
     velocity: OutVector,
     mean_square: OutVector,
 ) -> None:
-    """Take the step `number`, from 1, with an L2 penalty on the first `n_penalised` parameters."""
+    """Take the step `number`, from 1, with `decay_rates` as each parameter's L2 penalty."""
     use_widest_vectors()
     real = parameters.dtype.type
     zero = real(0)
@@ -49,7 +48,7 @@ def take_step(
     rate = real(learning_rate * bias_correction if is_adam else learning_rate)
     for i in range(len(parameters)):
         unit = step_sizes[i]
-        slope = (gradient[i] + (penalty if i < n_penalised else zero) * parameters[i]) * unit
+        slope = (gradient[i] + decay_rates[i] * parameters[i]) * unit
         if is_adam:
             slope = zero if abs(slope) < real(1e-15) else slope  # or its square would be denormal
             speed = velocity[i] + real(1 - MOMENTUM) * (slope - velocity[i])

@@ -55,11 +55,16 @@ def test_agrees_with_grid_search(scoring):
 
 
 def test_tuning_beats_the_defaults(noisy_digits):
-    X, noisy, _, X_test, y_test = noisy_digits
-    search = BiTemperedClassifierCV(cv=3, random_state=0).fit(X, noisy)
-    assert {"t1": 1, "t2": 1, "alpha": 1} in search.cv_results_["params"]
-    assert search.t1_ < 1
-    assert search.score(X_test, y_test) > BiTemperedClassifier().fit(X, noisy).score(X_test, y_test)
+    X, _, truth, X_test, y_test = noisy_digits
+    gains = []
+    for seed in range(4):  # on one draw of the noise, the two may tie
+        noisy = flip(truth, 0.3, seed)
+        search = BiTemperedClassifierCV(cv=3, random_state=0).fit(X, noisy)
+        assert {"t1": 1, "t2": 1, "alpha": 1} in search.cv_results_["params"]
+        assert search.t1_ < 1
+        default = BiTemperedClassifier().fit(X, noisy)
+        gains.append(search.score(X_test, y_test) - default.score(X_test, y_test))
+    assert np.mean(gains) > 0
 
 
 def test_one_way_noise_is_left_to_the_noise_calibrated_classifier():

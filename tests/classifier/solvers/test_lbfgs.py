@@ -8,8 +8,7 @@ def test_lbfgs_reports_a_stall():
     def wrong_gradient(x):
         return float(x @ x) + 1, -x
 
-    never_rebuilt = np.positive, lambda _: np.positive, np.inf
-    *_, last = lbfgs(wrong_gradient, np.ones(2), *never_rebuilt, tol=lambda _: 1e-6, epsilon=1e-16)
+    *_, last = lbfgs(Descent(wrong_gradient, np.ones(2), np.positive, 1e-16), lambda _: 1e-6)
     assert last.status == "stalled"
 
 

@@ -116,15 +116,16 @@ def test_a_model_with_no_verdict_gives_none_on_a_batch():
 @pytest.mark.parametrize("n_answers", [300, 1000])
 def test_rechecks_of_the_training_rows_do_not_make_new_labels_look_clean(estimator, n_answers):
     X, truth = blobs(1400, separation=0.8)  # where classes overlap, the prior noise decides
-    labels = flip(truth, 0.25)
-    model = NoiseCalibratedClassifier(estimator, random_state=0).fit(X[:1000], labels[:1000])
-    answers = answered(model.audit_, truth, n_answers)
-    model.fit(X[:1000], labels[:1000], verified=answers.verified_label)
-    batches = [model.audit(X[1000:][rows], labels[1000:][rows]) for rows in gen_batches(400, 10)]
-    expected = np.mean((labels != truth)[1000:])
-    assert np.mean([batch.apparent_noise_rate for batch in batches]) == pytest.approx(
-        expected, abs=0.04
-    )
+    errors = []
+    for seed in range(3):  # one draw's error has a standard deviation of about 0.03
+        labels = flip(truth, 0.25, seed)
+        model = NoiseCalibratedClassifier(estimator, random_state=0).fit(X[:1000], labels[:1000])
+        answers = answered(model.audit_, truth, n_answers)
+        model.fit(X[:1000], labels[:1000], verified=answers.verified_label)
+        batches = gen_batches(400, 10)
+        rates = [model.audit(X[1000:][r], labels[1000:][r]).apparent_noise_rate for r in batches]
+        errors.append(np.mean(rates) - np.mean((labels != truth)[1000:]))
+    assert np.mean(errors) == pytest.approx(0, abs=0.04)
 
 
 @pytest.mark.parametrize("rate", [0, 0.05, 0.3])

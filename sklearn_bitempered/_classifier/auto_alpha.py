@@ -20,11 +20,9 @@ The result suits the logistic loss. An empirical factor then adapts it to a boun
 """
 
 import math
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import logit
 
 from .._utils.data.rows import RowSource, class_totals, sample_if_large, weight_of_a_row
 from .columns import Columns
@@ -32,6 +30,7 @@ from .dispersion import Groups
 from .moments import Moments, cheap_pivots, measure_mass, measure_moments
 from .objective import NetworkLoss, Objective
 from .solvers.lbfgs import Descent
+from .start import log_odds
 
 # The first alpha is that of a prior under which the activations have this variance.
 FIRST_VARIANCE = 10.0
@@ -41,8 +40,6 @@ MAX_EVIDENCE_ROUNDS, SETTLED_ALPHA_RATIO = 5, 1.5
 # A round ends within this tolerance, or once L-BFGS predicts a decrease of under this share of the
 # penalty term. |W| is then within about a sixth of its size at the minimum.
 ROUGH_TOL, ROUGH_SHARE = 0.04, 0.05
-# Keeps the first intercepts finite if a class or a tag has no rows.
-MIN_SHARE = 1e-4
 # alpha hardly moves with more rows than the larger of these, so a large table is sampled. The
 # second matters for wide tables, such as text.
 ALPHA_SAMPLE_ROWS, ROWS_FOR_EACH_COLUMN = 4000, 10
@@ -81,7 +78,7 @@ def choose_alpha(
 
     `ceiling` caps alpha within the iteration.
     """
-    loss = NetworkLoss(linear.network, replace(linear.scaled, t1=1, t2=1, label_smoothing=0))
+    loss = linear.logistic()
     shares = class_totals(rows) / rows.total_weight
     with np.errstate(all="ignore"):
         groups = _groups_to_fit(rows, np.abs(columns.centre) + columns.step_scale)
@@ -105,7 +102,7 @@ def _maximise_evidence(
     objective = Objective(loss, rows, precision * dispersion * row_weight / rows.total_weight)
     parameters = np.zeros(network.n_parameters)
     if network.fit_intercept:
-        parameters[network.n_weights :] = _log_odds(shares, has_tags=rows.n_tags > 0)
+        parameters[network.n_weights :] = log_odds(shares, has_tags=rows.n_tags > 0)
     # Only the mass is updated later. The covariance at W = 0 is kept, as it is costly.
     moments = measure_moments(loss, rows, parameters, cheap_pivots(rows, columns))
     descent = Descent(
@@ -135,15 +132,6 @@ def _maximise_evidence(
     alpha, unit = precision * min(1, dispersion), row_weight * max(1, dispersion)
     copies_scale = groups.column_scale if groups.has_copies else None
     return AlphaChoice(alpha, unit, copies_scale, parameters, moments)
-
-
-def _log_odds(shares: np.ndarray, *, has_tags: bool) -> np.ndarray:
-    """Return the intercepts at which a logistic model with no weights predicts these shares."""
-    shares = shares.clip(MIN_SHARE, 1 - MIN_SHARE)
-    if has_tags or len(shares) == 2:
-        return logit(shares if has_tags else shares[1:])
-    log_shares = np.log(shares)
-    return log_shares - log_shares.mean()
 
 
 def _groups_to_fit(rows: RowSource, column_scale: np.ndarray) -> Groups:

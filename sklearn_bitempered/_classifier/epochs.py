@@ -21,12 +21,16 @@ from .sparse_products import csr_arrays
 
 # Multiply-adds in a batch. BLAS's threads gain little on fewer, and on a busy machine lose much.
 THREADED_BATCH = 2**23
+# Multiply-adds in an epoch. The kernel uses SciPy's BLAS, and the code between epochs uses NumPy's.
+# After each switch, the idle one's threads spin for longer than a shorter epoch takes.
+THREADED_EPOCH = 2**29
 
 
-def batch_threads(settings: Settings, network: Network) -> AbstractContextManager[Map]:
+def batch_threads(settings: Settings, network: Network, n_rows: int) -> AbstractContextManager[Map]:
     """Return a context that yields a `map` on BLAS's threads, unless large batches need those."""
     is_large = settings.batch_size * network.n_weights >= THREADED_BATCH
-    return nullcontext(map) if is_large else thread_map()
+    is_long = n_rows * network.n_weights >= THREADED_EPOCH
+    return nullcontext(map) if is_large and is_long else thread_map()
 
 
 def run_epoch(

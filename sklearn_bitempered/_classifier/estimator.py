@@ -80,7 +80,8 @@ class BiTemperedClassifier(Versioned, CallbackSupportMixin, ClassifierMixin, Bas
     l1_ratio : float or "auto", default="auto"
         The share of the penalty that is L1, from 0 to 1, as in ``LogisticRegression``. The rest is
         L2. In an MLP it acts on each input's weights as a group. L-BFGS gives exact zeros. "auto"
-        is 0.
+        is 0, except in an MLP that Adam or SGD fits with ``alpha="auto"``. There each input gets a
+        penalty of its own, so that the network learns to ignore useless columns.
     fit_intercept : bool, default=True
         Whether the layers have intercepts. They carry no penalty.
     solver : {"auto", "lbfgs", "sgd", "adam"}, default="auto"
@@ -110,6 +111,7 @@ class BiTemperedClassifier(Versioned, CallbackSupportMixin, ClassifierMixin, Bas
         for an MLP on more than 200 rows, and waits three times as long if a class is rare. But on
         51 to 1,000 rows, a new fit by Adam or SGD trains on all, and stops at the epoch that is
         best across four folds. Given `X_val`, any fit stops by those rows, and holds out no others.
+        Copies of a row are held out together.
     validation_fraction : float, default=0.15
         The share of each class that early stopping holds out.
     n_iter_no_change : int, default=15
@@ -129,7 +131,7 @@ class BiTemperedClassifier(Versioned, CallbackSupportMixin, ClassifierMixin, Bas
     t1_, t2_ : float
         The temperatures of the fit.
     alpha_ : float
-        The penalty of the fit.
+        The penalty of the fit. If the inputs have their own penalties, those are multiples of it.
     coefs_, intercepts_ : list of ndarray
         Each layer's weights, of shape (n_inputs, n_outputs), and intercepts. Two classes have one
         output. A linear model also has `coef_` and `intercept_`, as in ``LogisticRegression``.

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from .._utils.data.copies import with_copies_marked
 from .._utils.data.dataset import Dataset
 from .._utils.data.rows import Rows, RowSource, class_totals, hard_labels, sum_by_class
 from .._utils.validation.parameters import is_auto
@@ -21,7 +22,7 @@ from .fitted import FittedNetwork, NetworkFit
 from .objective import Objective
 from .outliers import ColumnSummary
 from .recalibration import find_scaling
-from .settings import SMALL_DATA, Settings, resolve_settings
+from .settings import RARE_SHARE, SMALL_DATA, Settings, resolve_settings
 from .solvers.stopping import Result
 from .span import Span, suits_span
 from .stream_state import StreamState
@@ -33,10 +34,10 @@ from .weightless_classes import WeightedClasses
 N_STOPPING_FOLDS = 4
 # On fewer rows than this, the held-out loss is too noisy to choose an epoch.
 MIN_FOLD_STOPPING_ROWS = 51
-# A class is rare if it has under RARE_SHARE of the largest class's rows, and under RARE_ROWS. It is
-# learnt late and hardly shows in the holdout loss. So early stopping then waits RARE_PATIENCE times
-# as long, and prefers a later epoch whose loss is within RARE_TIE of the lowest.
-RARE_SHARE, RARE_ROWS, RARE_PATIENCE, RARE_TIE = 0.1, 200, 3, 0.02
+# A rare class of under RARE_ROWS rows is learnt late, and hardly shows in the holdout loss. So early
+# stopping then waits RARE_PATIENCE times as long, and prefers a later epoch whose loss is within
+# RARE_TIE of the lowest.
+RARE_ROWS, RARE_PATIENCE, RARE_TIE = 200, 3, 0.02
 
 
 def fit_dataset(
@@ -70,15 +71,18 @@ def _fit_weighted(
     rows = data.rows()
     settings = settings_for(params, rows)
     is_automatic = is_auto(params["early_stopping"])
+    may_use_folds = is_automatic and start is None and _has_epochs_to_choose(settings)
+    if not data.holdout and (may_use_folds or settings.early_stopping):
+        data = with_copies_marked(data)
     training, holdout = rows, None
     if data.holdout:
         holdout = _users_holdout(data.holdout, is_automatic or settings.early_stopping)
         settings = replace(settings, is_holdout_given=True)
-    elif is_automatic and start is None and _stops_by_folds(settings, rows):
+    elif may_use_folds and MIN_FOLD_STOPPING_ROWS <= len(data.distinct) <= SMALL_DATA:
         # The first network sees all rows and is the result. The fold models only decide its epoch.
         dealt = data.deal(N_STOPPING_FOLDS, np.random.default_rng(seed))
         folds = [(data.rows(kept), data.rows(held)) for kept, held in dealt]
-        settings = _patient_if_rare(settings, rows)
+        settings = suited_to_rare_classes(settings, rows, is_new=True)
         first: Observer[list[NetworkFit]] = observer.through(itemgetter(0))
         return fit_in_step(settings, [(rows, None), *folds], data.classes, seed, first)[0]
     elif settings.early_stopping:
@@ -91,7 +95,7 @@ def _fit_weighted(
                 "or raise validation_fraction."
             )
     if holdout and is_automatic:
-        settings = _patient_if_rare(settings, rows)
+        settings = suited_to_rare_classes(settings, rows, is_new=start is None)
     return fit_network(
         settings, training, data.classes, start=start, holdout=holdout, seed=seed, observer=observer
     )
@@ -108,18 +112,22 @@ def _users_holdout(holdout: Dataset, may_stop_early: bool) -> Rows:
     return holdout.rows()
 
 
-def _stops_by_folds(settings: Settings, rows: Rows) -> bool:
-    has_epochs = bool(settings.hidden_layer_sizes) and settings.solver != "lbfgs"
-    return has_epochs and MIN_FOLD_STOPPING_ROWS <= rows.n_rows <= SMALL_DATA
+def _has_epochs_to_choose(settings: Settings) -> bool:
+    return bool(settings.hidden_layer_sizes) and settings.solver != "lbfgs"
 
 
-def _patient_if_rare(settings: Settings, rows: Rows) -> Settings:
-    """Return the settings, with slower early stopping if some class is rare."""
+def suited_to_rare_classes(settings: Settings, rows: Rows, *, is_new: bool) -> Settings:
+    """If some class is rare, stop later, and start a new default MLP from the logistic loss."""
     counts = sum_by_class(hard_labels(rows.labels), np.ones(rows.n_rows), rows.n_classes)
     if counts[counts > 0].min(initial=np.inf) >= min(RARE_SHARE * counts.max(), RARE_ROWS):
         return settings
-    patience = RARE_PATIENCE * settings.n_iter_no_change
-    return replace(settings, n_iter_no_change=patience, holdout_tie=RARE_TIE)
+    is_default_mlp = bool(settings.hidden_layer_sizes) and settings.alpha is None
+    return replace(
+        settings,
+        n_iter_no_change=RARE_PATIENCE * settings.n_iter_no_change,
+        holdout_tie=RARE_TIE,
+        starts_logistic=is_new and is_default_mlp and settings.t1 < 1 and not rows.n_tags,
+    )
 
 
 def settings_for(
@@ -179,9 +187,9 @@ def fit_in_step(
     """Fit a network to each (training, holdout) split, and stop all at the best epoch overall."""
     problems: list[Problem] = []
     for number, (rows, holdout) in enumerate(splits):
-        shared = replace(settings, alpha=problems[0].alpha) if problems else settings
+        choice = problems[0].choice if problems else None
         summary = summarise_columns(settings, rows)
-        problems.append(make_problem(shared, rows, summary, None, holdout, seed + number))
+        problems.append(make_problem(settings, rows, summary, None, holdout, seed + number, choice))
 
     def finish(results: list[Result]) -> list[NetworkFit]:
         pairs = zip(problems, results, strict=True)

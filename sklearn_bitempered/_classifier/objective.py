@@ -14,7 +14,7 @@ computed in the network's dtype, and the blocks are added up in float64.
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Self
 
@@ -36,6 +36,10 @@ class NetworkLoss:
 
     network: Network
     scaled: ScaledLoss
+
+    def logistic(self) -> Self:
+        """Return the plain logistic loss of the same network."""
+        return replace(self, scaled=replace(self.scaled, t1=1, t2=1, label_smoothing=0))
 
     def evaluate(
         self, layers: Layers, block: Block, total_weight: float, gradients: Layers | None = None

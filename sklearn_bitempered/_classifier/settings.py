@@ -35,6 +35,8 @@ COARSE_STEPS = 40
 # The cap on alpha="auto" if there are over twice as many columns as rows. Without it, alpha would
 # grow until the weights vanish and only the intercepts predict.
 MAX_WIDE_ALPHA = 100.0
+# A class is rare if it has under this share of the largest class's rows.
+RARE_SHARE = 0.1
 
 
 @dataclass(frozen=True)
@@ -46,6 +48,7 @@ class Settings:
     alpha: float | None  # None means "auto": it is chosen from the rows, up to `max_alpha`
     max_alpha: float
     l1_ratio: float
+    learns_relevance: bool  # whether each input gets a penalty of its own; see relevance.py
     fit_intercept: bool
     solver: str
     label_smoothing: float
@@ -60,6 +63,7 @@ class Settings:
     n_iter_no_change: int
     verbose: int
     holdout_tie: float = HOLDOUT_TIE  # as in EarlyStopping
+    starts_logistic: bool = False  # whether a fit at t1 = t2 = 1 gives the first weights
     is_holdout_given: bool = False  # as X_val and y_val, whose labels may be cleaner than y
     tag_weights: np.ndarray | None = None  # as in ScaledLoss
 
@@ -110,6 +114,10 @@ def resolve_settings(
         alpha=None if is_auto(params["alpha"]) else _check_alpha(params["alpha"]),
         max_alpha=MAX_WIDE_ALPHA if n_features > 2 * n_rows else math.inf,
         l1_ratio=l1_ratio,
+        learns_relevance=bool(hidden)
+        and solver != "lbfgs"
+        and is_auto(params["alpha"])
+        and is_auto(params["l1_ratio"]),
         fit_intercept=bool(check_choice(params["fit_intercept"], "fit_intercept", (True, False))),
         solver=solver,
         label_smoothing=smoothing,

@@ -17,8 +17,9 @@ from .outliers import measure_inlier_columns
 from .settings import Settings
 from .solvers.minibatch import new_state
 from .solvers.stopping import refuse_divergence, report_iteration
+from .start import starting_point
 from .stream_state import StreamState
-from .training import automatic_alpha, build_loss, starting_point, summarise_columns
+from .training import automatic_alpha, build_loss, summarise_columns
 
 # alpha="auto" waits for a batch of this many rows, and meanwhile uses LogisticRegression's.
 ROWS_FOR_ALPHA, INTERIM_ALPHA = 20, 1.0
@@ -73,7 +74,7 @@ def continue_stream(
     rows = clip_batch(rows, columns, is_bounded=settings.t1 < 1)
     objective = Objective.of(loss, rows, alpha / weight_seen, settings.l1_ratio)
     step_sizes = objective.step_sizes(columns.step_scale).astype(dtype)
-    with batch_threads(settings, loss.network), np.errstate(all="ignore"):
+    with batch_threads(settings, loss.network, rows.n_rows), np.errstate(all="ignore"):
         value = run_epoch(
             settings, objective, parameters, stream, learning_rate=settings.learning_rate,
             step_sizes=step_sizes, mean_weight=weight_seen / rows_seen,

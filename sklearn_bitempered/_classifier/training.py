@@ -9,14 +9,13 @@ from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import boxcox
 
 from .._loss.kernels import working_dtype
 from .._loss.scaled import ScaledLoss
 from .._utils.data.rows import Rows, RowSource, class_totals
 from .._utils.threads import Map
 from .auto_alpha import AlphaChoice, choose_alpha
-from .callbacks import Observer
+from .callbacks import UNOBSERVED, Observer
 from .columns import Columns, measure_columns
 from .epochs import batch_threads, run_epoch
 from .fitted import FittedNetwork
@@ -25,14 +24,17 @@ from .moments import cheap_pivots, measure_moments
 from .objective import NetworkLoss, Objective
 from .outliers import Bounds, ColumnSummary, measure_inlier_columns
 from .preconditioners import plan_rebuilds
-from .settings import Settings
+from .relevance import RelevanceObjective
+from .settings import RARE_SHARE, Settings
 from .solvers.lbfgs import Descent, lbfgs
 from .solvers.minibatch import new_state
 from .solvers.orthant import OrthantDescent
 from .solvers.stopping import EarlyStopping, Iterate, Plateau, Result, run_in_step
+from .start import log_odds, starting_point
 
 # Early stopping scores an exponential moving average of the weights, with this decay for each step.
-AVERAGE_DECAY = 0.98
+# An epoch of few steps has little noise to average out, so its decay is capped.
+AVERAGE_DECAY, MAX_EPOCH_DECAY = 0.98, 0.9
 # With alpha="auto", L-BFGS also stops if it predicts a decrease of under this share of the penalty
 # term. The weights are then within about 2% of the minimum, and alpha is far less certain.
 NEGLIGIBLE_SHARE = 5e-4
@@ -74,18 +76,27 @@ def make_problem(
     start: FittedNetwork | None,
     holdout: Rows | None,
     seed: int,
+    choice: AlphaChoice | None = None,
 ) -> Problem:
-    """Build the loss, choose alpha if it is "auto", and find the starting point."""
+    """Build the loss, choose alpha if it is "auto", and find the starting point.
+
+    Networks that train side by side share the `choice` that the first has made.
+    """
     columns, bounds = summary
     loss = build_loss(settings, columns, rows)
     alpha = settings.alpha
-    choice = None
     parameters = starting_point(loss, rows, columns, start, seed)
     if alpha is None:
-        choice = automatic_alpha(settings, rows, summary)
+        choice = choice or automatic_alpha(settings, rows, summary)
         alpha = choice.alpha_at(settings.l1_ratio)
         if settings.is_preconditioned and not (start or holdout or settings.l1_ratio):
             parameters = choice.parameters
+        elif settings.hidden_layer_sizes and settings.fit_intercept and not (start or rows.n_tags):
+            shares = class_totals(rows) / rows.total_weight
+            # From 0, the hidden units would first be spent on learning that a class is rare.
+            if shares.min() < RARE_SHARE * shares.max():
+                intercepts = log_odds(shares, has_tags=False)
+                parameters[-len(intercepts) :] = intercepts
     if bounds is not None and not settings.is_preconditioned:
         # Outliers make the loss too steep for steps of a fixed size, so they are clipped.
         rows = rows.edited(bounds.clip)
@@ -116,34 +127,6 @@ def automatic_alpha(settings: Settings, rows: RowSource, summary: ColumnSummary)
     return choice._replace(alpha=alpha * choice.unit)
 
 
-def starting_point(
-    loss: NetworkLoss, rows: RowSource, columns: Columns, start: FittedNetwork | None, seed: int
-) -> np.ndarray:
-    network = loss.network
-    if start is not None:
-        return start.parameters_for(network)
-    if network.is_linear:
-        return np.zeros(network.n_parameters)
-    parameters = network.initial_parameters(columns.step_scale, np.random.default_rng([seed, 1]))
-    if rows.n_tags and network.fit_intercept:
-        parameters[-rows.n_tags :] = _tag_intercepts(loss.scaled, rows)
-    return parameters
-
-
-def _tag_intercepts(loss: ScaledLoss, rows: RowSource) -> np.ndarray:
-    """Return initial intercepts of shape (n_tags,), from each tag's odds against the commonest.
-
-    From 0, the hidden units would be spent on learning that a tag is rare, and its few rows would
-    pass for noise.
-    """
-    totals = loss.cell_weights(np.ones(rows.n_tags, bool)) * class_totals(rows)
-    totals = np.minimum(totals, rows.total_weight / 2) + rows.total_weight / rows.n_rows
-    proba = totals / (totals + totals.max())
-    t2 = min(loss.t2, 1)  # t2 > 1 needs huge intercepts
-    # boxcox(p, 1 - t) is log_t(p), so this inverts the tempered sigmoid and the output scale.
-    return (boxcox(proba, 1 - t2) - boxcox(1 - proba, 1 - t2)) / 2 ** (t2 - 1)
-
-
 def build_loss(settings: Settings, columns: Columns, rows: RowSource) -> NetworkLoss:
     k = rows.n_classes
     sizes = rows.n_features, *settings.hidden_layer_sizes, rows.n_tags or (k if k > 2 else 1)
@@ -166,6 +149,8 @@ def train(
 
     Several problems, such as one for each fold, advance in step and share one stopping point.
     """
+    if settings.starts_logistic:
+        problems = _after_logistic_fit(settings, problems)
     network = problems[0].loss.network
     has_holdout = any(problem.holdout for problem in problems)
     with ExitStack() as stack:
@@ -174,7 +159,7 @@ def train(
             stack.enter_context(problems[0].rows.parallel())
             runs = [_lbfgs_iterates(settings, problem) for problem in problems]
         else:
-            run = stack.enter_context(batch_threads(settings, network))
+            run = stack.enter_context(batch_threads(settings, network, problems[0].rows.n_rows))
             runs = [_epochs(settings, problem, averages=has_holdout) for problem in problems]
         rule = None
         if has_holdout:
@@ -188,6 +173,17 @@ def train(
             return list(run(partial(_advance, settings, total_weight), tasks))
 
         return run_in_step(advance, settings.max_iter, rule, observer, settings.verbose)
+
+
+def _after_logistic_fit(settings: Settings, problems: list[Problem]) -> list[Problem]:
+    """Return the problems, starting from where the logistic loss does best on their holdouts.
+
+    A bounded loss would give up a rare class before the network has learnt where it lies.
+    """
+    easier = [problem._replace(loss=problem.loss.logistic()) for problem in problems]
+    results = train(replace(settings, starts_logistic=False, verbose=0), easier, UNOBSERVED)
+    pairs = zip(problems, results, strict=True)
+    return [problem._replace(start=result.parameters) for problem, result in pairs]
 
 
 def _advance(
@@ -247,6 +243,12 @@ def _epochs(settings: Settings, problem: Problem, *, averages: bool) -> Iterator
     """Yield an iterate after each epoch. With `averages`, it is the weights' moving average."""
     loss, columns, start, rows, _, seed, *_ = problem
     objective = problem.objective(rows)
+    if settings.learns_relevance:
+        assert problem.choice
+        objective = RelevanceObjective(
+            loss, rows, objective.penalty, column_scale=columns.step_scale,
+            n_rows=rows.total_weight / problem.choice.unit, min_size=settings.learning_rate,
+        )  # fmt: skip
     dtype = loss.network.dtype
     parameters = start.astype(dtype)
     state = new_state(len(start), dtype, seed)
@@ -254,6 +256,7 @@ def _epochs(settings: Settings, problem: Problem, *, averages: bool) -> Iterator
     learning_rate = settings.learning_rate
     plateau = Plateau()
     average = parameters.copy()
+    decay = min(MAX_EPOCH_DECAY, AVERAGE_DECAY ** (rows.n_rows / settings.batch_size))
     while True:
         value = run_epoch(
             settings, objective, parameters, state, learning_rate=learning_rate,
@@ -261,9 +264,7 @@ def _epochs(settings: Settings, problem: Problem, *, averages: bool) -> Iterator
             decay_rates=objective.decay_rates(parameters, learning_rate * step_sizes),
         )  # fmt: skip
         if averages:
-            average = parameters + (average - parameters) * AVERAGE_DECAY ** (
-                rows.n_rows / settings.batch_size
-            )
+            average = parameters + (average - parameters) * decay
             yield Iterate(average, value)
             continue
         n_flat = plateau.update(value, settings.tol)

@@ -9,7 +9,7 @@ from sklearn.ensemble import ExtraTreesClassifier, HistGradientBoostingClassifie
 from ..._classifier.estimator import BiTemperedClassifier
 from ..._classifier.search.estimator import BiTemperedClassifierCV
 
-# A table of this many rows gets a second hidden layer, and one penalty in place of a search.
+# A table of this many rows gets a second hidden layer.
 LARGE_ROWS = 10_000
 # To bound the time, an MLP's epochs add up to this many rows, but it always gets MIN_EPOCHS.
 MLP_ROWS = 4_000_000
@@ -43,7 +43,6 @@ def mlp(n_rows: int, n_columns: int, n_classes: int, seed: int) -> BiTemperedCla
     n_units -= n_units % 16  # whole vectors are faster
     return model.set_params(
         hidden_layer_sizes=(n_units, min(n_units, 64)),
-        alphas=(2.0,),
         max_iter=max(MIN_EPOCHS, MLP_ROWS // n_rows),
         tol=1e-3,
     )

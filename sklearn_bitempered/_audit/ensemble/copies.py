@@ -1,55 +1,28 @@
-"""Find rows that are copies of each other, as a join leaves them, and keep them in one fold.
-
-A copy in another fold would vouch for its twin's wrong label. But the rows of a few categories are
-alike by nature, and a model can learn about each only from the others.
-"""
+"""Find the copies among a table's rows, and keep them in one fold whatever the splitter."""
 
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from scipy.cluster.hierarchy import DisjointSet
 
-from ..._utils.data.blocks import SMALL_SAMPLE, sample_rows
+from ..._utils.data import copies
 from ..._utils.data.dataset import Dataset
 from ..._utils.data.fingerprints import row_fingerprints
 from ..._utils.data.folds import Fold
 from .encoded_table import EncodedTable, is_one_text_a_row
 
-# If more than this share of the sets of equal rows have mixed labels, each row was labelled by
-# itself, and they are no copies.
-MAX_DISAGREEMENT = 0.1
-# Equal rows that make up more of a table than this, such as blank ones, are no copies either.
-MAX_COPY_SHARE = 0.02
 # Groups are joined only as far as every fold keeps this share of the fewest training rows.
 MIN_TRAINING = 0.7
 
 
 def find_originals(table: EncodedTable | None, data: Dataset) -> np.ndarray:
     """Return for each row the position of its first copy, or else its own; shape (n_rows,)."""
-    codes = data.codes
-    counted = data.counted
-    originals = np.arange(len(codes))
+    originals = None
     if table is not None:
-        keys = fingerprints(table)[counted]
+        originals = copies.find_originals(table.X, data, _is_compared(table))
     elif is_one_text_a_row(data.X):
-        keys = np.asarray(data.X, object)[counted]
-    else:
-        return originals
-    _, firsts, kinds, sizes = np.unique(
-        keys, return_index=True, return_inverse=True, return_counts=True
-    )
-    twins = counted[firsts[kinds]]
-    is_copy = (twins != counted) & (sizes[kinds] <= max(2, MAX_COPY_SHARE * len(counted)))
-    twins = twins[is_copy]
-    own = counted[is_copy]
-    n_sets = len(np.unique(twins))
-    n_split = len(np.unique(twins[codes[twins] != codes[own]]))
-    if not n_sets or n_split > MAX_DISAGREEMENT * n_sets:
-        return originals
-    if table is None or _twins_are_unlikely(table, np.sort(counted[firsts])):
-        originals[own] = twins
-    return originals
+        originals = copies.first_with_key(np.asarray(data.X, object)[data.counted], data)
+    return np.arange(len(data.codes)) if originals is None else originals
 
 
 def first_alike(originals: Any, labels: np.ndarray, answers: np.ndarray) -> np.ndarray | None:
@@ -69,22 +42,6 @@ def fingerprints(table: EncodedTable) -> np.ndarray:
 def _is_compared(table: EncodedTable) -> np.ndarray:
     """Return a mask over the outputs. Row numbers differ even between copies."""
     return ~table.outputs.is_serial & (table.outputs.role != "step")
-
-
-def _twins_are_unlikely(table: EncodedTable, distinct: np.ndarray) -> bool:
-    """Return whether the columns' values could combine to over twice the `distinct` rows.
-
-    That number is the exponential of the sum of the columns' entropies. A level that only one
-    distinct row has does not count: once its twins are held out, nothing can be learnt of it.
-    """
-    sample = distinct[sample_rows(len(distinct), SMALL_SAMPLE)]
-    cells = table.X[sample].tocoo()
-    counts = pd.DataFrame({"output": cells.col, "value": cells.data}).value_counts()
-    outputs = counts.index.get_level_values("output")
-    shares = counts.to_numpy() / len(sample)
-    is_lone_level = (table.outputs.role[outputs] == "category") & (counts.to_numpy() == 1)
-    entropy = -(shares * np.log(shares))[_is_compared(table)[outputs] & ~is_lone_level].sum()
-    return bool(entropy > np.log(2 * len(distinct)))
 
 
 def keep_together(

@@ -11,14 +11,14 @@ from ..training import automatic_alpha, summarise_columns
 
 LINEAR_TEMPERATURES = ((1, 1), (0.5, 1.3), (0.5, 2), (0, 1))
 MLP_TEMPERATURES = ((1, 1), (0.5, 1.5), (0.2, 2))
-# The alphas to try, as multiples of the one that alpha="auto" chooses.
-LINEAR_FACTORS, MLP_FACTORS = (10, 3, 1, 0.3), (2, 0.3)
+# A linear model's alphas, as multiples of the one that alpha="auto" chooses.
+LINEAR_FACTORS = (10, 3, 1, 0.3)
 
 
 class Candidate(NamedTuple):
     t1: float
     t2: float
-    alpha: float
+    alpha: float | str  # "auto" for an MLP, whose inputs then get penalties of their own
 
 
 # LogisticRegression's defaults, which users compare with.
@@ -49,11 +49,10 @@ def make_grid(params: Mapping[str, Any], temperatures: Any, alphas: Any, data: D
     is_default = is_auto(temperatures) and is_auto(alphas)
     if is_auto(temperatures):
         temperatures = MLP_TEMPERATURES if is_mlp else LINEAR_TEMPERATURES
-    if is_auto(alphas):
+    if is_auto(alphas) and not is_mlp:
         choice = automatic_alpha(settings, rows, summarise_columns(settings, rows))
         centre = choice.alpha_at(settings.l1_ratio)
-        factors = MLP_FACTORS if is_mlp else LINEAR_FACTORS
-        alphas = [float(f"{centre * factor:.2g}") for factor in factors]
+        alphas = [float(f"{centre * factor:.2g}") for factor in LINEAR_FACTORS]
     pairs = product(*check_grid(temperatures, alphas))
     candidates = [Candidate(t1, t2, alpha) for (t1, t2), alpha in pairs]
     if is_default and BASELINE not in candidates:

@@ -15,6 +15,7 @@ from sklearn.utils.metadata_routing import MetadataRouter
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
+from ..._utils.data.copies import with_copies_marked
 from ..._utils.data.dataset import Dataset, check_dataset
 from ..._utils.data.folds import make_folds
 from ..._utils.progress import Progress
@@ -40,7 +41,7 @@ from .final_models import final_models, shared_diagnostics
 from .grid_search import SearchResult, search
 from .scoring import FoldScorer
 
-N_AVERAGED_CANDIDATES = 3
+N_AVERAGED_CANDIDATES = 2
 # Early stopping waits for as many epochs as make about PATIENCE_ROWS rows, within these limits.
 PATIENCE_ROWS, PATIENCE_LIMITS = 300_000, (3, 15)
 
@@ -65,13 +66,14 @@ class BiTemperedClassifierCV(Versioned, ClassifierMixin, BaseEstimator):
         "auto" is ``(1, 1), (0.5, 1.3), (0.5, 2), (0, 1)`` for a linear model, and
         ``(1, 1), (0.5, 1.5), (0.2, 2)`` for an MLP.
     alphas : sequence of float or "auto", default="auto"
-        "auto" is a few multiples of what ``BiTemperedClassifier()`` chooses. The
-        default grid also holds the logistic loss at ``alpha=1``, as a baseline.
+        For a linear model, "auto" is a few multiples of what ``BiTemperedClassifier()`` chooses.
+        For an MLP it is ``alpha="auto"``, which gives each input its own penalty. The default grid
+        also holds the logistic loss at ``alpha=1``, as a baseline.
     hidden_layer_sizes : tuple of int, default=()
         The width of each hidden layer. With none, the model is linear.
     ensemble_size : int or "auto", default="auto"
         The most networks to average; each fold of each candidate gives one. "auto" takes those of
-        the best three candidates. A linear search ignores it.
+        the best two candidates. A linear search ignores it.
     l1_ratio, activation, fit_intercept, class_weight, max_iter, tol
         As in :class:`BiTemperedClassifier`.
     cv : int, splitter or iterable of splits, default=5
@@ -91,7 +93,7 @@ class BiTemperedClassifierCV(Versioned, ClassifierMixin, BaseEstimator):
     t1_, t2_, alpha_ : float
         The best candidate.
     best_params_ : dict
-        The same, under the names of :class:`BiTemperedClassifier`'s parameters.
+        The same, as parameters of :class:`BiTemperedClassifier`. An MLP's `alpha` may be "auto".
     best_score_ : float
         Its mean score on noisy labels, which understates its score on true ones.
     cv_results_ : dict of ndarray
@@ -205,7 +207,7 @@ class BiTemperedClassifierCV(Versioned, ClassifierMixin, BaseEstimator):
             data = filled.narrow(data) if filled else data
             grid = self._grid(data, classes)
             split_params = route(self.cv, "split", metadata, "groups")
-            folds = make_folds(self.cv, data, groups, split_params, grid.seed)
+            folds = make_folds(self.cv, with_copies_marked(data), groups, split_params, grid.seed)
             scorer = self._scorer()
             n_models = N_AVERAGED_CANDIDATES * len(folds)
             if scorer is not None:
@@ -343,7 +345,9 @@ def _fitted_attributes(found: SearchResult, models: list[BiTemperedClassifier]) 
         "classes_": models[0].classes_,
         "cv_results_": found.table,
         "best_params_": best._asdict(),
-        **{f"{name}_": value for name, value in best._asdict().items()},
+        "t1_": best.t1,
+        "t2_": best.t2,
+        "alpha_": models[0].alpha_,
         "best_score_": found.best_score,
         "estimators_": models,
         "best_estimator_": None if models[0].hidden_layer_sizes else models[0],

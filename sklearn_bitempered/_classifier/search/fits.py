@@ -8,7 +8,7 @@ from typing import NamedTuple
 from ..._utils.data.dataset import Dataset
 from ..._utils.data.folds import Fold
 from ..._utils.validation.parameters import is_auto
-from ..fit import fit_in_step, fit_network, settings_for
+from ..fit import fit_in_step, fit_network, settings_for, suited_to_rare_classes
 from ..fitted import NetworkFit
 from .candidates import Candidate, Grid
 
@@ -58,6 +58,8 @@ def _fit_mlps(
     splits = [(data.rows(training), data.rows(test)) for training, test in folds]
     largest = max((rows for rows, _ in splits), key=lambda rows: rows.n_rows)
     settings = settings_for(grid.params_of(candidate), largest)
+    if is_auto(candidate.alpha):
+        settings = suited_to_rare_classes(settings, largest, is_new=True)
     return fit_in_step(settings, splits, data.classes, grid.seed)
 
 

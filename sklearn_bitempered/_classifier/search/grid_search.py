@@ -87,5 +87,5 @@ def _score_accuracy(candidate: Candidate, fold: int, fit: NetworkFit, test: Data
 
 def _describe_best(trials: list[Trial]) -> str:
     best = max(trials, key=lambda trial: np.nan_to_num(trial.score, nan=-np.inf))
-    values = ", ".join(f"{name}={value:g}" for name, value in best.candidate._asdict().items())
+    values = ", ".join(f"{name}={value}" for name, value in best.candidate._asdict().items())
     return f"{values}: {best.score:.4f} on fold {best.fold}"

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 from scipy.stats import rankdata
 from sklearn.exceptions import FitFailedWarning
 
@@ -41,9 +42,9 @@ def tabulate(candidates: Sequence[Candidate], trials: list[Trial], n_folds: int)
         warn(FitFailedWarning(f"The search went on, although {report}"))
     warn_once_each(trial.warning for trial in trials if trial.warning)
     means = usable.mean(axis=1)
-    by_name = zip(candidates[0]._fields, np.transpose(candidates), strict=True)
+    by_name = pd.DataFrame(candidates).items()
     return {
-        **{f"param_{name}": values for name, values in by_name},
+        **{f"param_{name}": np.array(values) for name, values in by_name},
         "params": [candidate._asdict() for candidate in candidates],
         **{f"split{fold}_test_score": scores[:, fold] for fold in range(n_folds)},
         "mean_test_score": means,

@@ -27,10 +27,18 @@ class Dataset:
     # A mask of shape (n_rows, n_tags). `classes` then number the tags, and `codes` are the strata.
     tags: np.ndarray | None = None
     holdout: Dataset | None = None  # the user's own rows for early stopping, of the same classes
+    # (n_rows,): each row's first copy, which it follows into a fold or a holdout. See copies.py.
+    originals: np.ndarray | None = None
 
     @property
     def counted(self) -> np.ndarray:
         return np.flatnonzero(self.weights)
+
+    @property
+    def distinct(self) -> np.ndarray:
+        """The counted rows, without any that are marked as copies."""
+        counted = self.counted
+        return counted if self.originals is None else counted[self.originals[counted] == counted]
 
     @property
     def targets(self) -> np.ndarray:
@@ -79,20 +87,27 @@ class Dataset:
     def deal(self, n_folds: int, rng: np.random.Generator) -> list[tuple[np.ndarray, np.ndarray]]:
         """Return stratified training and test rows. A class may have fewer rows than folds."""
         rows = self._shuffled_by_class(rng)
-        tests = (np.sort(rows[start::n_folds]) for start in range(min(n_folds, len(rows))))
-        return [(np.setdiff1d(self.counted, test, assume_unique=True), test) for test in tests]
+        return [self._split(rows[start::n_folds]) for start in range(min(n_folds, len(rows)))]
 
     def hold_out(self, fraction: float, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
         """Return training and holdout rows, class by class. Every class keeps a training row."""
         rows = self._shuffled_by_class(rng)
-        is_held = np.zeros(len(self.codes), bool)
+        held = []
         for class_rows in np.split(rows, np.cumsum(np.bincount(self.codes[rows]))[:-1]):
             n_held = min(int(fraction * len(class_rows) + rng.random()), len(class_rows) - 1)
-            is_held[class_rows[:n_held]] = True
+            held.append(class_rows[:n_held])
+        return self._split(np.concatenate(held))
+
+    def _split(self, held: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return the other rows, and the `held` ones with their copies, both sorted."""
+        is_held = np.zeros(len(self.codes), bool)
+        is_held[held] = True
+        if self.originals is not None:
+            is_held = is_held[self.originals]
         return self.counted[~is_held[self.counted]], np.flatnonzero(is_held)
 
     def _shuffled_by_class(self, rng: np.random.Generator) -> np.ndarray:
-        shuffled = rng.permutation(self.counted)
+        shuffled = rng.permutation(self.distinct)
         return shuffled[np.argsort(self.codes[shuffled], kind="stable")]
 
 

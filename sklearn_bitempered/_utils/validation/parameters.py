@@ -76,16 +76,19 @@ def check_hidden_layer_sizes(sizes: Any) -> tuple[int, ...]:
     return tuple(check_count(size, "Each of hidden_layer_sizes") for size in listed)
 
 
-def check_grid(temperatures: Any, alphas: Any) -> tuple[list[tuple[float, float]], list[float]]:
+def check_grid(temperatures: Any, alphas: Any) -> tuple[list[tuple[float, float]], list[Any]]:
+    """Return the pairs and the alphas. An `alphas` of "auto" is a list of just that."""
     pairs, values = np.asarray(temperatures, dtype=object), np.asarray(alphas, dtype=object)
     if pairs.shape[1:] != (2,) or not pairs.size:
         raise ValueError(
             "temperatures must be 'auto' or a list of (t1, t2) pairs, such as [(1, 1), (0.5, 2)]; "
             f"got {temperatures!r}."
         )
+    checked_pairs = [check_temperatures(*pair) for pair in pairs]
+    if is_auto(alphas):
+        return checked_pairs, [alphas]
     if values.ndim != 1 or not values.size:
         raise ValueError(f"alphas must be 'auto' or a list of numbers; got {alphas!r}.")
-    checked_pairs = [check_temperatures(*pair) for pair in pairs]
     return checked_pairs, [check_number(alpha, "alpha", 0) for alpha in values]
 
 

@@ -56,6 +56,7 @@ class AlphaChoice(NamedTuple):
 
     alpha: float  # for weights in multiples of `unit`, so the objective's alpha is their product
     unit: float  # the sample weight that counts as one row
+    has_few_distinct_rows: bool  # whether a typical row has equal ones
     copies_scale: np.ndarray | None  # the `Groups.column_scale`, or None if no rows are equal
     parameters: np.ndarray
     moments: Moments
@@ -131,7 +132,8 @@ def _maximise_evidence(
         descent.raise_penalty(objective, rise, network.n_weights)
     alpha, unit = precision * min(1, dispersion), row_weight * max(1, dispersion)
     copies_scale = groups.column_scale if groups.has_copies else None
-    return AlphaChoice(alpha, unit, copies_scale, parameters, moments)
+    has_few_distinct_rows = groups.typical_size > MAX_SAMPLED_COPIES
+    return AlphaChoice(alpha, unit, has_few_distinct_rows, copies_scale, parameters, moments)
 
 
 def _groups_to_fit(rows: RowSource, column_scale: np.ndarray) -> Groups:

@@ -34,9 +34,9 @@ from .weightless_classes import WeightedClasses
 N_STOPPING_FOLDS = 4
 # On fewer rows than this, the held-out loss is too noisy to choose an epoch.
 MIN_FOLD_STOPPING_ROWS = 51
-# A rare class of under RARE_ROWS rows is learnt late, and hardly shows in the holdout loss. So early
-# stopping then waits RARE_PATIENCE times as long, and prefers a later epoch whose loss is within
-# RARE_TIE of the lowest.
+# A rare class of under RARE_ROWS rows is learnt late, and hardly shows in the holdout loss. So
+# early stopping then waits RARE_PATIENCE times as long, and prefers a later epoch whose loss is
+# within RARE_TIE of the lowest.
 RARE_ROWS, RARE_PATIENCE, RARE_TIE = 200, 3, 0.02
 
 
@@ -72,8 +72,9 @@ def _fit_weighted(
     settings = settings_for(params, rows)
     is_automatic = is_auto(params["early_stopping"])
     may_use_folds = is_automatic and start is None and _has_epochs_to_choose(settings)
-    if not data.holdout and (may_use_folds or settings.early_stopping):
+    if settings.hidden_layer_sizes or settings.early_stopping:
         data = with_copies_marked(data)
+        settings = replace(settings, has_copies=data.originals is not None)
     training, holdout = rows, None
     if data.holdout:
         holdout = _users_holdout(data.holdout, is_automatic or settings.early_stopping)
@@ -122,12 +123,10 @@ def suited_to_rare_classes(settings: Settings, rows: Rows, *, is_new: bool) -> S
     if counts[counts > 0].min(initial=np.inf) >= min(RARE_SHARE * counts.max(), RARE_ROWS):
         return settings
     is_default_mlp = bool(settings.hidden_layer_sizes) and settings.alpha is None
-    return replace(
-        settings,
-        n_iter_no_change=RARE_PATIENCE * settings.n_iter_no_change,
-        holdout_tie=RARE_TIE,
-        starts_logistic=is_new and is_default_mlp and settings.t1 < 1 and not rows.n_tags,
-    )
+    if is_new and is_default_mlp and settings.t1 < 1 and not rows.n_tags:
+        settings = replace(settings, logistic_patience=settings.n_iter_no_change)
+    patience = RARE_PATIENCE * settings.n_iter_no_change
+    return replace(settings, n_iter_no_change=patience, holdout_tie=RARE_TIE)
 
 
 def settings_for(

@@ -12,7 +12,7 @@ import numpy as np
 
 from .._loss.kernels import working_dtype
 from .._loss.scaled import ScaledLoss
-from .._utils.data.rows import Rows, RowSource, class_totals
+from .._utils.data.rows import Rows, RowSource, class_totals, weight_of_a_row
 from .._utils.threads import Map
 from .auto_alpha import AlphaChoice, choose_alpha
 from .callbacks import UNOBSERVED, Observer
@@ -122,9 +122,14 @@ def automatic_alpha(settings: Settings, rows: RowSource, summary: ColumnSummary)
     variants = [rows] if bounds is None else [rows.edited(bounds.drop), rows.edited(bounds.clip)]
     choices = (choose_alpha(loss, variant, columns, ceiling) for variant in variants)
     choice = min(choices, key=lambda choice: choice.alpha)
+    if not settings.hidden_layer_sizes:
+        return choice._replace(alpha=choice.alpha * choice.unit)
+    # Where rows are alike by nature, their dispersion is the misfit that an MLP is there to remove.
+    unit = choice.unit
+    if choice.has_few_distinct_rows and not settings.has_copies:
+        unit = weight_of_a_row(rows.total_weight, rows.n_rows)
     # An MLP's output scales with the product of two layers' weights, hence the square root.
-    alpha = math.sqrt(choice.alpha) if settings.hidden_layer_sizes else choice.alpha
-    return choice._replace(alpha=alpha * choice.unit)
+    return choice._replace(alpha=math.sqrt(choice.alpha) * unit, unit=unit)
 
 
 def build_loss(settings: Settings, columns: Columns, rows: RowSource) -> NetworkLoss:
@@ -149,7 +154,7 @@ def train(
 
     Several problems, such as one for each fold, advance in step and share one stopping point.
     """
-    if settings.starts_logistic:
+    if settings.logistic_patience:
         problems = _after_logistic_fit(settings, problems)
     network = problems[0].loss.network
     has_holdout = any(problem.holdout for problem in problems)
@@ -181,8 +186,9 @@ def _after_logistic_fit(settings: Settings, problems: list[Problem]) -> list[Pro
     A bounded loss would give up a rare class before the network has learnt where it lies.
     """
     easier = [problem._replace(loss=problem.loss.logistic()) for problem in problems]
-    results = train(replace(settings, starts_logistic=False, verbose=0), easier, UNOBSERVED)
-    pairs = zip(problems, results, strict=True)
+    patience = settings.logistic_patience
+    first = replace(settings, n_iter_no_change=patience, logistic_patience=0, verbose=0)
+    pairs = zip(problems, train(first, easier, UNOBSERVED), strict=True)
     return [problem._replace(start=result.parameters) for problem, result in pairs]
 
 

@@ -204,10 +204,10 @@ class BiTemperedClassifierCV(Versioned, ClassifierMixin, BaseEstimator):
             data = weighted.narrow(data) if weighted else data
             # Empty columns are dropped for speed, unless a user's scorer might read them.
             filled = None if callable(self.scoring) else FilledColumns.of(data)
-            data = filled.narrow(data) if filled else data
+            data = with_copies_marked(filled.narrow(data) if filled else data)
             grid = self._grid(data, classes)
             split_params = route(self.cv, "split", metadata, "groups")
-            folds = make_folds(self.cv, with_copies_marked(data), groups, split_params, grid.seed)
+            folds = make_folds(self.cv, data, groups, split_params, grid.seed)
             scorer = self._scorer()
             n_models = N_AVERAGED_CANDIDATES * len(folds)
             if scorer is not None:

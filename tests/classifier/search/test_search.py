@@ -104,7 +104,7 @@ def test_overlap_beside_a_rare_class_is_not_taken_for_a_drift(seed):
     assert search.predict_proba(X)[:, 1].mean() == pytest.approx(y.mean(), rel=0.05)
 
 
-@pytest.mark.parametrize(("size", "expected"), [("auto", 9), (1, 1), (4, 4), (99, 12)])
+@pytest.mark.parametrize(("size", "expected"), [("auto", 6), (1, 1), (4, 4), (99, 12)])
 def test_mlp_averages_the_best_networks(size, expected):
     X, y = blobs()
     search = small_search().fit(X, y).set_params(hidden_layer_sizes=(8,), ensemble_size=size)

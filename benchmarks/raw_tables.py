@@ -17,6 +17,7 @@ from tasks import SEED, Task
 
 from sklearn_bitempered import NoiseCalibratedClassifier
 
+SMALL_CATBOOST = {"learning_rate": 0.08, "early_stopping_rounds": 40, "thread_count": 1}
 LARGE_LIGHTGBM = {"n_estimators": 600, "num_leaves": 63, "colsample_bytree": 0.7, "cat_smooth": 30}
 
 
@@ -69,12 +70,11 @@ def score_raw_task(task: Task) -> dict[tuple[str, str], float]:
     out_of_fold, by_lightgbm = lightgbm_on_folds(X, y, X_test, n_classes)
     ours = NoiseCalibratedClassifier(random_state=SEED).fit(task.X, y)
     flags, audit = find_label_issues(y, out_of_fold, n_jobs=1), ours.audit_
-    stopping = {"learning_rate": 0.08, "early_stopping_rounds": 40, "thread_count": 1}
     models = {
         "scikit-learn": HistGradientBoostingClassifier(random_state=0)
         .fit(X, y)
         .predict_proba(X_test),
-        "CatBoost": fit_catboost(X, y, len(y) // 7, **stopping)(X_test),
+        "CatBoost": fit_catboost(X, y, len(y) // 7, **SMALL_CATBOOST)(X_test),
         "LightGBM": by_lightgbm,
         "cleanlab": lightgbm_on_folds(X[~flags], y[~flags], X_test, n_classes)[1],
         "ours": ours.predict_proba(task.X_test),

@@ -111,7 +111,7 @@ class BiTemperedClassifier(Versioned, CallbackSupportMixin, ClassifierMixin, Bas
         for an MLP on more than 200 rows, and waits three times as long if a class is rare. But on
         51 to 1,000 rows, a new fit by Adam or SGD trains on all, and stops at the epoch that is
         best across four folds. Given `X_val`, any fit stops by those rows, and holds out no others.
-        Copies of a row are held out together.
+        Copies of a row are first merged into one row with a weight.
     validation_fraction : float, default=0.15
         The share of each class that early stopping holds out.
     n_iter_no_change : int, default=15

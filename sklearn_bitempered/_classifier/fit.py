@@ -68,18 +68,16 @@ def _fit_weighted(
     observer: Observer[NetworkFit],
 ) -> NetworkFit:
     """Choose the rows that decide when to stop, if any, and fit."""
-    rows = data.rows()
-    settings = settings_for(params, rows)
+    settings = settings_for(params, rows := data.rows())
     is_automatic = is_auto(params["early_stopping"])
-    may_use_folds = is_automatic and start is None and _has_epochs_to_choose(settings)
-    if settings.hidden_layer_sizes or settings.early_stopping:
+    if settings.early_stopping or (is_automatic and settings.hidden_layer_sizes):
         data = with_copies_marked(data)
-        settings = replace(settings, has_copies=data.originals is not None)
+        settings = settings_for(params, rows := data.rows())
     training, holdout = rows, None
     if data.holdout:
         holdout = _users_holdout(data.holdout, is_automatic or settings.early_stopping)
         settings = replace(settings, is_holdout_given=True)
-    elif may_use_folds and MIN_FOLD_STOPPING_ROWS <= len(data.distinct) <= SMALL_DATA:
+    elif is_automatic and start is None and _stops_by_folds(settings, rows):
         # The first network sees all rows and is the result. The fold models only decide its epoch.
         dealt = data.deal(N_STOPPING_FOLDS, np.random.default_rng(seed))
         folds = [(data.rows(kept), data.rows(held)) for kept, held in dealt]
@@ -113,8 +111,9 @@ def _users_holdout(holdout: Dataset, may_stop_early: bool) -> Rows:
     return holdout.rows()
 
 
-def _has_epochs_to_choose(settings: Settings) -> bool:
-    return bool(settings.hidden_layer_sizes) and settings.solver != "lbfgs"
+def _stops_by_folds(settings: Settings, rows: Rows) -> bool:
+    has_epochs = bool(settings.hidden_layer_sizes) and settings.solver != "lbfgs"
+    return has_epochs and MIN_FOLD_STOPPING_ROWS <= rows.n_rows <= SMALL_DATA
 
 
 def suited_to_rare_classes(settings: Settings, rows: Rows, *, is_new: bool) -> Settings:

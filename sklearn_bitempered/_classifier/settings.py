@@ -63,7 +63,6 @@ class Settings:
     n_iter_no_change: int
     verbose: int
     holdout_tie: float = HOLDOUT_TIE  # as in EarlyStopping
-    has_copies: bool = False  # whether equal rows were found to be copies; see `find_originals`
     logistic_patience: int = 0  # of a first fit at t1 = t2 = 1, which 0 leaves out
     is_holdout_given: bool = False  # as X_val and y_val, whose labels may be cleaner than y
     tag_weights: np.ndarray | None = None  # as in ScaledLoss

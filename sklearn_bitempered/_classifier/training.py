@@ -124,9 +124,10 @@ def automatic_alpha(settings: Settings, rows: RowSource, summary: ColumnSummary)
     choice = min(choices, key=lambda choice: choice.alpha)
     if not settings.hidden_layer_sizes:
         return choice._replace(alpha=choice.alpha * choice.unit)
-    # Where rows are alike by nature, their dispersion is the misfit that an MLP is there to remove.
+    # Copies have been merged, so equal rows are alike by nature. Their dispersion is then the
+    # linear model's misfit, which an MLP is there to remove.
     unit = choice.unit
-    if choice.has_few_distinct_rows and not settings.has_copies:
+    if choice.has_few_distinct_rows:
         unit = weight_of_a_row(rows.total_weight, rows.n_rows)
     # An MLP's output scales with the product of two layers' weights, hence the square root.
     return choice._replace(alpha=math.sqrt(choice.alpha) * unit, unit=unit)

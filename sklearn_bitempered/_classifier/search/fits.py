@@ -59,7 +59,6 @@ def _fit_mlps(
     largest = max((rows for rows, _ in splits), key=lambda rows: rows.n_rows)
     settings = settings_for(grid.params_of(candidate), largest)
     if is_auto(candidate.alpha):
-        settings = replace(settings, has_copies=data.originals is not None)
         settings = suited_to_rare_classes(settings, largest, is_new=True)
     return fit_in_step(settings, splits, data.classes, grid.seed)
 

@@ -23,7 +23,7 @@ MAX_COPY_SHARE = 0.02
 
 
 def with_copies_marked(data: Dataset) -> Dataset:
-    """Return numeric data whose holdouts and folds keep the copies of a row together."""
+    """Return numeric data in which copies act as one row with a weight, and are never split."""
     return replace(data, originals=find_originals(data.X, data, np.ones(data.X.shape[1], bool)))
 
 
@@ -64,14 +64,16 @@ def first_with_key(keys: np.ndarray, data: Dataset) -> np.ndarray | None:
 def _twins_are_unlikely(X: Any, distinct: np.ndarray, is_compared: np.ndarray) -> bool:
     """Return whether the columns' values could combine to over twice the `distinct` rows.
 
-    That number is the exponential of the sum of the columns' entropies. A one-hot column's usual
-    value is left out, so that a category's columns add up to its entropy. So is a level that only
-    one distinct row has: once its twins are held out, nothing can be learnt of it.
+    That number is the exponential of the sum of the columns' entropies. Each column's usual
+    value is left out, so that one-hot columns add up to their category's entropy. So is a level
+    that only one distinct row has: once its twins are held out, nothing can be learnt of it.
     """
     sample = distinct[sample_rows(len(distinct), SMALL_SAMPLE)]
     cells = coo_array(as_floats(X[sample]) if isinstance(X, np.ndarray) else X[sample])
     counts = pd.DataFrame({"column": cells.col, "value": cells.data}).value_counts()
-    counts = counts[counts <= len(sample) / 2]
+    # Zeros are not among the cells. In a column with none, the commonest value stands for them.
+    by_column = counts.groupby("column")
+    counts = counts[(by_column.cumcount() > 0) | (by_column.transform("sum") < len(sample))]
     is_lone_level = counts.groupby("column").transform("sum").to_numpy() == 1
     is_counted = is_compared[counts.index.get_level_values("column")] & ~is_lone_level
     shares = counts.to_numpy()[is_counted] / len(sample)

@@ -12,6 +12,7 @@ from ..validation.labels import check_classes, check_labels, encode_labels, name
 from ..validation.probabilities import check_label_proba
 from ..validation.tags import check_tags, is_tag_matrix
 from ..validation.weights import check_class_weight, check_sample_weight, check_some_weight
+from .fingerprints import row_fingerprints
 from .rows import Rows, positions_among, sum_by_class
 
 
@@ -33,12 +34,6 @@ class Dataset:
     @property
     def counted(self) -> np.ndarray:
         return np.flatnonzero(self.weights)
-
-    @property
-    def distinct(self) -> np.ndarray:
-        """The counted rows, without any that are marked as copies."""
-        counted = self.counted
-        return counted if self.originals is None else counted[self.originals[counted] == counted]
 
     @property
     def targets(self) -> np.ndarray:
@@ -78,11 +73,26 @@ class Dataset:
         )
 
     def rows(self, subset: np.ndarray | None = None) -> Rows:
-        """View the rows `subset`, or else all that count, with no copy of X."""
+        """View the rows `subset`, or else all that count, with no copy of X.
+
+        Marked copies that have the same label become one row, with the sum of their weights.
+        """
+        weights = self.weights
+        if self.originals is not None:
+            subset, weights = self._merge_copies(self.counted if subset is None else subset)
         if subset is None and not self.weights.all():
             subset = self.counted
         n_classes = len(self.classes) if self.tags is None else 2
-        return Rows(self.X, self.targets, self.weights, n_classes, subset)
+        return Rows(self.X, self.targets, weights, n_classes, subset)
+
+    def _merge_copies(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return the rows that stand for all of `rows`, and weights of shape (n_rows,)."""
+        assert self.originals is not None
+        targets = self.targets[rows].reshape(len(rows), -1)
+        keys = np.c_[self.originals[rows], row_fingerprints(targets, np.ones(targets.shape[1]))]
+        _, firsts, kinds = np.unique(keys, axis=0, return_index=True, return_inverse=True)
+        weights = np.bincount(rows[firsts][kinds.ravel()], self.weights[rows], len(self.weights))
+        return np.sort(rows[firsts]), weights
 
     def deal(self, n_folds: int, rng: np.random.Generator) -> list[tuple[np.ndarray, np.ndarray]]:
         """Return stratified training and test rows. A class may have fewer rows than folds."""
@@ -107,7 +117,10 @@ class Dataset:
         return self.counted[~is_held[self.counted]], np.flatnonzero(is_held)
 
     def _shuffled_by_class(self, rng: np.random.Generator) -> np.ndarray:
-        shuffled = rng.permutation(self.distinct)
+        rows = self.counted
+        if self.originals is not None:
+            rows = rows[self.originals[rows] == rows]
+        shuffled = rng.permutation(rows)
         return shuffled[np.argsort(self.codes[shuffled], kind="stable")]
 
 

@@ -70,7 +70,8 @@ def _fit_weighted(
     """Choose the rows that decide when to stop, if any, and fit."""
     settings = settings_for(params, rows := data.rows())
     is_automatic = is_auto(params["early_stopping"])
-    if settings.early_stopping or (is_automatic and settings.hidden_layer_sizes):
+    is_automatic_mlp = settings.hidden_layer_sizes and (is_automatic or settings.alpha is None)
+    if settings.early_stopping or is_automatic_mlp:
         data = with_copies_marked(data)
         settings = settings_for(params, rows := data.rows())
     training, holdout = rows, None

@@ -18,8 +18,9 @@ from .fingerprints import row_fingerprints
 # If more than this share of the sets of equal rows have mixed labels, each row was labelled by
 # itself, and they are no copies.
 MAX_DISAGREEMENT = 0.1
-# Equal rows that make up more of a table than this, such as blank ones, are no copies either.
-MAX_COPY_SHARE = 0.02
+# Equal rows that make up more of a table than this share, such as blank ones, are no copies either,
+# unless they are few.
+MAX_COPY_SHARE, FEW_COPIES = 0.02, 10
 
 
 def with_copies_marked(data: Dataset) -> Dataset:
@@ -49,7 +50,8 @@ def first_with_key(keys: np.ndarray, data: Dataset) -> np.ndarray | None:
         keys, return_index=True, return_inverse=True, return_counts=True
     )
     twins = counted[firsts[kinds]]
-    is_copy = (twins != counted) & (sizes[kinds] <= max(2, MAX_COPY_SHARE * len(counted)))
+    max_size = max(FEW_COPIES, MAX_COPY_SHARE * len(counted))
+    is_copy = (twins != counted) & (sizes[kinds] <= max_size)
     twins = twins[is_copy]
     own = counted[is_copy]
     n_sets = len(np.unique(twins))

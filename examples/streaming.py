@@ -1,31 +1,44 @@
 """
-Training on a file, a chunk at a time
-=====================================
+Learning from a stream of texts
+===============================
 
-``partial_fit`` needs only one chunk in memory. The file's rows should be in random order, since
-the first chunk sets ``alpha`` and the last has the last word.
+``partial_fit`` needs only one batch in memory, and ``HashingVectorizer`` needs no vocabulary. So
+this script takes the same memory however long the stream is.
+The batches should come in random order.
 """
 
-import tempfile
-from pathlib import Path
+from itertools import islice
 
-import pandas as pd
-from sklearn.datasets import make_classification
+import numpy as np
+from sklearn.feature_extraction.text import HashingVectorizer
 
 from sklearn_bitempered import BiTemperedClassifier
 
-X, y = make_classification(45_000, n_informative=10, n_classes=3, flip_y=0, random_state=0)
-table = pd.DataFrame(X).add_prefix("x").assign(label=y)
-training, test = table[:40_000].copy(), table[40_000:]
-training.loc[::4, "label"] = (training.label[::4] + 1) % 3  # a quarter of the labels are wrong
+TOPICS = np.array(["business", "science", "sport", "travel"])
+WORDS = np.array([f"word{number}" for number in range(5000)])
+rng = np.random.default_rng(0)
+# Each topic uses every word, but some more often than the others do.
+frequencies = rng.lognormal(0, 0.8, (len(TOPICS), len(WORDS))) / np.arange(1, len(WORDS) + 1)
+cumulative = frequencies.cumsum(axis=1) / frequencies.sum(axis=1, keepdims=True)
 
-model = BiTemperedClassifier(hidden_layer_sizes=(64,), random_state=0)
-with tempfile.TemporaryDirectory() as folder:
-    path = Path(folder) / "rows.csv"
-    training.to_csv(path, index=False)
-    for epoch in range(1, 4):
-        with pd.read_csv(path, chunksize=5000) as chunks:
-            for chunk in chunks:
-                model.partial_fit(chunk.drop(columns="label"), chunk.label, classes=[0, 1, 2])
-        accuracy = model.score(test.drop(columns="label"), test.label)
-        print(f"Pass {epoch}: {accuracy:.1%} on clean test labels")
+
+def batches(size, share_wrong):
+    """Yield texts of 20 words and their labels, as a reader of a large file would."""
+    while True:
+        topics = rng.integers(len(TOPICS), size=size)
+        texts = [
+            " ".join(WORDS[cumulative[topic].searchsorted(rng.random(20))]) for topic in topics
+        ]
+        is_wrong = rng.random(size) < share_wrong
+        labels = (topics + is_wrong * rng.integers(1, len(TOPICS), size)) % len(TOPICS)
+        yield texts, TOPICS[labels]
+
+
+vectorizer, model = HashingVectorizer(n_features=2**18), BiTemperedClassifier()
+test_texts, test_labels = next(batches(3000, share_wrong=0))
+X_test = vectorizer.transform(test_texts)
+for number, (texts, labels) in enumerate(islice(batches(500, share_wrong=0.2), 40), start=1):
+    model.partial_fit(vectorizer.transform(texts), labels, classes=TOPICS)
+    if number in (1, 5, 40):
+        accuracy = model.score(X_test, test_labels)
+        print(f"After {500 * number:,} texts: {accuracy:.1%} on clean test labels")

@@ -71,15 +71,19 @@ def measure_columns(rows: RowSource, dtype: np.dtype, fit_intercept: bool) -> Co
     with rows.parallel(), np.errstate(all="ignore"):
         terms = partial(_column_terms, origin, rows.total_weight)
         offset, square = rows.total(terms, 0, rows.n_features, copies_rows=False)
-        if not square.max() < np.finfo(dtype).max:
-            raise ValueError(
-                f"X has values whose squares overflow {dtype}. Scale it, for example with "
-                "StandardScaler."
-            )
+        refuse_overflow(square.max(), dtype)
     offset *= fit_intercept
     variance = square - offset**2
     variance[variance < VARIANCE_ROUNDING * square] = 0
     return Columns((origin + offset).astype(dtype), np.sqrt(variance))
+
+
+def refuse_overflow(square: float, dtype: np.dtype) -> None:
+    if not square < float(np.finfo(dtype).max):
+        raise ValueError(
+            f"X has values whose squares overflow {dtype}. Scale it, for example with "
+            "StandardScaler."
+        )
 
 
 def column_sums(X: Any, weights: np.ndarray, origin: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -1,12 +1,13 @@
 """Detect when a column's centre or scale drifts between the batches of `partial_fit`."""
 
+from contextlib import suppress
 from functools import partial
 
 import numpy as np
 from scipy.sparse import issparse
 
 from .._utils.data.rows import Block, Rows, Terms
-from .columns import Columns
+from .columns import Columns, measure_columns
 from .outliers import Bounds, measure_inlier_columns
 from .settings import Settings
 from .stream_state import StreamState, Window
@@ -26,6 +27,8 @@ LASTING_WINDOWS, LASTING_SHARE, LASTING_ROWS = 3, 0.2, 3000
 # Cells are clipped this many scales from the centre. One beyond it can spoil Adam's moments for
 # thousands of steps.
 CLIP_DISTANCE = 50
+# This many rows of a batch show where a column's typical cells lie.
+TESTED_ROWS = 20
 
 
 def follow_columns(
@@ -66,6 +69,40 @@ def follow_columns(
         has_changed |= (n_windows >= LASTING_WINDOWS) & (n_off >= enough)
         stream["odd_run"] = run * ~has_changed
     return Columns(*(np.where(has_changed, *pair) for pair in zip(recent, columns, strict=True)))
+
+
+def changed_columns(stream: StreamState, rows: Rows, X: np.ndarray, rows_seen: int) -> np.ndarray:
+    """Return which columns' lasting change this batch completes, of shape (n_features,).
+
+    An entry is 1 if the column has moved far, -1 if it has shrunk, and otherwise 0. This is a quick
+    test for Newton steps, which need no scales and are not hurt by far cells. It keeps the columns'
+    statistics in `stream`, and measures them anew after a change.
+    """
+    n_measured = stream.get("n_measured", WINDOW_ROWS if "spread" in stream else 0)
+    if n_measured < WINDOW_ROWS:
+        with suppress(ValueError):  # the batch overflows, so wait for the next
+            columns = measure_columns(rows, np.dtype(float), fit_intercept=True)
+            if n_measured:
+                share = rows.n_rows / (n_measured + rows.n_rows)
+                columns = Columns(stream["centre"], stream["spread"]).pooled(columns, share)
+            stream["centre"], stream["spread"] = columns
+            stream["n_measured"] = n_measured + rows.n_rows
+        return np.zeros(rows.n_features, int)
+    columns = Columns(stream["centre"], stream["spread"])
+    distances = np.abs(X[:TESTED_ROWS] - columns.centre)
+    is_far = (distances > FAR_DISTANCE * columns.step_scale).mean(axis=0) > FAR_SHARE
+    # A rare level's column is constant in most batches, which is no sign that it has shrunk.
+    lowest, highest = X.min(axis=0).astype(float), X.max(axis=0).astype(float)
+    is_small = SHRINK_FACTOR * np.maximum(-lowest, highest) < columns.spread
+    has_shrunk = is_small & (lowest < highest)
+    direction = np.where(has_shrunk, -1, is_far & (columns.spread > 0))
+    run = stream.get("rows_off", 0)
+    stream["rows_off"] = rows_off = run * (run * direction > 0) + direction * rows.n_rows
+    enough = min(LASTING_SHARE * rows_seen, LASTING_ROWS)
+    has_changed = np.abs(rows_off) >= max(enough, LASTING_WINDOWS * max(WINDOW_ROWS, rows.n_rows))
+    if has_changed.any():
+        stream["n_measured"], stream["rows_off"] = 0, np.zeros_like(rows_off)
+    return direction * has_changed
 
 
 def _window(n_rows: int, counts: np.ndarray, columns: Columns) -> Window:

@@ -57,6 +57,8 @@ def run_epoch(
     order = np.random.default_rng([state["seed"], state["n_steps"]]).permutation(rows.n_rows)
     # Rows are gathered and passed to the kernel in chunks of up to 32 batches.
     chunk_size = batch_size * max(1, min(32, BLOCK_VALUES // 2 // (batch_size * rows.n_features)))
+    # Dense rows are shifted as they are gathered, and sparse ones within the kernel.
+    shift = network.shift if rows.is_sparse and network.shift is not None else np.empty(0, dtype)
     total = 0.0
     for start in range(0, rows.n_rows, chunk_size):
         X, labels, weights = rows.take(order[start : start + chunk_size])
@@ -66,19 +68,21 @@ def run_epoch(
         batch_weights = mean_weight * sizes
         losses, shares = objective.loss.scaled.row_losses(labels, weights, batch_weights, dtype)
         state["n_steps"] = train_on_batches(
-            parameters, *architecture, network.fit_intercept, batch_size, *_as_arrays(network, X),
-            max(1, rows.n_tags), pointer_to(run_tiles, dtype), losses.arguments,
+            parameters, *architecture, network.fit_intercept, batch_size, *kernel_rows(network, X),
+            shift, max(1, rows.n_tags), pointer_to(run_tiles, dtype), losses.arguments,
             state["n_steps"], step_arguments,
         )  # fmt: skip
         total += batch_weights @ (shares * losses.collect()).reshape(n_rows, -1).sum(axis=1)
     return float(total) / rows.total_weight + objective.penalty_value(parameters)
 
 
-def _as_arrays(network: Network, X: Any) -> tuple[np.ndarray, ...]:
-    """Return dense rows, the arrays of sparse rows, and their shift. Those not in use are empty."""
+def kernel_rows(network: Network, X: Any) -> tuple[np.ndarray, ...]:
+    """Return dense rows, and the arrays of sparse rows. Those not in use are empty.
+
+    A dense X is overwritten if the network has a shift.
+    """
     X = network.inputs(X, overwrite=True)
     nothing = np.empty(0, network.dtype)
     if not issparse(X):
-        return np.ascontiguousarray(X), nothing, *np.empty((2, 0), np.uint32), nothing
-    shift = nothing if network.shift is None else network.shift
-    return nothing.reshape(0, 0), *csr_arrays(X), shift
+        return np.require(X, requirements=("C", "A")), nothing, *np.empty((2, 0), np.uint32)
+    return nothing.reshape(0, 0), *csr_arrays(X)

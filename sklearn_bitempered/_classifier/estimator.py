@@ -40,7 +40,9 @@ from .callbacks import CallbackSupportMixin, FitTask, with_callbacks
 from .fit import fit_dataset, settings_for
 from .fitted import FittedNetwork, NetworkFit, winning_class
 from .migrations import CLASSIFIER_STEPS
-from .stream import continue_stream
+from .minibatch_stream import continue_minibatches
+from .newton_stream import continue_newton
+from .settings import Settings
 from .stream_state import StreamState
 
 NO_COEF = "An MLP has no coef_ or intercept_; see coefs_ and intercepts_."
@@ -85,8 +87,8 @@ class BiTemperedClassifier(Versioned, CallbackSupportMixin, ClassifierMixin, Bas
     fit_intercept : bool, default=True
         Whether the layers have intercepts. They carry no penalty.
     solver : {"auto", "lbfgs", "sgd", "adam"}, default="auto"
-        "auto" is L-BFGS for a linear model, and Adam for an MLP or in `partial_fit`. "sgd" has
-        Nesterov momentum of 0.9.
+        "auto" is Adam for an MLP. For a linear model it is L-BFGS in `fit`, and online Newton steps
+        in `partial_fit`, or Adam under an L1 penalty. "sgd" has Nesterov momentum of 0.9.
     class_weight : dict or "balanced", default=None
         Multiplies each row's sample weight. "balanced" gives every class the same total weight.
         With tags it applies to each tag's own classes, 0 and 1.
@@ -298,8 +300,9 @@ class BiTemperedClassifier(Versioned, CallbackSupportMixin, ClassifierMixin, Bas
     ) -> Self:
         """Train for one epoch on these rows, going on from any earlier `fit` or `partial_fit`.
 
-        The penalty is divided by the weight seen so far. The steps suit each column's scale, and
-        follow it if it changes for good.
+        With ``solver="auto"``, a linear model takes a Newton step for each row. That needs no step
+        size, and changes `coef_` in place. Adam and SGD divide the penalty by the weight seen so
+        far. If this raises, the estimator is left as it was.
 
         Parameters
         ----------
@@ -335,7 +338,10 @@ class BiTemperedClassifier(Versioned, CallbackSupportMixin, ClassifierMixin, Bas
             if is_first:
                 check_some_weight(rows.total_weight)
             if rows.n_rows:
-                fit = continue_stream(settings, rows, previous, self.random_state)
+                if self._streams_by_newton(settings):
+                    fit = continue_newton(settings, rows, previous)
+                else:
+                    fit = continue_minibatches(settings, rows, previous, self.random_state)
                 self.__dict__.update(fitted_attributes(fit, data.classes, _tag_format(y, data)))
             task.end()
         return self
@@ -522,6 +528,12 @@ class BiTemperedClassifier(Versioned, CallbackSupportMixin, ClassifierMixin, Bas
             self._rows_seen,
             self._stream,
         )
+
+    def _streams_by_newton(self, settings: Settings) -> bool:
+        """A stream that began with a minibatch solver keeps it, and L1 penalties need one."""
+        has_minibatch_state = "solver" in getattr(self, "_stream", {})
+        needs_minibatches = settings.hidden_layer_sizes or settings.l1_ratio or has_minibatch_state
+        return is_auto(self.solver) and not needs_minibatches
 
     def _check_streaming(self, classes: Any, is_first: bool) -> np.ndarray:
         """Refuse what a stream cannot do, and return the classes."""

@@ -212,6 +212,7 @@ def _finish(
         is_small = problem.rows.total_weight <= SMALL_DATA * choice.unit
         row_by_row = (is_small and choice.moments.is_whole) or columns is not problem.columns
         result, stream["scaling"] = _rescaled(problem, choice, result, row_by_row)
+        stream["mass"] = choice.moments.mass
     return NetworkFit(
         FittedNetwork.publish(problem.loss, result.parameters),
         problem.alpha,

@@ -73,6 +73,10 @@ class FittedNetwork:
 
     def parameters_for(self, network: Network) -> np.ndarray:
         """Undo `publish`, so that training can go on."""
+        self.check_sizes(network)
+        return network.adopt(self.layers, ScaledLoss(self.n_classes, self.t1, self.t2).output_scale)
+
+    def check_sizes(self, network: Network) -> None:
         if network.sizes != self.sizes:
             change = f"hidden_layer_sizes changed from {self.sizes[1:-1]} to {network.sizes[1:-1]}"
             if network.sizes[1:-1] == self.sizes[1:-1]:  # the weights were assigned
@@ -81,7 +85,6 @@ class FittedNetwork:
                 f"{change}, so training cannot go on from the old weights. Call fit with "
                 "warm_start=False."
             )
-        return network.adopt(self.layers, ScaledLoss(self.n_classes, self.t1, self.t2).output_scale)
 
     def predict_proba(self, X: Any, *, log: bool = False) -> np.ndarray:
         """Return probabilities or their logs, of shape (n_rows, n_classes) or (n_rows, n_tags)."""

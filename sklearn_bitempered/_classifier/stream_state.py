@@ -28,6 +28,11 @@ class StreamState(MinibatchState, total=False):
     spread: np.ndarray
     # Whether alpha="auto" has been decided, so that later batches keep the fitted alpha.
     is_alpha_chosen: bool
+    # The `Moments.mass` of a linear fit, if it has measured that.
+    mass: np.ndarray
+    # (n_features + 1, n_outputs): what the rows have added to each precision of online_newton.py.
+    curvature: np.ndarray
+    origin: np.ndarray  # (n_features,): the running mean that `curvature` is kept about
     # The slope and the shifts, of shape (n_outputs,), by which `fit` rescaled the activations.
     scaling: tuple[float, np.ndarray] | None
     # A mask of shape (n_classes,): the classes that had no weight, and so got a very low intercept.
@@ -38,3 +43,7 @@ class StreamState(MinibatchState, total=False):
     # consecutive windows, and their rows, in which each column has been off its centre or scale.
     window: Window
     odd_run: np.ndarray
+    # Drift under Newton steps: the rows behind `centre` and `spread`, and for how many consecutive
+    # rows each column has been far off them or, if negative, has shrunk; (n_features,).
+    n_measured: int
+    rows_off: np.ndarray

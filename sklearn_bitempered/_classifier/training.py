@@ -134,8 +134,7 @@ def automatic_alpha(settings: Settings, rows: RowSource, summary: ColumnSummary)
 
 
 def build_loss(settings: Settings, columns: Columns, rows: RowSource) -> NetworkLoss:
-    k = rows.n_classes
-    sizes = rows.n_features, *settings.hidden_layer_sizes, rows.n_tags or (k if k > 2 else 1)
+    sizes = layer_sizes(settings, rows)
     # Subtracting the centre slows every pass, and the linear preconditioner corrects for it anyway.
     is_shifted = not columns.is_centred
     if settings.is_preconditioned and not settings.l1_ratio:
@@ -144,8 +143,18 @@ def build_loss(settings: Settings, columns: Columns, rows: RowSource) -> Network
     network = Network(
         sizes, settings.activation, columns.centre.dtype, settings.fit_intercept, shift
     )
-    scaled = ScaledLoss(k, settings.t1, settings.t2, settings.label_smoothing, settings.tag_weights)
-    return NetworkLoss(network, scaled)
+    return NetworkLoss(network, scaled_loss(settings, rows))
+
+
+def layer_sizes(settings: Settings, rows: RowSource) -> tuple[int, ...]:
+    n_outputs = rows.n_tags or (rows.n_classes if rows.n_classes > 2 else 1)
+    return rows.n_features, *settings.hidden_layer_sizes, n_outputs
+
+
+def scaled_loss(settings: Settings, rows: RowSource) -> ScaledLoss:
+    return ScaledLoss(
+        rows.n_classes, settings.t1, settings.t2, settings.label_smoothing, settings.tag_weights
+    )
 
 
 def train(

@@ -185,16 +185,17 @@ def _huge(like: Any) -> Any:
 def _load_gaps(rows: Any, scale: Any, highest: float, tiles: Any, lanes: Any) -> None:
     """Fill the tile of gaps to each row's maximum, and start each normaliser below its root.
 
-    `rows` has the shape (at most TILE, K or 1), and is multiplied by `scale`. `highest` is the
+    `rows` has the shape (at most width, K or 1), and is multiplied by `scale`. `highest` is the
     normaliser of equal activations. A short tile is padded with zeros, whose results go unread.
     """
     use_widest_vectors()
+    width = lanes.shape[1]
     real = tiles.dtype.type
     n_classes, huge = tiles.shape[1], _huge(tiles)
     gap, normaliser, top, total = tiles[0], lanes[0], lanes[1], lanes[2]
-    if len(rows) < TILE or rows.shape[1] < n_classes:
+    if len(rows) < width or rows.shape[1] < n_classes:
         for k in range(n_classes):
-            for i in range(TILE):
+            for i in range(width):
                 gap[k, i] = 0
     # A single column is the second of two classes, and the first stays 0.
     given = gap[n_classes - rows.shape[1] :]
@@ -206,17 +207,17 @@ def _load_gaps(rows: Any, scale: Any, highest: float, tiles: Any, lanes: Any) ->
         for i in range(len(rows)):
             for k in range(len(given)):
                 given[k, i] = rows[i, k]
-    for i in range(TILE):
+    for i in range(width):
         top[i], total[i] = gap[0, i], 0
     for k in range(n_classes):
-        for i in range(TILE):
+        for i in range(width):
             top[i] = gap[k, i] if gap[k, i] > top[i] else top[i]
     for k in range(n_classes):
-        for i in range(TILE):
+        for i in range(width):
             distance = (top[i] - gap[k, i]) * scale
             gap[k, i] = huge if distance > huge else distance
             total[i] += gap[k, i]
-    for i in range(TILE):
+    for i in range(width):
         bound = real(highest) - total[i] / real(n_classes)  # by Jensen's inequality
         normaliser[i] = bound if bound > 0 else real(0)
 
@@ -230,6 +231,7 @@ def _solve(t2: float, highest: float, tolerance: float, tiles: Any, lanes: Any) 
     which cannot cycle because the function is then convex.
     """
     use_widest_vectors()
+    width = lanes.shape[1]
     real = tiles.dtype.type
     zero, half, one, log_of_zero = real(0), real(0.5), real(1), -_huge(tiles)
     t, q = real(t2), real(t2 - 1)
@@ -241,42 +243,42 @@ def _solve(t2: float, highest: float, tolerance: float, tiles: Any, lanes: Any) 
     for _ in range(MAX_NORMALISER_STEPS):
         for k in range(len(gap)):
             if q == 0:
-                for i in range(TILE):
+                for i in range(width):
                     log_p[k, i], p_to_q[k, i] = -(normaliser[i] + gap[k, i]), one
                 continue
-            for i in range(TILE):
+            for i in range(width):
                 x = q * (normaliser[i] + gap[k, i])
                 log_p[k, i], p[k, i] = _reduce_log1p(x)
                 p_to_q[k, i] = one / (one + x)
-            for i in range(TILE):
+            for i in range(width):
                 log_p[k, i] = -inverse_q * _finish_log1p(log_p[k, i], p[k, i])
             if q < 0:
-                for i in range(TILE):
+                for i in range(width):
                     if q * (normaliser[i] + gap[k, i]) <= -one:
                         log_p[k, i], p_to_q[k, i] = log_of_zero, zero
         # mass = sum(p). Its derivatives in the normaliser are -slope and t2 * bend.
-        for i in range(TILE):
+        for i in range(width):
             mass[i] = slope[i] = bend[i] = zero
         for k in range(len(gap)):
-            for i in range(TILE):
+            for i in range(width):
                 scale, rest = split_exp(log_p[k, i])
                 p[k, i] = scale * rest + scale
-            for i in range(TILE):
+            for i in range(width):
                 value, factor = p[k, i], p_to_q[k, i]
                 mass[i] += value
                 slope[i] += value * factor
                 bend[i] += value * factor * factor
-        for i in range(TILE):
+        for i in range(width):
             whole, ratio = _reduce_log1p(mass[i] - one)
             step[i] = _finish_log1p(whole, ratio)
         # `step` now holds log(mass). Below it becomes (mass^q - 1) / q, and then the real step.
         if q == 0:  # that step is exact
             return
-        for i in range(TILE):
+        for i in range(width):
             scale, rest = split_exp(q * step[i])
             step[i] = (scale * rest + (scale - one)) * inverse_q
         n_unsettled = 0
-        for i in range(TILE):
+        for i in range(width):
             inverse_slope = one / slope[i]
             newton = step[i] * mass[i] * inverse_slope
             # Halley's correction. Where it is large, far from the root, Newton's step is safer.
@@ -287,7 +289,7 @@ def _solve(t2: float, highest: float, tolerance: float, tiles: Any, lanes: Any) 
         if n_unsettled == 0 and (q > 0 or was_settled):
             return
         was_settled = n_unsettled == 0
-        for i in range(TILE):
+        for i in range(width):
             moved = normaliser[i] + step[i]
             normaliser[i] = zero if moved < 0 else real(highest) if moved > real(highest) else moved
 
@@ -300,16 +302,17 @@ def _take_last_step(t2: float, tiles: Any, lanes: Any) -> None:
     is already negligible.
     """
     use_widest_vectors()
+    width = lanes.shape[1]
     real = tiles.dtype.type
     half, one, t, q = real(0.5), real(1), real(t2), real(t2 - 1)
     log_p, p, p_to_q, step, mass = tiles[1], tiles[2], tiles[3], lanes[1], lanes[2]
     for k in range(len(p)):
         if q == 0:
-            for i in range(TILE):
+            for i in range(width):
                 log_p[k, i] -= step[i]
                 p[k, i] /= mass[i]
         elif q > 0:
-            for i in range(TILE):
+            for i in range(width):
                 change = step[i] * p_to_q[k, i]
                 log_p[k, i] -= change * (one - half * q * change)
                 p[k, i] *= one - change * (one - half * t * change)
@@ -323,16 +326,17 @@ def _differentiate(t1: float, tiles: Any, lanes: Any) -> None:
     The caller has put y in place of the gaps, and a factor for each row's gradient in `lanes[1]`.
     """
     use_widest_vectors()
+    width = lanes.shape[1]
     real = tiles.dtype.type
     one, s, inverse_power = real(1), real(1 - t1), real(1 / (2 - t1))
     inverse_s = one / s
     target, log_p, p, p_to_q = tiles[0], tiles[1], tiles[2], tiles[3]
     terms, w, p_to_t2 = p, log_p, p_to_q  # each overwrites what it is made from
     loss, row_scale, sum_w, sum_p_to_t2, others = lanes[0], lanes[1], lanes[2], lanes[3], lanes[4]
-    for i in range(TILE):
+    for i in range(width):
         loss[i] = sum_w[i] = sum_p_to_t2[i] = 0
     for k in range(len(p)):
-        for i in range(TILE):
+        for i in range(width):
             value, y, logarithm, factor = p[k, i], target[k, i], log_p[k, i], p_to_q[k, i]
             scale, rest = split_exp(s * logarithm)
             p_to_s = scale * rest + scale
@@ -340,24 +344,24 @@ def _differentiate(t1: float, tiles: Any, lanes: Any) -> None:
             terms[k, i] = value * p_to_s * inverse_power - y * log_t1
             w[k, i] = (value - y) * p_to_s * factor
             p_to_t2[k, i] = value * factor
-        for i in range(TILE):
+        for i in range(width):
             loss[i] += terms[k, i]
             sum_w[i] += w[k, i]
             sum_p_to_t2[i] += p_to_t2[k, i]
-    for i in range(TILE):
+    for i in range(width):
         sum_w[i] /= sum_p_to_t2[i]  # now sum(w) / sum(p^t2)
         sum_p_to_t2[i] *= real(0.75)  # now the threshold of the next loop
         others[i] = 0
     # For a class that holds over 3/4 of sum(p^t2), the formula loses digits to cancellation. The
     # gradient sums to 0, so that class gets minus the sum of the others instead.
     for k in range(len(p)):
-        for i in range(TILE):
+        for i in range(width):
             power = p_to_t2[k, i]
             slope = (w[k, i] - power * sum_w[i]) * row_scale[i]
             p[k, i] = slope
             others[i] -= real(0) if power > sum_p_to_t2[i] else slope
     for k in range(len(p)):
-        for i in range(TILE):
+        for i in range(width):
             slope, balance = p[k, i], others[i]
             p[k, i] = balance if p_to_t2[k, i] > sum_p_to_t2[i] else slope
 
@@ -393,6 +397,7 @@ def run_tiles(
     minibatch needs no slices of those. The last four arguments come from `_scratch`.
     """
     use_widest_vectors()
+    width = lanes.shape[1]
     n_classes = tiles.shape[1]
     # The normaliser lies between 0 and its value for equal activations.
     highest = math.log(n_classes)
@@ -407,19 +412,19 @@ def run_tiles(
     tolerance *= tolerance if t2 < 1 else 1.0
     result = tiles[1 if as_log else 2, n_classes - out.shape[1] :]
 
-    for start in range(0, len(activations), TILE):
-        rows = slice(start, start + TILE)
+    for start in range(0, len(activations), width):
+        rows = slice(start, start + width)
         out_rows = out[rows]
         _load_gaps(activations[rows], activation_scale, highest, tiles, lanes)
         if start_roughly:
             for k in range(n_classes):
-                for i in range(TILE):
+                for i in range(width):
                     gap, huge = tiles[0, k, i], _huge(rough_tiles)
                     rough_tiles[0, k, i] = huge if gap > huge else gap
-            for i in range(TILE):
+            for i in range(width):
                 rough_lanes[0, i] = lanes[0, i]
             _solve(t2, highest, rough_tolerance, rough_tiles, rough_lanes)
-            for i in range(TILE):
+            for i in range(width):
                 moved = rough_lanes[0, i] + rough_lanes[1, i]
                 lanes[0, i] = 0 if moved < 0 else highest if moved > highest else moved
         _solve(t2, highest, tolerance, tiles, lanes)
@@ -428,7 +433,7 @@ def run_tiles(
         if len(loss):
             at = first + start
             for k in range(n_classes):
-                for i in range(TILE):
+                for i in range(width):
                     tiles[0, k, i] = off
             for i in range(len(out_rows)):
                 lanes[1, i] = gradient_scale[at + i]
@@ -458,15 +463,15 @@ def working_dtype(dtype: Any, n_classes: int, t2: float) -> np.dtype:
 
 
 @lru_cache(maxsize=8)
-def _scratch(n_classes: int, dtype: np.dtype, _thread: int) -> list[np.ndarray]:
+def _scratch(n_classes: int, dtype: np.dtype, _thread: int, width: int = TILE) -> list[np.ndarray]:
     """Return tiles and lanes in `dtype` and in float32, each at the start of a cache line.
 
     NumPy's own arrays may start within a line, and then every wide load touches two. Aligning them
     takes as long as the loss of a few hundred rows, so each thread keeps its own.
     """
-    raw = np.empty((4 * n_classes + 5) * TILE * (dtype.itemsize + 4) + CACHE_LINE, np.uint8)
+    raw = np.empty((4 * n_classes + 5) * width * (dtype.itemsize + 4) + CACHE_LINE, np.uint8)
     arrays, start = [], -raw.ctypes.data % CACHE_LINE
-    for kind, shape in product((dtype, np.dtype(np.float32)), ((4, n_classes, TILE), (5, TILE))):
+    for kind, shape in product((dtype, np.dtype(np.float32)), ((4, n_classes, width), (5, width))):
         arrays.append(np.ndarray(shape, kind, raw, start))
         start += arrays[-1].nbytes
     return arrays
@@ -494,6 +499,7 @@ class RowLosses:
 
     `labels` are indices or distributions. Each row's gradient is multiplied by its
     `gradient_scale`, which has the dtype of the activations. Use it on the thread that made it.
+    A tile takes as long however few rows fill it, so small calls should give `rows_a_call`.
     """
 
     def __init__(
@@ -505,6 +511,7 @@ class RowLosses:
         label_smoothing: float,
         gradient_scale: np.ndarray,
         activation_scale: float = 1.0,
+        rows_a_call: int = TILE,
     ) -> None:
         dtype = gradient_scale.dtype
         on = 1 - label_smoothing
@@ -520,7 +527,7 @@ class RowLosses:
         # The arguments of `run_tiles` that follow `first`. The minibatch kernel passes them on.
         self.arguments = (
             activation_scale, t1, t2, False, *given, on, off, gradient_scale, self._losses,
-            *_scratch(n_classes, dtype, get_ident()),
+            *_scratch(n_classes, dtype, get_ident(), min(rows_a_call, TILE)),
         )  # fmt: skip
 
     def fill(self, activations: np.ndarray, gradient: np.ndarray) -> None:

@@ -56,6 +56,7 @@ class ScaledLoss:
         weights: np.ndarray,
         total_weight: float | np.ndarray,
         dtype: np.dtype,
+        rows_a_call: int = kernels.TILE,
     ) -> tuple[kernels.RowLosses, np.ndarray]:
         """Return the unfilled losses and their shares. With tags, each cell counts as a row."""
         weights = weights * (self.value_scale / total_weight)
@@ -66,7 +67,7 @@ class ScaledLoss:
             labels if labels.ndim == 1 else labels.astype(dtype, copy=False),
             self.n_classes, self.t1, self.t2, self.label_smoothing,
             gradient_scale=(weights * self.output_scale).astype(dtype, copy=False),
-            activation_scale=self.output_scale,
+            activation_scale=self.output_scale, rows_a_call=rows_a_call,
         )  # fmt: skip
         return losses, weights
 

@@ -63,9 +63,9 @@ def test_weights_count_as_repeated_rows():
     assert auto().fit(X, y, counts).alpha_ == pytest.approx(repeated.alpha_)
 
 
-def test_a_stream_takes_it_from_its_first_rows():
+def test_a_stream_by_adam_takes_it_from_its_first_rows():
     X, y = blobs(6000, separation=1)
-    noisy, model = flip(y, 0.2), auto()
+    noisy, model = flip(y, 0.2), auto(solver="adam")
     for rows in np.split(np.arange(6000), 4):
         model.partial_fit(X[rows], noisy[rows], classes=[0, 1, 2])
     assert model.alpha_ == auto().fit(X[:1500], noisy[:1500]).alpha_ > 2

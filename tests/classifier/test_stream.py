@@ -3,7 +3,7 @@ from functools import cache
 
 import numpy as np
 import pytest
-from datasets import blobs
+from datasets import blobs, flip
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn.base import clone
@@ -125,3 +125,13 @@ def test_a_passing_fault_does_not_rescale_a_column(value, n_rows, batch, hidden)
     for rows in np.split(np.arange(6000), 6000 // batch):
         model.partial_fit(faulty[rows], y[rows], classes=[0, 1])
     assert model.score(X, y) > 0.91  # the best is 0.933
+
+
+@pytest.mark.parametrize("n_rows", [400, 1900])
+def test_single_rows_do_not_spoil_a_fitted_mlp(n_rows):
+    X, y = blobs(4000, n_features=20, separation=0.4)
+    model = BiTemperedClassifier(hidden_layer_sizes=64, random_state=0).fit(X[:n_rows], y[:n_rows])
+    before = model.score(X[2000:], y[2000:])
+    for row in range(1900, 1930):
+        model.partial_fit(X[[row]], flip(y, 0.1)[[row]])
+    assert model.score(X[2000:], y[2000:]) > before - 0.01

@@ -1,4 +1,4 @@
-"""Train on a stream: rows that come a batch at a time, as in `partial_fit`."""
+"""Train on a stream with Adam or SGD. Its rows come a batch at a time, as in `partial_fit`."""
 
 from copy import deepcopy
 from typing import Any
@@ -26,9 +26,12 @@ ROWS_FOR_ALPHA, INTERIM_ALPHA = 20, 1.0
 # A small batch shows too little signal, which would leave the whole stream with too large an alpha.
 # So alpha exceeds the interim one by at most this much for each row of that batch.
 ALPHA_PER_ROW = 0.01
+# An MLP takes full steps on a batch of FULL_STEP_ROWS rows, or of as many as each step has had so
+# far. That counts at most MEMORY_STEPS steps, and an earlier `fit` as one.
+FULL_STEP_ROWS, MEMORY_STEPS = 200, 64
 
 
-def continue_stream(
+def continue_minibatches(
     settings: Settings, rows: Rows, previous: NetworkFit | None, random_state: Any
 ) -> NetworkFit:
     """Train for one epoch on `rows`. `previous` is not changed, so it is intact after an error."""
@@ -45,7 +48,8 @@ def continue_stream(
         dtype = start.layers[0][0].dtype
         stream.pop("scaling", None)  # the stream goes on from the weights that predict
     dtype = working_dtype(dtype, rows.n_classes, settings.t2)
-    if "centre" not in stream:
+    stream.pop("curvature", None)  # Newton steps would not go on from it
+    if "spread" not in stream:
         summary = measure_inlier_columns(rows, dtype, settings.fit_intercept)
         stream["centre"], stream["spread"] = summary.columns
     columns = Columns(stream["centre"].astype(dtype), stream["spread"])
@@ -70,13 +74,18 @@ def continue_stream(
         stream["centre"], stream["spread"] = moved
         loss = build_loss(settings, columns, rows)
     alpha = _stream_alpha(settings, rows, stream, previous)
+    learning_rate = settings.learning_rate
+    if settings.hidden_layer_sizes and rows_seen:
+        # Adam's step is as long for one row as for many, so a few rows would undo a network.
+        usual_rows = rows_seen / min(stream["n_steps"] + 1, MEMORY_STEPS)
+        learning_rate *= min(1, rows.n_rows / min(FULL_STEP_ROWS, usual_rows))
     rows_seen += rows.n_rows
     rows = clip_batch(rows, columns, is_bounded=settings.t1 < 1)
     objective = Objective.of(loss, rows, alpha / weight_seen, settings.l1_ratio)
     step_sizes = objective.step_sizes(columns.step_scale).astype(dtype)
     with batch_threads(settings, loss.network, rows.n_rows), np.errstate(all="ignore"):
         value = run_epoch(
-            settings, objective, parameters, stream, learning_rate=settings.learning_rate,
+            settings, objective, parameters, stream, learning_rate=learning_rate,
             step_sizes=step_sizes, mean_weight=weight_seen / rows_seen,
             decay_rates=objective.decay_rates(parameters, settings.learning_rate * step_sizes),
         )  # fmt: skip

@@ -65,8 +65,7 @@ def follow_columns(
         is_off = (n_far > FAR_SHARE * n_rows) | (has_shrunk & (n_filled > n_rows / 2))
         # Extend each column's run of windows and of rows in which it was off, or reset it to 0.
         n_windows, n_off = run = is_off * (stream.get("odd_run", 0) + np.array([[1], [n_rows]]))
-        enough = min(LASTING_SHARE * rows_seen, LASTING_ROWS)
-        has_changed |= (n_windows >= LASTING_WINDOWS) & (n_off >= enough)
+        has_changed |= (n_windows >= LASTING_WINDOWS) & (n_off >= _lasting_rows(rows_seen))
         stream["odd_run"] = run * ~has_changed
     return Columns(*(np.where(has_changed, *pair) for pair in zip(recent, columns, strict=True)))
 
@@ -98,11 +97,15 @@ def changed_columns(stream: StreamState, rows: Rows, X: np.ndarray, rows_seen: i
     direction = np.where(has_shrunk, -1, is_far & (columns.spread > 0))
     run = stream.get("rows_off", 0)
     stream["rows_off"] = rows_off = run * (run * direction > 0) + direction * rows.n_rows
-    enough = min(LASTING_SHARE * rows_seen, LASTING_ROWS)
-    has_changed = np.abs(rows_off) >= max(enough, LASTING_WINDOWS * max(WINDOW_ROWS, rows.n_rows))
+    enough = max(_lasting_rows(rows_seen), LASTING_WINDOWS * max(WINDOW_ROWS, rows.n_rows))
+    has_changed = np.abs(rows_off) >= enough
     if has_changed.any():
         stream["n_measured"], stream["rows_off"] = 0, np.zeros_like(rows_off)
     return direction * has_changed
+
+
+def _lasting_rows(rows_seen: int) -> float:
+    return min(LASTING_SHARE * rows_seen, LASTING_ROWS)
 
 
 def _window(n_rows: int, counts: np.ndarray, columns: Columns) -> Window:

@@ -43,6 +43,7 @@ from .migrations import CLASSIFIER_STEPS
 from .minibatch_stream import continue_minibatches
 from .newton_stream import continue_newton
 from .settings import Settings
+from .solvers.stopping import report_iteration
 from .stream_state import StreamState
 
 NO_COEF = "An MLP has no coef_ or intercept_; see coefs_ and intercepts_."
@@ -342,6 +343,8 @@ class BiTemperedClassifier(Versioned, CallbackSupportMixin, ClassifierMixin, Bas
                     fit = continue_newton(settings, rows, previous)
                 else:
                     fit = continue_minibatches(settings, rows, previous, self.random_state)
+                if settings.verbose:
+                    report_iteration(len(fit.loss_curve), fit.loss_curve[-1])
                 self.__dict__.update(fitted_attributes(fit, data.classes, _tag_format(y, data)))
             task.end()
         return self

@@ -73,7 +73,8 @@ def _fit_weighted(
     is_automatic_mlp = settings.hidden_layer_sizes and (is_automatic or settings.alpha is None)
     if settings.early_stopping or is_automatic_mlp:
         data = with_copies_marked(data)
-        settings = settings_for(params, rows := data.rows())
+        if data.originals is not None:  # merging them leaves fewer rows
+            settings = settings_for(params, rows := data.rows())
     training, holdout = rows, None
     if data.holdout:
         holdout = _users_holdout(data.holdout, is_automatic or settings.early_stopping)

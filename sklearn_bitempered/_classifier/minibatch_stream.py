@@ -16,9 +16,9 @@ from .objective import Objective
 from .outliers import measure_inlier_columns
 from .settings import Settings
 from .solvers.minibatch import new_state
-from .solvers.stopping import refuse_divergence, report_iteration
+from .solvers.stopping import refuse_divergence
 from .start import starting_point
-from .stream_state import StreamState
+from .stream_state import StreamState, standing_alpha
 from .training import automatic_alpha, build_loss, summarise_columns
 
 # alpha="auto" waits for a batch of this many rows, and meanwhile uses LogisticRegression's.
@@ -48,7 +48,7 @@ def continue_minibatches(
         dtype = start.layers[0][0].dtype
         stream.pop("scaling", None)  # the stream goes on from the weights that predict
     dtype = working_dtype(dtype, rows.n_classes, settings.t2)
-    stream.pop("curvature", None)  # Newton steps would not go on from it
+    stream.pop("curvature", None)  # it is large, and the stream keeps this solver from now on
     if "spread" not in stream:
         summary = measure_inlier_columns(rows, dtype, settings.fit_intercept)
         stream["centre"], stream["spread"] = summary.columns
@@ -73,7 +73,7 @@ def continue_minibatches(
         columns = moved
         stream["centre"], stream["spread"] = moved
         loss = build_loss(settings, columns, rows)
-    alpha = _stream_alpha(settings, rows, stream, previous)
+    alpha = _stream_alpha(settings, rows, stream, previous.alpha if previous else np.nan)
     learning_rate = settings.learning_rate
     if settings.hidden_layer_sizes and rows_seen:
         # Adam's step is as long for one row as for many, so a few rows would undo a network.
@@ -92,20 +92,13 @@ def continue_minibatches(
     refuse_divergence(parameters, value)
     refuse_divergence(stream["mean_square"], value)  # if infinite, Adam would never move again
     network = FittedNetwork.publish(loss, parameters)
-    if settings.verbose:
-        report_iteration(len(loss_curve) + 1, value)
     return NetworkFit(network, alpha, [*loss_curve, value], weight_seen, rows_seen, stream)
 
 
-def _stream_alpha(
-    settings: Settings, rows: Rows, stream: StreamState, previous: NetworkFit | None
-) -> float:
+def _stream_alpha(settings: Settings, rows: Rows, stream: StreamState, last: float) -> float:
     """Return alpha. "auto" is decided on the first batch that suffices, and noted in `stream`."""
-    if settings.alpha is not None:
-        stream["is_alpha_chosen"] = False
-        return settings.alpha
-    if previous is not None and stream.get("is_alpha_chosen"):
-        return previous.alpha
+    if (alpha := standing_alpha(stream, settings.alpha, last)) is not None:
+        return alpha
     interim = INTERIM_ALPHA * weight_of_a_row(rows.total_weight, rows.n_rows)
     if rows.n_rows < ROWS_FOR_ALPHA or np.all(rows.labels == rows.labels[0]):
         return interim

@@ -16,8 +16,7 @@ from .fitted import FittedNetwork, NetworkFit
 from .model import Network
 from .online_newton import learn_rows
 from .settings import Settings
-from .solvers.stopping import report_iteration
-from .stream_state import StreamState
+from .stream_state import StreamState, standing_alpha
 from .training import layer_sizes, scaled_loss
 
 # alpha="auto" is the prior under which the activations have this variance. It waits for this
@@ -85,8 +84,6 @@ def continue_newton(settings: Settings, rows: Rows, previous: NetworkFit | None)
     stream["curvature"], stream["origin"] = curvature, origin
     loss_curve = previous.loss_curve
     loss_curve.append(float(shares @ losses.collect()) / rows.total_weight)
-    if settings.verbose:
-        report_iteration(len(loss_curve), loss_curve[-1])
     layers = [(coefs, intercepts)]
     fitted = FittedNetwork(layers, settings.activation, loss.t1, loss.t2, rows.n_tags > 0)
     return NetworkFit(fitted, alpha, loss_curve, weight_seen, rows_seen, stream)
@@ -120,11 +117,8 @@ def _alpha(
     settings: Settings, rows: Rows, stream: StreamState, last: float, row_weight: float
 ) -> float:
     """Return alpha. "auto" is decided once there are enough rows, and noted in `stream`."""
-    if settings.alpha is not None:
-        stream["is_alpha_chosen"] = False
-        return settings.alpha
-    if stream.get("is_alpha_chosen"):
-        return last
+    if (alpha := standing_alpha(stream, settings.alpha, last)) is not None:
+        return alpha
     if stream.get("n_measured", rows.n_rows) < ROWS_FOR_ALPHA:
         return row_weight
     if "n_measured" in stream:  # the test for drift has measured dense rows

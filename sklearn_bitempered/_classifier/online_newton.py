@@ -49,7 +49,7 @@ def learn_rows(
     weights: OutMatrix,
     intercepts: OutVector,
     curvature: OutMatrix,
-    centre: OutVector,
+    origin: OutVector,
     alpha: Real,
     intercept_alpha: Real,
     row_weight: Real,
@@ -88,10 +88,10 @@ def learn_rows(
             steps[k] = intercepts[k]
             leverage[k] = real(1) / (intercept_alpha + mass[k])
         for at, j in enumerate(columns):
-            shift = centre[j] if is_centred else real(0)
+            shift = origin[j] if is_centred else real(0)
             square = (cells[at] - shift) ** 2
-            # The curvature is kept about the centre, so an uncentred cell has this much more.
-            offset = (centre[j] - shift) ** 2
+            # The curvature is kept about the origin, so an uncentred cell has this much more.
+            offset = (origin[j] - shift) ** 2
             for k in range(n_outputs):
                 steps[k] += cells[at] * weights[j, k]
                 leverage[k] += square / (alpha + curvature[j, k] + offset * mass[k])
@@ -113,15 +113,15 @@ def learn_rows(
             intercepts[k] -= steps[k] / (intercept_alpha + mass[k])
         share = trusted / (trusted + intercept_alpha + mass.sum()) if is_centred else real(0)
         for at, j in enumerate(columns):
-            shift = centre[j] if is_centred else real(0)
+            shift = origin[j] if is_centred else real(0)
             z = cells[at] - shift
-            offset = (centre[j] - shift) ** 2
+            offset = (origin[j] - shift) ** 2
             for k in range(n_outputs):
                 precision = alpha + curvature[j, k] + offset * mass[k]
                 change = steps[k] * z / precision
                 weights[j, k] -= change
                 intercepts[k] += shift * change
                 curvature[j, k] += min(gains[k] * z * z, real(MAX_GROWTH) * precision)
-            centre[j] += share * z
+            origin[j] += share * z
         for k in range(n_outputs):
             mass[k] += gains[k]

@@ -47,3 +47,11 @@ class StreamState(MinibatchState, total=False):
     # rows each column has been far off them or, if negative, has shrunk; (n_features,).
     n_measured: int
     rows_off: np.ndarray
+
+
+def standing_alpha(stream: StreamState, given: float | None, last: float) -> float | None:
+    """Return the user's alpha, or the `last` one if "auto" chose it. None means: choose it now."""
+    if given is not None:
+        stream["is_alpha_chosen"] = False
+        return given
+    return last if stream.get("is_alpha_chosen") else None

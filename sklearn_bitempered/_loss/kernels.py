@@ -463,7 +463,7 @@ def working_dtype(dtype: Any, n_classes: int, t2: float) -> np.dtype:
 
 
 @lru_cache(maxsize=8)
-def _scratch(n_classes: int, dtype: np.dtype, _thread: int, width: int = TILE) -> list[np.ndarray]:
+def _scratch(n_classes: int, dtype: np.dtype, _thread: int, width: int) -> list[np.ndarray]:
     """Return tiles and lanes in `dtype` and in float32, each at the start of a cache line.
 
     NumPy's own arrays may start within a line, and then every wide load touches two. Aligning them
@@ -487,7 +487,7 @@ def softmax(activations: np.ndarray, t2: float, *, log: bool = False) -> np.ndar
     run_tiles(
         activations, out, 0, 1.0, 1.0, t2, log,
         np.empty(0, np.intp), out[:0], 0.0, 0.0, unused, unused,
-        *_scratch(n_classes, dtype, get_ident()),
+        *_scratch(n_classes, dtype, get_ident(), TILE),
     )  # fmt: skip
     if log and t2 < 1:
         out[out <= -_huge(out)] = -np.inf

@@ -3,7 +3,8 @@ The paper's toy problem
 =======================
 
 A ReLU network of 10 and 5 units separates a disc from the ring around it, with four losses and
-four kinds of label noise. Each panel shows the first seed, and the mean clean accuracy of all.
+four kinds of label noise. Each panel shows the first of ten seeds, with the true boundary dashed.
+Under it is the accuracy on correct labels, as a mean over the seeds with its standard error.
 """
 
 import matplotlib.pyplot as plt
@@ -45,21 +46,49 @@ def fit(temperatures, noise, seed):
     return model, X, y, model.score(*disc_and_ring(5000, rng)[:2])
 
 
-grid = np.stack(np.meshgrid(*[np.linspace(-2, 2, 200)] * 2), axis=-1)
+def draw(ax, runs):
+    """Draw the first run's rows and decision regions, and give the mean accuracy of all runs."""
+    (model, X, y, _), accuracies = runs[0], 100 * np.array([run[-1] for run in runs])
+    grid = np.stack(np.meshgrid(*[np.linspace(-2, 2, 200)] * 2), axis=-1)
+    regions = model.predict(grid.reshape(-1, 2)).reshape(grid.shape[:2])
+    ax.contourf(*np.moveaxis(grid, -1, 0), regions, [-1, 0.5, 2], colors=["C0", "C1"], alpha=0.25)
+    ax.scatter(*X.T, c=np.where(y, "C1", "C0"), s=5)
+    ax.add_patch(plt.Circle((0, 0), BOUNDARY, fill=False, linestyle="--"))
+    error = accuracies.std(ddof=1) / N_SEEDS**0.5
+    summary = f"accuracy {accuracies.mean():.1f}% ± {error:.1f}"
+    ax.set(xticks=[], yticks=[], aspect="equal", xlabel=summary)
+
+
+runs = {
+    (noise, loss): [fit(LOSSES[loss], NOISES[noise], seed) for seed in range(N_SEEDS)]
+    for noise in NOISES
+    for loss in LOSSES
+}
+
+# %%
+# The logistic loss beside the loss with both temperatures, under two kinds of noise.
+
+figure = plt.figure(figsize=(9, 2.9), layout="constrained")
+titles = {
+    "Large-margin noise": "Wrong labels far from the boundary",
+    "Random noise": "Wrong labels anywhere",
+}
+for half, (noise, title) in zip(figure.subfigures(1, 2, wspace=0.06), titles.items(), strict=True):
+    half.suptitle(title, weight="bold")
+    left, right = half.subplots(1, 2)
+    draw(left, runs[noise, "Logistic"])
+    draw(right, runs[noise, "Both"])
+    left.set_title("Logistic loss")
+    right.set_title("Bi-tempered loss")
+
+# %%
+# All four losses, under all four kinds of noise.
+
 _, axes = plt.subplots(4, 4, figsize=(9, 9.4), layout="constrained")
-for row, (noise_name, noise) in zip(axes, NOISES.items(), strict=True):
-    for ax, (loss_name, temperatures) in zip(row, LOSSES.items(), strict=True):
-        runs = [fit(temperatures, noise, seed) for seed in range(N_SEEDS)]
-        (model, X, y, _), accuracies = runs[0], 100 * np.array([run[-1] for run in runs])
-        summary = f"{accuracies.mean():.1f}% ± {accuracies.std(ddof=1) / N_SEEDS**0.5:.1f}"
-        print(f"{noise_name}, {loss_name}: {summary}")
-        regions = model.predict(grid.reshape(-1, 2)).reshape(grid.shape[:2])
-        ax.contourf(
-            *np.moveaxis(grid, -1, 0), regions, [-1, 0.5, 2], colors=["C0", "C1"], alpha=0.2
-        )
-        ax.scatter(*X.T, c=np.where(y, "C1", "C0"), s=5)
-        ax.set(xticks=[], yticks=[], aspect="equal", xlabel=summary)
-        if noise_name == "No noise":
-            ax.set_title(f"{loss_name} {temperatures}")
-    row[0].set_ylabel(noise_name, size="large")
+for ax, (noise, loss) in zip(axes.flat, runs, strict=True):
+    draw(ax, runs[noise, loss])
+for ax, (loss, temperatures) in zip(axes[0], LOSSES.items(), strict=True):
+    ax.set_title(f"{loss} {temperatures}")
+for ax, noise in zip(axes[:, 0], NOISES, strict=True):
+    ax.set_ylabel(noise, size="large")
 plt.show()

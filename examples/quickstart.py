@@ -2,49 +2,45 @@
 Quick start
 ===========
 
-A generated table of customers, with an ID, text, dates, skewed amounts and missing values. A fifth
-of its labels are made wrong. Every model sees only those labels, and is scored on correct ones.
+Swap ``LogisticRegression`` or ``MLPClassifier`` for ``BiTemperedClassifier``, and then ask which
+labels are wrong. The data is scikit-learn's handwritten digits, with about a quarter of the
+training labels changed at random. Every model sees only those labels, and is scored on correct
+ones.
 """
 
 import numpy as np
-import pandas as pd
-from sklearn.ensemble import HistGradientBoostingClassifier
+from sklearn.datasets import load_digits
 from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import train_test_split
+from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
-from sklearn_bitempered import BiTemperedClassifier, NoiseCalibratedClassifier, TableEncoder
+from sklearn_bitempered import BiTemperedClassifier, audit_labels
 
-rng, n_rows = np.random.default_rng(0), 6000
-months = rng.exponential(24, n_rows)
-table = pd.DataFrame(
-    {
-        "customer": [f"C{number:05}" for number in range(n_rows)],
-        "joined": (np.datetime64("2026-01-01") - (30 * months).astype(int)).astype(str),
-        "bill": rng.lognormal(4, 0.5, n_rows).round(2),
-        "calls": rng.poisson(2, n_rows),
-        "contract": rng.choice(["monthly", "yearly", "two years"], n_rows),
-        "region": rng.choice(["north", "south", "east", "west"], n_rows),
-    }
-)
-risk = (
-    4 * np.log(table.bill / 55) - np.log(months / 12) + table.calls * (table.contract == "monthly")
-)
-truth = np.where(risk + rng.logistic(0, 0.2, n_rows) > 0.5, "left", "stayed")
-labels = np.where(rng.random(n_rows) < 0.2, np.where(truth == "left", "stayed", "left"), truth)
-table = table.mask(rng.random(table.shape) < 0.02)
+X, y = load_digits(return_X_y=True)
+X_train, X_test, y_train, y_test = train_test_split(X, y, random_state=0)
+rng, n_rows = np.random.default_rng(0), len(y_train)
+y_noisy = np.where(rng.random(n_rows) < 0.3, rng.integers(10, size=n_rows), y_train)
+is_wrong = y_noisy != y_train
 
-best = NoiseCalibratedClassifier(random_state=0)
-on_numbers = (
-    HistGradientBoostingClassifier(),
-    LogisticRegression(),
-    BiTemperedClassifier(),
-)
-models = {str(model): make_pipeline(TableEncoder(), model) for model in on_numbers}
-models["NoiseCalibratedClassifier()"] = best
+classifiers = {
+    "BiTemperedClassifier, linear": BiTemperedClassifier(),
+    "LogisticRegression": LogisticRegression(),
+    "BiTemperedClassifier, MLP": BiTemperedClassifier(hidden_layer_sizes=(100,), random_state=0),
+    "MLPClassifier, stopped early": MLPClassifier(early_stopping=True, random_state=0),
+}
+print(f"{is_wrong.mean():.0%} of the training labels are wrong.")
+print("Accuracy on correct test labels (the first run takes longer, while numba compiles):\n")
+for name, classifier in classifiers.items():
+    model = make_pipeline(StandardScaler(), classifier).fit(X_train, y_noisy)
+    print(f"  {name:<32}{model.score(X_test, y_test):.1%}")
 
-print(f"{np.mean(labels[:2000] != truth[:2000]):.1%} of the training labels are wrong.")
-print("Accuracy on correct test labels (the very first run also compiles, for a few seconds):\n")
-for name, model in models.items():
-    model.fit(table[:2000], labels[:2000])
-    print(f"  {name:<38}{model.score(table[2000:], truth[2000:]):.1%}")
-print(f"\n{best.audit_}")
+# %%
+# A label audit says which labels to recheck. It does not see the correct labels either.
+
+audit = audit_labels(X_train, y_noisy, random_state=0)
+print(f"\nAn audit flags {audit.is_suspect.sum()} labels as doubtful.")
+print(f"They include {audit.is_suspect[is_wrong].sum()} of the {is_wrong.sum()} wrong ones.")
+print("These are the most doubtful:\n")
+print(audit.to_frame()[["given_label", "suggested_label", "error_proba"]].head().round(3))

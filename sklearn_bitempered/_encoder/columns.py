@@ -1,6 +1,7 @@
 """Fit a whole table, each column by its kind, within a limit on memory."""
 
-from typing import Any
+from collections.abc import Iterator
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
@@ -8,21 +9,17 @@ from scipy import sparse
 
 from .._utils.data.blocks import SMALL_SAMPLE, sample_rows
 from .._utils.tables import NUMBER_KINDS, get_column, name_at, take
-from . import dates, levels, numbers, words
+from . import levels, numbers, words
 from .cells import Text, sample_of
 from .fitted import (
     CategoryColumn,
     Column,
-    DateReading,
-    NumberColumn,
     NumberReading,
     Reading,
-    ScalarReading,
     Source,
-    VectorReading,
     Wide,
 )
-from .kinds import PLAIN_NOTATION, PLAIN_NUMBER, find_kind, read_values
+from .kinds import PLAIN_NOTATION, PLAIN_NUMBER, Found, find_kind, read_values
 from .outputs import count_outputs
 from .vectors import mark_missing_vectors, read_vectors
 from .wide import fit_dense, fit_sparse
@@ -57,28 +54,21 @@ def _fit_columns(
     table: Any, names: list[str] | None, is_sparse: bool, *, may_refuse: bool
 ) -> tuple[list[Column], Wide | None]:
     table = table.tocsc() if sparse.issparse(table) else table
-    found: list[tuple[Reading, Text | None]] = []
+    found = []
     dtypes = table.dtypes if hasattr(table, "iloc") else [table.dtype] * table.shape[1]
     for j, dtype in enumerate(dtypes):
         source = Source(name=name_at(names, j), position=j)
         if dtype.kind in NUMBER_KINDS:
-            found.append((PLAIN_NUMBER | source, None))
+            found.append(Found(PLAIN_NUMBER | source))
         else:
             found.append(find_kind(get_column(table, j), source, may_refuse=may_refuse))
-    plain = [each["position"] for each, _ in found if each.get("format") == PLAIN_NOTATION]
+    plain = [j for j, each in enumerate(found) if each.reading.get("format") == PLAIN_NOTATION]
     wide = _fit_wide(table, np.array(plain)) if len(plain) > MAX_NARROW_COLUMNS else None
     in_wide = set(wide["positions"].tolist()) if wide else set()
     found = [each for position, each in enumerate(found) if position not in in_wide]
-    n_numbers = sum(reading["kind"] == "number" for reading, _ in found)
+    n_numbers = sum(each.reading["kind"] == "number" for each in found)
     n_steps = min(numbers.MAX_STEPS_PER_NUMBER, numbers.MAX_STEPS_PER_TABLE // max(1, n_numbers))
-    columns: list[Column] = []
-    for reading, text in found:
-        if sparse.issparse(table) and reading["kind"] == "number":
-            columns.append(_fit_sparse_column(table, reading, n_steps))
-        elif reading["kind"] != "category":
-            columns += _fit_values(get_column(table, reading["position"]), reading, n_steps)
-        if text:  # a category, or the recurring strays of another kind
-            columns.append(_fit_text(text, reading, is_sparse))
+    columns = (column for each in found for column in _measure(table, each, n_steps, is_sparse))
     return [column for column in columns if count_outputs(column)], wide
 
 
@@ -108,42 +98,32 @@ def read_matrix(table: Any, positions: np.ndarray, reading: NumberReading = PLAI
     return np.array([read_values(column, reading) for _, column in table.items()]).T
 
 
-def _fit_sparse_column(table: Any, reading: NumberReading, n_steps: int) -> NumberColumn:
-    """Measure a sparse column by its stored cells, and just enough zeros to keep the median."""
-    filled = table[:, [reading["position"]]]
-    filled.sum_duplicates()
-    n_zeros = table.shape[0] - filled.nnz
-    values = read_values(np.r_[filled.data, np.zeros(min(n_zeros, filled.nnz + 2))], reading)
-    fitted = numbers.fit_number(
-        values, n_steps, may_be_id=True, n_more_zeros=table.shape[0] - len(values)
-    )
-    return {**reading, **fitted, "part": None}
-
-
-def _fit_values(column: Any, reading: ScalarReading | VectorReading, n_steps: int) -> list[Column]:
-    """Measure a column of any kind but a category."""
-    if reading["kind"] == "date":
-        return _fit_date(column, reading, n_steps)
+def _measure(table: Any, found: Found, n_steps: int, is_sparse: bool) -> Iterator[Column]:
+    """Yield the fitted columns that one input column gives."""
+    reading, values, text = found
     if reading["kind"] == "vector":
-        matrix = read_vectors(column, reading)
-        has_gaps = bool(mark_missing_vectors(matrix).any())
-        return [{**reading, **fit_dense(matrix), "has_gaps": has_gaps}]
-    values = read_values(column, reading)
-    if reading["kind"] == "duration":
-        return [{**reading, **numbers.fit_number(values, n_steps, may_be_id=False), "part": None}]
-    return [{**reading, **numbers.fit_number(values, n_steps, may_be_id=True), "part": None}]
+        matrix = read_vectors(get_column(table, reading["position"]), reading)
+        yield {**reading, **fit_dense(matrix), "has_gaps": bool(mark_missing_vectors(matrix).any())}
+    elif reading["kind"] != "category":
+        if values is None:
+            values = read_values(_cells_to_measure(table, reading["position"]), reading)
+        may_be_id, n_more_zeros = reading["kind"] == "number", table.shape[0] - len(values)
+        for part in (None, *numbers.CALENDAR_PARTS) if reading["kind"] == "date" else [None]:
+            of_part = numbers.calendar_part(values, part)
+            fitted = numbers.fit_number(of_part, n_steps, may_be_id, n_more_zeros)
+            fitted["has_gaps"] &= part is None  # One flag serves all parts of a date.
+            yield cast("Column", {**reading, **fitted, "part": part})
+    if text:  # a category, or the recurring strays of another kind
+        yield _fit_text(text, reading, is_sparse)
 
 
-def _fit_date(column: Any, reading: DateReading, n_steps: int) -> list[Column]:
-    times = dates.read_times(column, reading)
-    reading = reading | dates.find_zone(column, times)
-    seconds = dates.local_seconds(times, reading)
-    parts: list[Column] = []
-    for part in None, *numbers.CALENDAR_PARTS:
-        fitted = numbers.fit_number(numbers.calendar_part(seconds, part), n_steps, may_be_id=False)
-        fitted["has_gaps"] &= part is None  # One flag serves all parts of a date.
-        parts.append({**reading, **fitted, "part": part})
-    return parts
+def _cells_to_measure(table: Any, position: int) -> Any:
+    """Return a column. Of a sparse one's zeros, take just enough to keep the median."""
+    if not sparse.issparse(table):
+        return get_column(table, position)
+    filled = table[:, [position]]
+    filled.sum_duplicates()
+    return np.r_[filled.data, np.zeros(min(table.shape[0] - filled.nnz, filled.nnz + 2))]
 
 
 def _fit_text(text: Text, reading: Reading, is_sparse: bool) -> CategoryColumn:

@@ -18,10 +18,9 @@ from .cells import (
     AmbiguousColumnError,
     Text,
     pseudonym,
-    read_text,
     sample_of,
 )
-from .fitted import DateFormat, DateReading, Zone
+from .fitted import DateFormat, DateReading
 
 # A loose test of whether to seek a format. It finds a four-digit year ("May 2023"), three fields
 # ("19/08/23"), a month's name and a year ("Aug-23"), or compact ISO 8601 ("20230819T1435").
@@ -83,11 +82,12 @@ HOURS_FIRST, MINUTES_FIRST = r"\1\2:00", r"\g<1>0:\2"
 
 
 class Times(NamedTuple):
-    """Each has the shape (n_rows,). For a naive time, `utc` equals `local`."""
+    """The arrays have one shape. For a naive time, `utc` equals `local`."""
 
     utc: np.ndarray
     local: np.ndarray
     is_zoned: np.ndarray
+    zone: str | None  # the name of the time zone that all share, if it has one
 
 
 def parse_times(cells: Any, date_format: str) -> np.ndarray:
@@ -200,7 +200,7 @@ def _in_century(times: Any, start: Any) -> np.ndarray:
     return (times - np.datetime64(start, "D")) % CENTURY + np.datetime64(start, "D")
 
 
-def parse_dates(text: Text, reading: DateReading) -> np.ndarray:
+def _parse_dates(text: Text, reading: DateReading) -> np.ndarray:
     """Return each distinct cell's time in UTC, or NaT. Refuse many dates in another format."""
     cells = text.cells
     times = _in_century(parse_times(cells, reading["format"] or "ISO8601"), reading["century"])
@@ -227,31 +227,30 @@ def parse_dates(text: Text, reading: DateReading) -> np.ndarray:
     return times
 
 
-def _parse_text_times(text: Text, reading: DateReading) -> Times:
-    cells, codes = text
-    utc = local = parse_dates(text, reading)
-    is_zoned = np.fromiter(map(ZONED.search, cells), bool, len(cells))
-    if any(map(UTC_OFFSET.search, cells[is_zoned])):
-        as_utc = np.array([UTC_OFFSET.sub(r"\1+00:00", cell) for cell in cells], object)
-        local = parse_dates(Text(as_utc, codes), reading)
-    return Times(utc[codes], local[codes], (is_zoned & ~np.isnat(utc))[codes])
+def parse_text_times(text: Text, reading: DateReading) -> Times:
+    """Return the time of each distinct cell."""
+    utc = local = _parse_dates(text, reading)
+    is_zoned = np.fromiter(map(ZONED.search, text.cells), bool, len(utc))
+    if any(map(UTC_OFFSET.search, text.cells[is_zoned])):
+        as_utc = np.array([UTC_OFFSET.sub(r"\1+00:00", cell) for cell in text.cells], object)
+        local = _parse_dates(Text(as_utc, text.codes), reading)
+    is_zoned &= ~np.isnat(utc)
+    is_utc = is_zoned.any() and _offsets(local - utc) == {0}
+    return Times(utc, local, is_zoned, "UTC" if is_utc else None)
 
 
-def read_times(column: Any, reading: DateReading) -> Times:
-    if column.dtype.kind != "M":
-        return _parse_text_times(read_text(column).without(), reading)
+def read_times(column: Any) -> Times:
+    """Return the time of each row of a column whose dtype is a datetime."""
     times = pd.DatetimeIndex(column).as_unit("us")
+    utc, local = times.asi8.view("datetime64[us]"), times.tz_localize(None).to_numpy()
     is_zoned = np.full(len(times), times.tz is not None)
-    return Times(times.asi8.view("datetime64[us]"), times.tz_localize(None).to_numpy(), is_zoned)
+    return Times(utc, local, is_zoned, zone_name(times.tz) if times.tz else None)
 
 
-def find_zone(column: Any, times: Times) -> Zone:
-    """Return the column's "zone" if that has a name, and its "offsets" from UTC in seconds."""
-    offsets = _offsets(times.local - times.utc)
-    zone = "UTC" if times.is_zoned.any() and offsets == {0} else None
-    if column.dtype.kind == "M" and times.is_zoned.any():
-        zone = zone_name(pd.DatetimeIndex(column[:1]).tz)
-    return {"zone": zone, "offsets": sorted(offsets)}
+def fit_zone(times: Times, reading: DateReading) -> np.ndarray:
+    """Store the times' "zone" and "offsets" in `reading`, and return their `local_seconds`."""
+    reading["zone"], reading["offsets"] = times.zone, sorted(_offsets(times.local - times.utc))
+    return as_seconds(times.local)
 
 
 def _offsets(shifts: np.ndarray) -> set[float]:

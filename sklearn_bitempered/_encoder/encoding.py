@@ -53,25 +53,21 @@ def encode_table(
         return out
     size = min(SPARSE_BATCH_ROWS, SPARSE_BATCH_VALUES // (n_stored + 1) + 1)
     if n_rows <= size:
-        return _encode_sparse(table, names, columns, wide, width)
+        return _as_sparse(_blocks(table, names, columns, wide), (n_rows, width))
     batches = (take(table, slice(start, start + size)) for start in range(0, n_rows, size))
-    return sparse.vstack(
-        [_encode_sparse(batch, names, columns, wide, width) for batch in batches], "csr"
-    )
+    parts = [encode_table(batch, names, columns, wide, is_sparse=True) for batch in batches]
+    return sparse.vstack(parts, "csr")
 
 
-def _encode_sparse(
-    table: Any, names: Names, columns: list[Column], wide: Wide | None, width: int
-) -> Any:
+def _as_sparse(blocks: Iterator[tuple[int, Any]], shape: tuple[int, int]) -> Any:
     found = [Entries._make(np.empty((3, 0), np.int32))]
-    for start, block in _blocks(table, names, columns, wide):
+    for start, block in blocks:
         if not isinstance(block, Entries):
             block = Entries._make((*block.nonzero(), block[block != 0]))
         found.append(Entries(block.rows, start + block.columns, block.values))
     rows, outputs, values = zip(*found, strict=True)
     places = np.concatenate(rows, dtype=np.int32), np.concatenate(outputs, dtype=np.int32)
-    data = np.concatenate(values, dtype=np.float32)
-    return sparse.csr_array((data, places), (table.shape[0], width))
+    return sparse.csr_array((np.concatenate(values, dtype=np.float32), places), shape)
 
 
 def _blocks(

@@ -16,7 +16,7 @@ from .columns import fit_table
 from .encoding import encode_table
 from .fitted import Column, Wide
 from .migrations import ENCODER_STEPS
-from .outputs import Outputs, count_outputs, describe_split, pair_outputs, tabulate_outputs
+from .outputs import Outputs, describe_split, list_outputs, tabulate_outputs
 
 
 @public
@@ -147,11 +147,9 @@ class TableEncoder(Versioned, TransformerMixin, BaseEstimator):
                     f"input_features should have length equal to the {len(names)} input columns."
                 )
             names = tables.column_names(given)
-        outputs = [
-            printable(names[column["position"]] + output.suffix)
-            for column, output in pair_outputs(self.columns_, self.wide_)
-        ]
-        return np.array(tables.make_unique(outputs), dtype=object)
+        outputs = list_outputs(self.columns_, self.wide_)
+        named = (printable(names[each.position] + each.suffix) for each in outputs)
+        return np.array(tables.make_unique(named), dtype=object)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -180,7 +178,7 @@ def fit_encoder(encoder: TableEncoder, X: Any, *, keep_empty: bool, may_refuse: 
 
 def describe_outputs(encoder: TableEncoder) -> Outputs:
     """Return the table of what each output column means."""
-    return tabulate_outputs(encoder.columns_, encoder.wide_, encoder.column_names_)
+    return tabulate_outputs(list_outputs(encoder.columns_, encoder.wide_), encoder.column_names_)
 
 
 def describe_rows(encoder: TableEncoder, output: int, threshold: float, above: bool) -> str:
@@ -188,8 +186,4 @@ def describe_rows(encoder: TableEncoder, output: int, threshold: float, above: b
 
     The output is a score, a level or a flag of a table that is not wide.
     """
-    for column in encoder.columns_:
-        if output < (n_outputs := count_outputs(column)):
-            break
-        output -= n_outputs
-    return describe_split(column, output, threshold, above)
+    return describe_split(list_outputs(encoder.columns_, None)[output], threshold, above)

@@ -40,7 +40,6 @@ class NumberReading(Parsed):
 class DurationReading(Parsed):
     kind: Literal["duration"]
     format: str | None  # a template that adds the third field to "14:35". None if fit saw no text.
-    century: NotRequired[None]  # unused
 
 
 class DateFormat(TypedDict):
@@ -48,15 +47,11 @@ class DateFormat(TypedDict):
     century: int | None  # for two-digit years, the first day of their 100 years, counted from 1970
 
 
-class Zone(TypedDict, total=False):
-    """A date's reading gains these once its format has parsed the column."""
-
-    zone: str | None  # the name of the time zone, if it has one
-    offsets: list[float]  # the distinct offsets from UTC in seconds, with 0 for naive times
-
-
-class DateReading(Parsed, DateFormat, Zone):
+class DateReading(Parsed, DateFormat):
     kind: Literal["date"]
+    # `fit` adds these two once the format has parsed the column.
+    zone: NotRequired[str | None]  # the name of the time zone, if it has one
+    offsets: NotRequired[list[float]]  # the distinct offsets from UTC in seconds; 0 if naive
     reads_any_format: NotRequired[bool]  # stored by release 0.4.0, which read other formats too
 
 

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 from decimal import Decimal
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -25,7 +25,7 @@ from .cells import (
     read_text,
     sample_of,
 )
-from .fitted import Notation, NumberReading, Parsed, Reading, ScalarReading, Source
+from .fitted import DateReading, Notation, NumberReading, Parsed, Reading, ScalarReading, Source
 from .numbers import without_infinities
 from .vectors import as_vector, find_size, mark_missing_vectors, read_vectors
 
@@ -41,40 +41,48 @@ FLOAT_TYPES = float, np.floating, Decimal
 NATIVE_DTYPES = {"number": NUMBER_KINDS, "date": "M", "duration": "m"}
 
 
-def find_kind(column: Any, source: Source, *, may_refuse: bool) -> tuple[Reading, Text | None]:
-    """Return how to read a Series, and its text if that has levels or words to give.
+class Found(NamedTuple):
+    """How to read a column, and what was read while finding that out."""
 
-    A number or a date may have levels too, as when "<5" and "refused" recur among numbers. Without
-    `may_refuse`, an ambiguous column is a category.
-    """
+    reading: Reading
+    values: np.ndarray | None = None  # (n_rows,): as from `read_values`, if they were parsed
+    # The text, if it has levels or words to give. A number or a date may have levels too, as when
+    # "<5" and "refused" recur among numbers.
+    text: Text | None = None
+
+
+def find_kind(column: Any, source: Source, *, may_refuse: bool) -> Found:
+    """Find how to read a Series. Without `may_refuse`, an ambiguous column is a category."""
     parsed: Parsed = {**source, "is_literal": False, "strays": []}
     if column.dtype.kind == NATIVE_DTYPES["date"]:
-        return {**parsed, "kind": "date", "format": None, "century": None}, None
+        date: DateReading = {**parsed, "kind": "date", "format": None, "century": None}
+        return Found(date, dates.fit_zone(dates.read_times(column), date))
     if column.dtype.kind == NATIVE_DTYPES["duration"]:
-        return {**parsed, "kind": "duration", "format": None, "century": None}, None
+        return Found({**parsed, "kind": "duration", "format": None})
     is_categorical = str(column.dtype).startswith(("category", "dictionary<"))  # Arrow's
     if not is_categorical and pd.api.types.infer_dtype(column.dropna()) in NUMBER_OBJECTS:
-        return PLAIN_NUMBER | source, None
+        return Found(PLAIN_NUMBER | source)
     sample = column.iloc[sample_rows(len(column), SMALL_SAMPLE)].dropna().to_numpy(object)
     has_vectors = any(len(as_vector(cell)) for cell in sample[:N_PROBE_CELLS])
     if has_vectors and (size := find_size(source["name"], sample)):
-        return {**parsed, "kind": "vector", "size": size}, None
+        return Found({**parsed, "kind": "vector", "size": size})
     written = read_text(column)
     text = _with_exact_numbers(column, written).without()
     try:
         for reading in _candidates(text, parsed, may_be_number=not is_categorical):
-            values = _parse(text, reading)
+            values = _parse(text, reading, is_fit=True)
             is_unread = np.isnan(values) & (text.cells != "")
             if text.is_mostly_read(is_unread):
                 has_levels = is_unread.sum() > N_PROBE_CELLS or _merges_levels(text, values)
                 reading["strays"] = _list_strays(text, is_unread)
-                return reading, written if has_levels else None
+                values = without_infinities(values)[text.codes]
+                return Found(reading, values, written if has_levels else None)
             if reading["kind"] == "number":
                 _warn_of_mixed_units(source["name"], text.filled)
     except AmbiguousColumnError:
         if may_refuse and not is_categorical:
             raise
-    return {**source, "kind": "category"}, written
+    return Found({**source, "kind": "category"}, text=written)
 
 
 def _candidates(text: Text, parsed: Parsed, *, may_be_number: bool) -> Iterator[ScalarReading]:
@@ -86,9 +94,8 @@ def _candidates(text: Text, parsed: Parsed, *, may_be_number: bool) -> Iterator[
     few = sample_of(cells, N_PROBE_CELLS)
 
     def suits(test: Any) -> bool:
-        return 2 * sum(len(cell) <= LONG_CELL_LENGTH and bool(test(cell)) for cell in few) > len(
-            few
-        )
+        n_suited = sum(bool(test(cell)) for cell in few if len(cell) <= LONG_CELL_LENGTH)
+        return n_suited > len(few) / 2
 
     if is_duration := suits(dates.DURATION_LIKE.fullmatch):
         yield {**parsed, "kind": "duration", "format": dates.find_duration_format(cells)}
@@ -112,13 +119,14 @@ def _with_exact_numbers(column: Any, text: Text) -> Text:
     return read_text(np.fromiter(spelt, object, len(cells)))
 
 
-def _parse(text: Text, reading: ScalarReading) -> np.ndarray:
-    """Return each distinct cell's value, or NaN."""
+def _parse(text: Text, reading: ScalarReading, *, is_fit: bool = False) -> np.ndarray:
+    """Return each distinct cell's value, or NaN. In `fit`, a date's reading gains its zone."""
     if reading["kind"] == "number":
         return amounts.parse_amounts(text.cells, reading["format"])
     if reading["kind"] == "duration":
         return dates.parse_durations(text.cells, reading["format"])
-    return dates.as_seconds(dates.parse_dates(text, reading))
+    times = dates.parse_text_times(text, reading)
+    return dates.fit_zone(times, reading) if is_fit else dates.local_seconds(times, reading)
 
 
 def _list_strays(text: Text, is_unread: np.ndarray) -> list[str]:
@@ -144,9 +152,8 @@ def _warn_of_mixed_units(name: str, cells: np.ndarray) -> None:
     found = [((a.currency, a.unit), cell) for cell in few if (a := amounts.split_amount(cell))]
     examples = dict(found)
     units = Counter(unit for unit, _ in found).most_common(3)
-    if len(units) > 1 and sum(n for _, n in units) >= max(
-        N_PROBE_CELLS, (1 - STRAY_CELL_SHARE) * len(few)
-    ):
+    enough = max(N_PROBE_CELLS, (1 - STRAY_CELL_SHARE) * len(few))
+    if len(units) > 1 and sum(n for _, n in units) >= enough:
         warn(
             ColumnWarning(
                 f"Column {name!r} mixes units, as in {[examples[unit] for unit, _ in units]}, so "
@@ -157,23 +164,20 @@ def _warn_of_mixed_units(name: str, cells: np.ndarray) -> None:
 
 def read_values(column: Any, reading: ScalarReading) -> np.ndarray:
     """Return a column of numbers, dates or durations as float64, with NaN for a missing value."""
-    if reading["kind"] == "date":
-        return dates.local_seconds(dates.read_times(column, reading), reading)
     if column.dtype.kind not in NATIVE_DTYPES[reading["kind"]]:
         text = read_text(column)
-        text = _with_exact_numbers(column, text) if reading["kind"] == "number" else text
+        text = _with_exact_numbers(column, text) if reading["kind"] == "number" else text.without()
         return without_infinities(_parse(text, reading))[text.codes]
+    if reading["kind"] == "date":
+        return dates.local_seconds(dates.read_times(column), reading)
     if reading["kind"] == "duration":
         return dates.as_seconds(column)
     if not isinstance(column, np.ndarray):  # the Series' own method is slow on one row
         column = column.array.to_numpy(dtype=np.float64, na_value=np.nan)
-    if (
-        reading["format"]
-        and reading["format"]["unit"] in amounts.MULTIPLIER_UNITS
-        and np.nansum(column)
-    ):
+    unit = reading["format"]["unit"] if reading["format"] else ""
+    if unit in amounts.MULTIPLIER_UNITS and np.nansum(column):
         raise ValueError(
-            f"Column {reading['name']!r} had the unit {reading['format']['unit']!r} in fit, but "
+            f"Column {reading['name']!r} had the unit {unit!r} in fit, but "
             "now has bare numbers, whose scale is unclear. Write them as in fit, or fit on numbers."
         )
     return without_infinities(column)

@@ -124,6 +124,5 @@ def _is_word(cell: str) -> bool:
 def pick_frequent(counts: np.ndarray, n_rows: int) -> np.ndarray:
     """Return the positions of the levels that have enough rows for a dense model."""
     commonest = np.argsort(-counts, kind="stable")[:MAX_LEVELS]
-    return commonest[
-        counts[commonest] >= max(min(MIN_FREQUENT_ROWS, n_rows / 10), MIN_LEVEL_SHARE * n_rows)
-    ]
+    enough = max(min(MIN_FREQUENT_ROWS, n_rows / 10), MIN_LEVEL_SHARE * n_rows)
+    return commonest[counts[commonest] >= enough]

@@ -82,7 +82,7 @@ def in_embedding(scales: np.ndarray, is_score: np.ndarray) -> np.ndarray:
 
 
 def fit_number(
-    values: np.ndarray, n_steps: int, *, may_be_id: bool, n_more_zeros: int = 0
+    values: np.ndarray, n_steps: int, may_be_id: bool, n_more_zeros: int
 ) -> NumberStatistics:
     """Measure a column. With `may_be_id`, whole numbers are checked for being row numbers.
 
@@ -146,14 +146,12 @@ def encode_number(values: np.ndarray, fitted: NumberStatistics) -> np.ndarray:
     outputs = []
     values = np.where(is_null, fitted["centre"], values)
     if fitted["scale"]:
-        outputs.append(
-            soft_score(values - fitted["centre"], min(1 / fitted["scale"], MAX_MAGNITUDE))
-        )
+        factor = min(1 / fitted["scale"], MAX_MAGNITUDE)
+        outputs.append(soft_score(values - fitted["centre"], factor))
     if len(edges):
         low, high = edges[:-1, None], edges[1:, None]
-        outputs.extend(
-            STEP_HEIGHT * ((np.minimum(np.maximum(values, low), high) - low) / (high - low))
-        )
+        risen = np.minimum(np.maximum(values, low), high) - low
+        outputs.extend(STEP_HEIGHT * (risen / (high - low)))
     if fitted["has_gaps"]:
         outputs.append(is_null)
     return np.array(outputs, dtype=np.float32).T

@@ -3,7 +3,7 @@
 import calendar
 import datetime
 import math
-from typing import NamedTuple, NotRequired, TypedDict
+from typing import NamedTuple
 
 import numpy as np
 
@@ -37,68 +37,58 @@ class Outputs(NamedTuple):
 
 
 class Output(NamedTuple):
+    position: int  # of the input column
     role: str
     suffix: str  # what its name adds to the input column's
-    term: str = ""
-    marks_missing: bool = False
+    column: Column | None = None  # a wide table's numbers and the constant output have none
+
+    @property
+    def term(self) -> str:
+        return self.suffix[1:] if self.suffix.startswith(":") else ""
 
 
-class StandIn(TypedDict):
-    """The source of an output that has no `Column`: a wide table's, or the constant one."""
-
-    position: int
-    scale: NotRequired[float]
-
-
-def tabulate_outputs(columns: list[Column], wide: Wide | None, names: list[str] | None) -> Outputs:
-    sources, outputs = zip(*pair_outputs(columns, wide), strict=True)
+def tabulate_outputs(outputs: list[Output], names: list[str] | None) -> Outputs:
+    columns = [each.column or {"scale": 0.0} for each in outputs]
     return Outputs(
-        source=np.array([name_at(names, each["position"]) for each in sources], object),
+        source=np.array([name_at(names, each.position) for each in outputs], object),
         role=np.array([each.role for each in outputs]),
         term=np.array([each.term for each in outputs], object),
-        scale=np.array([each.get("scale", np.nan) for each in sources], np.float64),
-        marks_missing=np.array([each.marks_missing for each in outputs]),
-        is_serial=np.array([each.get("is_serial", False) for each in sources], bool),
-        is_date=np.array([each.get("kind") == "date" for each in sources]),
+        scale=np.array([each.get("scale", np.nan) for each in columns], np.float64),
+        marks_missing=np.array([each.suffix == "_missing" for each in outputs]),
+        is_serial=np.array([each.get("is_serial", False) for each in columns], bool),
+        is_date=np.array([each.get("kind") == "date" for each in columns]),
     )
 
 
-def pair_outputs(columns: list[Column], wide: Wide | None) -> list[tuple[Column | StandIn, Output]]:
-    """Return each output beside the fitted column that gives it. A wide table's come first."""
-    positions, score = [] if wide is None else wide["positions"].tolist(), Output("score", "")
-    pairs: list[tuple[Column | StandIn, Output]]
-    pairs = [(StandIn(position=position, scale=0.0), score) for position in positions]
-    pairs += [(column, output) for column in columns for output in list_outputs(column)]
-    return pairs or [(StandIn(position=0), Output("score", "_constant"))]
+def list_outputs(columns: list[Column], wide: Wide | None) -> list[Output]:
+    """Return the outputs in their order. A wide table's come first."""
+    outputs = [Output(j, "score", "") for j in wide["positions"].tolist()] if wide else []
+    for column in columns:
+        outputs += [Output(column["position"], *named, column) for named in _name_outputs(column)]
+    return outputs or [Output(0, "score", "_constant")]
 
 
-def list_outputs(column: Column) -> list[Output]:
+def _name_outputs(column: Column) -> list[tuple[str, str]]:
+    """Return the role and the suffix of each output of a fitted column."""
     if column["kind"] == "category":
-        outputs = [
-            Output("category", f"={level}" if level else "_missing", marks_missing=not level)
-            for level in column["levels"]
-        ]
+        named = [("category", f"={level}" if level else "_missing") for level in column["levels"]]
         for vocabulary in column["vocabularies"]:
             if "axes" in vocabulary:
-                outputs += [
-                    Output("text", f"_text{i + 1}") for i in range(_vocabulary_width(vocabulary))
-                ]
-            elif vocabulary["kind"] == "words":
-                outputs += [Output("word", f":{term}", term) for term in vocabulary["columns"]]
+                named += [("text", f"_text{i + 1}") for i in range(_vocabulary_width(vocabulary))]
             else:
-                outputs += [Output("word", f"~{piece}") for piece in vocabulary["columns"]]
-        return outputs
-    flag = [Output("missing", "_missing", marks_missing=True)] if column["has_gaps"] else []
+                mark = ":" if vocabulary["kind"] == "words" else "~"
+                named += [("word", mark + term) for term in vocabulary["columns"]]
+        return named
+    flag = [("missing", "_missing")] if column["has_gaps"] else []
     if column["kind"] == "vector":
-        return [Output("vector", f"_{i}") for i in range(column["size"])] + flag
+        return [("vector", f"_{i}") for i in range(column["size"])] + flag
     part = f"_{column['part']}" if column["part"] else ""
-    score = [Output("score", part)] if column["scale"] else []
-    steps = [Output("step", f"{part}_step{i}") for i in range(1, len(column["edges"]))]
-    return score + steps + flag
+    score = [("score", part)] if column["scale"] else []
+    return score + [("step", f"{part}_step{i}") for i in range(1, len(column["edges"]))] + flag
 
 
 def count_outputs(column: Column) -> int:
-    """Return the length of `list_outputs`, without naming thousands of levels and words."""
+    """Return the length of `_name_outputs`, without naming thousands of levels and words."""
     if column["kind"] == "category":
         return len(column["levels"]) + sum(map(_vocabulary_width, column["vocabularies"]))
     if column["kind"] == "vector":
@@ -110,20 +100,19 @@ def _vocabulary_width(vocabulary: Vocabulary) -> int:
     return vocabulary["axes"].shape[1] if "axes" in vocabulary else len(vocabulary["idf"])
 
 
-def describe_split(column: Column, index: int, threshold: float, above: bool) -> str:
-    """Describe the rows on one side of a threshold on a fitted column's output at `index`."""
+def describe_split(output: Output, threshold: float, above: bool) -> str:
+    """Describe the rows on one side of a threshold on a score, a level or a flag."""
+    column = output.column
+    assert column
     name = column["name"]
-    role = list_outputs(column)[index].role
-    if column["kind"] == "category" and role == "category" and column["levels"][index]:
-        return f"{name} {'=' if above else '!='} {column['levels'][index]!r}"
-    if column["kind"] == "category" or column["kind"] == "vector" or role != "score":
+    if output.suffix.startswith("="):
+        return f"{name} {'=' if above else '!='} {output.suffix[1:]!r}"
+    if column["kind"] == "category" or column["kind"] == "vector" or output.role != "score":
         return f"{name} is {'' if above else 'not '}missing"
     subject = f"{column['part']} of {name}" if column["part"] else name
-    phrase = (
-        f"{subject} {'>' if above else '<='} {_format_value(value_at(threshold, column), column)}"
-    )
+    value = _format_value(value_at(threshold, column), column)
     holds_missing = column["has_gaps"] and above == (threshold < 0)  # a missing value scores 0
-    return f"{phrase} or missing" if holds_missing else phrase
+    return f"{subject} {'>' if above else '<='} {value}{' or missing' if holds_missing else ''}"
 
 
 def _format_value(value: float, column: ScalarColumn) -> str:
@@ -139,11 +128,7 @@ def _format_value(value: float, column: ScalarColumn) -> str:
         return moment[0] if column["grain"] == SECONDS_A_DAY else " ".join(moment)
     if column["kind"] == "duration":
         return "-" * (value < 0) + str(datetime.timedelta(seconds=round(abs(value), 3)))
-    return format_number(value, 1000 if column["grain"] else column["scale"])
-
-
-def format_number(value: float, scale: float) -> str:
-    """Round to about a thousandth of the column's spread."""
-    decimals = max(0, 3 - math.floor(math.log10(scale)))
+    # Round to about a thousandth of the column's spread.
+    decimals = 0 if column["grain"] else max(0, 3 - math.floor(math.log10(column["scale"])))
     text = f"{value:z,.{decimals}f}"
     return text.rstrip("0").rstrip(".") if decimals else text

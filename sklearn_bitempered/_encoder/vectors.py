@@ -9,19 +9,17 @@ from .._utils.warning_classes import ColumnWarning, warn
 from .cells import STRAY_ROW_SHARE
 from .fitted import VectorReading
 
-NO_VECTOR = np.empty(0)
-
 
 def as_vector(cell: Any) -> np.ndarray:
     """Return a cell's numbers, also from "[0.1, 0.2]", or an empty array if it is no vector."""
     if isinstance(cell, str) and cell.startswith("["):
         cell = cell.strip("[] ").replace(",", " ").split()
     elif not isinstance(cell, list | tuple | np.ndarray) or isinstance(next(iter(cell), ""), str):
-        return NO_VECTOR  # a list of strings holds words, even if they are digits
+        return np.empty(0)  # a list of strings holds words, even if they are digits
     try:
         return np.asarray(cell, np.float64).ravel()
     except (TypeError, ValueError):
-        return NO_VECTOR
+        return np.empty(0)
 
 
 def find_size(name: str, cells: np.ndarray) -> int:

@@ -110,9 +110,8 @@ def fit_words(text: Text, is_rare: np.ndarray, *, is_sparse: bool) -> list[Vocab
         return []
     # The more often the cells repeat, as titles do, the less their words add to the levels.
     length = float(TEXT_SCALE * np.sqrt(len(rare) / (text.counts @ is_rare)))
-    n_sampled = max(
-        2 * MAX_LEVELS, len(cells) * VOCABULARY_SAMPLE_CHARACTERS // sum(map(len, cells))
-    )
+    n_affordable = len(cells) * VOCABULARY_SAMPLE_CHARACTERS // sum(map(len, cells))
+    n_sampled = max(2 * MAX_LEVELS, n_affordable)
     if not is_sparse:
         return _fit_components(sample_of(cells, min(n_sampled, MAX_DENSE_TEXTS)))
     texts = sample_of(cells, n_sampled)

@@ -122,6 +122,11 @@ def answer(audit, rows, labels):
     return audit.update(sheet.assign(verified_label=labels))
 
 
+def facts_in(line):
+    """Return the figures, IDs and quoted labels in a line of a summary, whatever its wording."""
+    return re.findall(r"\w*\d+(?:[.,]\d+)*%?|'\w+'", line)
+
+
 @pytest.mark.parametrize(("file", "name"), AUDITS)
 @pytest.mark.parametrize("is_saved_again", [False, True])
 def test_an_audit_keeps_its_findings_answers_and_interval(file, name, is_saved_again):
@@ -133,18 +138,16 @@ def test_an_audit_keeps_its_findings_answers_and_interval(file, name, is_saved_a
     answers = (written._ledger if file < "0.4" else written._record)["answers"]
     assert_array_equal(audit.is_verified, answers >= 0)
     assert_array_equal(audit.verified_label[answers >= 0], audit.classes[answers[answers >= 0]])
-    reworded = stored["summary"].replace("=audit.verified_label", "=audit")
-    lines = reworded.splitlines()
+    lines = stored["summary"].splitlines()
     if np.isnan(audit.noise_interval[0]):  # the rate is now called a guess, with other advice
         assert f"rate: {audit.noise_rate:.1%} (a rough guess" in repr(audit)
         lines = [line for line in lines[:-1] if not line.startswith("Estimated noise rate")]
     if audit.segment:
         assert f"segment: {audit.segment}" in repr(audit)
-    lines = [line for line in lines if not line.startswith("Careless segment")]
-    now = [line.split() for line in repr(audit).splitlines()]
+    now = list(map(facts_in, repr(audit).splitlines()))
     if audit.annotators is not None:  # their table has gained a last column
-        now += [words[: -2 if words[0] == "annotator" else -1] for words in now]
-    assert all(line.split() in now for line in lines if line != "Top suspects:")
+        now += [facts[:-1] for facts in now]
+    assert all(facts_in(line) in now for line in lines if not line.startswith("Careless segment"))
     if not audit.is_verified.any():
         assert audit.apparent_noise_rate == written.noise_rate
     assert 0 < audit.apparent_noise_rate < 0.5

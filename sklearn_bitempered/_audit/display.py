@@ -61,26 +61,25 @@ class LabelAuditDisplay(Versioned):
             axes = import_pyplot(self).subplots(1, 2, figsize=(11, 4.6), layout="constrained")[1]
         left, right = self.axes_ = np.asarray(axes)
         self.figure_ = left.figure
+        record = record_of(audit)
         classes, meaning = audit.classes, "Share of the true class"
         matrix = audit.transition_matrix
         texts = np.char.mod("%.0f%%", 100 * matrix[:MAX_ANNOTATED, :MAX_ANNOTATED])
         draw_heat_map(left, matrix, classes, classes, texts, meaning, vmin=0, vmax=1)
-        title = "Transition matrix" + ", as it appears" * (not record_of(audit).has_rate)
+        title = "Transition matrix" + ", as it appears" * (not record.has_rate)
         left.set(xlabel="Given label", ylabel="True class", title=title)
 
         right.set(xlabel="Chance that the label is wrong", ylabel="Labels", xlim=(0, 1))
-        if not record_of(audit).has_verdict:
+        if not record.has_verdict:
             right.set_title("Noise cannot be told from overlap")
             return self
         is_clear = ~audit.is_suspect & ~np.isnan(audit.error_proba)
-        for rows, name, colour in (
-            (is_clear, "not suspect", "0.6"),
-            (audit.is_suspect, "suspect", "C3"),
-        ):
+        bars = ("not suspect", is_clear, "0.6"), ("suspect", audit.is_suspect, "C3")
+        for name, rows, colour in bars:
             label = f"{rows.sum():,} {name}"
             right.hist(audit.error_proba[rows], np.linspace(0, 1, 21), color=colour, label=label)
         title = f"Estimated noise rate: {audit.noise_rate:.1%}"
-        if not record_of(audit).has_rate:
+        if not record.has_rate:
             title = "The noise rate is unknown until rows are rechecked"
         right.set(yscale="log", ylim=(0.7, None), title=title)
         right.legend()

@@ -144,11 +144,8 @@ def audit_probabilities(
     given = given.with_record(index=plain_index(proba, y))
     given = given.trusting(trusted_classes)
     given = given.answering(verified, draw_seed(random_state), has_cells=False)
-    return audit_of_table(
-        Labels()
-        .fit_noise(given, [BaseFit(with_columns(values, classes, given.data.classes))])
-        .record
-    )
+    fit = BaseFit(with_columns(values, classes, given.data.classes))
+    return audit_of_table(Labels().fit_noise(given, [fit]).record)
 
 
 def audit_annotations(

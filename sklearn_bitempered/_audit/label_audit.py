@@ -18,7 +18,6 @@ from .review.annotator_scores import rate_annotators
 from .review.estimates import count_confusions, estimate_accuracy, estimate_report, weigh_answers
 from .review.new_classes import add_classes
 from .review.record import Record
-from .review.rendering import as_html, as_text
 from .review.sampling import note_targeted_rows
 from .review.shares import tabulate_shares
 from .review.sheet import RANDOM_SHARE, list_rows, make_sheet, next_rows
@@ -221,8 +220,7 @@ class LabelAudit(Versioned):
         random_share : float, default=1/3
             The share of the rows that are drawn at random, as in :meth:`to_recheck`.
         """
-        sheet = self.to_recheck(n, X, random_share=random_share)
-        write_workbook(path, sheet, self._record)
+        write_workbook(path, self.to_recheck(n, X, random_share=random_share), self._record)
 
     def update(
         self, verified: Any, *, is_random: bool = False, new_classes: Any = None
@@ -252,9 +250,8 @@ class LabelAudit(Versioned):
         record = add_answers(before, record_if_audit(verified), is_random)
         if self._left_out_error is not None:
             # The answers may be to the rest of the first sheet, or to this audit's own.
-            record = note_targeted_rows(
-                record, record.first_error_proba(np.arange(len(record.labels)))
-            )
+            every_row = np.arange(len(record.labels))
+            record = note_targeted_rows(record, record.first_error_proba(every_row))
             doubt = self.error_proba.copy()
             doubt[self.is_verified] = self._left_out_error  # by all answers but the row's own
             record = note_targeted_rows(record, doubt)
@@ -325,10 +322,10 @@ class LabelAudit(Versioned):
         return pd.DataFrame(figures, as_column(self.classes), columns)
 
     def __repr__(self) -> str:
-        return as_text(summarise(self, self._record))
+        return summarise(self, self._record).as_text()
 
     def _repr_html_(self) -> str:
-        return as_html(summarise(self, self._record))
+        return summarise(self, self._record).as_html()
 
     @property
     def _evidence(self) -> Record:
@@ -343,9 +340,7 @@ class LabelAudit(Versioned):
         record = self._evidence
         if record.tags:
             predictions = record.tags.flatten(predictions, "predictions")
-        shown = self.given_label, self.suggested_label
-        order = np.argsort(-self.error_proba, kind="stable")
-        return check_predictions(predictions, record.classes, record.index, shown, order)
+        return check_predictions(predictions, self, record.index)
 
 
 def record_of(audit: LabelAudit) -> Record:

@@ -8,17 +8,8 @@ from .._utils.validation.labels import match_columns
 from .noise.log_odds import rivals, with_errors
 
 
-def _add_verbose(state: State) -> None:
-    state.setdefault("verbose", 0)
-
-
-def _add_interval(state: State) -> None:
-    state.setdefault("noise_interval", (np.nan, np.nan))
-
-
 def _add_noise_model(state: State) -> None:
     """The probabilities of the labels were not kept, so this model of the noise only predicts."""
-    state.setdefault("trusted_classes", None)
     if "_sharpness" not in state:
         return
     models = state["estimators_"]
@@ -33,19 +24,29 @@ def _add_noise_model(state: State) -> None:
     }
 
 
-def _mark_missing_batch_settings(state: State) -> None:
+def _calibrated_to_format_4(state: State) -> None:
+    state.setdefault("verbose", 0)
+    state.setdefault("trusted_classes", None)
     if "estimators_" in state:
         state.setdefault("_batch", None)
-
-
-def _keep_audit(state: State) -> None:
-    """The file may be the only copy of the answers, so they must survive saving it again."""
-    if "audit_" in state:
+    if "audit_" in state:  # the file may be the only copy of the answers, so it must keep them
         state["_stores_audit"] = True
+
+
+def _calibrated_to_format_5(state: State) -> None:
+    if "classes_" not in state:
+        return
+    state["_audited_classes"] = state["classes_"]
+    noise = state["_noise"] = dict(state["_noise"])
+    noise["vote_log_proba"] = noise.pop("log_chances")
+    if batch := state["_batch"]:
+        batch = {name: value for name, value in batch.items() if name != "has_rate"}
+        state["_batch"] = batch | {"has_stored_digests": batch["baseline"] is None}
 
 
 def _gather_record(state: State) -> None:
     """Move an audit's index, ledger and context into the fields of one Record."""
+    state.setdefault("noise_interval", (np.nan, np.nan))
     index = state.pop("_index_levels"), state.pop("_index_names")
     context = state.pop("_context", {})
     n_rows = len(state["given_label"])
@@ -60,8 +61,8 @@ def _gather_record(state: State) -> None:
     draws = np.full(n_rows, np.nan)
     draws[order] = (np.arange(len(order)) + 0.5) / max(1, len(order))
     kept = "weights", "answers", "trusted", "first_proba", "covariates"
-    state["_record"] = context | {name: ledger[name] for name in kept if name in ledger}
-    state["_record"] |= {
+    record = state["_record"] = context | {name: ledger[name] for name in kept if name in ledger}
+    record |= {
         "classes": state["classes"].copy(),
         "given_label": state["given_label"].copy(),
         "labels_now": ledger["given"],
@@ -71,13 +72,9 @@ def _gather_record(state: State) -> None:
     }
     if "votes" in context:
         votes = zip(("rows", "annotators", "labels"), context["votes"], strict=True)
-        state["_record"]["votes"] = dict(votes)
+        record["votes"] = dict(votes)
     state["true_proba"] = state["true_proba"].copy()  # it may be the ledger's own array
-
-
-def _add_apparent_rate(state: State) -> None:
-    """Earlier audits gave that as their `noise_rate`, until they had answers."""
-    record = state["_record"]
+    # These audits gave the apparent rate as their `noise_rate`, until they had answers.
     record.setdefault("has_verdict", not np.isnan(state["noise_rate"]))
     record["apparent_rate"] = state["noise_rate"]
     if (record["answers"] >= 0).any():
@@ -86,23 +83,11 @@ def _add_apparent_rate(state: State) -> None:
         record["apparent_rate"] = float(np.average(doubt, weights=record["weights"][rows]))
 
 
-def _add_audited_classes(state: State) -> None:
-    if "classes_" in state:
-        state["_audited_classes"] = state["classes_"]
-
-
-def _mark_stored_digests(state: State) -> None:
-    if batch := state.get("_batch"):
-        batch = {name: value for name, value in batch.items() if name != "has_rate"}
-        state["_batch"] = batch | {"has_stored_digests": batch["baseline"] is None}
-
-
 def _drop_guesses(state: State) -> None:
     """Fold what an audit knew of changes to its table into the fields that are left."""
     record = state["_record"] = dict(state["_record"])
     record["stored_digests"] = record.pop("digests", None)
-    for name in "cell_digests", "has_rate":
-        record.pop(name, None)
+    record.pop("cell_digests", None)
     labels, draws = record["labels"], record["draws"]
     is_in_doubt = (record["weights"] > 0) & ~np.isin(labels, record.get("trusted", []))
     if len(added := record.pop("added", [])):  # sheets had passed over these rows
@@ -118,41 +103,17 @@ def _drop_guesses(state: State) -> None:
         record["table_weights"] = np.where(record["weights"], record["weights"], 1)
 
 
-def _rename_vote_probabilities(state: State) -> None:
-    if "_noise" in state:
-        noise = state["_noise"] = dict(state["_noise"])
-        noise["vote_log_proba"] = noise.pop("log_chances")
-
-
-def _rename_record_fields(state: State) -> None:
+def _separate_claims(state: State) -> None:
+    """Rename three fields, and record what the audit may claim. It only showed NaN for the rest."""
     names = {"known_anyway": "targeted_rows", "aside": "ignored_rows", "has_verdict": "has_signal"}
     state["_record"] = {names.get(name, name): value for name, value in state["_record"].items()}
-
-
-def _add_claims(state: State) -> None:
-    """What an audit could not claim, it only showed as NaN."""
-    state["_record"] |= {
-        "has_verdict": not np.isnan(state["transition_matrix"][0, 0]),
-        "has_rate": not np.isnan(state["noise_rate"]),
-        "has_interval": not np.isnan(state["noise_interval"][0]),
-    }
+    state["_record"]["has_verdict"] = not np.isnan(state["transition_matrix"][0, 0])
+    state["_record"]["has_rate"] = not np.isnan(state["noise_rate"])
 
 
 CALIBRATED_STEPS: Steps = [
-    (2, _add_verbose),
     (3, _add_noise_model),
-    (4, _mark_missing_batch_settings),
-    (4, _keep_audit),
-    (5, _add_audited_classes),
-    (5, _mark_stored_digests),
-    (5, _rename_vote_probabilities),
+    (4, _calibrated_to_format_4),
+    (5, _calibrated_to_format_5),
 ]
-
-AUDIT_STEPS: Steps = [
-    (2, _add_interval),
-    (4, _gather_record),
-    (4, _add_apparent_rate),
-    (5, _drop_guesses),
-    (5, _rename_record_fields),
-    (5, _add_claims),
-]
+AUDIT_STEPS: Steps = [(4, _gather_record), (5, _drop_guesses), (5, _separate_claims)]

@@ -10,9 +10,7 @@ from .record import Record
 def rate_annotators(record: Record, true_proba: np.ndarray) -> pd.DataFrame:
     """Return a row for each annotator. `true_proba` has the shape (n_rows, n_classes)."""
     names = record.annotator_names or []
-    rows, annotators, labels = np.hstack(
-        [each for each in (record.votes, record.idle_votes) if each]
-    )
+    rows, annotators, labels = np.hstack(list(filter(None, (record.votes, record.idle_votes))))
     proba = np.nan_to_num(true_proba)
     shape = len(names), proba.shape[1]
     # For each annotator and true class, the expected number of its rows, and of the right votes.

@@ -42,15 +42,14 @@ def restart_sample(
     is_confirmed = (answers >= 0) & (answers == labels)
     confirmed = rows[is_confirmed & ~is_gone]
     n_teaching = round(is_confirmed.sum() * (1 - is_gone[is_wrong].sum() / max(1, is_wrong.sum())))
-    ignored_rows = np.union1d(
-        record.ignored_rows, np.random.default_rng(0).permutation(confirmed)[n_teaching:]
-    )
-    return replace(
-        record,
-        draws=draws,
-        ignored_rows=ignored_rows,
-        is_restarted=record.is_restarted or bool(len(new)),
-    )
+    ignored = np.random.default_rng(0).permutation(confirmed)[n_teaching:]
+    record = replace(record, draws=draws, is_restarted=record.is_restarted or bool(len(new)))
+    return ignore(record, ignored)
+
+
+def ignore(record: Record, rows: np.ndarray) -> Record:
+    """Add to `ignored_rows` those of `rows` that are not -1."""
+    return replace(record, ignored_rows=np.union1d(record.ignored_rows, rows[rows >= 0]))
 
 
 def carry_over_sample(record: Record, earlier: Record, rows: np.ndarray) -> Record:
@@ -63,12 +62,15 @@ def carry_over_sample(record: Record, earlier: Record, rows: np.ndarray) -> Reco
     return replace(record, draws=draws, **moved, **flags)
 
 
-def restore_labels(record: Record, rows: np.ndarray, labels: np.ndarray) -> Record:
-    """Give the rechecked `rows` the `labels` that they had then, where those are known.
+def restore_labels(
+    record: Record, rows: np.ndarray, labels: np.ndarray, answers: np.ndarray
+) -> Record:
+    """Give the `rows` that have `answers` the `labels` that they had then, where those are known.
 
     Corrected rows would pass for confirmations, and the errors left in the others would vanish.
     """
-    is_changed = (labels >= 0) & (labels != record.labels[rows]) & (record.weights[rows] > 0)
+    is_known = (rows >= 0) & (answers >= 0) & (labels >= 0) & (record.weights[rows] > 0)
+    is_changed = is_known & (labels != record.labels[rows])
     rows, labels = rows[is_changed], labels[is_changed]
     restored = record.labels.copy()
     restored[rows] = labels

@@ -74,9 +74,8 @@ def hash_cells(X: Any, columns: list[str] | None = None) -> tuple[np.ndarray, li
     if issparse(table):
         table = csr_array(table)
         cells = hash_array(_hash_numbers(table.data) * salts[table.indices])
-        return csr_array((cells, table.indices, table.indptr), table.shape) @ np.ones_like(
-            salts
-        ), names
+        by_cell = csr_array((cells, table.indices, table.indptr), table.shape)
+        return by_cell @ np.ones_like(salts), names
     frame = pd.DataFrame(table, copy=False)
     is_number = np.array([dtype.kind in NUMBER_KINDS for dtype in frame.dtypes])
     hashes = np.zeros(len(frame), np.uint64)

@@ -7,13 +7,10 @@ import pandas as pd
 
 from ..._utils.validation.labels import name_some
 from ..validation import answers as reader
+from ..validation.slips import MIN_CHANGES, MIN_KAPPA, kappa
 from .keys import KEY, STORED_KEY, hash_cells, read_keys, shorten
 from .record import Record
 
-# Two versions of a table must agree in this share of the rows in which chance would not.
-MIN_AGREEMENT = 0.1
-# A few changed labels, as on a short sheet, show nothing about the table.
-MANY_CHANGES = 10
 AS_A_SERIES = (
     "Or pass the answers by themselves, in this table's order, as in "
     "pandas.Series(audit.verified_label, earlier_table.index).reindex(table.index)."
@@ -38,7 +35,7 @@ def find_earlier_rows(record: Record, earlier: Record, X: Any) -> tuple[np.ndarr
         has_cells = record.cells is not None and earlier.cells is not None
         own, wanted = (each.keys_by_position(with_cells=has_cells) for each in (record, earlier))
         rows = pd.Index(own).get_indexer(wanted)
-        if len(own) // record.width != len(wanted) // earlier.width or (rows < 0).all():
+        if record.n_table_rows != earlier.n_table_rows or (rows < 0).all():
             of_tags = " Name the tags too, as a dataframe's columns." * bool(record.tags)
             raise ValueError(f"This is not the table of the earlier audit. {GIVE_IDS}{of_tags}")
         return rows, has_cells
@@ -68,11 +65,9 @@ def find_sheet_rows(record: Record, sheet: dict[str, np.ndarray]) -> tuple[np.nd
         rows[is_keyed] = pd.Index(record.keys).get_indexer(keys)
         if (rows < 0).all():  # the table may have gained its IDs since
             rows[is_keyed] = pd.Index(record.keys_by_position()).get_indexer(keys)
-    elif len(digests):
-        is_keyed = is_stored & (record.stored_digests is not None or record.cells is not None)
-        rows[is_keyed] = (
-            _find_stored_rows(record, digests, positions[is_stored]) if is_keyed.any() else -1
-        )
+    elif len(digests) and (record.stored_digests is not None or record.cells is not None):
+        is_keyed = is_stored
+        rows[is_keyed] = _find_stored_rows(record, digests, positions[is_keyed])
     rows[~is_keyed] = reader.read_positions(positions[~is_keyed], len(record.labels))
     if not is_keyed.all() and (pd.to_numeric(positions, "coerce") != rows)[is_keyed].any():
         raise ValueError(
@@ -105,7 +100,7 @@ def _refuse_other_cells(then: np.ndarray, now: np.ndarray, rows: np.ndarray) -> 
     is_changed = then != now[rows]
     # An edit makes new cells. After a renumbering, a row's own cells are under another ID.
     is_moved = np.isin(then, _singles(now))[is_changed] & np.isin(then, _singles(then))[is_changed]
-    if is_changed.any() and (is_moved.mean() > 0.5 or _hardly_agree(then, now[rows])):
+    if is_changed.any() and (is_moved.mean() > 0.5 or kappa(then, now[rows]) < MIN_KAPPA):
         raise ValueError(
             f"The IDs seem to name other rows than they did: of {len(rows):,} rows that they "
             f"match, {is_changed.sum():,} have other cells. Was the index numbered anew? {KEEP_IDS}"
@@ -127,18 +122,12 @@ def refuse_other_labels(
             "have changed to something other than their answers. For a sheet, update the audit "
             f"that made it. For an audit, keep the rows' IDs or their order. {AS_A_SERIES}"
         )
-    if is_changed.sum() >= MANY_CHANGES and _hardly_agree(np.where(is_changed, then, now), now):
+    if is_changed.sum() >= MIN_CHANGES and kappa(np.where(is_changed, then, now), now) < MIN_KAPPA:
         raise ValueError(
             f"The answers seem to be another table's: of {len(now):,} rows that were matched, "
             f"{is_changed.sum():,} have another label now, which is about as many as by chance. "
             f"Name and number the classes as before. {AS_A_SERIES}"
         )
-
-
-def _hardly_agree(then: np.ndarray, now: np.ndarray) -> bool:
-    """Return whether Cohen's kappa is below MIN_AGREEMENT."""
-    chance = pd.Series(then).value_counts(normalize=True).reindex(now, fill_value=0).mean()
-    return bool(np.mean(then == now) - chance < MIN_AGREEMENT * (1 - chance))
 
 
 def _singles(hashes: np.ndarray) -> np.ndarray:

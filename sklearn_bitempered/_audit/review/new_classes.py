@@ -22,9 +22,8 @@ def add_classes(record: Record, names: Any) -> Record:
             f"new_classes holds {name_some(cells)}, but a blank or ? is no class, and a tag has "
             "only the classes 0 and 1. Leave those out."
         )
-    classes = check_classes(
-        np.unique(check_labels([*record.classes.tolist(), *cells], "classes and new_classes"))
-    )
+    merged = check_labels([*record.classes.tolist(), *cells], "classes and new_classes")
+    classes = check_classes(np.unique(merged))
     codes = np.searchsorted(classes, record.classes)
 
     def renumbered(values: np.ndarray) -> np.ndarray:

@@ -78,7 +78,6 @@ class Record:
     # What the audit may claim, as `with_claims` last decided
     has_verdict: bool = False  # which labels are wrong
     has_rate: bool = False  # how many are
-    has_interval: bool = False  # an earlier release may have stored a rate without one
 
     def as_state(self) -> dict[str, Any]:
         """Return the fields as arrays, numbers and built-in types."""
@@ -87,10 +86,8 @@ class Record:
 
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> Record:
-        nested = {
-            name: kind(**state[name]) for name, kind in STORED_AS_DICTS.items() if state.get(name)
-        }
-        return cls(**state | nested)
+        nested = filter(state.get, STORED_AS_DICTS)
+        return cls(**state | {name: STORED_AS_DICTS[name](**state[name]) for name in nested})
 
     @property
     def has_evidence(self) -> bool:
@@ -107,6 +104,11 @@ class Record:
     def is_in_doubt(self) -> np.ndarray:
         """The audited rows whose label is not trusted."""
         return (self.weights > 0) & ~np.isin(self.labels, self.trusted)
+
+    @property
+    def is_open(self) -> np.ndarray:
+        """The rows in doubt that have no answer yet, not even "?"."""
+        return self.is_in_doubt & (self.answers == UNKNOWN)
 
     @property
     def informative_answers(self) -> np.ndarray:
@@ -143,7 +145,7 @@ class Record:
     @property
     def sample_end(self) -> float:
         """The draw of the first open row in the random order. The rows before it are the sample."""
-        is_open = self.is_in_doubt & (self.answers == UNKNOWN) & (self.draws > self.stored_reach)
+        is_open = self.is_open & (self.draws > self.stored_reach)
         return float(self.draws.min(where=is_open, initial=np.inf))
 
     @cached_property
@@ -165,6 +167,19 @@ class Record:
         """The number of the record's rows for each row of the table."""
         return len(self.tags.names) if self.tags else 1
 
+    @property
+    def n_table_rows(self) -> int:
+        return len(self.labels) // self.width
+
+    @property
+    def table_index(self) -> Index:
+        return self.tags.row_index if self.tags else self.index
+
+    @property
+    def unit(self) -> str:
+        """The user's word for a row of the record."""
+        return "cell" if self.tags else "row"
+
     def first_error_proba(self, rows: np.ndarray) -> np.ndarray:
         """Return the first audit's probabilities that the labels of `rows` are wrong."""
         return 1 - self.first_proba[rows, self.labels[rows]]
@@ -172,8 +187,7 @@ class Record:
     @cached_property
     def ids(self) -> np.ndarray | None:
         """The hashes of the table's IDs, if it has any."""
-        index = self.tags.row_index if self.tags else self.index
-        return hash_ids(index, len(self.labels) // self.width)
+        return hash_ids(self.table_index, self.n_table_rows)
 
     @property
     def keys(self) -> np.ndarray:
@@ -182,11 +196,9 @@ class Record:
 
     def keys_by_position(self, *, with_cells: bool = True) -> np.ndarray:
         """Name each row by its position, and by the cells of the whole table in their order."""
-        positions = np.arange(len(self.labels) // self.width)
-        has_cells = with_cells and self.cells is not None
-        return self._with_tags(
-            combine(combine(positions, self.cells).sum() if has_cells else 0, positions)
-        )
+        positions = np.arange(self.n_table_rows)
+        table = combine(positions, self.cells).sum() if with_cells and self.cells is not None else 0
+        return self._with_tags(combine(table, positions))
 
     def _with_tags(self, keys: np.ndarray) -> np.ndarray:
         if not self.tags:

@@ -26,7 +26,7 @@ def note_targeted_rows(record: Record, doubt: np.ndarray) -> Record:
     is_picked[record.drawn] = False
     if not is_picked.any():
         return record
-    is_open = record.is_in_doubt & (record.answers == UNKNOWN)
+    is_open = record.is_open
     highest = np.full(len(record.classes), -np.inf)
     np.maximum.at(highest, record.labels[is_open], doubt[is_open])
     rows = np.flatnonzero(record.is_in_doubt & (doubt >= highest[record.labels]))
@@ -50,9 +50,8 @@ def add_to_sample(record: Record, rows: np.ndarray) -> Record:
     is_unranked[record.targeted_rows] = False
     _refuse_unless_random(record, is_unranked & is_own, is_unranked & ~is_own)
     whole = np.union1d(record.table_sample, np.flatnonzero(is_own & is_drawable & is_whole))
-    return replace(
-        record, draws=np.where(is_own & is_drawable, -1, record.draws), table_sample=whole
-    )
+    draws = np.where(is_own & is_drawable, -1, record.draws)
+    return replace(record, draws=draws, table_sample=whole)
 
 
 def find_skipped(record: Record) -> np.ndarray:
@@ -75,14 +74,11 @@ def _refuse_unless_random(record: Record, is_own: np.ndarray, is_other: np.ndarr
     counts = np.bincount(labels[is_own], minlength=k + 1)
     p_values = binom.sf(counts - 1, counts.sum(), sizes / sizes.sum())
     own, others = (np.flatnonzero(each & record.has_vote) for each in (is_own, is_other))
-    doubts = (
-        record.first_error_proba(own),
-        record.first_error_proba(others[sample_rows(len(others), LARGE_SAMPLE)]),
-    )
+    others = others[sample_rows(len(others), LARGE_SAMPLE)]
+    doubts = record.first_error_proba(own), record.first_error_proba(others)
     if k * p_values.min() < NOT_RANDOM:
-        flaw = (
-            f"far too many have the label {[*record.classes.tolist(), None][p_values.argmin()]!r}"
-        )
+        label = [*record.classes.tolist(), None][p_values.argmin()]
+        flaw = f"far too many have the label {label!r}"
     elif all(map(len, doubts)) and mannwhitneyu(*doubts)[1] < NOT_RANDOM:
         flaw = "the audit doubted them far more or far less than the others"
     else:

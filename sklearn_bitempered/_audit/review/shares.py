@@ -17,13 +17,12 @@ COLUMNS = ["share", "share_low", "share_high"]
 
 def tabulate_shares(record: Record, by: Any) -> pd.DataFrame:
     """Return a row for each class or tag; with `by`, for each of its values and each of those."""
-    tags = record.tags
-    n_rows = tags.n_rows if tags else len(record.labels)
+    tags, n_rows = record.tags, record.n_table_rows
     index = as_column(tags.names if tags else record.classes).rename("tag" if tags else "class")
     width = len(index)
     groups = np.zeros(n_rows, np.intp)
     if by is not None:
-        groups, values = _check_by(by, n_rows, tags.row_index if tags else record.index)
+        groups, values = _check_by(by, n_rows, record.table_index)
         levels = [values.get_level_values(i).repeat(width) for i in range(values.nlevels)]
         names = [f"{name} (by)" if name == index.name else name for name in values.names]
         levels.append(index[np.tile(np.arange(width), len(values))])

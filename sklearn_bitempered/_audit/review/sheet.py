@@ -10,7 +10,6 @@ from scipy.sparse import issparse
 from ..._utils.tables import as_table, column_names, make_unique, take
 from ..._utils.validation.frames import as_pandas
 from ..._utils.validation.index import Index, as_column, pandas_index, refuse_other_order
-from ..._utils.validation.label_matching import UNKNOWN
 from ..validation.tag_layout import apart_from_tag
 from .keys import write_keys
 from .reasons import describe
@@ -29,13 +28,12 @@ OURS = ("given_label", *OPINIONS, "position", "row_key", "verified_label")
 
 def next_rows(record: Record, error_proba: np.ndarray, n: int, random_share: float) -> np.ndarray:
     """Return the positions of the rows for the next sheet."""
-    is_open = record.is_in_doubt & (record.answers == UNKNOWN)
-    rows = np.flatnonzero(is_open)
+    rows = np.flatnonzero(record.is_open)
     is_probe = record.answers >= 0
     is_probe[record.drawn] = False
     n_probed = np.bincount(record.labels[is_probe], minlength=len(record.classes))
     suspects = rows[_rank_suspects(error_proba[rows], record.labels[rows], n_probed)]
-    n_done = np.count_nonzero(record.is_in_doubt & ~is_open & np.isfinite(record.draws))
+    n_done = np.count_nonzero(record.is_in_doubt & ~record.is_open & np.isfinite(record.draws))
     at_random = rows[np.argsort(record.draws[rows])]
     return _interleave(suspects, at_random, n, int(n_done), random_share)
 
@@ -85,16 +83,13 @@ def make_sheet(audit: Any, record: Record, rows: np.ndarray, X: Any) -> pd.DataF
     sheet["verified_label"] = np.full(len(rows), None)
     if X is None:
         return sheet
-    if tags := record.tags:
-        own = _select_rows(X, rows // len(tags.names), tags.n_rows, tags.row_index)
-    else:
-        own = _select_rows(X, rows, len(record.labels), record.index)
+    own = _select_rows(X, rows // record.width, record.n_table_rows, record.table_index)
     reasons = [""] * len(rows)
     if record.reasons:
         suggested = np.searchsorted(record.classes, audit.suggested_label[rows])
         reasons = describe(record.reasons, rows, record.labels[rows], suggested, own)
     sheet["reason"] = as_column(np.array(reasons, object))
-    names = _apart_from_ours(map(apart_from_tag, own) if tags else own)
+    names = _apart_from_ours(map(apart_from_tag, own) if record.tags else own)
     own = own.reset_index(drop=True).set_axis(make_unique(names), axis=1)
     return pd.concat([sheet.reset_index(drop=True), own], axis=1).set_axis(sheet.index)
 

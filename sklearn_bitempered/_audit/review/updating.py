@@ -81,12 +81,10 @@ def _add_sheet(record: Record, sheet: dict[str, np.ndarray]) -> tuple[Record, np
     _report_gone(names[~is_here & (answers != UNKNOWN)], answers, "sheet")
     if not is_unchanged:
         _check_labels(record, rows, labels, answers, has_cells)
-    is_rechecked = is_here & (answers >= 0)
-    restored = changes.restore_labels(record, rows[is_rechecked], labels[is_rechecked])
+    restored = changes.restore_labels(record, rows, labels, answers)
     is_removed = ~is_here | ((record.weights[rows] == 0) & record.has_vote[rows])
-    if is_removed[answers != UNKNOWN].any() or not (
-        is_unchanged or _has_hash(record, restored.labels, table_hashes)
-    ):
+    is_same_table = is_unchanged or _has_hash(record, restored.labels, table_hashes)
+    if is_removed[answers != UNKNOWN].any() or not is_same_table:
         restored = changes.restart_sample(restored, rows, labels, answers)
     return _answer(restored, rows, answers), rows[is_here & (answers != UNKNOWN)]
 
@@ -109,24 +107,17 @@ def _add_earlier(record: Record, earlier: Record, X: Any) -> Record:
             f"among the classes {name_some(record.classes)}. Spell the labels as they were, or "
             "give the rechecked rows their answers as labels."
         )
-    labels, last_labels = np.where(
-        earlier.has_vote, codes[[earlier.labels, earlier.labels_now]], UNKNOWN
-    )
-    is_changed = _check_labels(record, rows, last_labels, answers, has_cells)
+    labels, last = np.where(earlier.has_vote, codes[[earlier.labels, earlier.labels_now]], UNKNOWN)
+    is_changed = _check_labels(record, rows, last, answers, has_cells)
     is_removed = ~is_here | ((record.weights[rows] == 0) & (earlier.weights > 0))
+    n_sampled = len(earlier.drawn) + len(earlier.table_sample)
     # The sample holds while the table has the same rows, and only answered labels have changed.
     if len(rows) != len(record.labels) or is_removed.any() or is_changed[answers == UNKNOWN].any():
         record = changes.restart_sample(record, rows, labels, answers)
-    elif not record.has_evidence or len(earlier.drawn) + len(earlier.table_sample) > len(
-        record.drawn
-    ):
+    elif not record.has_evidence or n_sampled > len(record.drawn):
         record = changes.carry_over_sample(record, earlier, rows)
-    ignored_rows = rows[earlier.ignored_rows]
-    record = replace(
-        record, ignored_rows=np.union1d(record.ignored_rows, ignored_rows[ignored_rows >= 0])
-    )
-    is_rechecked = is_here & (answers >= 0)
-    restored = changes.restore_labels(record, rows[is_rechecked], labels[is_rechecked])
+    record = changes.ignore(record, rows[earlier.ignored_rows])
+    restored = changes.restore_labels(record, rows, labels, answers)
     is_restored = restored.labels != record.labels
     if is_restored.any() and record.has_evidence and earlier.has_evidence:
         restored = changes.restore_error_proba(restored, earlier, rows, labels)
@@ -142,10 +133,8 @@ def _check_labels(
     """Refuse `rows` that once had quite other `labels`, and return a mask of those that changed."""
     then = changes.settle_ties(record, rows, labels)
     now = np.where(record.has_vote, record.labels_now, UNKNOWN)[rows]
-    is_compared = (rows >= 0) & (then != UNKNOWN) & (now != UNKNOWN)
-    matching.refuse_other_labels(
-        then[is_compared], now[is_compared], answers[is_compared], has_cells
-    )
+    known = np.flatnonzero((rows >= 0) & (then != UNKNOWN) & (now != UNKNOWN))
+    matching.refuse_other_labels(then[known], now[known], answers[known], has_cells)
     return (rows >= 0) & (then != now)
 
 

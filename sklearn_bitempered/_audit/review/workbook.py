@@ -17,13 +17,10 @@ from .files import write_keeping_earlier
 from .record import Record
 from .sheet import OPINIONS
 
-# Excel's limits: of a page, of a cell, and of the numbers that it shows without an exponent.
-MAX_PAGE_ROWS = 2**20
-MAX_PAGE_COLUMNS = 2**14
+# Excel's limits: of a cell, and of the numbers that it shows without an exponent.
 MAX_EXCEL_CHARACTERS = 32_767
 MAX_NUMBER = 1e11
 # In characters. Longer text wraps.
-MIN_WIDTH = 9
 MAX_WIDTH = 60
 # In points: a line of text, and the tallest row that Excel allows.
 LINE_HEIGHT = 15
@@ -56,24 +53,24 @@ def write_workbook(path: str | PathLike[str], sheet: pd.DataFrame, record: Recor
         raise ValueError(f"path must end in .xlsx, or Excel will not open the file; got {path!r}.")
     columns = _columns(sheet)
     choices = [*map(_spaced_if_long, record.classes.tolist()), CANNOT_DECIDE]
-    if len(sheet) >= MAX_PAGE_ROWS or len(columns) > MAX_PAGE_COLUMNS:
-        raise ValueError(
-            f"A page of Excel cannot hold {len(sheet):,} rows of {len(columns):,} columns. Lower "
-            "n, or pass as X only the columns that a person needs."
-        )
     content = BytesIO()
     with Workbook(content, {"in_memory": True}) as book:
         page, guide = map(book.add_worksheet, ("Recheck", "Instructions"))
         bold = book.add_format({"bold": True})
         plain = book.add_format({"text_wrap": True, "valign": "top", "align": "left"})
+        if page.write_blank(len(sheet), len(columns) - 1, None, plain) < 0:  # out of bounds
+            raise ValueError(
+                f"A page of Excel cannot hold {len(sheet):,} rows of {len(columns):,} columns. "
+                "Lower n, or pass as X only the columns that a person needs."
+            )
         # In a cell formatted as text, an answer such as 007 or 1-2 stays as it was typed.
         as_typed = {} if all(map(_is_short_number, choices[:-1])) else {"num_format": "@"}
         to_fill = book.add_format({"bg_color": "#FFF2CC", "valign": "top", "border": 4} | as_typed)
         for j, (name, cells) in enumerate(columns.items()):
             is_answer = name == "verified_label"
             shown = [name, *(choices if is_answer else cells)]
-            width = np.clip(max(len(str(cell)) for cell in shown) + 2, MIN_WIDTH, MAX_WIDTH)
-            page.set_column(j, j, float(width), None, {"hidden": name in HIDDEN})
+            width = min(max(len(str(cell)) for cell in shown) + 2, MAX_WIDTH)
+            page.set_column(j, j, width, None, {"hidden": name in HIDDEN})
             _write_column(page, 0, j, [name], bold)
             _write_column(page, 1, j, cells, to_fill if is_answer else plain)
         in_view = (cells for name, cells in columns.items() if name not in HIDDEN)
@@ -142,11 +139,8 @@ def _write_column(page: Any, start: int, column: int, cells: list[Any], style: A
             page.write_number(row, column, cell, style)
         else:
             text = printable(cell)
-            text = (
-                text
-                if len(text) <= MAX_EXCEL_CHARACTERS
-                else text[: MAX_EXCEL_CHARACTERS - 1] + "…"
-            )
+            if len(text) > MAX_EXCEL_CHARACTERS:
+                text = text[: MAX_EXCEL_CHARACTERS - 1] + "…"
             if text.startswith("<r>"):  # XlsxWriter would take it for XML of its own
                 page.write_rich_string(row, column, text[0], text[1], text[2:], style)
             else:

@@ -1,7 +1,7 @@
 """Read a table of annotations into a list of votes."""
 
 from contextlib import suppress
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -17,15 +17,11 @@ from .labels import is_no_label, refuse_other_columns, refuse_too_many_classes
 NO_VOTE_WORDS = ("abstain", "skip", "unsure", "n/a", "null", "-", "?", "??")
 
 
-class Annotations(NamedTuple):
-    votes: Votes
-    classes: np.ndarray
-    names: list[Any]  # of the annotators
-    n_rows: int
+def read_annotations(table: Any, y: Any = None) -> tuple[Votes, np.ndarray, list[Any], int]:
+    """Return the votes, their classes, the annotators' names and the number of rows.
 
-
-def read_annotations(table: Any, y: Any = None) -> Annotations:
-    """Read a table of shape (n_rows, n_annotators). Any `y` is one more annotator, named "y"."""
+    `table` has the shape (n_rows, n_annotators). Any `y` is one more annotator, named "y".
+    """
     if issparse(table):
         raise ValueError(
             "annotations is sparse, so a label of 0 cannot be told from no label. Pass a dense "
@@ -63,12 +59,13 @@ def read_annotations(table: Any, y: Any = None) -> Annotations:
     order = np.argsort(rows, kind="stable")
     votes = Votes(rows[order], annotators[order], codes[order])
     _refuse_abstentions(votes, classes, n_rows)
-    return Annotations(votes, check_classes(classes, len(codes)), names, n_rows)
+    return votes, check_classes(classes, len(codes)), names, n_rows
 
 
 def _filled_cells(column: Any) -> tuple[np.ndarray, np.ndarray]:
     """Return the positions of the cells that are not blank, and those cells."""
-    filled = np.flatnonzero(~np.asarray(_is_null(column)))
+    is_null = np.ma.getmaskarray(column) if np.ma.isMaskedArray(column) else pd.isna(column)
+    filled = np.flatnonzero(~np.asarray(is_null))
     cells = as_cells(getattr(column, "iloc", column)[filled])
     if cells.ndim > 1 or any(map(pd.api.types.is_list_like, cells)):
         raise ValueError(
@@ -120,7 +117,3 @@ def _agreement(counts: csr_array) -> np.ndarray:
     n_agreeing = (counts * counts - counts).sum(axis=0)
     shares = n_pairs / max(1, n_pairs.sum())
     return (n_agreeing / n_pairs.clip(1) - shares) / (1 - shares).clip(1e-12)
-
-
-def _is_null(values: Any) -> Any:
-    return np.ma.getmaskarray(values) if np.ma.isMaskedArray(values) else pd.isna(values)

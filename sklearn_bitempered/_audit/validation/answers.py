@@ -108,9 +108,8 @@ def read_sheet_answers(
     answers = _complete_answers(answers, cells, classes, sheet.get("position", rows))
     is_answered = answers != UNKNOWN
     warn_if_unfilled(is_answered)
-    warn_of_unconfirmed(
-        answers[labels >= 0], labels[labels >= 0], (np.trim_zeros(is_answered, "b") == 0).sum()
-    )
+    n_skipped = np.count_nonzero(~np.trim_zeros(is_answered, "b"))
+    warn_of_unconfirmed(answers[labels >= 0], labels[labels >= 0], n_skipped)
     is_placed = is_answered & (rows >= 0)
     pairs = np.unique(np.column_stack([rows, answers])[is_placed], axis=0)
     clashes = is_placed & np.isin(rows, pairs[1:, 0][np.diff(pairs[:, 0]) == 0])

@@ -1,6 +1,5 @@
 """Check the predictions that an audit is asked to score."""
 
-from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -8,24 +7,13 @@ import numpy as np
 from ..._utils.validation.index import Index, refuse_other_order
 from ..._utils.validation.label_matching import as_cells, match_labels
 from ..._utils.validation.labels import name_some
-
-# Predictions that equal a sorted column of to_frame() may be chance if so few labels moved in it.
-CHANCE_MOVES = 10
+from .slips import MIN_CHANGES
 
 
-def check_predictions(
-    predictions: Any,
-    classes: np.ndarray,
-    index: Index,
-    shown: Iterable[np.ndarray],
-    order: np.ndarray,
-) -> np.ndarray:
-    """Return positions in `classes`, of shape (n_rows,).
-
-    `shown` are the label columns of `to_frame()` in the order of X, and `order` is that frame's
-    order of rows. They catch a user who passes such a column as the predictions.
-    """
-    cells = as_cells(predictions)
+def check_predictions(predictions: Any, audit: Any, index: Index) -> np.ndarray:
+    """Return positions in the audit's classes, of shape (n_rows,)."""
+    cells, classes = as_cells(predictions), audit.classes
+    order = np.argsort(-audit.error_proba, kind="stable")  # as in to_frame()
     if cells.shape != order.shape:
         raise ValueError(
             f"predictions must have one label for each of the {len(order):,} audited rows; got "
@@ -38,9 +26,9 @@ def check_predictions(
             f"predictions hold {name_some(cells[predicted < 0])}, which are not among the "
             f"classes {name_some(classes)}. Pass labels, as a model's predict gives them."
         )
-    for labels in shown:
+    for labels in audit.given_label, audit.suggested_label:
         is_ranked = np.array_equal(classes[predicted], labels[order])
-        if is_ranked and np.count_nonzero(labels != labels[order]) > CHANCE_MOVES:
+        if is_ranked and np.count_nonzero(labels != labels[order]) >= MIN_CHANGES:
             raise ValueError(
                 "predictions are a column of to_frame(), whose rows are in another order than "
                 "those of X. Pass a model's predictions, in the order of X."

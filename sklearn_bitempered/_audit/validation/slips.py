@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from scipy.stats.contingency import chi2_contingency, crosstab
 
 from ..._utils.warning_classes import LabelWarning, warn
@@ -10,8 +11,11 @@ from ..._utils.warning_classes import LabelWarning, warn
 # Texts that read_csv and read_excel turn into NaN.
 READ_AS_BLANK = ("NA", "N/A", "n/a", "#N/A", "#NA", "<NA>", "NaN", "nan", "None", "NULL", "null")
 # Cohen's kappa between the labels and a complete set of answers is 0.2 for two classes with 40%
-# noise, and about 0 for a mask or shuffled rows. Booleans for non-boolean classes need the second.
+# noise, and about 0 for a mask or shuffled rows. Two versions of a table must agree as much.
+# Booleans for non-boolean classes need the second figure.
 MIN_KAPPA, MIN_BOOLEAN_KAPPA = 0.15, 0.5
+# Fewer changed or moved labels than this, as on a short sheet, show nothing.
+MIN_CHANGES = 10
 # The significance level of a check on the user's input.
 REFUSAL_LEVEL = 0.001
 # On fewer rows, right answers may agree that little by chance.
@@ -31,12 +35,12 @@ def refuse_unrelated(
     negative for a cell that names none. All three have the shape (n_rows,).
     """
     if classes.dtype != bool and all(isinstance(cell, bool | np.bool_) for cell in cells):
-        is_unrelated = _kappa(answers, given) < MIN_BOOLEAN_KAPPA
+        is_unrelated = kappa(answers, given) < MIN_BOOLEAN_KAPPA
     else:  # with a rare class even right answers have a low kappa, but they depend on the labels
         is_unrelated = (
             len(given) >= MIN_KAPPA_ROWS
             and bool((answers >= 0).all())
-            and _kappa(answers, given) < MIN_KAPPA
+            and kappa(answers, given) < MIN_KAPPA
             and chi2_contingency(crosstab(answers, given).count).pvalue > REFUSAL_LEVEL
         )
     if is_unrelated:
@@ -48,10 +52,10 @@ def refuse_unrelated(
         )
 
 
-def _kappa(answers: np.ndarray, given: np.ndarray) -> float:
-    shares = np.bincount(given, minlength=answers.max(initial=0) + 1) / len(given)
-    by_chance = shares[answers[answers >= 0]].sum() / len(given)
-    return float((np.mean(answers == given) - by_chance) / max(1 - by_chance, 1e-12))
+def kappa(first: np.ndarray, second: np.ndarray) -> float:
+    """Return Cohen's kappa: the agreement of two vectors, from 0 by chance to 1 if it is full."""
+    by_chance = pd.Series(first).value_counts(normalize=True).reindex(second, fill_value=0).mean()
+    return float((np.mean(first == second) - by_chance) / max(1 - by_chance, 1e-12))
 
 
 def warn_if_unfilled(is_answered: np.ndarray) -> None:

@@ -27,9 +27,8 @@ class TagLayout(NamedTuple):
         """Return a matrix like Y as a vector over the cells, and a sheet or a vector as it is."""
         values = as_pandas(values)
         shape = (self.n_rows, len(self.names))
-        if any(
-            str(n).strip().casefold() == "verified_label" for n in getattr(values, "columns", ())
-        ):
+        columns = (str(column).strip().casefold() for column in getattr(values, "columns", ()))
+        if "verified_label" in columns:
             return values
         if not is_tag_matrix(values):
             _refuse_tag_by_tag(values, shape, name)

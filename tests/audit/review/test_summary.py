@@ -32,7 +32,7 @@ def test_errors_that_look_right_are_no_reason_to_stop():
     for _ in range(5):
         audit = answered(audit, truth, 100)
         assert "so stop" not in repr(audit)
-    most = re.search(r"Suspects no longer pay, but up to (\d+)", repr(audit))[1]
+    most = re.search(r"finds little, but up to (\d+)", repr(audit))[1]
     assert int(most) > np.sum((labels != truth) & ~audit.is_verified)
 
 

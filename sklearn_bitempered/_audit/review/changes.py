@@ -71,17 +71,20 @@ def restore_labels(
     """
     is_known = (rows >= 0) & (answers >= 0) & (labels >= 0) & (record.weights[rows] > 0)
     is_changed = is_known & (labels != record.labels[rows])
-    rows, labels = rows[is_changed], labels[is_changed]
     restored = record.labels.copy()
-    restored[rows] = labels
-    if not record.has_evidence or not len(rows):
+    restored[rows[is_changed]] = labels[is_changed]
+    if not record.has_evidence or not is_changed.any():
         return replace(record, labels=restored)
-    # Bayes' rule takes the present label out of the first probabilities, and puts the old one in.
-    counts = count_confusions(record.first_proba, record.labels, record.weights > 0) + 1
-    changed = record.first_proba[rows] * (counts[:, labels] / counts[:, record.labels[rows]]).T
-    proba = record.first_proba.copy()
-    proba[rows] = changed / changed.sum(axis=1, keepdims=True)
-    return replace(record, labels=restored, first_proba=proba)
+    # The noise was fitted with those errors corrected, so it is too low for every row. Bayes' rule
+    # takes that noise out of the first probabilities, and puts in that of the restored labels.
+    first, is_audited = record.first_proba, record.weights > 0
+    floor = len(record.classes) ** -2.0  # one row in all, as more would hide how low the noise was
+    fitted, wanted = (
+        (count_confusions(first, each, is_audited) + floor).astype(first.dtype).T[each]
+        for each in (record.labels, restored)
+    )
+    proba = first * wanted / fitted
+    return replace(record, labels=restored, first_proba=proba / proba.sum(axis=1, keepdims=True))
 
 
 def restore_error_proba(

@@ -417,6 +417,18 @@ def test_an_update_learns_from_the_labels_that_corrected_rows_had():
     assert np.mean(shares) == pytest.approx(1, abs=0.3)
 
 
+def test_a_late_sheet_counts_the_errors_left_in_a_corrected_table():
+    shares = []
+    for seed in range(4):
+        options = QUICK | {"random_state": seed}
+        sheet = filled(audit_labels(NAMED, GIVEN, **options), 180, TRUTH)
+        corrected = GIVEN.copy()
+        corrected[sheet.position] = TRUTH[sheet.position]
+        later = audit_labels(NAMED, corrected, **options).update(sheet)
+        shares.append(later.errors_left / np.sum(corrected != TRUTH))
+    assert np.mean(shares) == pytest.approx(1, abs=0.3)
+
+
 def test_votes_that_were_corrected():
     votes = np.column_stack([flip(TRUTH, 0.35, seed) for seed in range(3)])
     earlier = answered(audit_annotations(NAMED, votes, **QUICK), TRUTH, 150)

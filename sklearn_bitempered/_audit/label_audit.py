@@ -143,9 +143,7 @@ class LabelAudit(Versioned):
     @property
     def annotators(self) -> Any:
         """Each annotator's number of labels, estimated accuracies and coverage, or None."""
-        if self._record.votes is None:
-            return None
-        return rate_annotators(self._record, self.true_proba)
+        return rate_annotators(self._record, self.true_proba) if self._record.votes else None
 
     @property
     def segment(self) -> str | None:

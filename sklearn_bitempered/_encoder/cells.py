@@ -113,10 +113,6 @@ def is_pseudonym(name: str) -> bool:
     return bool(re.fullmatch("#[0-9a-f]{16}", name))
 
 
-def stored_name(term: str, n_rows: int) -> str:
-    return term if n_rows >= MIN_FREQUENT_ROWS else pseudonym(term)
-
-
 def make_finder(positions: Mapping[str, int]) -> Callable[[str], int | None]:
     """Return a function that finds a term's position under its own name or its pseudonym."""
 

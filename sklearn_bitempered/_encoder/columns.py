@@ -20,6 +20,7 @@ from .fitted import (
     Wide,
 )
 from .kinds import PLAIN_NOTATION, PLAIN_NUMBER, Found, find_kind, read_values
+from .numbers import fit_number
 from .outputs import count_outputs
 from .vectors import mark_missing_vectors, read_vectors
 from .wide import fit_dense, fit_sparse
@@ -107,12 +108,10 @@ def _measure(table: Any, found: Found, n_steps: int, is_sparse: bool) -> Iterato
     elif reading["kind"] != "category":
         if values is None:
             values = read_values(_cells_to_measure(table, reading["position"]), reading)
-        may_be_id, n_more_zeros = reading["kind"] == "number", table.shape[0] - len(values)
+        is_number, n_zeros = reading["kind"] == "number", table.shape[0] - len(values)
         for part in (None, *numbers.CALENDAR_PARTS) if reading["kind"] == "date" else [None]:
-            of_part = numbers.calendar_part(values, part)
-            fitted = numbers.fit_number(of_part, n_steps, may_be_id, n_more_zeros)
-            fitted["has_gaps"] &= part is None  # One flag serves all parts of a date.
-            yield cast("Column", {**reading, **fitted, "part": part})
+            fitted = fit_number(values, part, n_steps, may_be_id=is_number, n_more_zeros=n_zeros)
+            yield cast("Column", {**reading, **fitted})
     if text:  # a category, or the recurring strays of another kind
         yield _fit_text(text, reading, is_sparse)
 

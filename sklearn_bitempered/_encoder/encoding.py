@@ -14,7 +14,7 @@ from .columns import check_size, read_matrix, select
 from .fitted import CategoryColumn, Column, ScalarColumn, Wide
 from .kinds import PLAIN_NUMBER, read_values, warn_if_unread
 from .levels import find_levels, warn_if_unknown
-from .numbers import calendar_part, encode_number
+from .numbers import encode_number
 from .outputs import count_outputs
 from .vectors import mark_missing_vectors, read_vectors
 from .wide import score_matrix
@@ -95,8 +95,7 @@ def _blocks(
         else:
             values = read_values(cells, fitted)
             warn_if_unread(cells, values, fitted)
-            scalars = cast("list[ScalarColumn]", parts)
-            scores = [encode_number(calendar_part(values, each["part"]), each) for each in scalars]
+            scores = [encode_number(values, part) for part in cast("list[ScalarColumn]", parts)]
             yield start, scores[0] if len(scores) == 1 else np.hstack(scores)
         start += sum(map(count_outputs, parts))
 

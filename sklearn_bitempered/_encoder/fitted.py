@@ -72,6 +72,7 @@ Reading = ScalarReading | VectorReading | CategoryReading
 
 
 class NumberStatistics(TypedDict):
+    part: str | None  # of a date: "month", "weekday" or "hour". None for the value itself.
     centre: float  # the mean of the inliers
     scale: float  # their standard deviation. A constant has 0, and gets no score.
     edges: np.ndarray  # (n_steps + 1,) or empty: each step rises from one edge to the next
@@ -108,17 +109,15 @@ class Vocabulary(TypedDict):
 
 
 class NumberColumn(NumberReading, NumberStatistics):
-    part: None
+    """A number gives one of these."""
 
 
 class DurationColumn(DurationReading, NumberStatistics):
-    part: None
+    """So does a duration, in seconds."""
 
 
 class DateColumn(DateReading, NumberStatistics):
     """A date gives up to four of these in a row, one for each part."""
-
-    part: str | None  # "month", "weekday", "hour", or None for the time itself
 
 
 class VectorColumn(VectorReading, Scaling):

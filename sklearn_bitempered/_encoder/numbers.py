@@ -82,18 +82,19 @@ def in_embedding(scales: np.ndarray, is_score: np.ndarray) -> np.ndarray:
 
 
 def fit_number(
-    values: np.ndarray, n_steps: int, may_be_id: bool, n_more_zeros: int
+    values: np.ndarray, part: str | None, n_steps: int, *, may_be_id: bool, n_more_zeros: int
 ) -> NumberStatistics:
-    """Measure a column. With `may_be_id`, whole numbers are checked for being row numbers.
+    """Measure a column, or a calendar `part` of it.
 
+    With `may_be_id`, whole numbers are checked for being row numbers.
     `n_more_zeros` is the number of a sparse column's zeros that were left out of `values`. Most of
     `values` must then still be zeros, so that the median is right.
     """
-    known = np.sort(values[~np.isnan(values)])
-    has_gaps = 0 < len(known) < len(values)
+    known = np.sort(_calendar_part(values[~np.isnan(values)], part))
+    has_gaps = 0 < len(known) < len(values) and not part  # One flag serves all parts of a date.
     grain = next((g for g in (SECONDS_A_DAY, 1) if np.all(np.rint(known / g) * g == known)), 0)
     fitted = NumberStatistics(
-        centre=0.0, scale=0.0, edges=np.empty(0), has_gaps=has_gaps, grain=grain
+        part=part, centre=0.0, scale=0.0, edges=np.empty(0), has_gaps=has_gaps, grain=grain
     )
     if len(known) == 0 or known[0] == known[-1]:
         return fitted
@@ -144,7 +145,7 @@ def encode_number(values: np.ndarray, fitted: NumberStatistics) -> np.ndarray:
     is_null = np.isnan(values)
     edges = fitted["edges"]
     outputs = []
-    values = np.where(is_null, fitted["centre"], values)
+    values = np.where(is_null, fitted["centre"], _calendar_part(values, fitted["part"]))
     if fitted["scale"]:
         factor = min(1 / fitted["scale"], MAX_MAGNITUDE)
         outputs.append(soft_score(values - fitted["centre"], factor))
@@ -167,11 +168,14 @@ def value_at(score: float, fitted: NumberStatistics) -> float:
     return float(fitted["centre"] + fitted["scale"] * SCORE_BOUND * np.tan(np.arcsin(share)))
 
 
-def calendar_part(seconds: np.ndarray, part: str | None) -> np.ndarray:
-    """Return the month (from 1), the weekday (Monday is 0), the hour, or for None the input."""
+def _calendar_part(seconds: np.ndarray, part: str | None) -> np.ndarray:
+    """Return the month (from 1), the weekday (Monday is 0), the hour, or for None the input.
+
+    The month of NaN is arbitrary.
+    """
     if part == "month":
         months = np.nan_to_num(seconds).astype("datetime64[s]").astype("datetime64[M]")
-        return np.where(np.isnan(seconds), np.nan, months.astype(np.int64) % 12 + 1)
+        return months.astype(np.int64) % 12 + 1.0
     if part == "weekday":
         return (np.floor(seconds / SECONDS_A_DAY) + 3) % 7  # 1970 began on a Thursday.
     return np.floor(seconds / 3600) % 24 if part == "hour" else seconds

@@ -12,7 +12,7 @@ import numpy as np
 from scipy import sparse
 from sklearn.decomposition import TruncatedSVD
 
-from .cells import Text, make_finder, pseudonym, sample_of, stored_name
+from .cells import MIN_FREQUENT_ROWS, Text, make_finder, pseudonym, sample_of
 from .fitted import Vocabulary
 from .levels import MAX_LEVELS
 
@@ -135,7 +135,8 @@ def _fit_vocabulary(
     shared = [j for j, n in enumerate(n_texts) if min_texts <= n < len(texts)]
     kept = sorted(sorted(shared, key=terms.__getitem__), key=n_texts.__getitem__, reverse=True)
     kept = kept[:max_terms]
-    columns = {stored_name(terms[j], n_texts[j]): column for column, j in enumerate(kept)}
+    names = (terms[j] if n_texts[j] >= MIN_FREQUENT_ROWS else pseudonym(terms[j]) for j in kept)
+    columns = {name: column for column, name in enumerate(names)}
     idf = 1 + np.log((1 + len(texts)) / (1 + np.array(n_texts)[kept]))
     vocabulary: Vocabulary = {"kind": kind, "columns": columns, "idf": idf, "length": 1.0}
     return [vocabulary] if kept else [], counts[:, kept]

@@ -118,21 +118,18 @@ class Record:
         # Corrections without the confirmations would teach that every label is wrong. The top
         # suspects may truly all be, but then only other rows can show where the errors end.
         loose = np.setdiff1d(np.flatnonzero(answers >= 0), np.r_[self.targeted_rows, self.drawn])
-        if self._are_only_corrections(loose):
+        if self.has_only_corrections(loose):
             answers[loose] = UNKNOWN
-        if self._are_only_corrections(np.flatnonzero(answers >= 0)) and not self.sample.is_enough:
+        if self.has_only_corrections(np.flatnonzero(answers >= 0)) and not self.sample.is_enough:
             answers[:] = UNKNOWN
         return answers
 
-    def _are_only_corrections(self, rows: np.ndarray) -> bool:
+    def has_only_corrections(self, rows: np.ndarray) -> bool:
+        """Return whether the answers on `rows` confirm far fewer labels than the audit expects."""
         if not self.has_evidence:
             return False
-        n_expected = self.expected_confirmations(rows)
+        n_expected = np.nansum(self.first_proba[rows, self.labels[rows]])
         return are_only_corrections(self.answers[rows], self.labels[rows], n_expected)
-
-    def expected_confirmations(self, rows: np.ndarray) -> float:
-        """Return how many labels of `rows` the first audit takes to be right."""
-        return float(np.nansum(self.first_proba[rows, self.labels[rows]]))
 
     @property
     def truth(self) -> np.ndarray:

@@ -9,15 +9,14 @@ import pandas as pd
 class Summary(NamedTuple):
     heading: str
     findings: list[str]
-    tables: dict[str, pd.DataFrame]  # by title
+    tables: dict[str, pd.DataFrame]  # of strings, by title
     advice: str
 
     def as_text(self) -> str:
         lines = [self.heading, *self.findings]
         for title, table in self.tables.items():
-            # Pad each cell, as pandas would leave only one space between two columns.
-            padded = table.map("  {}".format).add_prefix("  ")
-            lines += [f"{title}:", padded.to_string(index=False)]
+            widths = [2 + max(map(len, [header, *cells])) for header, cells in table.items()]
+            lines += [f"{title}:", table.to_string(index=False, col_space=widths)]
         return "\n".join([*lines, self.advice])
 
     def as_html(self) -> str:

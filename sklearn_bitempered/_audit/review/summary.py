@@ -153,8 +153,8 @@ def _worst_tags(audit: Any, names: np.ndarray) -> pd.DataFrame:
     given = audit.given_label.reshape(-1, len(names))
     suspects = (audit.is_suspect & ~audit.is_verified).reshape(given.shape)
     counts = np.array([given, suspects * (1 - given), suspects * given]).sum(axis=1).T
-    worst = np.argsort(-suspects.sum(axis=0), kind="stable")[:N_LISTED] if suspects.any() else []
-    lines = [[printable(names[j]), *(f"{n:,}" for n in counts[j])] for j in worst]
+    worst = np.argsort(-suspects.sum(axis=0), kind="stable")[:N_LISTED]
+    lines = [[printable(names[j]), *(f"{n:,}" for n in counts[j])] for j in worst if suspects.any()]
     return pd.DataFrame(lines, columns=["tag", "rows tagged", "may be missed", "may not apply"])
 
 
@@ -191,7 +191,7 @@ def _advice(audit: Any, record: Record, most_left: float) -> str:
         return f"no {record.unit} is left to recheck, so {train}"
     if np.isnan(audit.noise_interval[0]):
         return _how_to_learn_the_rate(record, len(error_proba))
-    hits = np.sort(error_proba)[-NEXT_SUSPECTS:].mean()
+    hits = np.sort(error_proba)[-NEXT_SUSPECTS:].mean().clip(max=0.99)
     outlook = f"expect about {hits:.0%} of the most doubtful labels that remain to be wrong."
     n_rows = np.count_nonzero(record.weights) / record.width
     if hits >= MIN_HIT_RATE:
@@ -214,5 +214,5 @@ def _how_to_learn_the_rate(record: Record, n_open: int) -> str:
     return (
         f"{ADVISED_SAMPLE} random rechecks will measure the share of wrong labels to within "
         f"{100 * margin:.0f} percentage points. Get the table audit.to_recheck({ADVISED_SAMPLE}, "
-        f"random_share=1), {how} To find errors as well, use to_recheck({3 * ADVISED_SAMPLE})."
+        f"random_share=1), {how} To find errors as well, take to_recheck({3 * ADVISED_SAMPLE})."
     )

@@ -11,7 +11,7 @@ from ..._utils.validation.label_matching import NO_CLASS, UNKNOWN, as_cells, mat
 from ..._utils.validation.labels import name_some
 from ..._utils.warning_classes import LabelWarning, warn
 from ..validation import answers as reader
-from ..validation.slips import warn_of_unconfirmed
+from ..validation.slips import ONLY_CORRECTIONS
 from . import changes, matching
 from .keys import shorten
 from .new_classes import add_classes, answered_only
@@ -43,9 +43,9 @@ def warn_if_only_corrections(record: Record, rows: np.ndarray) -> None:
 
     Suspects that were answered from the top with none skipped may well all be wrong.
     """
-    rows = np.setdiff1d(rows[record.answers[rows] >= 0], record.targeted_rows)
-    n_expected = record.expected_confirmations(rows)
-    warn_of_unconfirmed(record.answers[rows], record.labels[rows], n_expected)
+    answered = rows[record.answers[rows] >= 0]
+    if record.has_only_corrections(np.setdiff1d(answered, record.targeted_rows)):
+        warn(LabelWarning(ONLY_CORRECTIONS))
 
 
 def _answer(record: Record, rows: np.ndarray, answers: np.ndarray) -> Record:

@@ -15,7 +15,7 @@ from ..._utils.validation.label_matching import (
     may_mean,
 )
 from ..._utils.validation.labels import meaning_of, name_some
-from .slips import check_lost_answers, refuse_unrelated, warn_if_unfilled, warn_of_unconfirmed
+from .slips import check_lost_answers, refuse_unrelated, warn_of_blanks
 
 UNDECIDED = -2
 CANNOT_DECIDE = "?"
@@ -106,11 +106,8 @@ def read_sheet_answers(
     answers = match_labels(cells, classes)
     answers[(rows < 0) & (answers == NO_CLASS)] = UNDECIDED  # its class may be gone with its row
     answers = _complete_answers(answers, cells, classes, sheet.get("position", rows))
-    is_answered = answers != UNKNOWN
-    warn_if_unfilled(is_answered)
-    n_skipped = np.count_nonzero(~np.trim_zeros(is_answered, "b"))
-    warn_of_unconfirmed(answers[labels >= 0], labels[labels >= 0], n_skipped)
-    is_placed = is_answered & (rows >= 0)
+    warn_of_blanks(answers, labels)
+    is_placed = (answers != UNKNOWN) & (rows >= 0)
     pairs = np.unique(np.column_stack([rows, answers])[is_placed], axis=0)
     clashes = is_placed & np.isin(rows, pairs[1:, 0][np.diff(pairs[:, 0]) == 0])
     if clashes.any():

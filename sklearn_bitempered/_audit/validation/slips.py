@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy.stats.contingency import chi2_contingency, crosstab
 
+from ..._utils.validation.label_matching import UNKNOWN
 from ..._utils.warning_classes import LabelWarning, warn
 
 # Texts that read_csv and read_excel turn into NaN.
@@ -24,6 +25,16 @@ MIN_KAPPA_ROWS = 50
 MIN_CORRECTIONS = 4
 # Whoever writes only the corrections may still confirm a label now and then.
 STRAY_CONFIRMATIONS = 0.1
+NO_ANSWERS = (
+    "The sheet has no answer in verified_label, so it changes nothing. Check that this is the file "
+    "that was filled in and saved, and that the answers are in that column."
+)
+ONLY_CORRECTIONS = (
+    "Nearly every answer corrects its label. A blank is no confirmation: it means that the row was "
+    "not rechecked, so these answers say nothing of other rows. Write the given label in each row "
+    "that was found right, as with sheet['verified_label'] = "
+    "sheet['verified_label'].fillna(sheet['given_label']) on the rechecked rows."
+)
 
 
 def refuse_unrelated(
@@ -58,15 +69,17 @@ def kappa(first: np.ndarray, second: np.ndarray) -> float:
     return float((np.mean(first == second) - by_chance) / max(1 - by_chance, 1e-12))
 
 
-def warn_if_unfilled(is_answered: np.ndarray) -> None:
-    """Warn of a sheet that has rows but no answer. `is_answered` has the shape (n_sheet_rows,)."""
-    if len(is_answered) and not is_answered.any():
-        warn(
-            LabelWarning(
-                "The sheet has no answer in verified_label, so it changes nothing. Check that this "
-                "is the file that was filled in and saved, and that the answers are in that column."
-            )
-        )
+def warn_of_blanks(answers: np.ndarray, given: np.ndarray) -> None:
+    """Warn of a sheet that is blank throughout, or wherever the label is right.
+
+    Both arrays have an entry for each line. `given` is negative where the label is not known.
+    """
+    is_answered = answers != UNKNOWN
+    n_skipped = int(np.sum(~np.trim_zeros(is_answered, "b")))
+    if len(answers) and not is_answered.any():
+        warn(LabelWarning(NO_ANSWERS))
+    elif are_only_corrections(answers[given >= 0], given[given >= 0], n_skipped):
+        warn(LabelWarning(ONLY_CORRECTIONS))
 
 
 def are_only_corrections(answers: np.ndarray, given: np.ndarray, n_expected: float) -> bool:
@@ -75,18 +88,6 @@ def are_only_corrections(answers: np.ndarray, given: np.ndarray, n_expected: flo
     n_expected = min(int((answers >= 0).sum()), n_expected)
     is_habit = n_expected - n_confirmed >= MIN_CORRECTIONS
     return bool(is_habit and n_confirmed <= STRAY_CONFIRMATIONS * n_expected)
-
-
-def warn_of_unconfirmed(answers: np.ndarray, given: np.ndarray, n_expected: float) -> None:
-    if are_only_corrections(answers, given, n_expected):
-        warn(
-            LabelWarning(
-                "Nearly every answer corrects its label. A blank is no confirmation: it means that "
-                "the row was not rechecked, so these answers say nothing of other rows. Write the "
-                "given label in each row that was found right, as with sheet['verified_label'] = "
-                "sheet['verified_label'].fillna(sheet['given_label']) on the rechecked rows."
-            )
-        )
 
 
 def check_lost_answers(

@@ -83,7 +83,7 @@ def restore_labels(
         (count_confusions(first, each, is_audited) + floor).astype(first.dtype).T[each]
         for each in (record.labels, restored)
     )
-    proba = first * wanted / fitted
+    proba = np.where(is_audited[:, None], first * wanted / fitted, first)
     return replace(record, labels=restored, first_proba=proba / proba.sum(axis=1, keepdims=True))
 
 

@@ -429,6 +429,14 @@ def test_a_late_sheet_counts_the_errors_left_in_a_corrected_table():
     assert np.mean(shares) == pytest.approx(1, abs=0.3)
 
 
+def test_corrected_votes_say_nothing_of_a_row_with_no_vote():
+    votes = np.where(np.arange(900) < 100, np.nan, GIVEN)[:, None]
+    sheet = filled(audit_annotations(NAMED, votes, **QUICK), 90, TRUTH)
+    votes[sheet.position, 0] = TRUTH[sheet.position]
+    later = audit_annotations(NAMED, votes, **QUICK)
+    assert_allclose(later.update(sheet).true_proba[:100], later.true_proba[:100], atol=1e-6)
+
+
 def test_votes_that_were_corrected():
     votes = np.column_stack([flip(TRUTH, 0.35, seed) for seed in range(3)])
     earlier = answered(audit_annotations(NAMED, votes, **QUICK), TRUTH, 150)

@@ -38,7 +38,7 @@ def summarise(audit: Any, record: Record) -> Summary:
         tables = {"Tags with the most suspects": _worst_tags(audit, tags.names)}
     else:
         heading = f"{n_labels:,} rows in {len(audit.classes):,} classes"
-        tables = {"Commonest confusions among the suspects": _confusions(audit)}
+        tables = {"Commonest errors, found or suspected": _confusions(audit)}
     tables[f"Most doubtful {record.unit}s"] = _top_rows(audit, record)
     if record.votes:
         title = f"Annotators ({len(audit.annotators):,} in all), the least accurate first"

@@ -34,7 +34,6 @@ from typing import Any
 
 import numpy as np
 from numba.extending import overload, register_jitable
-from numpy.polynomial import Chebyshev, Polynomial
 from scipy.special import boxcox
 
 from .._utils.jit import (
@@ -55,8 +54,6 @@ from .._utils.jit import (
 # Rows in a tile: a whole number of cache lines, but not a power of two, or a row's classes would
 # all map to the same cache set. Two tiles just hold a batch of 200.
 TILE = 112
-# From this many classes, copies go along the caller's rows, which the processor then prefetches.
-LONG_ROW = 8
 MAX_NORMALISER_STEPS = 40
 CACHE_LINE = 64  # in bytes
 # The solver sums terms as small as K^(-2 t2), so float32 serves only while K^t2 is below this.
@@ -75,16 +72,6 @@ def _float_format(numba_type: Any) -> tuple[Any, Any, int, int]:
     return real, integer, info.nmant, info.maxexp - 1
 
 
-def _shorten(taylor: list[float], domain: Any, n_terms: int, real: Any) -> tuple[Any, ...]:
-    """Shorten a Taylor series to `n_terms` coefficients, highest first, for use within `domain`.
-
-    This is Chebyshev economisation: the dropped terms are approximated by the ones that are kept.
-    """
-    tail = Polynomial([0] * n_terms + taylor[n_terms:]).convert(domain, Chebyshev)
-    folded = Polynomial(taylor[:n_terms]) + tail.truncate(n_terms).convert(kind=Polynomial)
-    return tuple(map(real, folded.coef[::-1]))
-
-
 @register_jitable(**INLINED)
 def _polynomial(x: Any, coefficients: Any) -> Any:
     """Evaluate an even number of coefficients, highest first, in pairs to halve the latency."""
@@ -99,7 +86,7 @@ def split_exp(x: Any) -> Any:
     """Return (scale, rest) with exp(x) = scale * (1 + rest), from which expm1 follows too.
 
     libm's exp and log are calls, which a loop cannot vectorise; these polynomials inline. The
-    bodies of this, `_reduce_log1p` and `_finish_log1p` run only under NUMBA_DISABLE_JIT.
+    bodies of this and `_log1p` run only under NUMBA_DISABLE_JIT.
     """
     return (np.exp(x), 0) if x < -1 else (1, np.expm1(x))
 
@@ -107,8 +94,9 @@ def split_exp(x: Any) -> Any:
 @overload(split_exp, jit_options=INLINED)
 def _split_exp_for(x: Any) -> Any:
     real, integer, mantissa_bits, bias = _float_format(x)
-    taylor = [1 / math.factorial(n) for n in range(2, 18)]
-    series = _shorten(taylor, (-0.35, 0.35), 10 if real is np.float64 else 6, real)
+    # exp(r) = 1 + r + r^2 (1 / 2! + r / 3! + ...), and here |r| is below 0.35.
+    n_terms = 12 if real is np.float64 else 6
+    series = tuple(real(1 / math.factorial(n + 2)) for n in reversed(range(n_terms)))
     # Adding this constant rounds a float to an integer, and leaves that integer plus the exponent
     # bias in the low bits. Shifting those into the exponent field then gives the power of 2.
     rounder = real(1.5 * 2**mantissa_bits + bias)
@@ -127,16 +115,13 @@ def _split_exp_for(x: Any) -> Any:
     return compiled
 
 
-def _reduce_log1p(x: Any) -> Any:
-    """Return (whole, ratio) with log(1 + x) = whole + 2 atanh(ratio), for a finite x > -1.
-
-    As two short loops, this and `_finish_log1p` overlap better in the processor than as one.
-    """
-    return np.log1p(x), 0
+def _log1p(x: Any) -> Any:
+    """Return log(1 + x), for a finite x > -1."""
+    return np.log1p(x)
 
 
-@overload(_reduce_log1p, jit_options=INLINED)
-def _reduce_log1p_for(x: Any) -> Any:
+@overload(_log1p, jit_options=INLINED)
+def _log1p_for(x: Any) -> Any:
     real, integer, mantissa_bits, bias = _float_format(x)
     one, two, ln2 = real(1), real(2), real(math.log(2))
     root_half_bits = int(real(math.sqrt(0.5)).view(integer))
@@ -145,34 +130,20 @@ def _reduce_log1p_for(x: Any) -> Any:
     # AVX2 cannot convert 64-bit integers, so the exponent is read as the low bits of a float.
     holder_bits = int(real(2**mantissa_bits).view(integer))
     holder = real(2**mantissa_bits + bias)
+    # log(mantissa) = 2 atanh(r) = r (2 + 2 r^2 / 3 + 2 r^4 / 5 + ...), and here r^2 is below 0.03.
+    n_terms = 10 if real is np.float64 else 4
+    series = tuple(real(2 / (2 * n + 1)) for n in reversed(range(n_terms)))
 
-    def reduce_log1p(x: Any) -> Any:
+    def compiled(x: Any) -> Any:
         # 1 + x = 2^exponent * mantissa, with the mantissa between sqrt(1/2) and sqrt(2).
         bits = integer(real(one + x).view(integer) + carry)
         exponent = integer((bits >> mantissa_bits) | holder_bits).view(real) - holder
         mantissa = integer((bits & mantissa_mask) + root_half_bits).view(real)
         fraction = x if exponent == 0 else mantissa - one
-        return exponent * ln2, fraction / (two + fraction)
+        ratio = fraction / (two + fraction)
+        return exponent * ln2 + ratio * _polynomial(ratio * ratio, series)
 
-    return reduce_log1p
-
-
-def _finish_log1p(whole: Any, ratio: Any) -> Any:
-    """Return log(1 + x) from the parts that `_reduce_log1p` gave."""
-    return whole + 2 * np.arctanh(ratio)
-
-
-@overload(_finish_log1p, jit_options=INLINED)
-def _finish_log1p_for(whole: Any, ratio: Any) -> Any:
-    real = _float_format(ratio)[0]
-    # 2 atanh(r) = r (2 + 2 r^2 / 3 + 2 r^4 / 5 + ...), and here r^2 is below 0.03.
-    taylor = [2 / n for n in range(1, 28, 2)]
-    series = _shorten(taylor, (0, 0.03), 8 if real is np.float64 else 4, real)
-
-    def finish_log1p(whole: Any, ratio: Any) -> Any:
-        return whole + ratio * _polynomial(ratio * ratio, series)
-
-    return finish_log1p
+    return compiled
 
 
 @register_jitable(**INLINED)
@@ -199,14 +170,9 @@ def _load_gaps(rows: Any, scale: Any, highest: float, tiles: Any, lanes: Any) ->
                 gap[k, i] = 0
     # A single column is the second of two classes, and the first stays 0.
     given = gap[n_classes - rows.shape[1] :]
-    if len(given) < LONG_ROW:
-        for k in range(len(given)):
-            for i in range(len(rows)):
-                given[k, i] = rows[i, k]
-    else:
+    for k in range(len(given)):
         for i in range(len(rows)):
-            for k in range(len(given)):
-                given[k, i] = rows[i, k]
+            given[k, i] = rows[i, k]
     for i in range(width):
         top[i], total[i] = gap[0, i], 0
     for k in range(n_classes):
@@ -248,10 +214,7 @@ def _solve(t2: float, highest: float, tolerance: float, tiles: Any, lanes: Any) 
                 continue
             for i in range(width):
                 x = q * (normaliser[i] + gap[k, i])
-                log_p[k, i], p[k, i] = _reduce_log1p(x)
-                p_to_q[k, i] = one / (one + x)
-            for i in range(width):
-                log_p[k, i] = -inverse_q * _finish_log1p(log_p[k, i], p[k, i])
+                log_p[k, i], p_to_q[k, i] = -inverse_q * _log1p(x), one / (one + x)
             if q < 0:
                 for i in range(width):
                     if q * (normaliser[i] + gap[k, i]) <= -one:
@@ -269,8 +232,7 @@ def _solve(t2: float, highest: float, tolerance: float, tiles: Any, lanes: Any) 
                 slope[i] += value * factor
                 bend[i] += value * factor * factor
         for i in range(width):
-            whole, ratio = _reduce_log1p(mass[i] - one)
-            step[i] = _finish_log1p(whole, ratio)
+            step[i] = _log1p(mass[i] - one)
         # `step` now holds log(mass). Below it becomes (mass^q - 1) / q, and then the real step.
         if q == 0:  # that step is exact
             return
@@ -446,14 +408,9 @@ def run_tiles(
             for i in range(len(out_rows)):
                 loss[at + i] = lanes[0, i]
 
-        if len(result) < LONG_ROW:
-            for k in range(len(result)):
-                for i in range(len(out_rows)):
-                    out_rows[i, k] = result[k, i]
-        else:
+        for k in range(len(result)):
             for i in range(len(out_rows)):
-                for k in range(len(result)):
-                    out_rows[i, k] = result[k, i]
+                out_rows[i, k] = result[k, i]
 
 
 def working_dtype(dtype: Any, n_classes: int, t2: float) -> np.dtype:

@@ -9,19 +9,19 @@ from scipy.sparse import issparse
 from .._loss.kernels import run_tiles, working_dtype
 from .._utils.data.rows import Rows, class_totals
 from .._utils.jit import pointer_to
-from .columns import Columns, measure_columns, refuse_overflow
-from .drift import TESTED_ROWS, changed_columns
+from .columns import Columns, column_sums, refuse_overflow
+from .drift import SHRINK_FACTOR, count_cells, follow_columns, stream_columns
 from .epochs import kernel_rows
 from .fitted import FittedNetwork, NetworkFit
 from .model import Network
 from .online_newton import learn_rows
 from .settings import Settings
-from .stream_state import StreamState, standing_alpha
+from .stream import blank_fit, stream_alpha
+from .stream_state import StreamState
 from .training import layer_sizes, scaled_loss
 
-# alpha="auto" is the prior under which the activations have this variance. It waits for this
-# many rows, and is 1 until then.
-PRIOR_VARIANCE, ROWS_FOR_ALPHA = 3, 10
+# This many rows of a batch show where a column's typical cells lie.
+TESTED_ROWS = 20
 # The intercepts carry no penalty, but the first rows must not move them without limit.
 INTERCEPT_ALPHA = 0.3
 # With alpha=0, a weight that no row has touched would have no precision.
@@ -32,7 +32,7 @@ SWAMPING_ACTIVATION = 30
 
 def continue_newton(settings: Settings, rows: Rows, previous: NetworkFit | None) -> NetworkFit:
     """Learn each row once. This changes the arrays of `previous`, but only after the last check."""
-    previous = previous or _blank(settings, rows)
+    previous = previous or blank_fit(settings, rows)
     dtype = working_dtype(previous.network.layers[0][0].dtype, rows.n_classes, settings.t2)
     network = Network(layer_sizes(settings, rows), settings.activation, dtype)
     previous.network.check_sizes(network)
@@ -66,13 +66,13 @@ def continue_newton(settings: Settings, rows: Rows, previous: NetworkFit | None)
         coefs, intercepts, curvature, origin = (
             np.require(array, dtype, ("C", "W", "A")) for array in state
         )
-        if not issparse(X) and (stale := _stale_columns(stream, rows, X, coefs, rows_seen)).any():
+        if not issparse(X) and (stale := _stale_columns(stream, rows, X, previous)).any():
             # The other weights were learnt beside the stale ones, and so only serve as a start.
             coefs[stale] = 0
             curvature[:], origin[:] = _first_guess(settings, X, network, row_weight)
             intercepts[:] = -origin @ coefs
             stream["is_alpha_chosen"] = False
-        alpha = _alpha(settings, rows, stream, previous.alpha, row_weight)
+        alpha = stream_alpha(settings, rows, stream, previous)
         losses_a_row = max(1, rows.n_tags)
         losses, shares = loss.row_losses(labels, weights, 1.0, dtype, losses_a_row)
         learn_rows(
@@ -89,44 +89,29 @@ def continue_newton(settings: Settings, rows: Rows, previous: NetworkFit | None)
     return NetworkFit(fitted, alpha, loss_curve, weight_seen, rows_seen, stream)
 
 
-def _blank(settings: Settings, rows: Rows) -> NetworkFit:
-    dtype = working_dtype(rows.dtype, rows.n_classes, settings.t2)
-    sizes = layer_sizes(settings, rows)
-    layers = [(np.zeros(sizes, dtype), np.zeros(sizes[1], dtype))]
-    network = FittedNetwork(layers, settings.activation, settings.t1, settings.t2)
-    return NetworkFit(network, np.nan, [], 0.0, 0, {})
-
-
-def _stale_columns(
-    stream: StreamState, rows: Rows, X: np.ndarray, coefs: np.ndarray, rows_seen: int
-) -> np.ndarray:
+def _stale_columns(stream: StreamState, rows: Rows, X: np.ndarray, fit: NetworkFit) -> np.ndarray:
     """Return a mask of the columns whose weights were learnt in other units; (n_features,).
 
     Steps cannot mend those: a bounded loss ignores a swamped row, and a shrunken cell is too small
     for its precision. A column that only trends, such as a date, is followed by the steps.
     """
-    changes = changed_columns(stream, rows, X, rows_seen)
-    if not (changes > 0).any():
-        return changes < 0
-    distances = np.abs(X - stream["origin"]).mean(axis=0)
-    is_swamping = distances * np.abs(coefs).max(axis=1) > SWAMPING_ACTIVATION
-    return (changes < 0) | ((changes > 0) & is_swamping)
-
-
-def _alpha(
-    settings: Settings, rows: Rows, stream: StreamState, last: float, row_weight: float
-) -> float:
-    """Return alpha. "auto" is decided once there are enough rows, and noted in `stream`."""
-    if (alpha := standing_alpha(stream, settings.alpha, last)) is not None:
-        return alpha
-    if stream.get("n_measured", rows.n_rows) < ROWS_FOR_ALPHA:
-        return row_weight
-    if "n_measured" in stream:  # the test for drift has measured dense rows
-        columns = Columns(stream["centre"], stream["spread"])
-    else:
-        columns = measure_columns(rows, np.dtype(float), settings.fit_intercept)
-    stream["is_alpha_chosen"] = True
-    return row_weight * columns.total_variance / PRIOR_VARIANCE
+    # `measure_columns` would share the rows among threads, whose set-up slows a small batch.
+    first = X[0].astype(float)
+    offset, square = column_sums(X, rows.weights / rows.total_weight, first)
+    if not np.isfinite(square).all():  # the batch overflows, so wait for the next
+        return np.zeros(rows.n_features, bool)
+    latest = Columns(first + offset, np.sqrt(np.maximum(square - offset**2, 0)))
+    if "spread" not in stream:
+        stream["centre"], stream["spread"] = latest
+    before, tested = stream_columns(stream), X[:TESTED_ROWS]
+    counts = count_cells(tested, before) * (rows.n_rows / len(tested))
+    has_drifted = follow_columns(stream, latest, counts, rows.n_rows, fit.rows_seen)
+    if not has_drifted.any():
+        return has_drifted
+    ((coefs, _),) = fit.network.layers
+    effects = np.abs(X - stream["origin"]).mean(axis=0) * np.abs(coefs).max(axis=1)
+    has_shrunk = SHRINK_FACTOR * np.hypot(*stream_columns(stream)) < np.hypot(*before)
+    return has_drifted & (has_shrunk | (effects > SWAMPING_ACTIVATION))
 
 
 def _first_guess(

@@ -82,7 +82,7 @@ def learn_rows(
     mass = curvature[n_features]
     for i in order:
         cells = X[i] if is_dense else data[indptr[i] : indptr[i + 1]]
-        columns = all_columns if is_dense else indices[indptr[i] : indptr[i + 1]].copy()
+        columns = all_columns if is_dense else indices[indptr[i] : indptr[i + 1]]
 
         for k in range(n_outputs):
             steps[k] = intercepts[k]

@@ -43,15 +43,3 @@ class StreamState(MinibatchState, total=False):
     # consecutive windows, and their rows, in which each column has been off its centre or scale.
     window: Window
     odd_run: np.ndarray
-    # Drift under Newton steps: the rows behind `centre` and `spread`, and for how many consecutive
-    # rows each column has been far off them or, if negative, has shrunk; (n_features,).
-    n_measured: int
-    rows_off: np.ndarray
-
-
-def standing_alpha(stream: StreamState, given: float | None, last: float) -> float | None:
-    """Return the user's alpha, or the `last` one if "auto" chose it. None means: choose it now."""
-    if given is not None:
-        stream["is_alpha_chosen"] = False
-        return given
-    return last if stream.get("is_alpha_chosen") else None

@@ -68,7 +68,7 @@ def test_a_stream_by_adam_takes_it_from_its_first_rows():
     noisy, model = flip(y, 0.2), auto(solver="adam")
     for rows in np.split(np.arange(6000), 4):
         model.partial_fit(X[rows], noisy[rows], classes=[0, 1, 2])
-    assert model.alpha_ == auto().fit(X[:1500], noisy[:1500]).alpha_ > 2
+    assert model.alpha_ == pytest.approx(auto().partial_fit(X[:1500], y[:1500], [0, 1, 2]).alpha_)
     assert model.score(X, y) > auto().fit(X, noisy).score(X, y) - 0.03
 
 

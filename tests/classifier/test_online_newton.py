@@ -66,6 +66,13 @@ def test_units_and_offsets_hardly_matter(batch, seed):
     assert streamed(raw, y, batch).score(raw, y) > streamed(X, y, batch).score(X, y) - 0.03
 
 
+def test_a_change_of_units_is_followed_a_row_at_a_time():
+    X, y = blobs(2500, 4, separation=2)
+    changed = X * np.where(np.arange(2500) < 1000, 1000, 1)[:, None]
+    steady = streamed(X, y, 1).score(X, y)
+    assert streamed(changed, y, 1).score(X, y) > steady - 0.04
+
+
 def test_a_sorted_batch_is_shuffled():
     X, y = blobs(900)
     order = np.argsort(y)

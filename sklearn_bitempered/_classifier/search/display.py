@@ -1,19 +1,20 @@
 """TemperatureSearchDisplay."""
 
-import re
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 from sklearn.pipeline import Pipeline
 
 from ..._utils.plotting import draw_heat_map, import_pyplot
 from ..._utils.stored import Versioned, public
 from ..migrations import DISPLAY_STEPS
+from .candidates import BASELINE
 
 # The colour scale spans at least this many standard deviations of the best score, so that
 # differences within chance do not look large.
 MIN_SPREADS = 4
-LOGISTIC_TEMPERATURES = 1.0, 1.0
+LOGISTIC_TEMPERATURES = BASELINE.t1, BASELINE.t2
 Pair = tuple[float, float]
 
 
@@ -84,9 +85,11 @@ class TemperatureSearchDisplay(Versioned):
         if means is None:
             raise ValueError("search has several scorers. Set its refit to the one to draw.")
         fixed = search.estimator.get_params() if hasattr(search, "estimator") else {}
-        best_at = _best_candidates(
-            [_temperatures(each, fixed) for each in results["params"]], means
-        )
+        pairs = [_temperatures(each, fixed) for each in results["params"]]
+        # The best candidate at each pair is written last. NaN sorts as the worst score.
+        best_at = {
+            pair: at for at in np.argsort(-means, kind="stable")[::-1] if (pair := pairs[at])
+        }
         if not best_at:
             raise ValueError("search has no parameters t1 and t2. Search a BiTemperedClassifier.")
         (t1, rows), (t2, columns) = (
@@ -99,10 +102,9 @@ class TemperatureSearchDisplay(Versioned):
         choice = _temperatures(search.best_params_, fixed)
         gain = None
         if choice in best_at and LOGISTIC_TEMPERATURES in best_at:
-            splits = [v for k, v in results.items() if re.fullmatch(rf"split\d+_test_{scorer}", k)]
-            gain = _paired_gain(
-                *np.transpose(splits)[[best_at[choice], best_at[LOGISTIC_TEMPERATURES]]]
-            )
+            by_fold = pd.DataFrame(results).filter(regex=rf"^split\d+_test_{scorer}$").T
+            gains = (by_fold[best_at[choice]] - by_fold[best_at[LOGISTIC_TEMPERATURES]]).dropna()
+            gain = (float(gains.mean()), float(gains.sem())) if len(gains) else None
         return cls(t1, t2, scores, spreads, choice=choice, gain=gain).plot(ax=ax)
 
     def plot(self, *, ax: Any = None) -> Self:
@@ -122,16 +124,8 @@ class TemperatureSearchDisplay(Versioned):
         row, column = best
         if self.choice:
             row, column = map(np.searchsorted, (self.t1, self.t2), self.choice)
-        corners = np.array([[-1, 1, 1, -1], [-1, -1, 1, 1]]) / 2
-        ax.fill(
-            column + corners[0],
-            row + corners[1],
-            fill=False,
-            color="C3",
-            lw=3,
-            clip_on=False,
-            zorder=3,
-        )
+        corners = np.array([[-1, 1, 1, -1], [-1, -1, 1, 1]]) / 2 + [[column], [row]]
+        ax.fill(*corners, fill=False, color="C3", lw=3, clip_on=False, zorder=3)
         title = f"{'Chosen' if self.choice else 'Best'} at t1 = {t1[row]}, t2 = {t2[column]}"
         if self.choice == LOGISTIC_TEMPERATURES:
             title += "\nThat is the logistic loss"
@@ -147,18 +141,3 @@ def _temperatures(tried: dict[str, Any], fixed: dict[str, Any]) -> Pair | None:
     """Find t1 and t2 under any step's prefix: as tried, or else as the estimator had them."""
     values = {key.rpartition("__")[2]: value for key, value in [*fixed.items(), *tried.items()]}
     return (float(values["t1"]), float(values["t2"])) if {"t1", "t2"} <= values.keys() else None
-
-
-def _best_candidates(pairs: list[Pair | None], means: np.ndarray) -> dict[Pair, int]:
-    """Return the position of the candidate with the highest mean score at each pair."""
-    # NaN sorts last, so a failed candidate is written first, and any other replaces it.
-    return {pair: at for at in np.argsort(-means, kind="stable")[::-1] if (pair := pairs[at])}
-
-
-def _paired_gain(scores: np.ndarray, baseline: np.ndarray) -> Pair | None:
-    """Return the mean difference and its standard error. Both have the shape (n_folds,)."""
-    gains = (scores - baseline)[~np.isnan(scores - baseline)]
-    if not len(gains):
-        return None
-    error = gains.std(ddof=1) / np.sqrt(len(gains)) if len(gains) > 1 else np.nan
-    return float(gains.mean()), float(error)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping, Sequence
-from functools import partial, reduce
+from functools import reduce
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -30,16 +30,16 @@ from ..._utils.validation.parameters import (
     is_auto,
 )
 from ..._utils.validation.routing import check_metadata, fit_router, route, weights_unless_plain
-from ..._utils.warning_classes import warn_once_each
+from ..._utils.warning_classes import UnpredictedClassWarning, warn_once_each
 from ..empty_columns import FilledColumns
 from ..estimator import BiTemperedClassifier, as_classifier, network_of, weights_of
+from ..fit import fit_dataset
 from ..fitted import NetworkFit
 from ..migrations import SEARCH_STEPS
 from ..weightless_classes import WeightedClasses
 from .candidates import Candidate, Grid, make_grid
-from .final_models import final_models, shared_diagnostics
-from .grid_search import SearchResult, search
-from .scoring import FoldScorer
+from .grid_search import GridSearch
+from .results import rank, tabulate
 
 N_AVERAGED_CANDIDATES = 2
 # Early stopping waits for as many epochs as make about PATIENCE_ROWS rows, within these limits.
@@ -209,28 +209,40 @@ class BiTemperedClassifierCV(Versioned, ClassifierMixin, BaseEstimator):
             split_params = route(self.cv, "split", metadata, "groups")
             folds = make_folds(self.cv, data, groups, split_params, grid.seed)
             scorer = self._scorer()
-            n_models = N_AVERAGED_CANDIDATES * len(folds)
-            if scorer is not None:
-                score_params = route(scorer, "score", metadata, "sample_weight")
-                wrap = partial(_as_classifier, grid, data.classes)
-                scorer = FoldScorer(scorer, wrap, data, score_params)
-            if not is_auto(self.ensemble_size):
-                n_models = check_count(self.ensemble_size, "ensemble_size")
-            n_leaders = math.ceil(n_models / len(folds)) if grid.is_mlp else 1
-            with Progress(self.verbose) as progress:
-                found = search(
-                    grid, data, folds, scorer,
-                    n_leaders=n_leaders, n_jobs=self.n_jobs, progress=progress,
-                )  # fmt: skip
-            finals = final_models(grid, found, data)[:n_models]
-            for narrowed in filled, weighted:
-                if narrowed:
-                    finals = [final._replace(fit=narrowed.widen(final.fit)) for final in finals]
+            score_params = route(scorer, "score", metadata, "sample_weight") if scorer else {}
+            search = GridSearch(grid, data, folds, scorer, score_params)
+            candidates, fits = zip(*self._choose(search), strict=True)
+            for narrowed in filter(None, (filled, weighted)):
+                fits = tuple(map(narrowed.widen, fits))
             names = getattr(self, "feature_names_in_", None)
-            models = [as_classifier(*final, classes, names) for final in finals]
-            store(self, _fitted_attributes(found, models))
-            warn_once_each(shared_diagnostics(finals))
+            self.estimators_ = [
+                as_classifier(grid.params_of(candidate), fit, classes, names)
+                for candidate, fit in zip(candidates, fits, strict=True)
+            ]
+            best = self.estimators_[0]
+            self.classes_, self.n_iter_ = classes, len(best.loss_curve_)
+            self.t1_, self.t2_, self.alpha_ = best.t1_, best.t2_, best.alpha_
+            store(self, {"best_estimator_": None if grid.is_mlp else best})
+            warn_once_each(_shared_diagnostics(fits))
         return self
+
+    def _choose(self, search: GridSearch) -> list[tuple[Candidate, NetworkFit]]:
+        """Run the search. Return the best linear model fitted to all rows, or the leading MLPs."""
+        grid, data = search.grid, search.data
+        n_models = N_AVERAGED_CANDIDATES * len(search.folds)
+        if not is_auto(self.ensemble_size):
+            n_models = check_count(self.ensemble_size, "ensemble_size")
+        with Progress(self.verbose) as progress:
+            trials = search.run(self.n_jobs, progress)
+        self.cv_results_ = tabulate(grid.candidates, trials)
+        means = dict(zip(grid.candidates, self.cv_results_["mean_test_score"], strict=True))
+        rows = np.concatenate([test for _, test in search.folds])
+        tested = Dataset(None, data.codes[rows], data.weights[rows], data.classes)
+        best, *_ = order = rank(means, trials, None if search.scorer else tested)
+        self.best_params_, self.best_score_ = best._asdict(), float(means[best])
+        if not grid.is_mlp:
+            return [(best, fit_dataset(grid.params_of(best), data, grid.seed))]
+        return [(c, trial.fit) for c in order for trial in trials[c] if trial.fit][:n_models]
 
     def _grid(self, data: Dataset, classes: np.ndarray) -> Grid:
         """Build the grid. `classes` has every label, and `data` only those that have a weight."""
@@ -339,23 +351,8 @@ class BiTemperedClassifierCV(Versioned, ClassifierMixin, BaseEstimator):
     intercept_ = weights_of(lambda search: search.estimators_[0], "intercept_")
 
 
-def _fitted_attributes(found: SearchResult, models: list[BiTemperedClassifier]) -> dict[str, Any]:
-    best, *_ = found.leaders
-    return {
-        "classes_": models[0].classes_,
-        "cv_results_": found.table,
-        "best_params_": best._asdict(),
-        "t1_": best.t1,
-        "t2_": best.t2,
-        "alpha_": models[0].alpha_,
-        "best_score_": found.best_score,
-        "estimators_": models,
-        "best_estimator_": None if models[0].hidden_layer_sizes else models[0],
-        "n_iter_": len(models[0].loss_curve_),
-    }
-
-
-def _as_classifier(
-    grid: Grid, classes: np.ndarray, candidate: Candidate, fit: NetworkFit
-) -> BiTemperedClassifier:
-    return as_classifier(grid.params_of(candidate), fit, classes)
+def _shared_diagnostics(fits: Sequence[NetworkFit]) -> list[Warning]:
+    """Return the fits' warnings, with UnpredictedClassWarning only if at least half gave one."""
+    found = [warning for fit in fits for warning in fit.diagnostics]
+    others = [warning for warning in found if not isinstance(warning, UnpredictedClassWarning)]
+    return found if 2 * (len(found) - len(others)) >= len(fits) else others

@@ -27,10 +27,13 @@ class Trial(NamedTuple):
     is_right: np.ndarray | None = None  # of shape (n_test_rows,)
 
 
-def tabulate(candidates: Sequence[Candidate], trials: list[Trial], n_folds: int) -> dict[str, Any]:
+Trials = dict[Candidate, list[Trial]]  # each candidate's, in the order of the folds
+
+
+def tabulate(candidates: Sequence[Candidate], by_candidate: Trials) -> dict[str, Any]:
     """Return `cv_results_`, in GridSearchCV's layout, and warn of the trials that failed."""
-    by_key = {(trial.candidate, trial.fold): trial.score for trial in trials}
-    scores = np.array([[by_key[c, fold] for fold in range(n_folds)] for c in candidates])
+    trials = [trial for found in by_candidate.values() for trial in found]
+    scores = np.array([[trial.score for trial in by_candidate[c]] for c in candidates])
     # Skip a fold that no candidate can be scored on, for example because it lacks a class.
     usable = scores[:, ~np.isnan(scores).all(axis=0)]
     failed = [trial for trial in trials if trial.error]
@@ -46,21 +49,19 @@ def tabulate(candidates: Sequence[Candidate], trials: list[Trial], n_folds: int)
     return {
         **{f"param_{name}": np.array(values) for name, values in by_name},
         "params": [candidate._asdict() for candidate in candidates],
-        **{f"split{fold}_test_score": scores[:, fold] for fold in range(n_folds)},
+        **{f"split{fold}_test_score": column for fold, column in enumerate(scores.T)},
         "mean_test_score": means,
         "std_test_score": usable.std(axis=1),
         "rank_test_score": rankdata(-np.where(np.isnan(means), -np.inf, means), "min").astype(int),
     }
 
 
-def rank(
-    means: dict[Candidate, float], trials: list[Trial], tested: Dataset | None
-) -> list[Candidate]:
+def rank(means: dict[Candidate, float], trials: Trials, tested: Dataset | None) -> list[Candidate]:
     """Return the candidates that could be scored, the best first. The Brier score breaks ties.
 
     It also breaks near ties in accuracy, if `tested` holds all folds' test rows, concatenated.
     """
-    scored = {c: [t for t in trials if t.candidate == c] for c in means if not np.isnan(means[c])}
+    scored = {c: trials[c] for c in means if not np.isnan(means[c])}
     brier = {c: np.nanmean([trial.brier for trial in found]) for c, found in scored.items()}
     order = sorted(scored, key=lambda c: (-float(f"{means[c]:.12g}"), brier[c]))
     if tested is None or any(t.error for c in order for t in scored[c]):

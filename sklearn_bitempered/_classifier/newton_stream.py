@@ -103,14 +103,16 @@ def _stale_columns(stream: StreamState, rows: Rows, X: np.ndarray, fit: NetworkF
     latest = Columns(first + offset, np.sqrt(np.maximum(square - offset**2, 0)))
     if "spread" not in stream:
         stream["centre"], stream["spread"] = latest
-    before, tested = stream_columns(stream), X[:TESTED_ROWS]
-    counts = count_cells(tested, before) * (rows.n_rows / len(tested))
+    counts = count_cells(X[:TESTED_ROWS], stream_columns(stream)) * max(1, len(X) / TESTED_ROWS)
     has_drifted = follow_columns(stream, latest, counts, rows.n_rows, fit.rows_seen)
     if not has_drifted.any():
         return has_drifted
     ((coefs, _),) = fit.network.layers
     effects = np.abs(X - stream["origin"]).mean(axis=0) * np.abs(coefs).max(axis=1)
-    has_shrunk = SHRINK_FACTOR * np.hypot(*stream_columns(stream)) < np.hypot(*before)
+    # A fall in the spread would be no proof, since one stray cell can have inflated it.
+    curvature = stream["curvature"].mean(axis=1)
+    sizes = SHRINK_FACTOR * np.hypot(*stream_columns(stream))
+    has_shrunk = sizes**2 * curvature[-1] < fit.alpha + curvature[:-1]
     return has_drifted & (has_shrunk | (effects > SWAMPING_ACTIVATION))
 
 

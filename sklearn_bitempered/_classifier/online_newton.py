@@ -36,10 +36,10 @@ from .._utils.jit import (
     allocating_kernel,
 )
 
-# A row of a leverage above MAX_LEVERAGE has cells in units that the precisions do not know yet. Its
+# A row whose leverage is higher than this has cells in units that the precisions do not know yet. Its
 # step would be a wild guess, so it is shortened further. The precisions must catch up, so for them
-# the leverage counts only up to USUAL_LEVERAGE.
-USUAL_LEVERAGE, MAX_LEVERAGE = 10, 100
+# the leverage counts only up to this.
+MAX_LEVERAGE = 100
 # One row multiplies a precision by at most this, so that a stray cell does not freeze its column.
 MAX_GROWTH = 30
 
@@ -108,7 +108,7 @@ def learn_rows(
             excess = max(1, leverage[k] * row_weight / MAX_LEVERAGE)
             damping = real(1 / ((1 + gains[k] * leverage[k]) * excess * excess))
             trusted += gains[k] * damping
-            gains[k] /= 1 + gains[k] * min(leverage[k], USUAL_LEVERAGE / row_weight)
+            gains[k] /= 1 + gains[k] * min(leverage[k], MAX_LEVERAGE / row_weight)
             steps[k] *= damping * output_scale
             intercepts[k] -= steps[k] / (intercept_alpha + mass[k])
         share = trusted / (trusted + intercept_alpha + mass.sum()) if is_centred else real(0)

@@ -73,6 +73,20 @@ def test_a_change_of_units_is_followed_a_row_at_a_time():
     assert streamed(changed, y, 1).score(X, y) > steady - 0.04
 
 
+@pytest.mark.parametrize("batch", [1, 100])
+def test_an_early_sentinel_does_not_restart_the_stream(batch):
+    X, y = blobs(400, 4, separation=2)
+    faulty = X.copy()
+    faulty[30, :2] = 999_999
+    assert streamed(faulty, y, batch).score(X, y) > streamed(X, y, batch).score(X, y) - 0.02
+
+
+def test_a_row_of_sentinels_does_not_set_alpha_for_good():
+    X, y = blobs(1000, 4, separation=2)
+    X[30] = 999_999
+    assert streamed(X, y, 100).predict_proba(X).max(axis=1).mean() > 0.8
+
+
 def test_a_sorted_batch_is_shuffled():
     X, y = blobs(900)
     order = np.argsort(y)

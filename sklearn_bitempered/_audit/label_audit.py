@@ -11,7 +11,7 @@ import pandas as pd
 
 from .._utils.stored import State, Versioned, public
 from .._utils.validation.index import as_column
-from .._utils.validation.parameters import check_choice, check_count, check_within
+from .._utils.validation.parameters import check_choice, check_count, check_number
 from .migrations import AUDIT_STEPS
 from .noise.log_odds import rivals
 from .review.annotator_scores import rate_annotators
@@ -188,7 +188,7 @@ class LabelAudit(Versioned):
             unless the audit used the default models. `row_key` says which row of which table it
             is; an audit that has neither IDs nor cells has none.
         """
-        random_share = check_within(random_share, "random_share", 0, 1)
+        random_share = check_number(random_share, "random_share", 0, 1)
         rows = next_rows(self._evidence, self.error_proba, check_count(n, "n", 0), random_share)
         return make_sheet(self, self._record, rows, X)
 

@@ -5,6 +5,7 @@ import re
 from contextlib import AbstractContextManager, nullcontext
 from copy import copy, deepcopy
 from functools import partial
+from operator import call
 from typing import Any, Self
 
 import dask
@@ -19,6 +20,7 @@ from .._utils.data.rows import (
     Rows,
     Terms,
     add_up,
+    apply_edits,
     classes_to_fit,
     positions_among,
     sum_of_weights,
@@ -31,6 +33,9 @@ from .._utils.validation.weights import check_class_weight, check_sample_weight,
 # Partial sums are combined this many at a time on the workers, so that one reaches the client.
 FAN_IN = 8
 UNORDERED_SHUFFLE = re.compile("diskshuffle|shuffle-barrier")
+
+Labelled = tuple[Any, np.ndarray, np.ndarray]  # a chunk's X, labels and weights
+Chunk = tuple[Any, np.ndarray, np.ndarray, int]  # the arguments of `Rows`
 
 
 def as_array(values: Any, ndim: int) -> Any:
@@ -150,11 +155,9 @@ class DaskRows:
         copies_rows: bool = True,
     ) -> Terms:
         # One copy of the parameters serves all chunks.
-        shared = dask.delayed(partial(_edit_then, self._edits, function), traverse=False)
-        sums = [
-            dask.delayed(_total)(chunk, shared, row_cost, result_size, copies_rows)
-            for chunk in self._chunks
-        ]
+        task = partial(_total, self._edits, function, (row_cost, result_size, copies_rows))
+        shared = dask.delayed(task, traverse=False)
+        sums = [dask.delayed(call)(shared, chunk) for chunk in self._chunks]
         while len(sums) > 1:
             sums = [dask.delayed(_add)(*sums[i : i + FAN_IN]) for i in range(0, len(sums), FAN_IN)]
         return deepcopy(sums[0].compute())
@@ -172,18 +175,12 @@ class DaskRows:
         return view
 
 
-def _edit_then(edits: tuple[BlockEdit, ...], function: Any, block: Block) -> Any:
-    for edit in edits:
-        block = edit(block)
-    return function(block)
-
-
-def _sample(edits: tuple[BlockEdit, ...], share: float, chunk: Any) -> Block:
+def _sample(edits: tuple[BlockEdit, ...], share: float, chunk: Chunk) -> Block:
     rows = Rows(*chunk)
-    return _edit_then(edits, Block._make, rows.sample(math.ceil(share * rows.n_rows)))
+    return apply_edits(rows.sample(math.ceil(share * rows.n_rows)), edits)
 
 
-def _check(X: Any, y: Any, sample_weight: Any) -> tuple[Any, np.ndarray, np.ndarray]:
+def _check(X: Any, y: Any, sample_weight: Any) -> Labelled:
     if X.shape[0] != len(y):
         raise ValueError(
             f"A chunk has {X.shape[0]} rows of X but {len(y)} labels. Chunk the two alike, or call "
@@ -195,20 +192,15 @@ def _check(X: Any, y: Any, sample_weight: Any) -> tuple[Any, np.ndarray, np.ndar
     return check_features(None, X), check_labels(y), weights
 
 
-def _summarise(
-    chunk: tuple[Any, np.ndarray, np.ndarray],
-) -> tuple[int, bool, np.ndarray, np.ndarray]:
+def _summarise(chunk: Labelled) -> tuple[int, bool, np.ndarray, np.ndarray]:
     X, y, weights = chunk
     labels, positions = np.unique(y, return_inverse=True)
     return int(np.count_nonzero(weights)), issparse(X), labels, np.bincount(positions, weights)
 
 
 def _encode(
-    chunk: tuple[Any, np.ndarray, np.ndarray],
-    classes: np.ndarray,
-    factors: np.ndarray,
-    is_fitted: np.ndarray,
-) -> tuple[Any, np.ndarray, np.ndarray, int]:
+    chunk: Labelled, classes: np.ndarray, factors: np.ndarray, is_fitted: np.ndarray
+) -> Chunk:
     X, y, weights = chunk
     if not weights.all():
         X, y, weights = X[weights > 0], y[weights > 0], weights[weights > 0]
@@ -217,10 +209,10 @@ def _encode(
 
 
 def _total(
-    chunk: tuple[Any, np.ndarray, np.ndarray, int], function: BlockFunction, *costs: Any
+    edits: tuple[BlockEdit, ...], function: BlockFunction, costs: Any, chunk: Chunk
 ) -> Terms:
     with thread_map():  # Dask runs a task on each core already, so BLAS gets one thread
-        return Rows(*chunk).total(function, *costs)
+        return Rows(*chunk).total(lambda block: function(apply_edits(block, edits)), *costs)
 
 
 def _add(*sums: Terms) -> Terms:

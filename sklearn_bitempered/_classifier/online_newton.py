@@ -36,9 +36,9 @@ from .._utils.jit import (
     allocating_kernel,
 )
 
-# A row whose leverage is higher than this has cells in units that the precisions do not know yet. Its
-# step would be a wild guess, so it is shortened further. The precisions must catch up, so for them
-# the leverage counts only up to this.
+# A row of a higher leverage has cells in units that the precisions do not know yet. Its step would
+# be a wild guess, so it is shortened further. The precisions must catch up, so for them the
+# leverage counts only up to this.
 MAX_LEVERAGE = 100
 # One row multiplies a precision by at most this, so that a stray cell does not freeze its column.
 MAX_GROWTH = 30

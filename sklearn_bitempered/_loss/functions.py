@@ -2,6 +2,7 @@
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.special import boxcox
 
 from .._utils.validation.features import check_finite_array
 from .._utils.validation.parameters import (
@@ -37,10 +38,8 @@ def log_t(x: ArrayLike, t: float) -> np.ndarray:
     """
     x = check_finite_array(x, "x", non_negative=True)
     power = 1 - check_number(t, "t")
-    with np.errstate(divide="ignore", over="ignore"):
-        logarithm = np.log(x, dtype=np.float64)
-        result = np.expm1(power * logarithm) / power if power else logarithm
-        return _like(result, x)
+    with np.errstate(over="ignore"):
+        return _like(boxcox(x.astype(np.float64, copy=False), power), x)
 
 
 def exp_t(x: ArrayLike, t: float) -> np.ndarray:

@@ -40,11 +40,8 @@ def thread_map() -> Iterator[Map]:
     call this too, and then shares its own tasks with any of those threads that are idle. A
     nested call on the same thread gets the same `map`.
     """
-    if hasattr(_this_thread, "pool"):
-        yield _this_thread.pool.share
-        return
-    if hasattr(_this_thread, "outer_map"):
-        yield _this_thread.outer_map
+    if hasattr(_this_thread, "map"):
+        yield _this_thread.map
         return
     with ExitStack() as stack:
         run: Map = map
@@ -52,8 +49,8 @@ def thread_map() -> Iterator[Map]:
             pool = _Pool(n_threads)
             stack.callback(pool.close)
             run = pool.map
-        _this_thread.outer_map = run
-        stack.callback(vars(_this_thread).pop, "outer_map", None)
+        _this_thread.map = run
+        stack.callback(vars(_this_thread).pop, "map", None)
         yield run
 
 
@@ -64,7 +61,7 @@ class _Pool:
         self.executor = ThreadPoolExecutor(n_threads, initializer=self._join)  # starts none yet
 
     def _join(self) -> None:
-        _this_thread.pool = self
+        _this_thread.map, _this_thread.n_threads = self.share, self.n_threads
         _libraries("blas").limit(limits=1)  # MKL keeps a limit for each thread
 
     def close(self) -> None:
@@ -129,9 +126,8 @@ def openmp_threads_for(n_rows: int, n_at_once: int = 1) -> AbstractContextManage
     """
     if n_rows < OPENMP_ROWS:
         return _libraries("openmp").limit(limits=1)
-    if hasattr(_this_thread, "pool"):
-        n_threads = max(1, _this_thread.pool.n_threads // n_at_once)
-        return _libraries("openmp").limit(limits=n_threads)
+    if hasattr(_this_thread, "n_threads"):
+        return _libraries("openmp").limit(limits=max(1, _this_thread.n_threads // n_at_once))
     return nullcontext()
 
 

@@ -212,8 +212,8 @@ class BiTemperedClassifierCV(Versioned, ClassifierMixin, BaseEstimator):
             score_params = route(scorer, "score", metadata, "sample_weight") if scorer else {}
             search = GridSearch(grid, data, folds, scorer, score_params)
             candidates, fits = zip(*self._choose(search), strict=True)
-            for narrowed in filter(None, (filled, weighted)):
-                fits = tuple(map(narrowed.widen, fits))
+            for narrowed in filled, weighted:
+                fits = tuple(map(narrowed.widen, fits)) if narrowed else fits
             names = getattr(self, "feature_names_in_", None)
             self.estimators_ = [
                 as_classifier(grid.params_of(candidate), fit, classes, names)

@@ -64,13 +64,11 @@ class Dataset:
 
     def weighted_by(self, class_weight: Any) -> Dataset:
         """Apply `class_weight`. With soft labels, each class's share of a row gets its weight."""
-        if class_weight is None:
+        # With tags a row has no one class, so the loss weights each cell instead.
+        if class_weight is None or self.tags is not None:
             return self
-        if self.tags is not None:  # a row has no one class, so the loss weights each cell
-            return self
-        return _scale_classes(
-            self, check_class_weight(class_weight, self.classes, self.class_totals)
-        )
+        factors = check_class_weight(class_weight, self.classes, self.class_totals)
+        return _scale_classes(self, factors)
 
     def rows(self, subset: np.ndarray | None = None) -> Rows:
         """View the rows `subset`, or else all that count, with no copy of X.

@@ -77,6 +77,12 @@ def add_up(results: Iterable[Terms]) -> Terms:
     return tuple(totals)
 
 
+def apply_edits(block: Block, edits: Iterable[BlockEdit]) -> Block:
+    for edit in edits:
+        block = edit(block)
+    return block
+
+
 def sum_of_weights(block: Block) -> Terms:
     return (float(block.weights.sum()),)
 
@@ -150,26 +156,22 @@ class Rows:
         self._map: Callable[..., Iterator[Any]] = map
         self._sparse_blocks: dict[int, list[Block]] = {}
         self._edits: tuple[BlockEdit, ...] = ()
-        self._whole = Block(X, labels, weights) if subset is None else None
 
     def take(self, rows: slice | np.ndarray) -> Block:
         index = rows if self.subset is None else self.subset[rows]
         # `take` is the faster gather, but would first copy an array in any other order.
         is_plain = self._is_contiguous and not isinstance(index, slice)
         X = self.X.take(index, axis=0) if is_plain else take_rows(self.X, index)
-        block = Block(X, self.labels[rows], self.weights[rows])
-        for edit in self._edits:
-            block = edit(block)
-        return block
+        return apply_edits(Block(X, self.labels[rows], self.weights[rows]), self._edits)
 
     def sample(self, n_rows: int) -> Block:
         if n_rows >= self.n_rows:
-            return self._whole or self.take(slice(None))
+            return self.take(slice(None))
         return self.take(sample_rows(self.n_rows, n_rows))
 
     def edited(self, edit: BlockEdit) -> Self:
         view = copy(self)
-        vars(view).update(_edits=(*self._edits, edit), _sparse_blocks={}, _whole=None)
+        vars(view).update(_edits=(*self._edits, edit), _sparse_blocks={})
         view.total_weight = view.total(sum_of_weights)[0]
         return view
 
@@ -214,9 +216,8 @@ class Rows:
         if not copies_rows and self._is_read_in_place and not self._edits:
             width = width * self.dtype.itemsize // IN_PLACE_BYTES
         parts = blocks(self.n_rows, max(1, width + row_cost), 4 * result_size)
-        if len(parts) == 1 and self._whole:
-            return [self._whole]
-        if not self.is_sparse:
+        is_as_given = len(parts) == 1 and self.subset is None and not self._edits
+        if is_as_given or not self.is_sparse:
             return parts
         # Slicing costs as much as a pass, so the last two partitions are kept.
         cut = self._sparse_blocks.pop(len(parts), None) or [self.take(part) for part in parts]

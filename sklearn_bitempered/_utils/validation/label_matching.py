@@ -3,6 +3,7 @@
 import math
 import re
 from collections import defaultdict
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -37,6 +38,7 @@ def match_labels(cells: np.ndarray, classes: np.ndarray) -> np.ndarray:
     for label, code in exact.items():
         meanings[_meaning(label)].append(code)
 
+    @cache
     def match(cell: Any) -> int:
         if is_missing(cell):
             return UNKNOWN
@@ -47,10 +49,7 @@ def match_labels(cells: np.ndarray, classes: np.ndarray) -> np.ndarray:
             codes = [exact[cell]] if cell in exact else meanings.get(_meaning(cell), [])
         return codes[0] if len(codes) == 1 else UNKNOWN if is_blank(cell) else NO_CLASS
 
-    known: dict[Any, int] = {}
-    return np.array(
-        [known[c] if c in known else known.setdefault(c, match(c)) for c in cells], np.intp
-    )
+    return np.fromiter(map(match, cells), np.intp)
 
 
 def _meaning(label: Any) -> Any:

@@ -231,6 +231,6 @@ def match_columns(model: Any, labels: np.ndarray) -> np.ndarray:
     return np.searchsorted(np.sort(known) if len(known) == len(labels) else labels, known)
 
 
-def name_some(labels: np.ndarray) -> str:
+def name_some(labels: np.ndarray | list[Any]) -> str:
     more = f" and {len(labels) - 8:,} more" if len(labels) > 8 else ""
-    return f"{labels[:8].tolist()}{more}"
+    return f"{labels[:8] if isinstance(labels, list) else labels[:8].tolist()}{more}"

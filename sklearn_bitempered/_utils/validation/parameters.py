@@ -5,25 +5,26 @@ from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
-from sklearn.utils import check_random_state, check_scalar
+from sklearn.utils import check_random_state
 
 
 def check_number(
     value: Any, name: str, low: float = -math.inf, high: float = math.inf, *, strict: bool = False
 ) -> float:
     """Return `value` as a finite float from `low` to `high`, or strictly between them."""
-    if not (_is_a(value, Real) and math.isfinite(value)):  # check_scalar lets NaN and True by
-        raise ValueError(f"{name} must be a finite number; got {value!r}.")
-    ends = "neither" if strict else "both"
-    return check_scalar(
-        float(value), name, float, min_val=low, max_val=high, include_boundaries=ends
-    )
+    # scikit-learn's check_scalar lets NaN and True by, and torch.compile cannot trace it.
+    is_finite = _is_a(value, Real) and -math.inf < value < math.inf
+    if not (is_finite and (low < value < high if strict else low <= value <= high)):
+        sign = "<" if strict else "<="
+        rule = f"{low} {sign} {name} {sign} {high}"
+        raise ValueError(f"{name} must be a finite number with {rule}; got {value!r}.")
+    return float(value)
 
 
 def check_count(value: Any, name: str, low: int = 1) -> int:
-    if not _is_a(value, Integral):
-        raise ValueError(f"{name} must be an integer; got {value!r}.")
-    return check_scalar(int(value), name, int, min_val=low)
+    if not (_is_a(value, Integral) and value >= low):
+        raise ValueError(f"{name} must be an integer of at least {low}; got {value!r}.")
+    return int(value)
 
 
 def _is_a(value: Any, kind: type) -> bool:
@@ -37,18 +38,11 @@ def check_choice(value: Any, name: str, choices: tuple[Any, ...]) -> Any:
 
 
 def check_t2(t2: Any, name: str = "t2") -> float:
-    return check_within(t2, name, 0.3, 10)
-
-
-def check_within(value: Any, name: str, low: float, high: float) -> float:
-    """Check a closed range, and state both ends. torch.compile cannot trace check_scalar."""
-    if not (_is_a(value, Real) and low <= value <= high):
-        raise ValueError(f"{name} must be a number with {low} <= {name} <= {high}; got {value!r}.")
-    return float(value)
+    return check_number(t2, name, 0.3, 10)
 
 
 def check_temperatures(t1: Any, t2: Any) -> tuple[float, float]:
-    t1 = check_within(t1, "t1", 0, 1)
+    t1 = check_number(t1, "t1", 0, 1)
     t2 = check_t2(t2)
     if t1 > t2:
         raise ValueError(
@@ -59,7 +53,7 @@ def check_temperatures(t1: Any, t2: Any) -> tuple[float, float]:
 
 
 def check_label_smoothing(value: Any) -> float:
-    return check_within(value, "label_smoothing", 0, 1)
+    return check_number(value, "label_smoothing", 0, 1)
 
 
 def refuse_erasing_smoothing(smoothing: float, n_classes: int) -> None:

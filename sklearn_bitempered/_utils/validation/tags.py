@@ -59,13 +59,9 @@ def order_tags(y: Any, names: list[Any] | None, name: str = "y") -> slice | list
     if list(range(len(names))) in (own, names):
         return slice(None)
     raise ValueError(
-        f"{name} has the columns {name_some(as_objects(own))}, but the tags are "
-        f"{name_some(as_objects(names))}. Name them as in the first Y."
+        f"{name} has the columns {name_some(own)}, but the tags are "
+        f"{name_some(names)}. Name them as in the first Y."
     )
-
-
-def as_objects(names: Any) -> np.ndarray:
-    return np.fromiter(names, object)  # a tuple stays one name
 
 
 def warn_if_one_hot(tags: np.ndarray) -> None:

@@ -54,6 +54,8 @@ from .._utils.jit import (
 # Rows in a tile: a whole number of cache lines, but not a power of two, or a row's classes would
 # all map to the same cache set. Two tiles just hold a batch of 200.
 TILE = 112
+# From this many classes, copies go along the caller's rows, which the processor then prefetches.
+LONG_ROW = 8
 MAX_NORMALISER_STEPS = 40
 CACHE_LINE = 64  # in bytes
 # The solver sums terms as small as K^(-2 t2), so float32 serves only while K^t2 is below this.
@@ -170,9 +172,14 @@ def _load_gaps(rows: Any, scale: Any, highest: float, tiles: Any, lanes: Any) ->
                 gap[k, i] = 0
     # A single column is the second of two classes, and the first stays 0.
     given = gap[n_classes - rows.shape[1] :]
-    for k in range(len(given)):
+    if len(given) < LONG_ROW:
+        for k in range(len(given)):
+            for i in range(len(rows)):
+                given[k, i] = rows[i, k]
+    else:
         for i in range(len(rows)):
-            given[k, i] = rows[i, k]
+            for k in range(len(given)):
+                given[k, i] = rows[i, k]
     for i in range(width):
         top[i], total[i] = gap[0, i], 0
     for k in range(n_classes):
@@ -408,9 +415,14 @@ def run_tiles(
             for i in range(len(out_rows)):
                 loss[at + i] = lanes[0, i]
 
-        for k in range(len(result)):
+        if len(result) < LONG_ROW:
+            for k in range(len(result)):
+                for i in range(len(out_rows)):
+                    out_rows[i, k] = result[k, i]
+        else:
             for i in range(len(out_rows)):
-                out_rows[i, k] = result[k, i]
+                for k in range(len(result)):
+                    out_rows[i, k] = result[k, i]
 
 
 def working_dtype(dtype: Any, n_classes: int, t2: float) -> np.dtype:

@@ -16,7 +16,7 @@ WINDOW_ROWS = 100
 # A column has grown if FAR_SHARE of a window lies over FAR_DISTANCE scales from its centre. Without
 # drift, at most 3% can, by Chebyshev's inequality.
 FAR_SHARE, FAR_DISTANCE = 0.15, 6
-# It has shrunk if its scale falls by this factor although most of its cells are non-zero.
+# It has shrunk if its spread falls by this factor, but not to 0, as a rare level's often does.
 SHRINK_FACTOR = 20
 # A column that has grown or shrunk is "off". That counts as drift once it has lasted
 # LASTING_WINDOWS, and also either LASTING_SHARE of the rows seen or LASTING_ROWS. Anything shorter
@@ -28,11 +28,11 @@ CLIP_DISTANCE = 50
 
 
 def follow_columns(
-    stream: StreamState, latest: Columns, counts: np.ndarray, n_rows: int, rows_seen: int
+    stream: StreamState, latest: Columns, n_far: np.ndarray, n_rows: int, rows_seen: int
 ) -> np.ndarray:
     """Update the centres and spreads in `stream`, and return a mask of the columns that drifted.
 
-    `latest` and `counts`, from `count_cells`, describe a batch of `n_rows` rows. `stream` also
+    `latest` and `n_far`, from `count_far_cells`, describe a batch of `n_rows` rows. `stream` also
     keeps the current window, and for how many windows and rows each column has been off.
     """
     columns = stream_columns(stream)
@@ -43,15 +43,14 @@ def follow_columns(
     if window := stream.pop("window", None):
         share = n_rows / (window["n_rows"] + n_rows)
         latest = Columns(window["centre"], window["spread"]).pooled(latest, share)
-        n_rows, counts = window["n_rows"] + n_rows, window["counts"] + counts
-    n_far, n_filled = counts
+        n_rows, n_far = window["n_rows"] + n_rows, window["n_far"] + n_far
     if n_rows < WINDOW_ROWS:
         stream["window"] = Window(
-            n_rows=n_rows, counts=counts, centre=latest.centre, spread=latest.spread
+            n_rows=n_rows, n_far=n_far, centre=latest.centre, spread=latest.spread
         )
     else:
-        has_shrunk = (latest.spread > 0) & (SHRINK_FACTOR * latest.step_scale < columns.step_scale)
-        is_off = (n_far > FAR_SHARE * n_rows) | (has_shrunk & (n_filled > n_rows / 2))
+        has_shrunk = (latest.spread > 0) & (SHRINK_FACTOR * latest.spread < columns.spread)
+        is_off = (n_far > FAR_SHARE * n_rows) | has_shrunk
         # Extend each column's run of windows and of rows in which it was off, or reset it to 0.
         n_windows, n_off = run = is_off * (stream.get("odd_run", 0) + np.array([[1], [n_rows]]))
         lasting_rows = min(LASTING_SHARE * rows_seen, LASTING_ROWS)
@@ -70,7 +69,7 @@ def stream_columns(stream: StreamState) -> Columns:
 
 def clip_batch(rows: Rows, columns: Columns, *, is_bounded: bool) -> Rows:
     """Clip the columns that are far off in this batch, and under a bounded loss any outlier."""
-    is_off = count_all_cells(rows, columns)[0] > FAR_SHARE * rows.n_rows
+    is_off = count_far_by_blocks(rows, columns) > FAR_SHARE * rows.n_rows
     if not (is_bounded or is_off.any()):
         return rows
     n_scales = np.where(is_off, FAR_DISTANCE, CLIP_DISTANCE if is_bounded else np.inf)
@@ -78,14 +77,15 @@ def clip_batch(rows: Rows, columns: Columns, *, is_bounded: bool) -> Rows:
     return rows.edited(Bounds(columns.centre - distance, columns.centre + distance).clip)
 
 
-def count_all_cells(rows: Rows, columns: Columns) -> np.ndarray:
-    return rows.total(lambda block: (count_cells(block.X, columns),))[0]
+def count_far_by_blocks(rows: Rows, columns: Columns) -> np.ndarray:
+    """Do as `count_far_cells` does, a block at a time."""
+    return rows.total(lambda block: (count_far_cells(block.X, columns),))[0]
 
 
-def count_cells(X: Any, columns: Columns) -> np.ndarray:
-    """Count each column's cells that are far from its centre, and those that are not 0."""
+def count_far_cells(X: Any, columns: Columns) -> np.ndarray:
+    """Count each column's cells that are far from its centre; (n_features,)."""
     limit = FAR_DISTANCE * columns.step_scale
     if not issparse(X):
-        return np.array([np.abs(X - columns.centre) > limit, X != 0]).sum(axis=1)
+        return (np.abs(X - columns.centre) > limit).sum(axis=0)
     is_far = np.abs(X.data - columns.centre[X.indices]) > limit[X.indices]
-    return np.array([np.bincount(X.indices, is_, X.shape[1]) for is_ in (is_far, X.data != 0)])
+    return np.bincount(X.indices, is_far, X.shape[1])

@@ -38,6 +38,12 @@ def _add_l1_ratio(state: State) -> None:
     state["l1_ratio"] = "auto"
 
 
+def _keep_far_counts(state: State) -> None:
+    """A stream's unfinished window also counted the cells that are not 0."""
+    if window := state.get("_stream", {}).get("window"):
+        window["n_far"] = window["counts"][0]
+
+
 def _add_choice(state: State) -> None:
     state.update(choice=None, gain=None)
 
@@ -45,6 +51,7 @@ def _add_choice(state: State) -> None:
 CLASSIFIER_STEPS: Steps = [
     (2, _add_fitted_alpha),
     (5, _add_validation_curve),
+    (5, _keep_far_counts),
     (5, _add_l1_ratio),
 ]
 

@@ -9,7 +9,7 @@ from .._loss.kernels import working_dtype
 from .._utils.data.rows import Rows, class_totals
 from .._utils.validation.parameters import draw_seed
 from .columns import Columns
-from .drift import WINDOW_ROWS, clip_batch, count_all_cells, follow_columns, stream_columns
+from .drift import WINDOW_ROWS, clip_batch, count_far_by_blocks, follow_columns, stream_columns
 from .epochs import batch_threads, run_epoch
 from .fitted import FittedNetwork, NetworkFit
 from .objective import Objective
@@ -98,5 +98,5 @@ def _moved_columns(
         if settings.t1 == 1:  # but an unbounded loss cannot ignore such rows
             raise
         return columns
-    follow_columns(stream, latest, count_all_cells(rows, columns), rows.n_rows, rows_seen)
+    follow_columns(stream, latest, count_far_by_blocks(rows, columns), rows.n_rows, rows_seen)
     return stream_columns(stream)

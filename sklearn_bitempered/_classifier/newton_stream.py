@@ -10,7 +10,7 @@ from .._loss.kernels import run_tiles, working_dtype
 from .._utils.data.rows import Rows, class_totals
 from .._utils.jit import pointer_to
 from .columns import Columns, column_sums, refuse_overflow
-from .drift import SHRINK_FACTOR, count_cells, follow_columns, stream_columns
+from .drift import SHRINK_FACTOR, count_far_cells, follow_columns, stream_columns
 from .epochs import kernel_rows
 from .fitted import FittedNetwork, NetworkFit
 from .model import Network
@@ -103,8 +103,9 @@ def _stale_columns(stream: StreamState, rows: Rows, X: np.ndarray, fit: NetworkF
     latest = Columns(first + offset, np.sqrt(np.maximum(square - offset**2, 0)))
     if "spread" not in stream:
         stream["centre"], stream["spread"] = latest
-    counts = count_cells(X[:TESTED_ROWS], stream_columns(stream)) * max(1, len(X) / TESTED_ROWS)
-    has_drifted = follow_columns(stream, latest, counts, rows.n_rows, fit.rows_seen)
+    tested = X[:TESTED_ROWS]
+    n_far = count_far_cells(tested, stream_columns(stream)) * (len(X) / len(tested))
+    has_drifted = follow_columns(stream, latest, n_far, rows.n_rows, fit.rows_seen)
     if not has_drifted.any():
         return has_drifted
     ((coefs, _),) = fit.network.layers

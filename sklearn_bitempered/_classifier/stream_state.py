@@ -15,7 +15,7 @@ class Window(TypedDict):
     """The rows that have come since drift was last tested, as statistics of their columns."""
 
     n_rows: int
-    counts: np.ndarray  # (2, n_features): the cells far from the centre, and those that are not 0
+    n_far: np.ndarray  # (n_features,): the cells far from the centre
     centre: np.ndarray  # (n_features,)
     spread: np.ndarray  # (n_features,)
 

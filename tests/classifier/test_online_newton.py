@@ -87,6 +87,17 @@ def test_a_row_of_sentinels_does_not_set_alpha_for_good():
     assert streamed(X, y, 100).predict_proba(X).max(axis=1).mean() > 0.8
 
 
+@pytest.mark.parametrize(("filled", "before", "after"), [(0.3, 1000, 1), (1, 10, 0.1)])
+def test_one_column_that_shrinks_is_learnt_anew(filled, before, after):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(8000, 5))
+    X[:, 0] *= rng.random(8000) < filled
+    y = 4 * X[:, 0] + X[:, 1] > 0
+    X[:, 0] *= np.where(np.arange(8000) < 1000, before, after)
+    steady = streamed(X[1000:], y[1000:], 100).score(X[1000:], y[1000:])
+    assert streamed(X, y, 100).score(X[1000:], y[1000:]) > steady - 0.03
+
+
 def test_a_sorted_batch_is_shuffled():
     X, y = blobs(900)
     order = np.argsort(y)

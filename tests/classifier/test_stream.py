@@ -135,3 +135,15 @@ def test_single_rows_do_not_spoil_a_fitted_mlp(n_rows):
     for row in range(1900, 1930):
         model.partial_fit(X[[row]], flip(y, 0.1)[[row]])
     assert model.score(X[2000:], y[2000:]) > before - 0.01
+
+
+def test_a_window_stored_in_format_4_goes_on():
+    X, y = blobs(400)
+    model = BiTemperedClassifier(solver="adam", random_state=0)
+    model.partial_fit(X[:200], y[:200], classes=range(3)).partial_fit(X[200:230], y[200:230])
+    state = pickle.loads(pickle.dumps(model.__getstate__())) | {"_format": 4}
+    window = state["_stream"]["window"]
+    window["counts"] = np.array([window.pop("n_far"), np.full(5, 30)])
+    opened = BiTemperedClassifier()
+    opened.__setstate__(state)
+    assert_array_equal(*(each.partial_fit(X[230:], y[230:]).coef_ for each in (opened, model)))

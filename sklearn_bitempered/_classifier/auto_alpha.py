@@ -37,9 +37,11 @@ FIRST_VARIANCE = 10.0
 # Accuracy is flat near the best alpha, so a few rough rounds come close enough. They end early once
 # alpha moves by less than the factor SETTLED_ALPHA_RATIO.
 MAX_EVIDENCE_ROUNDS, SETTLED_ALPHA_RATIO = 5, 1.5
-# A round ends within this tolerance, or once L-BFGS predicts a decrease of under this share of the
-# penalty term. |W| is then within about a sixth of its size at the minimum.
-ROUGH_TOL, ROUGH_SHARE = 0.04, 0.05
+# The tolerance of a rough fit, which leaves the objective within about a thousandth of its minimum.
+ROUGH_TOL = 0.04
+# A round also ends once L-BFGS predicts a decrease of under this share of the penalty term. |W| is
+# then within about a sixth of its size at the minimum.
+ROUGH_SHARE = 0.05
 # alpha hardly moves with more rows than the larger of these, so a large table is sampled. The
 # second matters for wide tables, such as text.
 ALPHA_SAMPLE_ROWS, ROWS_FOR_EACH_COLUMN = 4000, 10
@@ -106,9 +108,8 @@ def _maximise_evidence(
         parameters[network.n_weights :] = log_odds(shares, has_tags=rows.n_tags > 0)
     # Only the mass is updated later. The covariance at W = 0 is kept, as it is costly.
     moments = measure_moments(loss, rows, parameters, cheap_pivots(rows, columns))
-    descent = Descent(
-        objective, parameters, moments.first_guess(objective.penalty), network.epsilon
-    )
+    precondition = moments.first_guess(objective.penalty)
+    descent = Descent(objective, parameters, precondition, network.epsilon)
     for _ in range(MAX_EVIDENCE_ROUNDS):
         while descent.step():
             parameters = descent.point.parameters

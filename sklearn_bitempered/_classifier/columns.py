@@ -11,7 +11,7 @@ from scipy.sparse import issparse
 from .._utils.data.blocks import as_floats
 from .._utils.data.rows import Block, RowSource, Terms
 from .._utils.jit import Matrix, OutVector64, Vector64, kernel, use_widest_vectors
-from .sparse_products import add_transposed_product, csr_arrays
+from .sparse_products import sum_by_column
 
 # In standard deviations. A mean this near 0 does not slow training, and is not worth subtracting.
 NEGLIGIBLE_OFFSET = 0.01
@@ -52,9 +52,8 @@ class Columns(NamedTuple):
         variances = self.spread[self.spread > 0] ** 2
         if not len(variances):
             return 1.0
-        return float(
-            variances.clip(max=max(1, np.sort(variances)[(len(variances) - 1) // 4])).sum()
-        )
+        lower_quartile = np.sort(variances)[(len(variances) - 1) // 4]
+        return float(variances.clip(max=max(1, lower_quartile)).sum())
 
     def pooled(self, other: Columns, share: float) -> Columns:
         """Return the statistics of both sets of rows, where `other` has `share` of the weight."""
@@ -91,14 +90,11 @@ def column_sums(X: Any, weights: np.ndarray, origin: np.ndarray) -> tuple[np.nda
 
     `origin` must be 0 if X is sparse.
     """
-    sums, squares = np.zeros(X.shape[1]), np.zeros(X.shape[1])
     if issparse(X):
-        values, *positions = csr_arrays(X)
-        values = values.astype(np.float64, copy=False)
-        add_transposed_product(sums[:, None], values, *positions, weights[:, None])
-        add_transposed_product(squares[:, None], values**2, *positions, weights[:, None])
-    else:
-        _add_column_sums(as_floats(X), weights, origin, sums, squares)
+        squares = np.square(X.data, dtype=np.float64)
+        return sum_by_column(X, X.data, weights), sum_by_column(X, squares, weights)
+    sums, squares = np.zeros((2, X.shape[1]))
+    _add_column_sums(as_floats(X), weights, origin, sums, squares)
     return sums, squares
 
 

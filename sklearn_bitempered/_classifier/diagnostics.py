@@ -92,7 +92,7 @@ def _unpredicted_classes(
 
 
 def _count_classes(network: Network, parameters: np.ndarray, block: Block) -> Terms:
-    scores = network.forward(network.layers(parameters), block.X)[-1]
+    scores = network.outputs(parameters, block.X)
     predicted = scores > 0 if block.labels.dtype == bool else winning_class(scores)
     count = partial(sum_by_class, weights=block.weights, n_classes=max(2, scores.shape[1]))
     return count(predicted), count(hard_labels(block.labels))

@@ -24,7 +24,7 @@ from scipy.sparse import csc_array
 
 from .._utils.data.fingerprints import row_fingerprints
 from .._utils.data.rows import Block, RowSource, Terms, weight_of_a_row
-from .fitted import scores_to_proba
+from .fitted import as_matrix, scores_to_proba
 from .objective import NetworkLoss
 
 # The figures come from a random sample of at most this many groups.
@@ -115,15 +115,11 @@ def _sum_groups(
     block: Block,
 ) -> Terms:
     """Return each group's weighted sums of y and of p, both of shape (n_groups, n_classes)."""
-    network, scaled = loss.network, loss.scaled
     own_keys = _keys(block, column_scale)
     groups = np.searchsorted(keys, own_keys).clip(max=len(keys) - 1)
     weights = block.weights * (keys[groups] == own_keys)
-    outputs = network.forward(network.layers(parameters.astype(network.dtype)), block.X)[-1]
-    has_tags = scaled.tag_weights is not None
-    proba = scores_to_proba(outputs * scaled.output_scale, scaled.t2, has_tags=has_tags, log=False)
-    labels = block.labels
-    if labels.ndim == 1:
-        labels = labels[:, None] == np.arange(scaled.n_classes)
+    outputs = loss.network.outputs(parameters, block.X)
+    # The loss is the logistic one, so its outputs have no scale.
+    proba = scores_to_proba(outputs, 1, has_tags=block.labels.dtype == bool, log=False)
     by_group = csc_array((weights, groups, np.arange(len(groups) + 1)), (len(keys), len(groups)))
-    return by_group @ labels, by_group @ proba
+    return by_group @ as_matrix(block.labels, loss.scaled.n_classes), by_group @ proba

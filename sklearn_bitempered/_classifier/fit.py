@@ -237,7 +237,10 @@ def _rescaled(
         found = find_scaling(objective, result.parameters, choice, row_by_row=row_by_row)
     if found is None:
         return result, None
-    parameters = found.slope * result.parameters
-    parameters[problem.loss.network.n_weights :] += found.shifts
-    scaling = float(found.slope), problem.loss.scaled.output_scale * found.shifts
-    return result._replace(parameters=parameters), scaling
+    slope, shifts = float(found[0]), found[1:]
+    parameters = slope * result.parameters
+    parameters[problem.loss.network.n_weights :] += shifts
+    return result._replace(parameters=parameters), (
+        slope,
+        problem.loss.scaled.output_scale * shifts,
+    )

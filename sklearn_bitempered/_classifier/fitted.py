@@ -23,6 +23,11 @@ def winning_class(scores: np.ndarray) -> np.ndarray:
     return scores.argmax(axis=1) if scores.shape[1] > 1 else (scores[:, 0] > 0).astype(np.intp)
 
 
+def as_matrix(labels: np.ndarray, n_classes: int) -> np.ndarray:
+    """Return a `Block`'s labels with a column for each class or tag."""
+    return labels[:, None] == np.arange(n_classes) if labels.ndim == 1 else labels
+
+
 def scores_to_proba(scores: np.ndarray, t2: float, *, has_tags: bool, log: bool) -> np.ndarray:
     """Return each row's tempered softmax or, with tags, each cell's tempered sigmoid."""
     if not has_tags:

@@ -20,6 +20,7 @@ from .._utils.data.fingerprints import row_fingerprints
 from .._utils.data.rows import Block, Rows, Terms, class_totals
 from .auto_alpha import AlphaChoice
 from .curvature import weighted_curvatures
+from .fitted import as_matrix
 from .model import Network, transposed_product
 from .moments import InverseHessian, measure_moments
 from .objective import Objective
@@ -34,7 +35,6 @@ def change_if_left_out(
     sample: Rows,
     outputs: np.ndarray,
     choice: AlphaChoice,
-    *,
     row_by_row: bool,
 ) -> np.ndarray:
     """Return f_left_out - f for a `sample` of the objective's rows, whose `outputs` are f.
@@ -100,9 +100,7 @@ def _share_within_classes(
 
 def _class_sums(network: Network, factors: np.ndarray, block: Block) -> Terms:
     """Return each class's weighted sum of z, times its factor, laid out like the parameters."""
-    labels = block.labels
-    if labels.ndim == 1:
-        labels = labels[:, None] == np.arange(len(factors))
+    labels = as_matrix(block.labels, len(factors))
     by_class = (labels * block.weights[:, None] * factors).astype(network.dtype)
     sums = transposed_product(network.inputs(block.X), by_class)
     counts = by_class.sum(axis=0) * network.fit_intercept

@@ -152,6 +152,10 @@ class Network:
             values.append(output)
         return values
 
+    def outputs(self, parameters: np.ndarray, X: Any) -> np.ndarray:
+        """Return the last layer's output, of shape (n_rows, n_outputs)."""
+        return self.forward(self.layers(parameters.astype(self.dtype, copy=False)), X)[-1]
+
     def backward(self, layers: Layers, values: list[Any], gradients: Layers) -> None:
         """Fill `gradients`, given `forward`'s values with the loss's gradient as the last."""
         delta = values[-1]

@@ -24,7 +24,7 @@ from scipy.optimize import minimize_scalar
 
 from .._loss.scaled import ScaledLoss
 from .._utils.data.rows import Block, Rows, RowSource, Terms
-from .model import Layers, Network
+from .model import Network
 
 # Caps the factor of `sharpened_mean`, which would be infinite if every row is predicted right.
 MAX_SHARPENING = 20
@@ -41,22 +41,20 @@ class NetworkLoss:
         """Return the plain logistic loss of the same network."""
         return replace(self, scaled=replace(self.scaled, t1=1, t2=1, label_smoothing=0))
 
-    def evaluate(
-        self, layers: Layers, block: Block, total_weight: float, gradients: Layers | None = None
-    ) -> float:
-        """Return the block's share of the mean loss, and fill `gradients` with its gradient."""
-        values = self.network.forward(layers, block.X)
-        value = self.scaled.evaluate(values[-1], block.labels, block.weights, total_weight)
-        if gradients is not None:
-            self.network.backward(layers, values, gradients)
-        return value
+    def outputs(self, parameters: np.ndarray, rows: Rows) -> np.ndarray:
+        """Return the network's outputs on all `rows`, of shape (n_rows, n_outputs)."""
+        network = self.network
+        costs = network.row_cost, network.copies_rows
+        return rows.by_row(lambda block: network.outputs(parameters, block.X), *costs)
 
     def mean(self, parameters: np.ndarray, rows: RowSource) -> float:
         """Return the weighted mean loss on `rows`, without the penalty."""
-        layers = self.network.layers(parameters.astype(self.network.dtype))
-        return rows.total(
-            lambda block: (self.evaluate(layers, block, rows.total_weight),), self.network.row_cost
-        )[0]
+
+        def terms(block: Block) -> Terms:
+            outputs = self.network.outputs(parameters, block.X)
+            return (self.scaled.evaluate(outputs, block.labels, block.weights, rows.total_weight),)
+
+        return rows.total(terms, self.network.row_cost)[0]
 
     def sharpened_mean(self, parameters: np.ndarray, rows: Rows) -> float:
         """Return the lowest mean loss that multiplying the outputs by a factor of 1 or more gives.
@@ -64,9 +62,7 @@ class NetworkLoss:
         A model of noisy labels is underconfident on clean ones. Its plain loss there goes on
         falling as it grows more confident, long after it has begun to learn the noise.
         """
-        network = self.network
-        layers = network.layers(parameters.astype(network.dtype))
-        outputs = rows.by_row(lambda block: network.forward(layers, block.X)[-1], network.row_cost)
+        outputs = self.outputs(parameters, rows)
 
         def loss_at(log_factor: float) -> float:
             sharpened = math.exp(log_factor) * outputs
@@ -78,11 +74,11 @@ class NetworkLoss:
 
     def terms(self, parameters: np.ndarray, total_weight: float, block: Block) -> Terms:
         """Return the block's share of the mean loss and of its gradient, for `RowSource.total`."""
-        network = self.network
+        layers = self.network.layers(parameters)
         gradient = np.zeros(len(parameters), parameters.dtype)
-        value = self.evaluate(
-            network.layers(parameters), block, total_weight, network.layers(gradient)
-        )
+        values = self.network.forward(layers, block.X)
+        value = self.scaled.evaluate(values[-1], block.labels, block.weights, total_weight)
+        self.network.backward(layers, values, self.network.layers(gradient))
         return value, gradient.astype(np.float64, copy=False)
 
 
@@ -114,9 +110,8 @@ class Objective:
     def __call__(self, parameters: np.ndarray) -> tuple[float, np.ndarray]:
         """Return the value and the gradient of the smooth part, which is all but the L1 term."""
         network, rows = self.loss.network, self.rows
-        terms = partial(
-            self.loss.terms, parameters.astype(network.dtype, copy=False), rows.total_weight
-        )
+        point = parameters.astype(network.dtype, copy=False)
+        terms = partial(self.loss.terms, point, rows.total_weight)
         value, gradient = rows.total(
             terms, network.row_cost, network.n_parameters, network.copies_rows
         )

@@ -19,7 +19,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.sparse import issparse
 
-from .._utils.data.blocks import as_floats
+from .._utils.data.blocks import SMALL_SAMPLE, as_floats
 from .._utils.data.rows import (
     Block,
     RowSource,
@@ -30,13 +30,13 @@ from .._utils.data.rows import (
 )
 from .._utils.jit import Matrix, OutVector64, Vector64, kernel, use_widest_vectors
 from .columns import Columns, measure_columns
-from .sparse_products import add_transposed_product, csr_arrays
+from .sparse_products import sum_by_column
 
 # Both in robust scales, of which one is 0.6 standard deviations in a normal column. Far cells do no
 # harm unless they inflate the spread. A merely heavy-tailed column can have a spread of six scales.
 INFLATED_SPREAD, OUTLIER_DISTANCE = 8, 25
-# Columns are screened on a sample of about this many cells, within these numbers of rows.
-SCREENING_CELLS, SCREENING_ROWS = 2**16, (16, 1000)
+# Columns are screened on a sample of about this many cells, and of at least this many rows.
+SCREENING_CELLS, MIN_SCREENING_ROWS = 2**16, 16
 # The median needs only about this many of those rows.
 MEDIAN_ROWS = 100
 # Extreme outliers mask milder ones in the same column, so the search is repeated.
@@ -111,8 +111,7 @@ def measure_inlier_columns(rows: RowSource, dtype: np.dtype, fit_intercept: bool
 
 def _find_bounds(rows: RowSource, columns: Columns) -> Bounds | None:
     """Screen the columns on a sample, then measure the flagged ones on all rows."""
-    fewest, most = SCREENING_ROWS
-    size = min(max(SCREENING_CELLS // rows.row_width, fewest), most)
+    size = min(max(SCREENING_CELLS // rows.row_width, MIN_SCREENING_ROWS), SMALL_SAMPLE)
     sample = rows.sample(size if rows.n_rows > 2 * size else rows.n_rows)
     median = np.zeros(rows.n_features)
     if not rows.is_sparse:
@@ -151,15 +150,13 @@ def _scale_terms(
     Cells further than `limit` from the median are left out.
     """
     X = block.X if which is None else block.X[:, which]
-    roots, weights = np.zeros(len(median)), np.zeros(len(median))
-    if not issparse(X):
-        _add_roots(as_floats(X), block.weights, median, limit, roots, weights)
-        return roots, weights
-    sizes, *positions = csr_arrays(X)
-    sizes = np.abs(sizes, dtype=np.float64)
-    is_counted = (sizes > 0) & (sizes <= limit[X.indices])
-    for out, cells in (roots, np.sqrt(np.sqrt(sizes)) * is_counted), (weights, is_counted * 1.0):
-        add_transposed_product(out[:, None], cells, *positions, block.weights[:, None])
+    if issparse(X):
+        sizes = np.abs(X.data, dtype=np.float64)
+        is_counted = (sizes > 0) & (sizes <= limit[X.indices])
+        cells = np.sqrt(np.sqrt(sizes)) * is_counted, is_counted
+        return tuple(sum_by_column(X, each, block.weights) for each in cells)
+    roots, weights = np.zeros((2, len(median)))
+    _add_roots(as_floats(X), block.weights, median, limit, roots, weights)
     return roots, weights
 
 

@@ -78,13 +78,10 @@ def _classwise_preconditioner(
     objective: Objective, centre: np.ndarray, parameters: np.ndarray
 ) -> Preconditioner:
     """Invert each class's own block of the Gauss-Newton matrix."""
-    network = objective.loss.network
-    width = network.sizes[0] + 1
-    k = network.sizes[1]
-    terms = partial(
-        _classwise_terms, objective.loss, parameters, objective.rows.total_weight, centre
-    )
-    blocks = objective.rows.total(terms, network.row_cost + width**2 // 2, k * width**2)[0]
+    network, rows = objective.loss.network, objective.rows
+    width, k = network.sizes[0] + 1, network.sizes[1]
+    terms = partial(_classwise_terms, objective.loss, parameters, rows.total_weight, centre)
+    blocks = rows.total(terms, network.row_cost + width**2 // 2, k * width**2)[0]
     blocks = blocks.reshape(k, width, width)
     diagonal = np.arange(width)
     ridge = width * SUM_ROUNDING * np.finfo(network.dtype).eps * blocks[:, diagonal, diagonal]

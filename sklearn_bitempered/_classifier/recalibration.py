@@ -11,14 +11,13 @@ from leave_one_out.py.
 
 from dataclasses import replace
 from functools import partial
-from typing import NamedTuple
 
 import numpy as np
 
 from .._loss.scaled import ScaledLoss
 from .._utils.data.blocks import LARGE_SAMPLE
 from .._utils.data.rows import Block, Rows, Terms, class_totals, hard_labels, sample_if_large
-from .auto_alpha import ALPHA_SAMPLE_ROWS, AlphaChoice
+from .auto_alpha import ALPHA_SAMPLE_ROWS, ROUGH_TOL, AlphaChoice
 from .fitted import scores_to_proba, winning_class
 from .leave_one_out import change_if_left_out
 from .objective import Objective
@@ -33,51 +32,33 @@ SAMPLE_VALUES = 2**22
 GAIN_PER_ERROR, MAX_REFERENCE_LOSS = 1.25, 0.5
 # A slope or an overstatement below this factor is not worth correcting.
 MIN_FACTOR = 1.1
-# L-BFGS's tolerance, which leaves the log loss within about a thousandth of the lowest.
-SCALING_TOL = 0.04
 # The shifts are not fitted if their gradient promises this many times less than they would cost.
 SHIFTS_MARGIN = 4
 
 
-class Scaling(NamedTuple):
-    """Maps scores to `slope * scores + shifts`."""
-
-    slope: float
-    shifts: np.ndarray  # (n_outputs,)
-
-
 def find_scaling(
     objective: Objective, parameters: np.ndarray, choice: AlphaChoice, *, row_by_row: bool
-) -> Scaling | None:
-    """Return how to rescale a linear model's outputs, or None unless it is clearly underconfident.
+) -> np.ndarray | None:
+    """Return the slope and then the shifts, or None unless the model is clearly underconfident.
 
     `parameters` minimise the objective. `choice` is how its alpha was chosen, and `row_by_row` is
     as in `change_if_left_out`.
     """
-    network, scaled = objective.loss.network, objective.loss.scaled
+    loss = objective.loss
     # The log loss is infinite at the exact zeros of t2 < 1, so there the nearest loss is used.
-    log_loss = replace(scaled, t1=min(1, scaled.t2))
+    log_loss = replace(loss.scaled, t1=min(1, loss.scaled.t2))
     sample = _sample(objective)
-    layers = network.layers(parameters.astype(network.dtype))
     with sample.parallel():
-        outputs = sample.by_row(
-            lambda block: network.forward(layers, block.X)[-1],
-            network.row_cost,
-            network.copies_rows,
-        )
+        outputs = loss.outputs(parameters, sample)
     scores = Rows(outputs, sample.labels, sample.weights, sample.n_classes)
-    with scores.parallel():
+    with sample.parallel(), scores.parallel():
         # A cheap test first. Larger scores help most on the training scores themselves, so if
         # the loss's derivative in the slope promises too little there, go no further.
         value, gradient = _loss_and_gradient(log_loss, scores, _unscaled(scores))
         if not _is_worthwhile(-gradient[0], value, log_loss, scores):
             return None
-    with sample.parallel():
-        outputs += change_if_left_out(
-            objective, parameters, sample, outputs, choice, row_by_row=row_by_row
-        )
-    with scores.parallel():
-        return _fit_scaling(log_loss, scores, choice.unit, network.fit_intercept)
+        outputs += change_if_left_out(objective, parameters, sample, outputs, choice, row_by_row)
+        return _fit_scaling(log_loss, scores, choice.unit, loss.network.fit_intercept)
 
 
 def _sample(objective: Objective) -> Rows:
@@ -90,7 +71,7 @@ def _sample(objective: Objective) -> Rows:
 
 def _fit_scaling(
     loss: ScaledLoss, scores: Rows, unit: float, fit_intercept: bool
-) -> Scaling | None:
+) -> np.ndarray | None:
     """Return the scaling with the least loss on the left-out scores, if it is worthwhile."""
     n_rows = scores.total_weight / unit
     # As in Platt's method, a little smoothing keeps the slope finite if no row is mispredicted.
@@ -107,19 +88,18 @@ def _fit_scaling(
     function = partial(_loss_and_gradient, loss, scores)
     descent = Descent(function, start, along(start), float(np.finfo(scores.dtype).eps))
     plain = descent.point.value
-    descent.run(SCALING_TOL)
+    descent.run(ROUGH_TOL)
     best = descent.point
     # Shifts change predictions, so each must earn its cost in Akaike's criterion (AIC).
     cost = scores.n_features / n_rows
     if fit_intercept:
         descent.restart(along(with_shifts))
         if descent.predicted_decrease > cost / SHIFTS_MARGIN:
-            descent.run(SCALING_TOL)
+            descent.run(ROUGH_TOL)
         if descent.point.value + cost < best.value:
             best = descent.point
-    slope, shifts = best.parameters[0], best.parameters[1:]
-    is_taken = slope > MIN_FACTOR and _is_worthwhile(plain - best.value, plain, loss, scores)
-    return Scaling(slope, shifts) if is_taken else None
+    is_worthwhile = _is_worthwhile(plain - best.value, plain, loss, scores)
+    return best.parameters if is_worthwhile and best.parameters[0] > MIN_FACTOR else None
 
 
 def _unscaled(scores: Rows) -> np.ndarray:
@@ -147,12 +127,10 @@ def _loss_and_gradient(
         outputs = slope * block.X
         outputs += shifts
         value = loss.evaluate(outputs, block.labels, block.weights, scores.total_weight)
-        gradient = np.empty(len(point))
-        gradient[0], gradient[1:] = np.vdot(outputs, block.X), np.einsum("ij->j", outputs)
-        return value, gradient
+        return value, np.vdot(outputs, block.X), np.einsum("ij->j", outputs)
 
-    value, gradient = scores.total(terms, scores.n_features)
-    return value, gradient
+    value, by_slope, by_shifts = scores.total(terms, scores.n_features)
+    return value, np.concatenate([[by_slope], by_shifts], dtype=np.float64)
 
 
 def _error_rate(scores: Rows) -> float:

@@ -102,7 +102,10 @@ def resolve_settings(
     learning_rate = _automatic_learning_rate(
         solver, n_features, hidden, ScaledLoss(n_classes or 2, t1, t2)
     )
+    alpha = None if is_auto(params["alpha"]) else _check_alpha(params["alpha"])
+    is_default_penalty = alpha is None and is_auto(params["l1_ratio"])
     l1_ratio = check_number(given_or("l1_ratio", 0), "l1_ratio", 0, 1)
+    needs_precision = n_rows <= SMALL_DATA and alpha is not None
     smoothing = check_label_smoothing(params["label_smoothing"])
     if n_classes:
         refuse_erasing_smoothing(smoothing, n_classes)
@@ -111,21 +114,16 @@ def resolve_settings(
         t2=t2,
         hidden_layer_sizes=hidden,
         activation=check_choice(params["activation"], "activation", ACTIVATIONS),
-        alpha=None if is_auto(params["alpha"]) else _check_alpha(params["alpha"]),
+        alpha=alpha,
         max_alpha=MAX_WIDE_ALPHA if n_features > 2 * n_rows else math.inf,
         l1_ratio=l1_ratio,
-        learns_relevance=bool(hidden)
-        and solver != "lbfgs"
-        and is_auto(params["alpha"])
-        and is_auto(params["l1_ratio"]),
+        learns_relevance=bool(hidden) and solver != "lbfgs" and is_default_penalty,
         fit_intercept=bool(check_choice(params["fit_intercept"], "fit_intercept", (True, False))),
         solver=solver,
         label_smoothing=smoothing,
         max_iter=check_count(given_or("max_iter", max_iter), "max_iter"),
         tol=check_number(given_or("tol", FINE_TOL if solver == "lbfgs" else 1e-4), "tol", 0),
-        starts_coarse=is_auto(params["tol"])
-        and not (hidden or l1_ratio)
-        and (n_rows > SMALL_DATA or is_auto(params["alpha"])),
+        starts_coarse=is_auto(params["tol"]) and not (hidden or l1_ratio) and not needs_precision,
         holdout_tol=check_number(given_or("tol", 1e-4), "tol", 0),
         batch_size=batch_size,
         learning_rate=check_number(

@@ -12,7 +12,6 @@ T = L[B] is lower triangular, and Q = Z[B]' inv(T').
 """
 
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 from scipy.linalg import solve_triangular
@@ -34,15 +33,16 @@ MAX_SPREAD_RATIO = 1e4
 
 def suits_span(rows: RowSource, summary: ColumnSummary) -> bool:
     """Return whether X is dense, in memory, free of outliers, evenly scaled and wide enough."""
-    if not isinstance(rows, Rows) or rows.is_sparse or summary.bounds is not None:
+    if (
+        not isinstance(rows, Rows)
+        or rows.is_sparse
+        or summary.bounds
+        or rows.n_rows > MAX_SPAN_ROWS
+    ):
         return False
     spread = summary.columns.spread[summary.columns.spread > 0]
     is_wide = len(spread) > max(MAX_WHOLE_COLUMNS, SPAN_COLUMNS_PER_ROW * rows.n_rows)
-    return (
-        is_wide
-        and rows.n_rows <= MAX_SPAN_ROWS
-        and spread.max() < MAX_SPREAD_RATIO * np.median(spread)
-    )
+    return is_wide and spread.max() < MAX_SPREAD_RATIO * np.median(spread)
 
 
 class Span:
@@ -73,22 +73,15 @@ class Span:
         by_row = np.zeros((self.source.n_rows, len(intercepts)))
         with thread_map() as run:
             by_row[self.basis_rows] = solve_triangular(self.triangle, inner, trans="T", lower=True)
-            weights = np.vstack(list(run(partial(self._combine, by_row), self.parts)))
+            weights = np.vstack(list(run(lambda part: self._centred(part).T @ by_row, self.parts)))
             intercepts = intercepts - self.centre @ weights
         return replace(network, layers=[(weights.astype(dtype), intercepts.astype(dtype))])
 
     def _centred(self, part: slice) -> np.ndarray:
-        return self._cells(part) - self.centre[part]
-
-    def _cells(self, part: slice) -> np.ndarray:
-        return self.source.X[
-            slice(None) if self.source.subset is None else self.source.subset, part
-        ]
+        """Return the columns `part` of Z."""
+        rows = slice(None) if self.source.subset is None else self.source.subset
+        return self.source.X[rows, part] - self.centre[part]
 
     def _inner_products(self, part: slice) -> np.ndarray:
         block = self._centred(part)
         return block @ block.T
-
-    def _combine(self, by_row: np.ndarray, part: slice) -> np.ndarray:
-        """Return Z' by_row for the columns `part`, without making a centred copy of them."""
-        return (by_row.T @ self._cells(part)).T - np.outer(self.centre[part], by_row.sum(axis=0))

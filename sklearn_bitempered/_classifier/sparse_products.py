@@ -23,6 +23,13 @@ def sparse_transposed_product(X: Any, delta: np.ndarray, out: np.ndarray) -> Non
     add_transposed_product(out, *csr_arrays(X), delta)
 
 
+def sum_by_column(X: Any, cells: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Return weights @ X in float64, of shape (n_features,), with `cells` in place of X.data."""
+    sums, cells = np.zeros((X.shape[1], 1)), np.ascontiguousarray(cells, np.float64)
+    add_transposed_product(sums, cells, *csr_arrays(X)[1:], weights[:, None])
+    return sums[:, 0]
+
+
 def csr_arrays(X: Any) -> tuple[np.ndarray, ...]:
     """Return data, indices and indptr. Unsigned indices spare numba's check for negative ones."""
     return (

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
 from itertools import islice
@@ -13,7 +12,6 @@ import numpy as np
 from .._loss.kernels import working_dtype
 from .._loss.scaled import ScaledLoss
 from .._utils.data.rows import Rows, RowSource, class_totals, weight_of_a_row
-from .._utils.threads import Map
 from .auto_alpha import AlphaChoice, choose_alpha
 from .callbacks import UNOBSERVED, Observer
 from .columns import Columns, measure_columns
@@ -109,10 +107,7 @@ def make_problem(
 def automatic_alpha(settings: Settings, rows: RowSource, summary: ColumnSummary) -> AlphaChoice:
     """Choose alpha on a linear model of the rows, and adapt it if the real model is an MLP."""
     columns, bounds = summary
-    linear = settings
-    if not settings.is_preconditioned:
-        linear = replace(settings, hidden_layer_sizes=(), solver="lbfgs")
-    loss = build_loss(linear, columns, rows)
+    loss = build_loss(replace(settings, hidden_layer_sizes=(), solver="lbfgs"), columns, rows)
     ceiling = settings.max_alpha
     if settings.hidden_layer_sizes:
         # An MLP may find signal that a linear model misses, so alpha is capped where the prior
@@ -140,9 +135,8 @@ def build_loss(settings: Settings, columns: Columns, rows: RowSource) -> Network
     if settings.is_preconditioned and not settings.l1_ratio:
         is_shifted = columns.is_far_from_zero and not rows.is_sparse
     shift = columns.centre if is_shifted else None
-    network = Network(
-        sizes, settings.activation, columns.centre.dtype, settings.fit_intercept, shift
-    )
+    dtype = columns.centre.dtype
+    network = Network(sizes, settings.activation, dtype, settings.fit_intercept, shift)
     return NetworkLoss(network, scaled_loss(settings, rows))
 
 
@@ -166,27 +160,19 @@ def train(
     """
     if settings.logistic_patience:
         problems = _after_logistic_fit(settings, problems)
-    network = problems[0].loss.network
-    has_holdout = any(problem.holdout for problem in problems)
-    with ExitStack() as stack:
-        run: Map = map
-        if settings.solver == "lbfgs":
-            stack.enter_context(problems[0].rows.parallel())
-            runs = [_lbfgs_iterates(settings, problem) for problem in problems]
-        else:
-            run = stack.enter_context(batch_threads(settings, network, problems[0].rows.n_rows))
-            runs = [_epochs(settings, problem, averages=has_holdout) for problem in problems]
-        rule = None
-        if has_holdout:
-            rule = EarlyStopping(
-                settings.holdout_tol, settings.n_iter_no_change, settings.holdout_tie
-            )
-        total_weight = sum(each.holdout.total_weight for each in problems if each.holdout)
-        tasks = list(zip(runs, problems, strict=True))
-
-        def advance() -> list[Iterate]:
-            return list(run(partial(_advance, settings, total_weight), tasks))
-
+    first = problems[0]
+    holdout_weight = sum(each.holdout.total_weight for each in problems if each.holdout)
+    rule = None
+    if holdout_weight:
+        rule = EarlyStopping(settings.holdout_tol, settings.n_iter_no_change, settings.holdout_tie)
+    if settings.solver == "lbfgs":
+        threads = first.rows.parallel()
+        runs = [(_lbfgs_iterates(settings, each), each) for each in problems]
+    else:
+        threads = batch_threads(settings, first.loss.network, first.rows.n_rows)
+        runs = [(_epochs(settings, each, averages=bool(rule)), each) for each in problems]
+    with threads as run:  # L-BFGS shares out the rows instead of the runs, and gets None here
+        advance = partial(run or map, partial(_advance, settings, holdout_weight), runs)
         return run_in_step(advance, settings.max_iter, rule, observer, settings.verbose)
 
 
@@ -249,10 +235,10 @@ def _descend(
         negligible = NEGLIGIBLE_SHARE * objective.penalty_value(start) if is_coarse else 0.0
         descent = Descent(objective, start, first, network.epsilon)
         return lbfgs(descent, settings.tol_after, *plan_rebuilds(objective, columns), negligible)
-    scale = partial(np.multiply, objective.step_sizes(columns.step_scale) ** 2)
+    scales = objective.step_sizes(columns.step_scale) ** 2
     if objective.l1_penalty:
-        return lbfgs(OrthantDescent(objective, start, scale), settings.tol_after)
-    return lbfgs(Descent(objective, start, scale, network.epsilon), settings.tol_after)
+        return lbfgs(OrthantDescent(objective, start, scales), settings.tol_after)
+    return lbfgs(Descent(objective, start, scales.__mul__, network.epsilon), settings.tol_after)
 
 
 def _epochs(settings: Settings, problem: Problem, *, averages: bool) -> Iterator[Iterate]:
@@ -287,6 +273,5 @@ def _epochs(settings: Settings, problem: Problem, *, averages: bool) -> Iterator
         # On a plateau only minibatch noise is left, and shorter steps average it out.
         if n_flat and n_flat % (settings.n_iter_no_change // 4 + 1) == 0:
             learning_rate /= 2
-        yield Iterate(
-            parameters, value, "converged" if n_flat >= settings.n_iter_no_change else None
-        )
+        is_converged = n_flat >= settings.n_iter_no_change
+        yield Iterate(parameters, value, "converged" if is_converged else None)

@@ -53,9 +53,8 @@ class WeightedClasses(NamedTuple):
         bounds its probability on any row, since the normaliser is at least the highest score.
         """
         weights, intercepts = map(self._expand, fit.network.layers[-1])
-        intercepts[~self.has_weight] += max(
-            boxcox(RULED_OUT_PROBA, 1 - fit.network.t2), LOWEST_SCORE
-        )
+        gap = max(boxcox(RULED_OUT_PROBA, 1 - fit.network.t2), LOWEST_SCORE)
+        intercepts[~self.has_weight] += gap
         network = fit.network.with_last_layer(as_outputs(weights), as_outputs(intercepts))
         is_ruled_out = ~self.has_weight
         is_ruled_out[self.is_fitted] |= fit.stream.get("is_ruled_out", False)

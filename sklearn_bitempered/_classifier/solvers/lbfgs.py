@@ -74,14 +74,12 @@ class Descent:
 
     def step(self) -> bool:
         """Take one step, or return False if none lowers the value."""
-        while (found := _line_search(self.function, self.point, self._aim(), self.noise)) is None:
+        while (found := self._line_search()) is None:
             if not self.pairs:
                 return False
             self.restart(self.precondition)
-        self._remember(
-            found.parameters - self.point.parameters, found.gradient - self.point.gradient
-        )
-        self.point, self.direction = found, None
+        last, self.point, self.direction = self.point, found, None
+        self._remember(found.parameters - last.parameters, found.gradient - last.gradient)
         return True
 
     def run(self, tol: float) -> np.ndarray:
@@ -120,6 +118,34 @@ class Descent:
         if self.direction is None:
             self.direction = two_loop(self.point.gradient, self.pairs, self.precondition)
         return self.direction
+
+    def _line_search(self) -> Point | None:
+        """Find a point that meets the Wolfe conditions, or failing that any that is lower."""
+        start, direction = self.point, self._aim()
+        slope = ddot(start.gradient, direction)
+        if not slope < 0:
+            return None
+        low, high, length, best = 0.0, np.inf, 1.0, None
+        for _ in range(MAX_LINE_SEARCH_TRIALS):
+            parameters = start.parameters + length * direction
+            point = Point(parameters, *self.function(parameters))
+            rise = point.value - start.value
+            new_slope = ddot(point.gradient, direction)
+            # Where the values differ by no more than rounding, the slopes are more reliable.
+            is_lower = rise <= WOLFE_DECREASE * length * slope or (
+                abs(rise) <= self.noise and new_slope < -slope / 2
+            )
+            if is_lower and math.isfinite(new_slope):
+                if new_slope >= WOLFE_CURVATURE * slope:
+                    return point
+                low, best = length, point if rise < 0 else best
+                length = min(4 * length, (low + high) / 2)
+            else:
+                high, excess = length, rise - slope * length
+                # Go to the parabola's lowest point, but cut the bracket by 2 to 10 times.
+                parabola = -slope * length / (2 * excess) if 0 < excess < np.inf else 0.1
+                length = low + (high - low) * min(max(parabola, 0.1), 0.5)
+        return best
 
 
 def two_loop(
@@ -165,33 +191,3 @@ def lbfgs(
     # A failed line search means convergence if the predicted decrease is near rounding.
     is_flat = descent.predicted_decrease <= 100 * descent.noise
     yield Iterate(*descent.point[:2], "converged" if is_flat else "stalled")
-
-
-def _line_search(
-    function: Function, start: Point, direction: np.ndarray, noise: float
-) -> Point | None:
-    """Find a point that meets the Wolfe conditions, or failing that any that is lower."""
-    slope = ddot(start.gradient, direction)
-    if not slope < 0:
-        return None
-    low, high, length, best = 0.0, np.inf, 1.0, None
-    for _ in range(MAX_LINE_SEARCH_TRIALS):
-        parameters = start.parameters + length * direction
-        point = Point(parameters, *function(parameters))
-        rise = point.value - start.value
-        new_slope = ddot(point.gradient, direction)
-        # Where the values differ by no more than rounding, the slopes are more reliable.
-        is_lower = rise <= WOLFE_DECREASE * length * slope or (
-            abs(rise) <= noise and new_slope < -slope / 2
-        )
-        if is_lower and math.isfinite(new_slope):
-            if new_slope >= WOLFE_CURVATURE * slope:
-                return point
-            low, best = length, point if rise < 0 else best
-            length = min(4 * length, (low + high) / 2)
-        else:
-            high, excess = length, rise - slope * length
-            # Go to the parabola's lowest point, but cut the bracket by 2 to 10 times.
-            parabola = -slope * length / (2 * excess) if 0 < excess < np.inf else 0.1
-            length = low + (high - low) * min(max(parabola, 0.1), 0.5)
-    return best

@@ -14,85 +14,64 @@ of weights under a group lasso is treated as one weight, whose sign is the group
 import numpy as np
 
 from ..objective import Objective
-from .lbfgs import (
-    MAX_LINE_SEARCH_TRIALS,
-    WOLFE_DECREASE,
-    Descent,
-    Pair,
-    Point,
-    Preconditioner,
-    two_loop,
-)
+from .lbfgs import MAX_LINE_SEARCH_TRIALS, WOLFE_DECREASE, Descent, Pair, Point, two_loop
 
 
 class OrthantDescent(Descent):
-    """A `Descent` whose points hold the whole objective and its pseudo-gradient.
+    """A `Descent` whose points hold the whole objective, and the gradient of its smooth part.
 
-    `precondition` must be diagonal, so that it leaves the fixed weights alone.
+    The preconditioner must leave the fixed weights alone, so it is diagonal: the vector `scales`.
     """
 
-    def __init__(
-        self, objective: Objective, start: np.ndarray, precondition: Preconditioner
-    ) -> None:
-        self.objective, self.network = objective, objective.loss.network
+    def __init__(self, objective: Objective, start: np.ndarray, scales: np.ndarray) -> None:
+        self.objective, self.network, self.scales = objective, objective.loss.network, scales
         self.weights = slice(self.network.n_weights)
-        super().__init__(self._evaluate, start, precondition, self.network.epsilon)
-        self.smooth_gradient = self.latest_smooth_gradient
+        super().__init__(self._evaluate, start, scales.__mul__, self.network.epsilon)
 
-    def step(self) -> bool:
-        while (found := self._backtrack()) is None:
-            if not self.pairs:
-                return False
-            self.restart(self.precondition)
-        change = self.latest_smooth_gradient - self.smooth_gradient
-        self._remember(found.parameters - self.point.parameters, change)
-        self.point, self.smooth_gradient, self.direction = found, self.latest_smooth_gradient, None
-        return True
+    @property
+    def predicted_decrease(self) -> float:
+        return -float(self._aim() @ self.pseudo_gradient)
 
     def _evaluate(self, parameters: np.ndarray) -> tuple[float, np.ndarray]:
-        value, self.latest_smooth_gradient = self.objective(parameters)
-        gradient, strength = self.latest_smooth_gradient.copy(), self.objective.l1_penalty
-        weights, slopes = parameters[self.weights], gradient[self.weights]
+        value, gradient = self.objective(parameters)
+        return value + self.objective.l1_value(parameters), gradient
+
+    def _find_orthant(self) -> None:
+        """Set `pseudo_gradient`, and `orthant`: weights that point into it, or 0 where fixed."""
+        self.pseudo_gradient, strength = self.point.gradient.copy(), self.objective.l1_penalty
+        weights, slopes = self.point.parameters[self.weights], self.pseudo_gradient[self.weights]
         norms = self.network.group_norms(weights)
         # At 0 the L1 term opposes the gradient, and cancels it if it can.
         opposed = -slopes / np.maximum(self.network.group_norms(slopes), strength)
         slopes += strength * np.divide(weights, norms, out=opposed, where=norms > 0)
         slopes[(norms == 0) & (np.abs(slopes) < 1e-12 * strength)] = 0  # rounding
-        return value + self.objective.l1_value(parameters), gradient
-
-    def _orthant(self) -> np.ndarray:
-        """Return a vector of weights that points into the next step's orthant; 0 where fixed."""
-        weights, slopes = self.point.parameters[self.weights], self.point.gradient[self.weights]
-        return np.where(self.network.group_norms(weights) > 0, weights, -slopes)
+        self.orthant = np.where(norms > 0, weights, -slopes)
 
     def _aim(self) -> np.ndarray:
         if self.direction is not None:
             return self.direction
+        self._find_orthant()
         is_free = np.ones(self.network.n_parameters, bool)
-        is_free[self.weights] = self.network.group_norms(self._orthant()) > 0
+        is_free[self.weights] = self.network.group_norms(self.orthant) > 0
         free = np.flatnonzero(is_free)
         restricted = ((pair.step[free], pair.change[free]) for pair in self.pairs)
         pairs = [Pair(step, change, step @ change) for step, change in restricted]
-        scales = self.precondition(np.ones(len(is_free)))[free]
+        pairs = [pair for pair in pairs if pair.curvature > 0]
         self.direction = np.zeros(len(is_free))
         if len(free):
-            self.direction[free] = two_loop(
-                self.point.gradient[free],
-                [pair for pair in pairs if pair.curvature > 0],
-                scales.__mul__,
-            )
+            precondition = self.scales[free].__mul__
+            self.direction[free] = two_loop(self.pseudo_gradient[free], pairs, precondition)
         return self.direction
 
-    def _backtrack(self) -> Point | None:
+    def _line_search(self) -> Point | None:
         """Return the first point along the projected path that is lower by enough, if any."""
-        start, orthant = self.point, self._orthant()
         for n_halvings in range(MAX_LINE_SEARCH_TRIALS):
-            parameters = start.parameters + self._aim() / 2**n_halvings
+            parameters = self.point.parameters + self._aim() / 2**n_halvings
             weights = parameters[self.weights]
-            weights[self.network.group_sums(weights * orthant) <= 0] = 0
-            expected = start.gradient @ (parameters - start.parameters)
+            weights[self.network.group_sums(weights * self.orthant) <= 0] = 0
+            expected = self.pseudo_gradient @ (parameters - self.point.parameters)
             if expected < 0:
                 point = Point(parameters, *self.function(parameters))
-                if point.value - start.value <= WOLFE_DECREASE * expected:
+                if point.value - self.point.value <= WOLFE_DECREASE * expected:
                     return point
         return None

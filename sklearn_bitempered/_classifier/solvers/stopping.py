@@ -1,7 +1,7 @@
 """Run solvers, and decide when to stop and which iterate to keep."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -45,7 +45,7 @@ class Plateau:
 
 
 def run_in_step(
-    advance: Callable[[], list[Iterate]],
+    advance: Callable[[], Iterable[Iterate]],
     max_iter: int,
     holdout: EarlyStopping | None,
     observer: Observer[list[Result]],
@@ -67,18 +67,16 @@ def run_in_step(
 
     while not status and len(values) < max_iter:
         observer.begin_step()
-        iterates = advance()
+        iterates = list(advance())
         for iterate in iterates:
             refuse_divergence(iterate.parameters, iterate.value)
         values.append([iterate.value for iterate in iterates])
-        latest = [iterate.parameters for iterate in iterates]
+        scores.append(score := float(sum(iterate.holdout_loss for iterate in iterates)))
+        if not (holdout and best) or score < plateau.lowest + holdout.tie:
+            best = [iterate.parameters for iterate in iterates]
         status = iterates[0].status
         remark = ""
-        if holdout is None:
-            best = latest
-        else:
-            scores.append(score := float(sum(iterate.holdout_loss for iterate in iterates)))
-            best = latest if not best or score < plateau.lowest + holdout.tie else best
+        if holdout:
             remark = f", holdout loss {score:.6f}"
             if plateau.update(score, holdout.margin) >= holdout.patience:
                 status = "converged"

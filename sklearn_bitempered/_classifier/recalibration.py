@@ -32,8 +32,6 @@ SAMPLE_VALUES = 2**22
 GAIN_PER_ERROR, MAX_REFERENCE_LOSS = 1.25, 0.5
 # A slope or an overstatement below this factor is not worth correcting.
 MIN_FACTOR = 1.1
-# The shifts are not fitted if their gradient promises this many times less than they would cost.
-SHIFTS_MARGIN = 4
 
 
 def find_scaling(
@@ -90,13 +88,11 @@ def _fit_scaling(
     plain = descent.point.value
     descent.run(ROUGH_TOL)
     best = descent.point
-    # Shifts change predictions, so each must earn its cost in Akaike's criterion (AIC).
-    cost = scores.n_features / n_rows
     if fit_intercept:
         descent.restart(along(with_shifts))
-        if descent.predicted_decrease > cost / SHIFTS_MARGIN:
-            descent.run(ROUGH_TOL)
-        if descent.point.value + cost < best.value:
+        descent.run(ROUGH_TOL)
+        # Shifts change predictions, so each must earn its cost in Akaike's criterion (AIC).
+        if descent.point.value + scores.n_features / n_rows < best.value:
             best = descent.point
     is_worthwhile = _is_worthwhile(plain - best.value, plain, loss, scores)
     return best.parameters if is_worthwhile and best.parameters[0] > MIN_FACTOR else None
@@ -145,6 +141,6 @@ def _error_rate(scores: Rows) -> float:
 def _overstatement(loss: ScaledLoss, scores: Rows) -> float:
     """Return a class's mean probability over its share of the rows, averaged over the classes."""
     activations = scores.X * loss.output_scale
-    proba = np.exp(scores_to_proba(activations, loss.t2, has_tags=scores.n_tags > 0, log=True))
+    proba = scores_to_proba(activations, loss.t2, has_tags=scores.n_tags > 0, log=False)
     given = class_totals(scores)
     return float(np.mean((scores.weights @ proba)[given > 0] / given[given > 0]))

@@ -5,8 +5,7 @@ from functools import partial
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
-from .._utils.data.blocks import SMALL_SAMPLE
-from .._utils.data.rows import Block, Rows, Terms, hard_labels, sum_by_class
+from .._utils.data.rows import Block, Terms, hard_labels, sum_by_class
 from .._utils.validation.labels import name_some
 from .._utils.warning_classes import ColumnScaleWarning, UnpredictedClassWarning
 from .columns import Columns
@@ -75,10 +74,6 @@ def _unpredicted_classes(
 ) -> Warning | None:
     network, rows = problem.loss.network, problem.rows
     count = partial(_count_classes, network, parameters.astype(network.dtype))
-    # A sample nearly always shows every class, which spares a pass over a large table.
-    is_large = isinstance(rows, Rows) and rows.n_rows > 10 * SMALL_SAMPLE
-    if is_large and count(rows.sample(SMALL_SAMPLE))[0].all():
-        return None
     with rows.parallel():
         predicted, given = rows.total(count, network.row_cost, 0, network.copies_rows)
     lost = classes[(predicted == 0) & (given > 0)]

@@ -11,24 +11,19 @@ from scipy.sparse import issparse
 from .._utils.data.dataset import Dataset
 from .fitted import NetworkFit
 
-# Dropping columns copies X, which pays only if at least this many, and half of all, are empty.
-MIN_EMPTY_COLUMNS = 1000
-
 
 class FilledColumns(NamedTuple):
     is_filled: np.ndarray  # (n_columns,)
 
     @classmethod
     def of(cls, data: Dataset) -> FilledColumns | None:
-        """Return None if too few columns are empty in the rows that count."""
+        """Return None unless half the columns are empty, which pays for a copy of X."""
         X = data.X
-        if not issparse(X) or X.shape[1] <= MIN_EMPTY_COLUMNS:
+        if not issparse(X):
             return None
         is_filled = np.zeros(X.shape[1], bool)
         is_filled[(X if data.weights.all() else X[data.counted]).indices] = True
-        n_filled = np.count_nonzero(is_filled)
-        is_worthwhile = n_filled and X.shape[1] - n_filled >= max(MIN_EMPTY_COLUMNS, n_filled)
-        return cls(is_filled) if is_worthwhile else None
+        return cls(is_filled) if 0 < np.count_nonzero(is_filled) <= X.shape[1] / 2 else None
 
     def narrow(self, data: Dataset) -> Dataset:
         return data.with_columns(np.flatnonzero(self.is_filled))

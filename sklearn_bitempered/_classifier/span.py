@@ -25,23 +25,20 @@ from .moments import MAX_WHOLE_COLUMNS
 from .outliers import ColumnSummary
 
 # Finding the span costs about a pass for each fifty rows. It pays only with this many columns for
-# each row, and its matrices are square in the rows.
-SPAN_COLUMNS_PER_ROW, MAX_SPAN_ROWS = 12, 2048
+# each row.
+SPAN_COLUMNS_PER_ROW = 12
 # The Gram matrix loses a column to rounding if its spread is this factor below the largest one.
 MAX_SPREAD_RATIO = 1e4
 
 
 def suits_span(rows: RowSource, summary: ColumnSummary) -> bool:
     """Return whether X is dense, in memory, free of outliers, evenly scaled and wide enough."""
-    if (
-        not isinstance(rows, Rows)
-        or rows.is_sparse
-        or summary.bounds
-        or rows.n_rows > MAX_SPAN_ROWS
-    ):
+    if not isinstance(rows, Rows) or rows.is_sparse or summary.bounds is not None:
         return False
     spread = summary.columns.spread[summary.columns.spread > 0]
-    is_wide = len(spread) > max(MAX_WHOLE_COLUMNS, SPAN_COLUMNS_PER_ROW * rows.n_rows)
+    # The Gram matrix must be small enough to build whole, where the covariance is not.
+    is_smaller = rows.n_rows <= MAX_WHOLE_COLUMNS < len(spread)
+    is_wide = is_smaller and len(spread) > SPAN_COLUMNS_PER_ROW * rows.n_rows
     return is_wide and spread.max() < MAX_SPREAD_RATIO * np.median(spread)
 
 

@@ -5,6 +5,9 @@ import pandas as pd
 from scipy.special import softmax
 
 from sklearn_bitempered import bi_tempered_binary_logistic_loss, bi_tempered_logistic_loss
+from sklearn_bitempered._audit.noise.annotators import Voters
+from sklearn_bitempered._audit.noise.observations import Observations
+from sklearn_bitempered._audit.votes import Votes
 
 
 def blobs(n_rows=300, n_classes=3, n_features=5, separation=1.5, seed=0):
@@ -99,3 +102,9 @@ def unclear_rows(n_rows=2000, seed=0):
     rng = np.random.default_rng(seed)
     X = rng.normal(size=(n_rows, 4))
     return X, 1 * (X[:, 0] + rng.normal(size=n_rows) > 0), 1 * (X[:, 0] > 0)
+
+
+def observe(proba, labels):
+    """Return what the noise is fitted to, for one label a row and no answers."""
+    weights, unknown = np.ones(len(labels)), np.full(len(labels), -1)
+    return Observations(proba, Votes.one_a_row(labels), weights, unknown, Voters.plain(1))

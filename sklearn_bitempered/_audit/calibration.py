@@ -288,9 +288,8 @@ class NoiseCalibratedClassifier(Versioned, ClassifierMixin, BaseEstimator):
             proba = predict_defaults(models, self.estimators_[0][0].transform(X), k)
         else:
             proba = predict_users(models, X, k)
-        return with_columns(
-            NoiseModel(**self._noise).prior(proba), self._audited_classes, self.classes_
-        )
+        corrected = NoiseModel(**self._noise).prior(proba)
+        return with_columns(corrected, self._audited_classes, self.classes_)
 
     def predict(self, X: Any) -> np.ndarray:
         """Predict the most probable true class of each row.

@@ -10,7 +10,7 @@ from .._utils.validation.parameters import draw_seed
 from .ensemble.base_model import BaseFit
 from .ensemble.inputs import check_annotated, check_labelled, check_tagged
 from .ensemble.pipeline import audit_of_table, run_audit
-from .ensemble.targets import Annotations, Labels
+from .ensemble.targets import fit_noise
 from .label_audit import LabelAudit
 from .review.new_classes import with_columns
 from .validation.labels import check_scored_labels
@@ -145,7 +145,7 @@ def audit_probabilities(
     given = given.trusting(trusted_classes)
     given = given.answering(verified, draw_seed(random_state), has_cells=False)
     fit = BaseFit(with_columns(values, classes, given.data.classes))
-    return audit_of_table(Labels().fit_noise(given, [fit]).record)
+    return audit_of_table(fit_noise(given, [fit])[0])
 
 
 def audit_annotations(
@@ -202,7 +202,7 @@ def audit_annotations(
     # With no features, each row's prior is the classes' shares, as in Dawid and Skene's model.
     totals = given.data.class_totals
     prior = BaseFit(np.tile(totals / totals.sum(), (len(given.data.codes), 1)))
-    return audit_of_table(Annotations().fit_noise(given.counting_votes(), [prior]).record)
+    return audit_of_table(fit_noise(given, [prior])[0])
 
 
 def audit_tags(

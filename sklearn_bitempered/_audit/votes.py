@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.sparse import csr_array
 
 
 class Votes(NamedTuple):
@@ -18,6 +19,10 @@ class Votes(NamedTuple):
     def one_a_row(cls, labels: np.ndarray, annotators: np.ndarray | None = None) -> Votes:
         annotators = np.zeros_like(labels) if annotators is None else annotators.astype(np.intp)
         return cls(np.arange(len(labels)), annotators, labels)
+
+    def keys(self, n_classes: int) -> np.ndarray:
+        """Return a number for each vote's pair of annotator and label."""
+        return self.annotators * n_classes + self.labels
 
     def of(self, rows: slice) -> Votes:
         """Return the votes on a block of rows, which are numbered anew."""
@@ -55,3 +60,8 @@ class Votes(NamedTuple):
         """Return the share of each row's votes that go to its entry in `labels`."""
         n_votes = np.bincount(self.rows, minlength=len(labels)).clip(1)
         return np.bincount(self.rows, self.labels == labels[self.rows], len(labels)) / n_votes
+
+
+def count_pairs(first: np.ndarray, second: np.ndarray, shape: Any = None) -> csr_array:
+    """Return a table of how often each pair of positions occurs."""
+    return csr_array((np.ones(len(first)), (first, second)), shape)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -12,7 +11,6 @@ from sklearn.pipeline import Pipeline
 
 from ..._classifier.estimator import BiTemperedClassifier
 from ..._utils.data.blocks import blocks, row_width
-from ..noise.log_odds import rivals
 from ..review.reasons import Reasons
 from ..review.record import Record
 from .cross_fit import FittedModel
@@ -25,28 +23,14 @@ MIN_REASON_SHARE = 0.3
 
 # The positions of some rows, each with a linear model that did not see them.
 Unseen = Iterable[tuple[np.ndarray, FittedModel]]
+# What is needed of the training table, each of shape (n_outputs,): the means, from which a cell's
+# contribution is measured, and the gains, by which the outputs are scaled before the linear model.
+Baseline = tuple[np.ndarray, np.ndarray]
 
 
-class Baseline(NamedTuple):
-    """What is needed of the training table; both have the shape (n_outputs,)."""
-
-    means: np.ndarray  # a cell's contribution is measured from its column's mean
-    gains: np.ndarray  # the factor by which each output is scaled before the linear model
-
-    @classmethod
-    def of(cls, table: EncodedTable) -> Baseline:
-        means = table.X[table.sample].mean(axis=0)
-        return cls(means.astype(np.float32), output_gains(table).astype(np.float32))
-
-
-def label_reasons(
-    table: EncodedTable, models: Unseen, posterior: np.ndarray, record: Record, baseline: Any = None
-) -> Reasons:
-    """For new rows, `baseline` holds the fields of the training table's."""
-    baseline = Baseline(*baseline) if baseline else Baseline.of(table)
-    return _find_reasons(
-        table, baseline, models, record.labels, rivals(posterior, record.labels)[1]
-    )
+def find_baseline(table: EncodedTable) -> Baseline:
+    means = table.X[table.sample].mean(axis=0)
+    return means.astype(np.float32), output_gains(table).astype(np.float32)
 
 
 def tag_reasons(table: EncodedTable, models: Unseen, record: Record) -> Reasons:
@@ -62,14 +46,15 @@ def tag_reasons(table: EncodedTable, models: Unseen, record: Record) -> Reasons:
         for test, model in models
     ]
     given = (1 + tags) * labels
-    found = _find_reasons(table, Baseline.of(table), unseen, given, 1 + tags - given)
+    found = find_reasons(table, find_baseline(table), unseen, given, 1 + tags - given)
     return found._replace(rival=(1 - labels).astype(np.int8))
 
 
-def _find_reasons(
+def find_reasons(
     table: EncodedTable, baseline: Baseline, models: Unseen, labels: np.ndarray, others: np.ndarray
 ) -> Reasons:
     """`labels` and `others` are the two classes to compare, for each row or each cell of tags."""
+    means, gains = baseline
     cells_a_row = len(labels) // table.X.shape[0]
     features, by_feature = _group_outputs(table)
     n_centred = 0 if table.is_wide else int((features.word == "").sum())
@@ -81,8 +66,8 @@ def _find_reasons(
             continue
         own = model.coefs_[0]  # with two classes, only the second has weights
         weights = np.zeros((len(own), 1 + max(labels.max(), others.max(), *columns)), np.float32)
-        weights[:, columns[-own.shape[1] :]] = own * baseline.gains[:, None]
-        usual = (by_feature.T @ (baseline.means[:, None] * weights))[:n_centred].T
+        weights[:, columns[-own.shape[1] :]] = own * gains[:, None]
+        usual = (by_feature.T @ (means[:, None] * weights))[:n_centred].T
         for rows in (tested[block] for block in blocks(len(tested), width)):
             X = table.X[rows // cells_a_row]
             label = labels[rows]

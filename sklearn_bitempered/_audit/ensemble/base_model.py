@@ -15,12 +15,11 @@ from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 
 from ..._utils.data.blocks import sample_rows
-from ..._utils.data.folds import Fold, mean_by_row
-from ..._utils.progress import Progress
+from ..._utils.data.folds import mean_by_row
 from ..._utils.threads import openmp_threads_for, thread_map
 from ..._utils.validation.routing import weights_unless_plain
 from .classifiers import final_boosting
-from .cross_fit import FittedModel, TrainingSet, cross_fit, fit_model, own_settings
+from .cross_fit import FittedModel, FoldFits, Job, cross_fit, fit_model, own_settings
 from .encoded_table import dense_if_faster
 from .feature_subsets import FeatureSubset
 from .inputs import AuditInput
@@ -31,21 +30,11 @@ from .weights import takes_weights
 ROWS_PER_DROPPED_ROW = 200
 # Each base model and fold copies its input, so on a table of more values they are fitted in turn.
 MAX_SHARED_VALUES = 2**24
-
-# The out-of-fold probabilities, the fold models if they are linear, and any final model.
-FoldFits = tuple[np.ndarray, list[FittedModel], FittedModel | None]
-
-
-class Job(NamedTuple):
-    """What every base model of one audit is fitted to."""
-
-    given: AuditInput
-    weights: np.ndarray  # (n_rows,): the user's, times the trust in each label
-    folds: list[Fold]
-    needs_final_model: bool
-    n_jobs: int | None
-    progress: Progress
-    on_threads: bool = False  # whether base models and folds are fitted side by side
+# The training weight of a row in a noisy segment, so that the models learn from the other rows.
+# It is also the least weight of a row whose labeller was unsure.
+LOW_TRUST_WEIGHT = 0.08
+# The training weight of a verified row. It helps where people's errors follow a pattern.
+VERIFIED_WEIGHT = 2.0
 
 
 class BaseFit(NamedTuple):
@@ -86,15 +75,12 @@ class UsersModel:
     def name(self) -> str:
         return type(self.estimator).__name__
 
-    def fit(self, job: Job) -> BaseFit:
-        data = job.given.corrected
-        metadata = job.given.metadata
-        is_reweighted = not np.array_equal(job.weights, data.weights)
-        if is_reweighted and ("sample_weight" in metadata or takes_weights(self.estimator)):
-            metadata = metadata | {"sample_weight": job.weights}
-        training = TrainingSet(data, metadata)
-        proba, _ = cross_fit(self.estimator, training, job.folds, job.n_jobs, job.progress)
-        final = fit_model(self.estimator, training, data.counted) if job.needs_final_model else None
+    def fit(self, given: AuditInput, job: Job) -> BaseFit:
+        weights = _training_weights(given)
+        is_reweighted = not np.array_equal(weights, job.data.weights)
+        if is_reweighted and ("sample_weight" in job.metadata or takes_weights(self.estimator)):
+            job = job._replace(metadata=job.metadata | {"sample_weight": weights})
+        proba, _, final = cross_fit(self.estimator, job)
         return BaseFit(proba, final_model=final)
 
 
@@ -110,74 +96,65 @@ class DefaultModel:
     # A linear model's weights explain the suspects. Its folds run in turn, to save memory.
     is_linear: bool = False
 
-    def fit(self, job: Job) -> BaseFit:
-        given = job.given
-        data = given.corrected
+    def fit(self, given: AuditInput, job: Job) -> BaseFit:
         # Early stopping and target encoding split the rows again, so keep one row of any copies.
         is_used = given.is_first_copy
         folds = [(rows[is_used[rows]], test[is_used[test]]) for rows, test in job.folds]
         X = dense_if_faster(self.features.transform(given.table))
-        data = replace(data, X=X, weights=data.weights * is_used)
-        merged = given.merge_copies(job.weights)
+        data = replace(job.data, X=X, weights=job.data.weights * is_used)
+        merged = given.merge_copies(_training_weights(given))
         weights = weights_unless_plain(merged / merged[data.counted].mean())
-        training = TrainingSet(data, {} if weights is None else {"sample_weight": weights})
+        metadata = {} if weights is None else {"sample_weight": weights}
+        own_job = job._replace(data=data, metadata=metadata, folds=folds)
         with openmp_threads_for(len(is_used), n_at_once=2):  # final trees, beside the MLP
-            proba, models, final = self.fit_folds(training, job._replace(folds=folds))
+            proba, models, final = self.fit_folds(own_job)
         if final:
             model = final.estimator
             fitted = model.named_steps.values() if isinstance(model, Pipeline) else [model]
-            final = final._replace(
-                estimator=make_pipeline(*self.features.head(given.table), *fitted)
-            )
+            pipeline = make_pipeline(*self.features.head(given.table), *fitted)
+            final = FittedModel(pipeline, final.columns)
         proba = proba if given.first_copies is None else proba[given.first_copies]
         tests = [test[given.data.weights[test] > 0] for _, test in job.folds]
         return BaseFit(proba, self.measures_noise, list(zip(tests, models, strict=False)), final)
 
-    def fit_folds(self, training: TrainingSet, job: Job) -> FoldFits:
+    def fit_folds(self, job: Job) -> FoldFits:
         model = self.classifier
         model = make_pipeline(*self.features.learned, model) if self.features.learned else model
-        proba, models = cross_fit(
-            model, training, job.folds, job.n_jobs, job.progress,
-            keep_models=self.is_linear, on_threads=job.on_threads and not self.is_linear,
-        )  # fmt: skip
-        final = fit_model(model, training, training.data.counted) if job.needs_final_model else None
-        return proba, models, final
+        job = job._replace(on_threads=job.on_threads and not self.is_linear)
+        return cross_fit(model, job, keep_models=self.is_linear)
 
 
 class BoostedTrees(DefaultModel):
     """Boosted trees. The folds stop early, and so show how far the final model should go."""
 
-    def fit_folds(self, training: TrainingSet, job: Job) -> FoldFits:
+    def fit_folds(self, job: Job) -> FoldFits:
         steps = list(self.features.learned)
-        if training.metadata:  # the quantiles of weighted rows would take longer than all the trees
+        if job.metadata:  # the quantiles of weighted rows would take longer than all the trees
             rounding = FunctionTransformer(np.round, kw_args={"decimals": 2})
             steps.append(rounding.set_output(transform="default"))
         model = make_pipeline(*steps, self.classifier)
-        proba, models = cross_fit(
-            model, training, job.folds, job.n_jobs, job.progress,
-            keep_models=True, on_threads=job.on_threads,
-        )  # fmt: skip
+        proba, models, _ = cross_fit(model, job._replace(needs_final_model=False), keep_models=True)
         if not job.needs_final_model:
             return proba, [], None
         # A fold whose rows have a single class has no trees.
         fitted = [each.estimator[-1] for each in models if isinstance(each.estimator, Pipeline)]
         n_rounds = np.mean([each.n_iter_ for each in fitted] or [self.classifier.max_iter])
         model = make_pipeline(*steps, final_boosting(self.classifier, float(n_rounds)))
-        rows = training.data.counted
+        rows = job.data.counted
         rows = rows[sample_rows(len(rows), len(rows) - len(rows) // ROWS_PER_DROPPED_ROW - 1)]
-        return proba, [], fit_model(model, training, rows)
+        return proba, [], fit_model(model, job, rows)
 
 
 class SearchedMLP(DefaultModel):
     """A BiTemperedClassifierCV of MLPs. It is fitted once, as each network leaves out a fold."""
 
-    def fit_folds(self, training: TrainingSet, job: Job) -> FoldFits:
-        data = training.data
+    def fit_folds(self, job: Job) -> FoldFits:
+        data = job.data
         folds = [[rows[data.weights[rows] > 0] for rows in fold] for fold in job.folds]
         search = clone(self.classifier).set_params(cv=folds, n_jobs=job.n_jobs)
         search.set_params(ensemble_size=max(search.ensemble_size, len(folds)))
         # It leaves out the rows of weight 0 by itself, which spares a copy of X.
-        weights = training.metadata.get("sample_weight", 1) * (data.weights > 0)
+        weights = job.metadata.get("sample_weight", 1) * (data.weights > 0)
         search.fit(data.X, data.classes[data.codes], sample_weight=weights)
         search.set_params(**self.classifier.get_params())  # a clone makes its own folds
         final = FittedModel(search, np.searchsorted(data.classes, search.classes_))
@@ -191,18 +168,35 @@ class SearchedMLP(DefaultModel):
         return proba, [], final if job.needs_final_model else None
 
 
-def fit_base_models(base_models: Sequence[UsersModel | DefaultModel], job: Job) -> list[BaseFit]:
+BaseModel = UsersModel | DefaultModel
+
+
+def fit_base_models(base_models: Sequence[BaseModel], given: AuditInput, job: Job) -> list[BaseFit]:
     """Fit a user's estimator as it is. The default models share threads, or else processes."""
 
-    def fit(base_model: UsersModel | DefaultModel) -> BaseFit:
+    def fit(base_model: BaseModel) -> BaseFit:
         job.progress.say(f"Fitting {base_model.name} to {len(job.folds)} folds")
-        return base_model.fit(job)
+        return base_model.fit(given, job)
 
     if isinstance(base_models[0], UsersModel):
         return list(map(fit, base_models))
-    assert job.given.table
-    is_small = job.given.table.X.nnz < MAX_SHARED_VALUES
+    assert given.table
+    is_small = given.table.X.nnz < MAX_SHARED_VALUES
     job = job._replace(on_threads=is_small and effective_n_jobs(job.n_jobs) == 1)
     with own_settings(), thread_map() if job.on_threads else nullcontext(map) as run:
         # Start the trees first: they take longest.
         return list(run(fit, base_models[::-1]))[::-1]
+
+
+def _training_weights(given: AuditInput) -> np.ndarray:
+    """Share out the user's total weight by how far each label is trusted; shape (n_rows,)."""
+    data, record = given.data, given.record
+    if record.tags:
+        return data.weights
+    trust = given.votes.share_of(data.codes)
+    if given.label_proba is not None:
+        trust *= given.label_proba[np.arange(len(trust)), data.codes].clip(LOW_TRUST_WEIGHT)
+    if given.segment:
+        trust[record.in_segment] *= LOW_TRUST_WEIGHT
+    trust[record.answers >= 0] = VERIFIED_WEIGHT
+    return data.weights * trust / np.average(trust, weights=data.weights)

@@ -2,17 +2,15 @@
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from pandas.util import hash_array
 from scipy.sparse import issparse
 from scipy.special import bdtrc
 
-from ..._encoder import (
-    Reading,
-    mark_missing,
-)
+from ..._encoder import Reading, mark_missing
 from ..._utils.data.blocks import SMALL_SAMPLE, sample_rows
 from ..._utils.tables import are_strings, as_table, column_names, get_column, name_at, take
 from ..._utils.validation.labels import name_some
@@ -32,31 +30,27 @@ FULL_SHARE = 0.05
 MAX_MISSING = 19
 MAX_MISSING_SHARE = 0.25
 
+# The lowest digests, sorted, and the highest share of new rows that would equal a training row.
+KnownRows = tuple[np.ndarray, float]
 
-class KnownRows(NamedTuple):
-    digests: np.ndarray  # sorted, of shape (n_digests,)
-    repeat_rate: float  # the highest share of new rows that would equal a training row
 
-    @classmethod
-    def of(cls, digests: np.ndarray, *, has_copies: bool) -> KnownRows:
-        """`digests` has one for each training row. With copies, an export may have doubled all."""
-        distinct, counts = np.unique(digests, return_counts=True)
-        # A new row is unseen about as often as a training row has no twin (Good and Turing).
-        unseen = counts[counts == (counts.min() if has_copies else 1)].sum() / len(digests)
-        return cls(distinct[:MAX_DIGESTS].copy(), float(1 - unseen + 1 / np.sqrt(len(digests))))
+def sample_known_rows(digests: np.ndarray, *, has_copies: bool) -> KnownRows:
+    """`digests` has one for each training row. With copies, an export may have doubled all."""
+    distinct, counts = np.unique(digests, return_counts=True)
+    # A new row is unseen about as often as a training row has no twin (Good and Turing).
+    unseen = counts[counts == (counts.min() if has_copies else 1)].sum() / len(digests)
+    return distinct[:MAX_DIGESTS].copy(), float(1 - unseen + 1 / np.sqrt(len(digests)))
 
-    def refuse(self, digests: np.ndarray) -> None:
-        probed = np.unique(digests[digests <= self.digests[-1]])
-        n_known = int(np.isin(probed, self.digests).sum())
-        if (
-            bdtrc(n_known - 1, len(probed), min(1, self.repeat_rate + EXTRA_REPEATS))
-            < REFUSAL_LEVEL
-        ):
-            raise ValueError(
-                f"About {n_known / len(probed):.0%} of these rows are ones that the model was "
-                "fitted on. It has learnt their labels, so wrong ones would look right. Their "
-                "audit is the model's audit_, or call audit_labels; pass only new rows here."
-            )
+
+def refuse_known_rows(digests: np.ndarray, known: np.ndarray, repeat_rate: float) -> None:
+    probed = np.unique(digests[digests <= known[-1]])
+    n_known = int(np.isin(probed, known).sum())
+    if bdtrc(n_known - 1, len(probed), min(1, repeat_rate + EXTRA_REPEATS)) < REFUSAL_LEVEL:
+        raise ValueError(
+            f"About {n_known / len(probed):.0%} of these rows are ones that the model was fitted "
+            "on. It has learnt their labels, so wrong ones would look right. Their audit is the "
+            "model's audit_, or call audit_labels; pass only new rows here."
+        )
 
 
 def digest_input(record: Record, table: EncodedTable | None) -> np.ndarray:
@@ -83,16 +77,15 @@ def find_full_columns(X: Any, table: EncodedTable, *, is_default: bool) -> list[
     return full
 
 
-def refuse_emptied_columns(X: Any, columns: list[Reading]) -> None:
+def refuse_emptied_columns(X: Any, columns: Sequence[Reading]) -> None:
     if not columns or issparse(X):
         return
     table, labels = as_table(X)
     sample = take(table, sample_rows(len(table), SMALL_SAMPLE))
     positions = {name: j for j, name in enumerate(column_names(labels or ()))}
     # As in the encoder, columns go by position where either table lacks names.
-    is_named = are_strings(labels) and any(
-        c["name"] != name_at(None, c["position"]) for c in columns
-    )
+    had_names = any(column["name"] != name_at(None, column["position"]) for column in columns)
+    is_named = had_names and are_strings(labels)
     emptied = []
     for column in columns:
         position = positions.get(column["name"], table.shape[1] if is_named else column["position"])

@@ -1,7 +1,7 @@
 """Fit any classifier to the folds, and get its probabilities for rows that it did not see."""
 
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -24,9 +24,16 @@ from ..._utils.warning_classes import without_advice
 from .weights import fit_params
 
 
-class TrainingSet(NamedTuple):
+class Job(NamedTuple):
+    """What a classifier is fitted to, and how."""
+
     data: Dataset
     metadata: Metadata  # routed to the estimator, which must take any `sample_weight` in it
+    folds: list[Fold]
+    needs_final_model: bool = False
+    n_jobs: int | None = None
+    progress: Progress = SILENT
+    on_threads: bool = False  # whether the folds are fitted side by side
 
 
 class FittedModel(NamedTuple):
@@ -42,53 +49,46 @@ class FittedModel(NamedTuple):
         return proba
 
 
-def cross_fit(
-    estimator: Any,
-    training: TrainingSet,
-    folds: list[Fold],
-    n_jobs: int | None = None,
-    progress: Progress = SILENT,
-    *,
-    keep_models: bool = False,
-    on_threads: bool = False,
-) -> tuple[np.ndarray, list[FittedModel]]:
-    """Return out-of-fold probabilities of shape (n_rows, n_classes), and any kept fold models."""
-    fit_fold = _fit_fold if training.data.tags is None else _fit_tags
-
-    def fit_on_thread(fold: Fold) -> tuple[np.ndarray, FittedModel | None]:
-        with openmp_threads_for(len(training.data.codes), n_at_once=len(folds)):
-            return fit_fold(estimator, training, fold, keep_models)
-
-    if on_threads:
-        with thread_map() as run:
-            results = list(progress.stage(run(fit_on_thread, folds), len(folds)))
-    else:
-        fit = partial(fit_fold, estimator, training, keep_model=keep_models)
-        results = list(progress.stage(run_jobs(fit, folds, n_jobs), len(folds)))
-    parts, models = zip(*results, strict=True)
-    proba = mean_by_row([test for _, test in folds], list(parts), len(training.data.codes))
-    return proba, [model for model in models if model]
+# The out-of-fold probabilities of shape (n_rows, n_classes), any fold models, and any final model.
+FoldFits = tuple[np.ndarray, list[FittedModel], FittedModel | None]
+FoldFit = tuple[np.ndarray, FittedModel | None]
 
 
-def _fit_fold(
-    estimator: Any, training: TrainingSet, fold: Fold, keep_model: bool
-) -> tuple[np.ndarray, FittedModel | None]:
+def cross_fit(estimator: Any, job: Job, *, keep_models: bool = False) -> FoldFits:
+    """Fit a clone of the estimator to each fold, and on request one to all rows."""
+    data, folds = job.data, job.folds
+    fit_fold = _fit_fold if data.tags is None else _fit_tags
+    # This may go to other processes, so it holds neither the bar nor the other folds.
+    fit = partial(fit_fold, estimator, Job(data, job.metadata, []), keep_models)
+
+    def fit_on_thread(fold: Fold) -> FoldFit:
+        with openmp_threads_for(len(data.codes), n_at_once=len(folds)):
+            return fit(fold)
+
+    with thread_map() if job.on_threads else nullcontext() as run:
+        results = run(fit_on_thread, folds) if run else run_jobs(fit, folds, job.n_jobs)
+        parts, models = zip(*job.progress.stage(results, len(folds)), strict=True)
+    proba = mean_by_row([test for _, test in folds], list(parts), len(data.codes))
+    final = fit_model(estimator, job, data.counted) if job.needs_final_model else None
+    return proba, [model for model in models if model], final
+
+
+def _fit_fold(estimator: Any, job: Job, keep_model: bool, fold: Fold) -> FoldFit:
     rows, test = fold
-    data = training.data
-    model = fit_model(estimator, training, rows)
-    proba = model.predict_proba(select_input(estimator, data.X, test, rows), len(data.classes))
-    return proba, model if keep_model else None
+    model = fit_model(estimator, job, rows)
+    X = select_input(estimator, job.data.X, test, rows)
+    return model.predict_proba(X, len(job.data.classes)), model if keep_model else None
 
 
-def fit_model(estimator: Any, training: TrainingSet, rows: np.ndarray) -> FittedModel:
+def fit_model(estimator: Any, job: Job, rows: np.ndarray) -> FittedModel:
     """Fit a clone of the estimator to the `rows`, which are positions."""
-    data = training.data
+    data = job.data
     X = select_input(estimator, data.X, rows, rows)
     seen, numbers = np.unique(data.codes[rows], return_inverse=True)
     labels = data.classes[seen]
     if len(seen) == 1:  # most classifiers refuse a single class
         return FittedModel(DummyClassifier().fit(X, labels[numbers]), seen)
-    params = take_rows(fit_params(estimator, training.metadata), rows, len(data.codes))
+    params = take_rows(fit_params(estimator, job.metadata), rows, len(data.codes))
     try:
         model = clone(estimator).fit(X, labels[numbers], **params)
     except ValueError as error:
@@ -108,12 +108,10 @@ def fit_model(estimator: Any, training: TrainingSet, rows: np.ndarray) -> Fitted
     return FittedModel(model, seen[match_columns(model, labels)])
 
 
-def _fit_tags(
-    estimator: Any, training: TrainingSet, fold: Fold, keep_model: bool
-) -> tuple[np.ndarray, FittedModel | None]:
+def _fit_tags(estimator: Any, job: Job, keep_model: bool, fold: Fold) -> FoldFit:
     rows, test = fold
-    X = select_input(estimator, training.data.X, rows, rows)
-    tags = training.data.targets[rows]
+    X = select_input(estimator, job.data.X, rows, rows)
+    tags = job.data.targets[rows]
     # Many classifiers refuse a tag that these rows all have or all lack.
     is_fitted = tags.any(axis=0) & ~tags.all(axis=0)
     is_fitted |= keep_model or is_fitted.sum() < 2
@@ -124,7 +122,7 @@ def _fit_tags(
         if not _refuses_tags(estimator, error):
             raise
         model = OneVsRestClassifier(estimator).fit(X, y)
-    own = model.predict_proba(select_input(estimator, training.data.X, test, rows))
+    own = model.predict_proba(select_input(estimator, job.data.X, test, rows))
     if isinstance(own, list):  # an array for each tag, with a column for each class that it saw
         own = np.column_stack([p @ classes for p, classes in zip(own, model.classes_, strict=True)])
     own = np.asarray(own, float)

@@ -17,45 +17,36 @@ MAX_BOOSTED_WEIGHTS = 1000
 MAX_FOREST_CLASSES = 100
 
 
-def models_for_labels(given: AuditInput, folds: list[Fold]) -> list[DefaultModel]:
+def default_models(given: AuditInput, folds: list[Fold]) -> list[DefaultModel]:
     table = given.table
     assert table
     n_rows = len(table.counted)
     k = len(given.data.classes)
-    base_models = [_linear(feature_subsets.for_linear_model(table))]
+    seed = given.seed
+    outputs = feature_subsets.for_linear_model(table)
+    linear = DefaultModel("a linear model", outputs, classifiers.linear_model(), is_linear=True)
+    base_models = [linear]
+    if given.record.tags:
+        if features := feature_subsets.for_tag_mlp(table):
+            base_models.append(DefaultModel("an MLP", features, classifiers.tag_mlp(n_rows, seed)))
+        return base_models
     if not np.ptp(given.corrected.codes[table.counted]):  # the answers have left a single class
         return base_models
     if features := feature_subsets.for_naive_bayes(table):
-        base_models.append(
-            DefaultModel("naive Bayes", features, ComplementNB(), measures_noise=False)
-        )
+        bayes = DefaultModel("naive Bayes", features, ComplementNB(), measures_noise=False)
+        base_models.append(bayes)
     if features := feature_subsets.for_mlp(table):
-        mlp = classifiers.mlp(n_rows, features.width, k, given.seed)
+        mlp = classifiers.mlp(n_rows, features.width, k, seed)
         base_models.append(SearchedMLP("an MLP", features, mlp))
     # On many rows, trees are deep enough to single a level out, and fewer columns are faster.
-    features = feature_subsets.for_trees(
-        table, given.seed, is_one_hot=n_rows < classifiers.LARGE_ROWS
-    )
+    features = feature_subsets.for_trees(table, seed, is_one_hot=n_rows < classifiers.LARGE_ROWS)
     if not features or n_rows < MIN_TREE_ROWS or k > MAX_FOREST_CLASSES:
         return base_models
     if k <= MAX_BOOSTED_CLASSES and k * features.width <= MAX_BOOSTED_WEIGHTS:
-        trees = classifiers.boosting(n_rows, _can_hold_out(given, folds), given.seed)
+        trees = classifiers.boosting(n_rows, _can_hold_out(given, folds), seed)
         return [*base_models, BoostedTrees("boosted trees", features, trees, measures_noise=False)]
-    trees = classifiers.forest(features.width, k, given.seed)
+    trees = classifiers.forest(features.width, k, seed)
     return [*base_models, DefaultModel("a forest", features, trees, measures_noise=False)]
-
-
-def models_for_tags(given: AuditInput) -> list[DefaultModel]:
-    assert given.table
-    base_models = [_linear(feature_subsets.for_linear_model(given.table))]
-    if features := feature_subsets.for_tag_mlp(given.table):
-        mlp = classifiers.tag_mlp(len(given.data.codes), given.seed)
-        base_models.append(DefaultModel("an MLP", features, mlp))
-    return base_models
-
-
-def _linear(features: feature_subsets.FeatureSubset) -> DefaultModel:
-    return DefaultModel("a linear model", features, classifiers.linear_model(), is_linear=True)
 
 
 def _can_hold_out(given: AuditInput, folds: list[Fold]) -> bool:

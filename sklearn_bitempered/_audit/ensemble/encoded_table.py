@@ -40,11 +40,6 @@ class EncodedTable(NamedTuple):
     def sample(self) -> np.ndarray:
         return self.counted[sample_rows(len(self.counted), LARGE_SAMPLE)]
 
-    @property
-    def readable(self) -> np.ndarray:
-        """The positions of the outputs on which a threshold can be put into words."""
-        return np.flatnonzero(np.isin(self.outputs.role, ["score", "category", "missing"]))
-
     def counting(self, weights: np.ndarray) -> EncodedTable:
         """Count only the rows whose weight is above 0, which are among those counted so far."""
         if np.count_nonzero(weights) == len(self.counted):
@@ -108,11 +103,8 @@ def dense_if_faster(X: Any) -> Any:
 
 
 def is_one_text_a_row(X: Any) -> bool:
-    return (
-        not issparse(X)
-        and not hasattr(X, "columns")
-        and isinstance(next(iter(np.asarray(X[:1], object))), str)
-    )
+    is_table = issparse(X) or hasattr(X, "columns")
+    return not is_table and isinstance(next(iter(np.asarray(X[:1], object))), str)
 
 
 def summarise_rows(table: EncodedTable | None, n_rows: int) -> np.ndarray:

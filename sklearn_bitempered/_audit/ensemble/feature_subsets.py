@@ -10,17 +10,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import sklearn
-from scipy.sparse import csr_array
+from scipy.sparse import csr_array, diags_array
 from sklearn.compose import ColumnTransformer
 from sklearn.frozen import FrozenEstimator
 from sklearn.model_selection import KFold
 from sklearn.preprocessing import FunctionTransformer, TargetEncoder
 from sklearn.utils.extmath import safe_sparse_dot
 
-from ..._encoder import (
-    MAX_NARROW_COLUMNS,
-    pick_frequent,
-)
+from ..._encoder import MAX_NARROW_COLUMNS, pick_frequent
 from .encoded_table import EncodedTable, is_mostly_zeros
 
 # A column whose levels cover a smaller share of the rows is free text or an ID, not a category.
@@ -54,14 +51,13 @@ def for_linear_model(table: EncodedTable) -> FeatureSubset:
     gains = output_gains(table)
     if (gains == 1).all():
         return FeatureSubset([], len(gains))
-    outputs = np.arange(len(gains))
-    return FeatureSubset([_product(table, outputs, outputs, gains, is_dense=False)], len(gains))
+    return FeatureSubset([_product(diags_array(gains), is_dense=False)], len(gains))
 
 
 def for_tag_mlp(table: EncodedTable) -> FeatureSubset | None:
     """Each step of an MLP moves all its weights, so keep the outputs that are most often filled."""
     commonest = np.sort(np.argsort(-table.counts, kind="stable")[:MAX_NARROW_COLUMNS])
-    return _pick(table, commonest, output_gains(table), is_dense=False)
+    return _pick(commonest, output_gains(table), is_dense=False)
 
 
 def for_naive_bayes(table: EncodedTable) -> FeatureSubset | None:
@@ -69,7 +65,7 @@ def for_naive_bayes(table: EncodedTable) -> FeatureSubset | None:
     is_word = table.outputs.role == "word"
     if table.is_wide and is_mostly_zeros(table.X) and table.X.min() >= 0:
         is_word[:] = True
-    return _pick(table, np.flatnonzero(is_word), np.ones(len(is_word)), is_dense=False)
+    return _pick(np.flatnonzero(is_word), np.ones(len(is_word)), is_dense=False)
 
 
 def for_mlp(table: EncodedTable) -> FeatureSubset | None:
@@ -79,7 +75,7 @@ def for_mlp(table: EncodedTable) -> FeatureSubset | None:
         is_kept[levels[pick_frequent(table.counts[levels], len(table.counted))]] = True
     if _is_too_wide(table):
         return None
-    return _pick(table, np.flatnonzero(is_kept), output_gains(table), is_dense=True)
+    return _pick(np.flatnonzero(is_kept), output_gains(table), is_dense=True)
 
 
 def for_trees(table: EncodedTable, seed: int, *, is_one_hot: bool) -> FeatureSubset | None:
@@ -105,7 +101,8 @@ def for_trees(table: EncodedTable, seed: int, *, is_one_hot: bool) -> FeatureSub
     numbers = [np.arange(len(levels)) + 1 for levels in numbered]
     factors = np.concatenate([np.full(len(plain), SCORE_SHRINKAGE), *numbers])
     targets = np.repeat(np.arange(width), [1] * len(plain) + list(map(len, numbered)))
-    product = _product(table, np.concatenate([plain, *numbered]), targets, factors, is_dense=True)
+    places = np.array([np.concatenate([plain, *numbered]), targets], np.int32)
+    product = _product(csr_array((factors, places), (len(is_plain), width)), is_dense=True)
     if not many:
         return FeatureSubset([product], width)
     levels = "levels", _target_encoder(seed), slice(width - len(many), None)
@@ -131,29 +128,17 @@ def output_gains(table: EncodedTable) -> np.ndarray:
     return np.where(is_embedded, 1, gain) * table.is_used
 
 
-def _pick(
-    table: EncodedTable, outputs: np.ndarray, gains: np.ndarray, *, is_dense: bool
-) -> FeatureSubset | None:
+def _pick(outputs: np.ndarray, gains: np.ndarray, *, is_dense: bool) -> FeatureSubset | None:
     """Keep the `outputs`, which are positions. `gains` has a factor for every output."""
-    if not (width := len(outputs)):
+    if not len(outputs):
         return None
-    step = _product(table, outputs, np.arange(width), gains[outputs], is_dense=is_dense)
-    return FeatureSubset([step], width)
+    matrix = diags_array(gains, format="csr")[:, outputs]
+    return FeatureSubset([_product(matrix, is_dense=is_dense)], len(outputs))
 
 
-def _product(
-    table: EncodedTable,
-    outputs: np.ndarray,
-    targets: np.ndarray,
-    factors: np.ndarray,
-    *,
-    is_dense: bool,
-) -> FunctionTransformer:
-    """Return a step that adds each of the `outputs`, times its factor, to its target column."""
-    places = outputs.astype(np.int32), targets.astype(np.int32)
-    matrix = csr_array(
-        (factors.astype(np.float32), places), (len(table.outputs.role), targets.max() + 1)
-    )
+def _product(matrix: Any, *, is_dense: bool) -> FunctionTransformer:
+    """Return a step that multiplies the encoder's output by a sparse (n_outputs, width) matrix."""
+    matrix = csr_array(matrix, dtype=np.float32)
     step = FunctionTransformer(safe_sparse_dot, kw_args={"b": matrix, "dense_output": is_dense})
     return step.set_output(transform="default")
 

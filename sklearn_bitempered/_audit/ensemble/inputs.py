@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -19,7 +20,9 @@ from ..._utils.validation.routing import Metadata, weights_unless_plain
 from ..._utils.validation.tags import is_tag_matrix, tag_names, warn_if_one_hot
 from ..._utils.validation.weights import check_some_weight
 from ..label_audit import record_if_audit
-from ..noise.annotators import mark_idle_votes, without_overruled
+from ..noise.annotators import mark_idle_votes
+from ..noise.rules import without_overruled
+from ..noise.segments import Segment
 from ..review.keys import hash_cells
 from ..review.matching import GIVE_IDS
 from ..review.new_classes import with_columns
@@ -31,7 +34,6 @@ from ..validation.labels import check_audited_labels
 from ..validation.tag_layout import TagLayout
 from ..votes import Votes
 from .encoded_table import EncodedTable
-from .noisy_segment import NoisySegment
 from .stored_digests import stored_digests
 
 # An audit of this many cells of tags takes 2 to 3 GB at its peak.
@@ -49,8 +51,7 @@ class AuditInput:
     seed: int = 0
     # What the pipeline finds out about the table
     table: EncodedTable | None = None
-    segment: NoisySegment | None = None
-    counted_votes: Votes | None = None  # the record's, less those that another rule overrules
+    segment: Segment | None = None  # the noisy one, on an output of the encoder
     originals: Any = None  # (n_rows,): the position of each row's first copy
     first_copies: np.ndarray | None = None  # the same, among the copies of one label and answer
 
@@ -58,11 +59,12 @@ class AuditInput:
     def groups(self) -> np.ndarray | None:
         return np.ravel(self.metadata["groups"]) if "groups" in self.metadata else None
 
-    @property
+    @cached_property
     def votes(self) -> Votes:
-        """The annotators' votes, or else the labels, with a noisy segment as a second voter."""
-        in_segment = self.segment.rows if self.segment else None
-        return self.counted_votes or Votes.one_a_row(self.data.codes, in_segment)
+        """The votes that count, or else the labels, with a noisy segment as a second voter."""
+        if self.record.votes:
+            return without_overruled(self.record.votes, len(self.data.classes))
+        return Votes.one_a_row(self.data.codes, self.record.in_segment)
 
     @property
     def corrected(self) -> Dataset:
@@ -83,11 +85,10 @@ class AuditInput:
     def with_record(self, **fields: Any) -> AuditInput:
         return replace(self, record=replace(self.record, **fields))
 
-    def counting_votes(self) -> AuditInput:
-        assert self.record.votes
-        return replace(
-            self, counted_votes=without_overruled(self.record.votes, len(self.data.classes))
-        )
+    def with_segment(self, segment: Segment, description: str) -> AuditInput:
+        assert self.table
+        rows = segment.holds(self.table.X[:, [segment.column]].toarray()[:, 0])
+        return replace(self, segment=segment).with_record(segment=description, in_segment=rows)
 
     def trusting(self, trusted_classes: Any) -> AuditInput:
         if trusted_classes is None:
@@ -127,11 +128,8 @@ def _refuse_other_table_than_stored(X: Any, earlier: Any) -> None:
     """An audit of release 0.4.0 with no IDs knows its table only by that release's digests."""
     if X is None or not isinstance(earlier, Record) or earlier.stored_digests is None:
         return
-    if (
-        earlier.ids is None
-        and not earlier.tags
-        and not np.array_equal(stored_digests(X), earlier.stored_digests)
-    ):
+    is_by_position = earlier.ids is None and not earlier.tags
+    if is_by_position and not np.array_equal(stored_digests(X), earlier.stored_digests):
         raise ValueError(f"This is not the table of the earlier audit. {GIVE_IDS}")
 
 
@@ -171,9 +169,8 @@ def check_annotated(
     votes, idle_votes = votes.subset(~is_idle), votes.subset(is_idle)
     codes = np.full(n_rows, votes.labels[0])
     codes[np.unique(votes.rows)] = votes.plurality()
-    given = check_labelled(
-        np.empty((n_rows, 0)) if X is None else X, classes[codes], metadata, classes, label_proba
-    )
+    X = np.empty((n_rows, 0)) if X is None else X
+    given = check_labelled(X, classes[codes], metadata, classes, label_proba)
     given = given.with_record(
         votes=votes, idle_votes=idle_votes, index=index, annotator_names=names
     )

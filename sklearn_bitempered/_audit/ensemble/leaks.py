@@ -8,9 +8,7 @@ from typing import Any
 import numpy as np
 from scipy.sparse import csr_array
 
-from ..._encoder import (
-    TableEncoder,
-)
+from ..._encoder import TableEncoder
 from ..._utils.tables import get_column
 from ..._utils.warning_classes import ColumnWarning, warn
 from ..noise.signal import differ_by_label
@@ -49,12 +47,10 @@ def warn_of_leaks(
     is_tested = (table.outputs.role != "step") & ~is_rare & table.is_used
     for source, outputs in table.by_source(np.flatnonzero(is_tested)).items():
         keys = _sort_keys(X, outputs, table.outputs.role[outputs], codes)
-        flags = [
-            get_column(X, output) != 0 for output in outputs[table.outputs.marks_missing[outputs]]
-        ]
+        flags = outputs[table.outputs.marks_missing[outputs]]
         if any(sorts_labels(key, codes) for key in keys):
             warn(ColumnWarning(f"Column {source!r} repeats the label or gives it away. {ADVICE}"))
-        elif flags and (marked := _class_marked_by(flags[0], codes)):
+        elif len(flags) and (marked := _class_marked_by(get_column(X, flags[0]) != 0, codes)):
             finding = f"is {marked[0]} only for the class {classes.tolist()[marked[1]]!r}"
             warn(ColumnWarning(f"Column {source!r} {finding}. {ADVICE}"))
 
@@ -126,10 +122,8 @@ def without_row_numbers(
     is_key = table.outputs.is_serial | table.outputs.is_date | (misses < RANDOM_GAPS * n_rows**0.5)
     sources = table.by_source(np.flatnonzero(is_key & is_score))
     # A date's first output is the time itself, and its calendar parts follow.
-    keys = {
-        source: table.X[:, outputs[:1]].toarray()[rows, 0] for source, outputs in sources.items()
-    }
-    if not (unused := [source for source, key in keys.items() if sorts_labels(key, codes[rows])]):
+    keys = {name: table.X[:, outputs[:1]].toarray()[rows, 0] for name, outputs in sources.items()}
+    if not (unused := [name for name, key in keys.items() if sorts_labels(key, codes[rows])]):
         return table
     is_used = ~np.isin(table.outputs.source, unused)
     X = table.X[rows].multiply(is_used).tocsr()

@@ -13,25 +13,26 @@ from ..._utils.threads import openmp_threads_for
 from ..._utils.validation.frames import from_records, is_dask_frame
 from ..._utils.validation.index import plain_index, refuse_other_orders
 from ..._utils.validation.labels import check_labels, name_some
-from ..label_audit import LabelAudit, record_of
 from ..noise.batch import for_new_labels, judge_batch
+from ..noise.log_odds import rivals
 from ..noise.model import NoiseModel
 from ..noise.segments import Segment
 from ..review.record import Record
 from ..validation.answers import check_known_labels
 from ..votes import Votes
-from .attribution import Baseline, label_reasons
+from .attribution import Baseline, find_baseline, find_reasons
 from .base_model import BaseFit
 from .batch_checks import (
     KnownRows,
     digest_input,
     find_full_columns,
     refuse_emptied_columns,
+    refuse_known_rows,
+    sample_known_rows,
 )
 from .cross_fit import FittedModel
 from .encoded_table import encode_for, encode_with, summarise_rows
 from .inputs import AuditInput, check_labelled
-from .noisy_segment import NoisySegment
 from .stored_digests import stored_digests
 from .targets import with_apparent, with_posterior
 
@@ -44,9 +45,9 @@ class BatchSettings(NamedTuple):
     seed: int
     encoder: TableEncoder | None  # beside a user's estimator, only if there is a segment
     segment: tuple[tuple[Any, ...], str] | None  # a Segment's fields, and its description
-    baseline: tuple[np.ndarray, ...] | None  # the fields of Baseline, for the default models
+    baseline: Baseline | None  # for the default models
     # From format 4
-    known_rows: tuple[np.ndarray, float] | None = None  # the fields of KnownRows
+    known_rows: KnownRows | None = None
     full_columns: Sequence[Reading] = ()  # how each is read
     has_stored_digests: bool = False  # whether `known_rows` are the digests of release 0.4.0
 
@@ -55,39 +56,6 @@ class Predictor(NamedTuple):
     models: list[FittedModel]  # one for each base model
     noise: NoiseModel
     settings: BatchSettings
-
-    @classmethod
-    def of(
-        cls,
-        given: AuditInput,
-        fits: list[BaseFit],
-        noise: NoiseModel,
-        posterior: np.ndarray,
-        audit: LabelAudit,
-    ) -> Predictor:
-        """New labels are taken to be as noisy as the `given` ones were before any recheck."""
-        table = given.table
-        segment = given.segment
-        is_default = bool(fits[0].linear_models)
-        rows = given.record.weights > 0
-        labels = Votes.one_a_row(given.data.codes, segment.rows if segment else None)
-        prior = noise.prior([fit.proba[rows] for fit in fits]) * fits[0].is_scored[rows, None]
-        weights = given.record.weights[rows]
-        noise = for_new_labels(noise, prior, labels.select(rows), posterior[rows], weights)
-        digests = digest_input(given.record, table if is_default else None)
-        known = KnownRows.of(digests[given.data.counted], has_copies=given.first_copies is not None)
-        full = find_full_columns(given.data.X, table, is_default=is_default) if table else []
-        settings = BatchSettings(
-            has_verdict=record_of(audit).has_verdict,
-            trusted=np.isin(np.arange(posterior.shape[1]), given.record.trusted),
-            seed=given.seed,
-            encoder=table.encoder if table and (segment or is_default) else None,
-            segment=(tuple(segment.bounds), segment.description) if segment else None,
-            baseline=tuple(Baseline.of(table)) if table and is_default else None,
-            known_rows=(known.digests, known.repeat_rate),
-            full_columns=full,
-        )
-        return cls([fit.final_model for fit in fits if fit.final_model], noise, settings)
 
     def judge(self, X: Any, y: Any, verified: Any, classes: np.ndarray) -> Record:
         """Return the record of a batch of newly labelled rows."""
@@ -104,28 +72,51 @@ class Predictor(NamedTuple):
                 "Fit it again with them as `verified`, or audit these rows with audit_labels."
             )
         table = encode_with(settings.encoder, data) if settings.encoder else None
-        refuse_emptied_columns(data.X, list(settings.full_columns))
+        refuse_emptied_columns(data.X, settings.full_columns)
         if settings.known_rows:
             digests = digest_input(given.record, table if settings.baseline else None)
             digests = stored_digests(data.X) if settings.has_stored_digests else digests
-            KnownRows(*settings.known_rows).refuse(digests)
+            refuse_known_rows(digests, *settings.known_rows)
         if table and settings.baseline:
             proba = predict_defaults(self.models, table.X, len(classes))
         else:
             proba = predict_users(self.models, data.X, len(classes))
             table = table or encode_for(self.models[0].estimator, data)
-        if table and settings.segment:
+        if settings.segment:
             bounds, description = settings.segment
-            segment = NoisySegment.in_table(table, Segment(*bounds), description)
-            given = replace(given, segment=segment)
+            given = replace(given, table=table).with_segment(Segment(*bounds), description)
         posterior = judge_batch(self.noise, proba, given.votes, given.record.is_in_doubt)
-        given = replace(given, record=with_apparent(given.record, posterior))
-        reasons = None
+        record = with_apparent(replace(given.record, has_signal=settings.has_verdict), posterior)
         if table and settings.baseline:
             unseen = [(data.counted, self.models[0])]
-            reasons = label_reasons(table, unseen, posterior, given.record, settings.baseline)
-        given = given.with_record(has_signal=settings.has_verdict, reasons=reasons)
-        return with_posterior(given, posterior, summarise_rows(table, len(posterior)))
+            others = rivals(posterior, record.labels)[1]
+            reasons = find_reasons(table, settings.baseline, unseen, record.labels, others)
+            record = replace(record, reasons=reasons)
+        return with_posterior(record, posterior, summarise_rows(table, len(posterior)))
+
+
+def make_predictor(
+    given: AuditInput, fits: list[BaseFit], noise: NoiseModel, posterior: np.ndarray
+) -> Predictor:
+    """New labels are taken to be as noisy as the `given` ones were before any recheck."""
+    table, record, segment = given.table, given.record, given.segment
+    is_default = bool(fits[0].linear_models)
+    rows = record.weights > 0
+    labels = Votes.one_a_row(given.data.codes, record.in_segment).select(rows)
+    prior = noise.prior([fit.proba[rows] for fit in fits]) * fits[0].is_scored[rows, None]
+    noise = for_new_labels(noise, prior, labels, posterior[rows], record.weights[rows])
+    digests = digest_input(record, table if is_default else None)[given.data.counted]
+    settings = BatchSettings(
+        has_verdict=record.has_verdict,
+        trusted=np.isin(np.arange(posterior.shape[1]), record.trusted),
+        seed=given.seed,
+        encoder=table.encoder if table and (segment or is_default) else None,
+        segment=(tuple(segment), record.segment) if segment and record.segment else None,
+        baseline=find_baseline(table) if table and is_default else None,
+        known_rows=sample_known_rows(digests, has_copies=given.first_copies is not None),
+        full_columns=find_full_columns(given.data.X, table, is_default=is_default) if table else [],
+    )
+    return Predictor([fit.final_model for fit in fits if fit.final_model], noise, settings)
 
 
 def predict_defaults(models: list[FittedModel], encoded: Any, n_classes: int) -> list[np.ndarray]:

@@ -12,8 +12,7 @@ import pandas as pd
 from pandas.util import hash_array
 from scipy.sparse import csr_array, issparse
 
-from ..._utils.data.blocks import blocks
-from ..._utils.tables import NUMBER_KINDS, NUMBER_OBJECTS, as_table, as_text
+from ..._utils.tables import NUMBER_KINDS, NUMBER_OBJECTS, as_table, as_text, get_column
 from ..._utils.validation.frames import as_pandas
 
 MISSING = np.uint64(2**63)
@@ -41,17 +40,7 @@ def _of_rows(X: Any) -> np.ndarray:
         table = csr_array(table)
         cells = csr_array((_of_numbers(table.data), table.indices, table.indptr), table.shape)
         return cells @ factors
-    if not hasattr(table, "iloc"):
-        return _of_matrix(table, factors)
-    total = np.zeros(len(table), np.uint64)
-    dtypes = table.dtypes.to_numpy()
-    for dtype in set(dtypes):
-        columns = np.flatnonzero([each == dtype for each in dtypes])
-        if isinstance(dtype, np.dtype) and dtype.kind in NUMBER_KINDS:
-            total += _of_matrix(table.iloc[:, columns].to_numpy(), factors[columns])
-        else:
-            total += sum(_of_cells(table.iloc[:, j]) * factors[j] for j in columns)
-    return total
+    return sum(_of_cells(get_column(table, j)) * factor for j, factor in enumerate(factors))
 
 
 def _of_cells(column: Any) -> np.ndarray:
@@ -82,10 +71,6 @@ def _of_texts(texts: np.ndarray) -> np.ndarray:
     digits = digits[np.fromiter(map(len, texts[digits]), int) <= MAX_DIGITS]
     digests[digits] = np.fromiter(map(int, texts[digits]), np.uint64)
     return digests
-
-
-def _of_matrix(numbers: np.ndarray, factors: np.ndarray) -> np.ndarray:
-    return np.concatenate([_of_numbers(numbers[rows]) @ factors for rows in blocks(*numbers.shape)])
 
 
 def _of_numbers(numbers: np.ndarray) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""What the votes show by themselves: who is a rule, who copies whom, and who overrules whom."""
+"""What the votes show by themselves: who is a rule, who copies whom, and who is idle."""
 
 from __future__ import annotations
 
@@ -6,18 +6,14 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.sparse import csr_array
-from scipy.special import bdtrc
 
-from ..votes import Votes
+from ..votes import Votes, count_pairs
 
 # A voter who names few classes is a rule only with this many votes for each; fewer may be chance.
 VOTES_A_CLASS = 5
 # Language models and rules may copy each other. Two voters count as one by their correlation to
 # this power, which is high because good annotators also correlate, through the true class.
 COPY_POWER = 8
-# Rule A is an exception to rule B if B fires on MIN_OVERLAP of A's rows, and MIN_BREADTH times as
-# often in all, and a test at EXCEPTION_LEVEL rules out chance.
-MIN_OVERLAP, MIN_BREADTH, EXCEPTION_LEVEL = 0.9, 2, 0.01
 # A voter of one class is idle if others agree with it clearly less than this share above chance.
 MIN_LIFT = 0.1
 
@@ -44,11 +40,10 @@ class Voters(NamedTuple):
 
 def survey_voters(votes: Votes, n_annotators: int, n_classes: int) -> Voters:
     """Every row must have a vote."""
-    ones = np.ones(len(votes.rows))
-    counts = csr_array((ones, (votes.annotators, votes.labels)), (n_annotators, n_classes))
+    counts = count_pairs(votes.annotators, votes.labels, (n_annotators, n_classes))
     first, correlation = _correlations(votes, counts.toarray())
     weights = 1 / (1 + np.bincount(first, correlation**COPY_POWER, n_annotators))
-    return Voters(_mark_rules(counts, votes.rows[-1] + 1), weights)
+    return Voters(mark_rules(counts, votes.rows[-1] + 1), weights)
 
 
 def mark_idle_votes(votes: Votes, n_classes: int) -> np.ndarray:
@@ -56,17 +51,12 @@ def mark_idle_votes(votes: Votes, n_classes: int) -> np.ndarray:
 
     A rule names one class too, but where it fires, the voters who vary name that class more often.
     """
-    ones = np.ones(len(votes.rows))
-    counts = csr_array(
-        (ones, (votes.annotators, votes.labels)), (votes.annotators.max() + 1, n_classes)
-    )
+    counts = count_pairs(votes.annotators, votes.labels)
     is_single = (np.diff(counts.indptr) == 1)[votes.annotators]
     if is_single.all() or not is_single.any():
-        return np.zeros(len(ones), bool)
+        return np.zeros_like(is_single)
     others, single = votes.subset(~is_single), votes.subset(is_single)
-    by_row = csr_array(
-        (ones[~is_single], (others.rows, others.labels)), (votes.rows[-1] + 1, n_classes)
-    )
+    by_row = count_pairs(others.rows, others.labels, (votes.rows[-1] + 1, n_classes))
     n_beside = np.bincount(single.annotators, by_row.sum(axis=1)[single.rows], counts.shape[0])
     n_agreeing = np.bincount(single.annotators, by_row[single.rows, single.labels], counts.shape[0])
     usual = (by_row.sum(axis=0) / len(others.rows))[counts.toarray().argmax(axis=1)]
@@ -76,41 +66,7 @@ def mark_idle_votes(votes: Votes, n_classes: int) -> np.ndarray:
     return is_single & (is_idle & (usual > 0))[votes.annotators]
 
 
-def without_overruled(votes: Votes, n_classes: int) -> Votes:
-    """Drop a broad rule's votes where an exception to it fires.
-
-    An exception is a much narrower rule for another class that fires only where the broad one does,
-    as "not good" does beside "good". No model of independent voters can explain such a pair.
-    """
-    ones = np.ones(len(votes.rows))
-    n_rows = int(np.count_nonzero(np.diff(votes.rows))) + 1
-    shape = votes.annotators.max() + 1, n_classes
-    counts = csr_array((ones, (votes.annotators, votes.labels)), shape)
-    is_fired = _mark_rules(counts, n_rows)[votes.annotators]
-    if not is_fired.any():
-        return votes
-    rows = votes.rows[is_fired]
-    keys = (votes.annotators * n_classes + votes.labels)[is_fired]
-    keys, rules, sizes = np.unique(keys, return_inverse=True, return_counts=True)
-    fired = csr_array((ones[is_fired], (rows, rules)))
-    both = (fired.T @ fired).tocoo()
-    narrow, broad = both.row, both.col
-    is_exception = (
-        (keys[narrow] % n_classes != keys[broad] % n_classes)
-        & (sizes[broad] > MIN_BREADTH * sizes[narrow])
-        & (both.data >= np.maximum(VOTES_A_CLASS, MIN_OVERLAP * sizes[narrow]))
-        & (bdtrc(both.data - 1, sizes[narrow], sizes[broad] / n_rows) < EXCEPTION_LEVEL)
-    )
-    if not is_exception.any():
-        return votes
-    pairs = narrow[is_exception], broad[is_exception]
-    exceptions = csr_array((np.ones(len(pairs[0])), pairs), both.shape)
-    is_kept = ~is_fired
-    is_kept[is_fired] = (fired @ exceptions)[rows, rules] == 0
-    return votes.subset(is_kept)
-
-
-def _mark_rules(counts: csr_array, n_rows: int) -> np.ndarray:
+def mark_rules(counts: csr_array, n_rows: int) -> np.ndarray:
     """`counts` of the votes have the shape (n_annotators, n_classes)."""
     n_votes = counts.sum(axis=1)
     n_named = np.diff(counts.indptr)
@@ -124,8 +80,7 @@ def _correlations(votes: Votes, counts: np.ndarray) -> tuple[np.ndarray, np.ndar
     `counts` has the shape (n_annotators, n_classes). A vote is one-hot, and silence all zeros.
     """
     n_rows, k = votes.rows[-1] + 1, counts.shape[1]
-    places = votes.annotators, votes.rows * k + votes.labels
-    one_hot = csr_array((np.ones(len(votes.rows)), places), (len(counts), n_rows * k))
+    one_hot = count_pairs(votes.annotators, votes.rows * k + votes.labels)
     agreements = (one_hot @ one_hot.T).tocoo()
     is_pair = agreements.row != agreements.col
     first, second = agreements.row[is_pair], agreements.col[is_pair]

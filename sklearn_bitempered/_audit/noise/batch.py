@@ -32,7 +32,7 @@ def for_new_labels(
     """
     k = posterior.shape[1]
     n_sources = labels.annotators.max() + 1
-    keys = labels.annotators * k + labels.labels
+    keys = labels.keys(k)
     by_key = csr_array((weights / weights.mean(), (keys, labels.rows)), (n_sources * k, len(keys)))
     counts = (by_key @ posterior).reshape(n_sources, k, k)  # by source, label and true class
     # One row more for each label, under uniform noise, fills in the confusions that are rare.
@@ -58,7 +58,7 @@ def judge_batch(
     posterior = noise.posterior(proba, labels)
     n_keys = len(noise.vote_keys)
     odds = bounded_logit(1 - posterior[labels.rows, labels.labels])
-    keys = labels.annotators * len(noise.bias) + labels.labels
+    keys = labels.keys(len(noise.bias))
     usual = bounded_logit(noise.error_rates)
     own = odds[is_in_doubt]
     own_keys = keys[is_in_doubt]

@@ -10,10 +10,10 @@ label. (a, b) = (1, 0) takes the labeller at its word, and (0, 1) ignores it.
 
 import numpy as np
 from scipy.optimize import minimize
-from scipy.sparse import csr_array
 from scipy.special import log_softmax, logsumexp, softmax
 
 from ..._utils.data.blocks import BLOCK_VALUES, blocks, sample_rows
+from ..votes import count_pairs
 from .observations import log_scores
 
 # The means of standard normal priors on a and b. Labellers tend to be too sure of themselves.
@@ -29,7 +29,7 @@ def weigh_confidence(
     (n_rows,), and the latter is negative where it is not known.
     """
     n_rows, k = posterior.shape
-    totals = csr_array((np.ones(n_rows), (labels, np.arange(n_rows))), (k, n_rows)) @ posterior
+    totals = count_pairs(labels, np.arange(n_rows), (k, n_rows)) @ posterior
     log_usual = log_softmax(np.log(totals + 1 / k), axis=1)
 
     def terms(rows: slice | np.ndarray) -> tuple[np.ndarray, np.ndarray]:

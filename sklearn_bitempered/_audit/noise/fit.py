@@ -197,11 +197,9 @@ def _minimise(likelihood: Likelihood, start: Parameters, fixed: Iterable[str] = 
     for name in fixed:
         getattr(is_free, name)[:] = False
     free, values = np.concatenate(is_free), np.concatenate(start)
-    current = Parameters(*np.split(values, np.cumsum([len(part) for part in start])[:-1]))  # views
-    low, high = (
-        Parameters(*(np.full(len(p), sign * MAX_PARAMETER, float) for p in start))
-        for sign in (-1, 1)
-    )
+    ends = np.cumsum([len(part) for part in start])[:-1]
+    limits = np.outer([-1.0, 1.0], np.full(len(values), MAX_PARAMETER))
+    current, low, high = (Parameters(*np.split(each, ends)) for each in (values, *limits))  # views
     low.accuracy[:], high.log_sharpness[:] = MIN_ACCURACY, MAX_LOG_SHARPNESS
 
     def cost_and_gradient(x: np.ndarray) -> tuple[float, np.ndarray]:
@@ -211,7 +209,7 @@ def _minimise(likelihood: Likelihood, start: Parameters, fixed: Iterable[str] = 
 
     found = minimize(
         cost_and_gradient, values[free], jac=True, method="L-BFGS-B",
-        bounds=Bounds(np.concatenate(low)[free], np.concatenate(high)[free]),
+        bounds=Bounds(*limits[:, free]),
         options={"maxiter": 150, "ftol": 1e-7},
     )  # fmt: skip
     values[free] = found.x

@@ -134,7 +134,7 @@ class Likelihood:
         self.weights = weights * (weights.sum() / (weights @ weights))
         verified = observed.verified[:, None]
         self.is_possible = (verified < 0) | (verified == self.classes)
-        n_usual = self.weights.sum() * (WEAK / max(strength(observed), WEAK)) ** 2
+        n_usual = self.weights.sum() * (WEAK / max(strength(observed.proba, votes), WEAK)) ** 2
         self.misled_prior = PRIOR_ERRORS + n_usual * np.array([USUALLY_MISLED, 1 - USUALLY_MISLED])
 
         # Each vote belongs to one cell under each candidate class of its row: (n_votes, width).
@@ -148,6 +148,9 @@ class Likelihood:
         self.incidence = csr_array((by_vote, (places.ravel(), cell_of_vote.ravel())))
         self.pairs = np.union1d(self.cell_keys % k**2, np.arange(k) * (k + 1))
         self.cells = self.locate(*np.unravel_index(self.cell_keys, (self.n_annotators, k, k)))
+        # The cells of rules have no softmax. Their terms lie at these places in `RuleModel.logits`.
+        self.is_fired = is_fired = self.cells.rule >= 0
+        self.firing_places = self.cells.is_right[is_fired].astype(int), self.cells.rule[is_fired]
         self.is_right = self.pairs // k == self.pairs % k
         commonness = k * (np.bincount(votes.labels, minlength=k) + 1) / len(votes.labels)
         by_label = np.log(np.minimum(commonness / RARE_LABEL, 1))
@@ -160,9 +163,7 @@ class Likelihood:
         sources = annotators * self.k + classes
         pair = _find(self.pairs, classes * self.k + labels)
         habit = _find(self.cell_keys, sources * self.k + labels)
-        rule = _find(
-            self.rules.annotators * self.k + self.rules.labels, annotators * self.k + labels
-        )
+        rule = _find(self.rules.keys, annotators * self.k + labels)
         return Cells(sources, classes == labels, pair, habit, rule)
 
     def of_classifiers(self, is_kept: np.ndarray) -> Likelihood:
@@ -193,7 +194,7 @@ class Likelihood:
             seen.habit[:] = counts >= SEEN
         are_several = np.ptp(self.votes.annotators) > 0
         seen.skill[:] = are_several
-        seen.habit[:] &= are_several & (self.cells.rule < 0)
+        seen.habit[:] &= are_several & ~self.is_fired
         return seen
 
     def __call__(self, at: Parameters) -> tuple[float, Parameters]:
@@ -204,13 +205,11 @@ class Likelihood:
         # A name `by_x` is the derivative of the cost by x.
         by_logit = (found.prior - found.posterior) * self.weights[:, None]
         counts = self.count(found.apparent)
-        is_fired = self.cells.rule >= 0
-        by_skill, by_confusion, by_habit = vote_model.gradient(counts * ~is_fired)
+        by_skill, by_confusion, by_habit = vote_model.gradient(counts * ~self.is_fired)
         by_firing = at.firing
         if len(at.firing):
             fired = np.zeros_like(rules.logits)
-            places = self.cells.is_right[is_fired].astype(int), self.cells.rule[is_fired]
-            np.add.at(fired, places, counts[is_fired])
+            np.add.at(fired, self.firing_places, counts[self.is_fired])
             totals = self._sum_by_class(found.apparent * self.weights[:, None])
             by_firing, by_rule = rules.gradient(fired, totals)
             by_skill += np.bincount(self.rules.annotators, by_rule, self.n_annotators)
@@ -238,14 +237,10 @@ class Likelihood:
 
     def _infer(self, at: Parameters, vote_model: VoteModel, rules: RuleModel) -> Inference:
         """Apply Bayes' rule to each row."""
-        logits = (
-            np.tensordot(at.sharpness, self.scores, 1) + at.bias[self.classes] + self.log_counts
-        )
+        logits = np.tensordot(at.sharpness, self.scores, 1) + at.bias[self.classes]
+        logits += self.log_counts
         by_cell = vote_model.log_proba(self.cells)
-        is_fired = self.cells.rule >= 0  # the cells of rules, which replace the softmax
-        by_cell[is_fired] = rules.logits[
-            self.cells.is_right[is_fired] * 1, self.cells.rule[is_fired]
-        ]
+        by_cell[self.is_fired] = rules.logits[self.firing_places]
         log_votes = (self.incidence @ by_cell).reshape(logits.shape)
         if len(at.firing):
             log_votes += rules.log_silence(self.k)[self.classes]
@@ -313,10 +308,9 @@ class VoteModel:
         self.pair_odds = np.exp(confusion)
         self.right_odds = np.exp(self.accuracy[:, None] + confusion[is_right])
         wrong_odds = k - 1 + np.bincount(layout.pairs // k, (self.pair_odds - 1) * ~is_right)
-        extra = np.bincount(
-            layout.cells.source, self.odds - self.typical_odds, self.right_odds.size
-        )
-        self.totals = (self.right_odds + wrong_odds).ravel() + extra
+        totals = (self.right_odds + wrong_odds).ravel()
+        extra = self.odds - self.typical_odds
+        self.totals = totals + np.bincount(layout.cells.source, extra, len(totals))
 
     def log_proba(self, cells: Cells) -> np.ndarray:
         """Return log P(label | annotator, true class) for each cell."""

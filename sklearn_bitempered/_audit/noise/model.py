@@ -39,7 +39,7 @@ class NoiseModel(NamedTuple):
         """Tabulate the probabilities of the `votes`, and of any label from the first annotator."""
         k = likelihood.k
         voters = likelihood.voters
-        keys = np.union1d(np.arange(k), votes.annotators * k + votes.labels)
+        keys = np.union1d(np.arange(k), votes.keys(k))
         annotators = keys[:, None] // k
         cells = likelihood.locate(annotators, np.arange(k), keys[:, None] % k)
         accuracy = parameters.accuracy + parameters.skill[annotators]
@@ -61,12 +61,6 @@ class NoiseModel(NamedTuple):
             np.array(expit(parameters.misled).sum()),
             np.array(max(1, n_votes) ** VOTES_POWER * sharpness**power),
         )
-
-    @classmethod
-    def averaging(cls, n_classifiers: int, n_classes: int) -> NoiseModel:
-        """Return a model that only averages the classifiers, and knows no labels."""
-        no_votes = np.empty(0, np.intp), np.empty((0, n_classes))
-        return cls(np.full(n_classifiers, 1 / n_classifiers), np.zeros(n_classes), *no_votes)
 
     def mixed_with(self, other: NoiseModel, weight: float) -> NoiseModel:
         """Return the model that lies `weight` of the way to another of the same votes."""
@@ -104,7 +98,7 @@ class NoiseModel(NamedTuple):
             gradient = np.r_[np.tensordot(scores, by_logit, 2), by_logit.sum(axis=0)]
             return -(shares * targets * log_proba).sum(), gradient
 
-        start = np.r_[self.sharpness, self.bias]
+        start = np.r_[np.full(m, 1 / m), np.zeros(len(self.bias))]
         bounds = [(0, None)] * m + [(None, None)] * len(self.bias)
         found = minimize(cost_and_gradient, start, jac=True, method="L-BFGS-B", bounds=bounds).x
         return self._replace(sharpness=found[:m], bias=found[m:])
@@ -121,7 +115,7 @@ class NoiseModel(NamedTuple):
         result = np.empty(proba[0].shape, np.result_type(*proba))
         for rows in blocks(*result.shape):
             own = votes.of(rows)
-            places = np.searchsorted(self.vote_keys, own.annotators * len(self.bias) + own.labels)
+            places = np.searchsorted(self.vote_keys, own.keys(len(self.bias)))
             log_votes = own.sum_by_row(self.vote_log_proba[places]) + self.log_silence
             if self.misled:
                 even = self.misled / len(self.bias)

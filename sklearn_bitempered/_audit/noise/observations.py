@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..._utils.validation.label_matching import UNKNOWN
 from ..votes import Votes
 from .annotators import Voters
 
@@ -19,13 +18,6 @@ class Observations(NamedTuple):
     verified: np.ndarray  # (n_rows,): the true class, or a negative number if it is not known
     voters: Voters
     trusted: np.ndarray = np.empty(0, np.intp)  # the classes whose labels are never wrong
-
-    @classmethod
-    def of_labels(
-        cls, proba: Sequence[np.ndarray], labels: np.ndarray, weights: np.ndarray
-    ) -> Observations:
-        verified = np.full(len(labels), UNKNOWN)
-        return cls(proba, Votes.one_a_row(labels), weights, verified, Voters.plain(1))
 
     @property
     def n_classes(self) -> int:

@@ -53,10 +53,9 @@ def fit_regression(model: Regression, spreads: np.ndarray) -> tuple[np.ndarray, 
     def uncertainty(proba: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return the covariance of the dense weights, and the variances of the sparse ones."""
         curvature = proba * (1 - proba)
-        dense = (
-            np.diag(precision[:n_dense]) + model.dense.T * np.float32(curvature[0]) @ model.dense
-        )
-        return np.linalg.inv(dense), 1 / (precision[n_dense:] + squares @ curvature.ravel())
+        dense = model.dense.T * np.float32(curvature[0]) @ model.dense
+        covariance = np.linalg.inv(np.diag(precision[:n_dense]) + dense)
+        return covariance, 1 / (precision[n_dense:] + squares @ curvature.ravel())
 
     def step(gradient: np.ndarray) -> np.ndarray:
         return np.concatenate([covariance @ gradient[:n_dense], variances * gradient[n_dense:]])

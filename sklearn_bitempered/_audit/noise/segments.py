@@ -7,7 +7,8 @@ A noisy segment is the range of one column in which that rate is most clearly ab
 from typing import NamedTuple
 
 import numpy as np
-from scipy.sparse import csr_array
+
+from ..votes import count_pairs
 
 # Each column is cut at this many quantiles, and a segment is any run of the bins between them.
 N_BINS = 24
@@ -52,7 +53,7 @@ def _noisiest_range(
     cuts = cuts[cuts < values.max()]
     n_rows = len(values)
     # The first bin stays empty, so that the running sums start at 0.
-    bins = csr_array((np.ones(n_rows), (1 + np.searchsorted(cuts, values), np.arange(n_rows))))
+    bins = count_pairs(1 + np.searchsorted(cuts, values), np.arange(n_rows))
     sums = (bins @ log_likelihoods).cumsum(axis=0)
     counts = bins.sum(axis=1).cumsum()
     first, last = np.triu_indices(len(counts), 1)

@@ -1,7 +1,5 @@
 """Cut each row's classes down to the few that could be its true one."""
 
-from typing import NamedTuple
-
 import numpy as np
 
 from ..._utils.data.blocks import blocks
@@ -11,25 +9,23 @@ from .observations import Observations, log_scores, mean_proba
 MAX_FULL_CLASSES, KEPT_CLASSES = 30, 12
 
 
-class Shortlist(NamedTuple):
-    classes: np.ndarray  # (rows, places)
-    scores: np.ndarray  # (classifiers, rows, places)
-    log_counts: np.ndarray  # of the classes that each place stands for
+def shortlist(observed: Observations) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Return each row's candidate classes, the classifiers' log-probabilities, and log-counts.
 
-
-def shortlist(observed: Observations) -> Shortlist:
-    """Return each row's candidate classes, with the classifiers' log-probabilities for them."""
+    The shapes are (n_rows, width), (n_classifiers, n_rows, width) and (width,). A count is that of
+    the classes for which a place stands.
+    """
     n_rows, k = observed.proba[0].shape
     if k <= MAX_FULL_CLASSES:
         classes = np.broadcast_to(np.arange(k), (n_rows, k))
-        return Shortlist(classes, log_scores(np.array(observed.proba), k), np.zeros(k))
+        return classes, log_scores(np.array(observed.proba), k), np.zeros(k)
     width = min(k, KEPT_CLASSES + np.bincount(observed.votes.rows).max())
     classes = np.vstack([_likeliest(observed, rows, width) for rows in blocks(n_rows, k)])
     kept = np.array([np.take_along_axis(part, classes, 1) for part in observed.proba], np.float64)
     n_others = k - width + 1
     totals = np.array([part.sum(axis=1) for part in observed.proba])
     kept[:, :, -1] = np.maximum(totals - kept[:, :, :-1].sum(axis=2), 0) / n_others
-    return Shortlist(classes, log_scores(kept, k), np.r_[np.zeros(width - 1), np.log(n_others)])
+    return classes, log_scores(kept, k), np.r_[np.zeros(width - 1), np.log(n_others)]
 
 
 def _likeliest(observed: Observations, rows: slice, width: int) -> np.ndarray:

@@ -69,10 +69,7 @@ class TagNoise:
     def fit(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Return the `probabilities` at the likeliest parameters."""
         start = np.zeros(self.n_parameters)
-        options = {"ftol": 1e-6}
-        found = minimize(
-            self.cost_and_gradient, start, jac=True, method="L-BFGS-B", options=options
-        )
+        found = minimize(self.cost_and_gradient, start, jac=True, method="L-BFGS-B", tol=1e-6)
         return self.probabilities(found.x)
 
     def probabilities(self, parameters: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -21,7 +21,7 @@ from sklearn_bitempered import (
     TableEncoder,
     audit_labels,
 )
-from sklearn_bitempered._audit.ensemble.targets import Labels
+from sklearn_bitempered._audit.ensemble import pipeline
 
 X, Y = blobs(separation=3)
 LABELS = np.r_[["dog"], np.array(["cat", "eel", "fox"])[flip(Y, 0.1)][1:]]
@@ -140,7 +140,7 @@ def test_at_most_five_fits_of_ours_run_beside_a_users_estimator(monkeypatch):
 @pytest.mark.parametrize("n_folds", [2, 3, 8])
 def test_every_default_member_scores_every_row(n_folds):
     X, y = blobs(240)
-    with mock.patch.object(Labels, "fit_noise", autospec=True, side_effect=Labels.fit_noise) as spy:
+    with mock.patch.object(pipeline, "fit_noise", wraps=pipeline.fit_noise) as spy:
         audit_labels(X, flip(y, 0.1), cv=n_folds, random_state=0)
     fits = spy.call_args.args[-1]
     assert len(fits) == 3

@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from datasets import draw
+from datasets import draw, observe
 from numpy.testing import assert_allclose
 from scipy.optimize import approx_fprime
 from scipy.special import softmax
@@ -24,7 +24,7 @@ def test_a_known_transition_is_recovered(transition):
     scores = 2 * rng.normal(size=(20_000, 3))
     true_proba = softmax(2 * scores + [0.5, 0, 0], axis=1)
     labels = draw(true_proba @ transition, rng)
-    observed = Observations.of_labels([softmax(scores, axis=1)], labels, np.ones(len(labels)))
+    observed = observe([softmax(scores, axis=1)], labels)
     model = fit_noise_model(observed, [True])
     assert_allclose(np.exp(model.vote_log_proba).T, transition, atol=0.02)
     assert_allclose(model.sharpness, 2, rtol=0.1)
@@ -61,7 +61,7 @@ def test_noise_is_not_taken_for_a_flat_classifier():
     chances = 0.75 * softmax(1.5 * rng.normal(size=(20_000, 5)), axis=1) + 0.05
     labels = draw(chances, rng)
     proba = softmax(np.log(chances) + 0.15 * rng.normal(size=chances.shape), axis=1)
-    model = fit_noise_model(Observations.of_labels([proba], labels, np.ones(len(labels))), [True])
+    model = fit_noise_model(observe([proba], labels), [True])
     # A fifth of the labels are wrong. So blurred a classifier shows only some, but a fit from a low
     # rate finds 2%.
     assert np.exp(model.vote_log_proba).diagonal().mean() < 0.95

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from datasets import blobs, draw, flip, scored_rows
+from datasets import blobs, draw, flip, observe, scored_rows
 from scipy.special import expit, softmax
 from sklearn.ensemble import GradientBoostingClassifier
 from sklearn.linear_model import LogisticRegression
@@ -94,21 +94,21 @@ def test_a_weak_signal_in_clean_labels_is_not_sharpened():
 def test_a_model_that_learnt_the_noise_does_not_measure_it():
     line, flexible, labels = one_way_noise(4000)
     line = softmax(np.log(line) + np.random.default_rng(1).normal(0, 0.5, line.shape), axis=1)
-    observed = Observations.of_labels([line, flexible], labels, np.ones(4000))
+    observed = observe([line, flexible], labels)
     model = fit.fit_noise_model(observed, [True, False])
     assert np.exp(model.vote_log_proba[1, 0]) == pytest.approx(0.3, abs=0.03)
 
 
 def test_beside_a_segment_only_answers_show_uneven_noise():
     line, _, labels = one_way_noise(4000)
-    observed = Observations.of_labels([line], labels, np.ones(4000))
+    observed = observe([line], labels)
     chances = np.exp(fit.fit_noise_model(observed, [True], has_segment=True).vote_log_proba)
     assert chances[1, 0] == pytest.approx(chances[0, 1])
 
 
 def test_a_large_table_is_fitted_on_a_sample_with_all_its_answers(monkeypatch):
     line, _, labels = one_way_noise(200_000)
-    observed = Observations.of_labels([line], labels, np.ones(len(labels)))
+    observed = observe([line], labels)
     observed.verified[:20] = labels[:20]
     seen, likelihood = [], fit.Likelihood
     monkeypatch.setattr(fit, "Likelihood", lambda rows: seen.append(rows) or likelihood(rows))
@@ -190,7 +190,7 @@ def test_uniform_noise_is_seldom_fitted_as_uneven_by_chance():
     n_uneven = 0
     for seed in range(20):
         proba, labels, _ = scored_rows(300, 2, 0.2, seed)
-        observed = Observations.of_labels([proba], labels, np.ones(300))
+        observed = observe([proba], labels)
         chances = fit.fit_noise_model(observed, [True]).vote_log_proba
         n_uneven += not np.isclose(chances[0, 1], chances[1, 0])
     assert n_uneven <= 2
@@ -199,5 +199,5 @@ def test_uniform_noise_is_seldom_fitted_as_uneven_by_chance():
 def test_the_sharpness_stays_bounded_where_the_scores_decide_the_class():
     scores = np.random.default_rng(0).normal(size=(20_000, 2)) / 5
     labels = flip(scores.argmax(axis=1), 0.1)
-    observed = Observations.of_labels([softmax(scores, axis=1)], labels, np.ones(len(labels)))
+    observed = observe([softmax(scores, axis=1)], labels)
     assert 50 < fit.fit_noise_model(observed, [True]).sharpness[0] < 150

@@ -9,7 +9,8 @@ from sklearn.ensemble import ExtraTreesClassifier, HistGradientBoostingClassifie
 from ..._classifier.estimator import BiTemperedClassifier
 from ..._classifier.search.estimator import BiTemperedClassifierCV
 
-# A table of this many rows gets a second hidden layer.
+# A table of this many rows gets a second hidden layer and longer steps of boosting. A noisy segment
+# is sought in no more rows.
 LARGE_ROWS = 10_000
 # To bound the time, an MLP's epochs add up to this many rows, but it always gets MIN_EPOCHS.
 MLP_ROWS = 4_000_000

@@ -38,8 +38,7 @@ def default_models(given: AuditInput, folds: list[Fold]) -> list[DefaultModel]:
     if features := feature_subsets.for_mlp(table):
         mlp = classifiers.mlp(n_rows, features.width, k, seed)
         base_models.append(SearchedMLP("an MLP", features, mlp))
-    # On many rows, trees are deep enough to single a level out, and fewer columns are faster.
-    features = feature_subsets.for_trees(table, seed, is_one_hot=n_rows < classifiers.LARGE_ROWS)
+    features = feature_subsets.for_trees(table, seed)
     if not features or n_rows < MIN_TREE_ROWS or k > MAX_FOREST_CLASSES:
         return base_models
     if k <= MAX_BOOSTED_CLASSES and k * features.width <= MAX_BOOSTED_WEIGHTS:

@@ -78,10 +78,10 @@ def for_mlp(table: EncodedTable) -> FeatureSubset | None:
     return _pick(np.flatnonzero(is_kept), output_gains(table), is_dense=True)
 
 
-def for_trees(table: EncodedTable, seed: int, *, is_one_hot: bool) -> FeatureSubset | None:
+def for_trees(table: EncodedTable, seed: int) -> FeatureSubset | None:
     """Keep the numbers without their steps, and all levels.
 
-    Many levels are target-encoded. A few are one-hot, or else numbered by how common they are.
+    A category is one column. Many levels are target-encoded, and a few are numbered by their size.
     """
     few = [levels for levels in _categories(table) if len(levels) <= MAX_FEW_LEVELS]
     many = [levels for levels in _categories(table) if len(levels) > MAX_FEW_LEVELS]
@@ -92,10 +92,10 @@ def for_trees(table: EncodedTable, seed: int, *, is_one_hot: bool) -> FeatureSub
         is_plain = is_apart
     elif _is_too_wide(table):
         return None
-    plain = np.concatenate([np.flatnonzero(is_plain), *(few if is_one_hot else [])])
+    plain = np.flatnonzero(is_plain)
     ranked = (levels[np.argsort(table.counts[levels], kind="stable")] for levels in few)
     # Each of these becomes one column that numbers its levels from 1, with 0 for any other value.
-    numbered = many if is_one_hot else [*ranked, *many]
+    numbered = [*ranked, *many]
     if not (width := len(plain) + len(numbered)):
         return None
     numbers = [np.arange(len(levels)) + 1 for levels in numbered]

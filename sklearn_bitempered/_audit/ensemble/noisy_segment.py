@@ -10,7 +10,7 @@ from ..._utils.data.dataset import Dataset
 from ..._utils.data.folds import make_folds
 from ..noise.segments import MIN_SEGMENT_ROWS, fails_when_sure, find_noisiest_segment
 from ..noise.shortlist import MAX_FULL_CLASSES
-from .classifiers import forest, linear_model
+from .classifiers import LARGE_ROWS, forest, linear_model
 from .cross_fit import Job, cross_fit, own_settings
 from .encoded_table import EncodedTable, dense_if_faster
 from .inputs import AuditInput
@@ -18,10 +18,6 @@ from .inputs import AuditInput
 # With more columns the search would be slow.
 MAX_SEARCHED_COLUMNS = 400
 N_FOLDS = 4
-# The forest needs this many trees to leave each row out of enough of them.
-N_TREES = 50
-# More rows would show a smaller segment, but their search would take longer than any base model.
-MAX_SEARCHED_ROWS = 10_000
 
 
 def mark_noisy_segment(given: AuditInput) -> AuditInput:
@@ -52,7 +48,7 @@ def mark_noisy_segment(given: AuditInput) -> AuditInput:
             return given
         # The linear model's probabilities take the place of the words and the rare levels.
         trees = forest(len(readable), len(classes), given.seed)
-        trees.set_params(n_estimators=N_TREES, bootstrap=True, max_samples=0.5, oob_score=True)
+        trees.set_params(bootstrap=True, max_samples=0.5, oob_score=True)
         trees.fit(np.hstack([columns, proba]), data.codes)
     proba = np.zeros_like(proba)
     proba[:, trees.classes_] = trees.oob_decision_function_
@@ -72,7 +68,8 @@ def _independent_rows(
     Many groups may be copies, which would make chance look like a segment, so each counts once. A
     few are more likely branches or periods.
     """
-    rows = table.counted[sample_rows(len(table.counted), MAX_SEARCHED_ROWS)]
+    # More rows would show a smaller segment, but the search would take longer than any base model.
+    rows = table.counted[sample_rows(len(table.counted), LARGE_ROWS)]
     if groups is None:
         return rows, None
     firsts = np.unique(groups[rows], return_index=True)[1]

@@ -40,7 +40,8 @@ def _of_rows(X: Any) -> np.ndarray:
         table = csr_array(table)
         cells = csr_array((_of_numbers(table.data), table.indices, table.indptr), table.shape)
         return cells @ factors
-    return sum(_of_cells(get_column(table, j)) * factor for j, factor in enumerate(factors))
+    columns = (_of_cells(get_column(table, j)) * factor for j, factor in enumerate(factors))
+    return sum(columns, np.zeros(table.shape[0], np.uint64))
 
 
 def _of_cells(column: Any) -> np.ndarray:

@@ -13,14 +13,14 @@ from scipy.special import logit
 
 from ..._utils.data.blocks import LARGE_SAMPLE, SMALL_SAMPLE, sample_rows
 from ..._utils.threads import thread_map
-from .likelihood import USUALLY_MISLED, Likelihood, Parameters
+from .likelihood import MAX_PARAMETER, USUALLY_MISLED, Likelihood, Parameters
 from .model import NoiseModel
 from .observations import Observations
 
 # From a low rate, the fit may stop early and take the noise for a flat classifier.
 STARTING_RATE = 0.3
-# Labels favour the true class, if barely. The other bounds keep the exponentials from saturating.
-MIN_ACCURACY, MAX_PARAMETER, MAX_LOG_SHARPNESS = 0.05, 20, 5
+# Labels favour the true class, if barely.
+MIN_ACCURACY = 0.05
 # The log-likelihood that uneven noise gains by chance. With two classes and people's errors, which
 # lie on hard rows, believing so small a gain spoils the ranking.
 CHANCE_GAIN = 3
@@ -63,36 +63,26 @@ def fit_noise_model(
         return NoiseModel.at(everyone, parameters, votes)
 
     with thread_map():  # BLAS's threads only slow such small products
-        uniform = _fit_uniform(likelihood)
-        uneven = None
-        if len(observed.trusted):
-            uneven = _fit_uneven(likelihood, uniform)
-            if missed := _fit_missed_cases(likelihood, uneven, observed):
-                return as_model(missed.parameters, everyone.loosened(observed.trusted))
+        uniform = _minimise(likelihood, _start(likelihood), UNEVEN)
+        if len(observed.trusted) and (missed := _fit_missed_cases(likelihood, observed)):
+            return as_model(missed.parameters, everyone.loosened(observed.trusted))
         if (has_segment and not is_told) or not observed.voters.votes_a_row(votes)[0]:
             return as_model(uniform.parameters)
-        if has_second_opinions(observed):
-            # Only the votes may say which class is which. Weak classifiers lean against the labels
-            # out of fold, so a start from them can end with the classes swapped.
-            uneven = _minimise(likelihood, uniform.parameters)
-        uneven = uneven or _fit_uneven(likelihood, uniform)
+        # Given several votes, only they may say which class is which. Weak classifiers lean against
+        # the labels out of fold, so a start from them can end with the classes swapped. With one
+        # label a row, a start from uniform noise would miss errors that go one way.
+        is_voted = has_second_opinions(observed)
+        start = uniform.parameters if is_voted else _confident_start(likelihood)
+        uneven = _minimise(likelihood, start)
         if is_told:
             return as_model(uneven.parameters)
         simple, rich = as_model(uniform.parameters), as_model(uneven.parameters)
-    gain = _gain_beyond_overlap(likelihood, uneven, uniform)
-    weight = _weight_of_uneven(observed, gain, simple, rich)
-    return simple.mixed_with(rich, weight) if weight else simple
-
-
-def _weight_of_uneven(
-    observed: Observations, gain: float, simple: NoiseModel, rich: NoiseModel
-) -> float:
-    """Return how far, from 0 to 1, the `rich` model of uneven noise replaces the `simple` one."""
     if rich.certainty(observed.proba) < MIN_CERTAINTY:
-        return 0.0
+        return simple
     # A small asymmetry may be a classifier's miscalibrated tail, so it needs a larger gain.
     asymmetry = np.abs(np.exp(rich.vote_log_proba) - np.exp(simple.vote_log_proba)).max()
-    return float(np.clip(gain * asymmetry, 0, 1))
+    weight = min(1, _gain_beyond_overlap(likelihood, uneven, uniform) * asymmetry)
+    return simple.mixed_with(rich, weight) if weight > 0 else simple
 
 
 def _sample(observed: Observations) -> Observations:
@@ -114,19 +104,7 @@ def _start(likelihood: Likelihood) -> Parameters:
     return start
 
 
-def _fit_uniform(likelihood: Likelihood) -> Optimum:
-    return _minimise(likelihood, _start(likelihood), UNEVEN)
-
-
-def _fit_uneven(likelihood: Likelihood, uniform: Optimum) -> Optimum:
-    """Try two starts. The first may miss one-way errors, and the second needs good classifiers."""
-    starts = uniform.parameters, _confident_start(likelihood)
-    return min((_minimise(likelihood, start) for start in starts), key=lambda found: found.cost)
-
-
-def _fit_missed_cases(
-    likelihood: Likelihood, uneven: Optimum, observed: Observations
-) -> Optimum | None:
+def _fit_missed_cases(likelihood: Likelihood, observed: Observations) -> Optimum | None:
     """Return a fit in which a trusted class may mostly bear other labels, if it is clearly better.
 
     A classifier's probability of such a class levels off at the share of its cases that were found.
@@ -138,6 +116,7 @@ def _fit_missed_cases(
             n_found = np.count_nonzero(observed.votes.labels == code)
             ceiling = np.exp(np.sort(own)[-n_found:]).mean()
             lifts[code] = max(0, -logit(min(ceiling, 1) / 2))  # the boundary lies at half of it
+    uneven = _minimise(likelihood, _confident_start(likelihood))
     loose = likelihood.loosened(observed.trusted)
     starts = uneven.parameters, _confident_start(loose, lifts)
     found = min((_minimise(loose, start) for start in starts), key=lambda found: found.cost)
@@ -198,9 +177,9 @@ def _minimise(likelihood: Likelihood, start: Parameters, fixed: Iterable[str] = 
         getattr(is_free, name)[:] = False
     free, values = np.concatenate(is_free), np.concatenate(start)
     ends = np.cumsum([len(part) for part in start])[:-1]
-    limits = np.outer([-1.0, 1.0], np.full(len(values), MAX_PARAMETER))
-    current, low, high = (Parameters(*np.split(each, ends)) for each in (values, *limits))  # views
-    low.accuracy[:], high.log_sharpness[:] = MIN_ACCURACY, MAX_LOG_SHARPNESS
+    low = np.full(len(values), -MAX_PARAMETER)
+    Parameters(*np.split(low, ends)).accuracy[:] = MIN_ACCURACY
+    current = Parameters(*np.split(values, ends))  # views
 
     def cost_and_gradient(x: np.ndarray) -> tuple[float, np.ndarray]:
         values[free] = x
@@ -209,8 +188,7 @@ def _minimise(likelihood: Likelihood, start: Parameters, fixed: Iterable[str] = 
 
     found = minimize(
         cost_and_gradient, values[free], jac=True, method="L-BFGS-B",
-        bounds=Bounds(*limits[:, free]),
-        options={"maxiter": 150, "ftol": 1e-7},
+        bounds=Bounds(low[free], MAX_PARAMETER), options={"maxiter": 150, "ftol": 1e-7},
     )  # fmt: skip
     values[free] = found.x
     return Optimum(found.fun, current)

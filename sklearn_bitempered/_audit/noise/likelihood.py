@@ -61,8 +61,9 @@ SEEN = 1.0
 # Errors seldom land on a stray label, such as a typo, and that would pull a uniform error rate to
 # 0. So a label with fewer votes than this fraction of the average label is expected to get fewer.
 RARE_LABEL = 0.1
-# The log-odds that an error goes to a trusted label.
-NEVER = -30.0
+# Log-odds beyond these mean never or always. They bound every parameter, so that no exponential
+# overflows.
+MAX_PARAMETER = 20.0
 
 
 class Parameters(NamedTuple):
@@ -90,9 +91,6 @@ PRECISIONS = Parameters(
 )  # fmt: skip
 # The precision of a prior that says hardly anything.
 LOOSE = 0.02
-# The precision for a rule's skill. Rules overlap for reasons of their own, so a conflict between
-# two says little, and a looser prior would write one of them off.
-RULE_SKILL = 20.0
 
 
 class Cells(NamedTuple):
@@ -127,8 +125,7 @@ class Likelihood:
         # Classifiers that learnt from many votes a row are less biased, so the prior of `bias` is
         # tighter. Otherwise a crowd's disagreement could be fitted as a change in the class sizes.
         n_choices = max(1, self.voters.votes_a_row(votes)[0])
-        skill = np.where(self.voters.is_rule, RULE_SKILL, PRECISIONS.skill)
-        self.precisions = PRECISIONS._replace(bias=PRECISIONS.bias * n_choices, skill=skill)
+        self.precisions = PRECISIONS._replace(bias=PRECISIONS.bias * n_choices)
         weights = observed.weights / observed.weights.max()
         # Scale the weights to sum to the effective number of rows, or they could drown the priors.
         self.weights = weights * (weights.sum() / (weights @ weights))
@@ -154,7 +151,7 @@ class Likelihood:
         self.is_right = self.pairs // k == self.pairs % k
         commonness = k * (np.bincount(votes.labels, minlength=k) + 1) / len(votes.labels)
         by_label = np.log(np.minimum(commonness / RARE_LABEL, 1))
-        by_label[observed.trusted] = NEVER
+        by_label[observed.trusted] = -MAX_PARAMETER
         # A fixed offset to `confusion`: errors seldom go to a rare label, never to a trusted one.
         self.rarity = by_label[self.pairs % k] * ~self.is_right
 

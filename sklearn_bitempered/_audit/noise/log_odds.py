@@ -8,8 +8,9 @@ from ..._utils.data.blocks import blocks
 # Prior spreads in log-odds: of a term that all rows share, and of one class's or one slope's.
 LARGE_EFFECT = 1.5
 SMALL_EFFECT = 0.5
-# The same for a shift by all the random rows, which the regression has already seen.
-SAMPLE_EFFECT = 0.25
+# The same for what is left once a shared fit is made: a tag's own part of a term that all tags
+# share, or a shift by the random rows, which the regression has already seen.
+RESIDUAL_EFFECT = 0.25
 # No audit can be surer than these log-odds.
 MAX_LOGIT = 9
 
@@ -54,7 +55,7 @@ def match_sample(
     outcome: np.ndarray,
     rows: np.ndarray,
     groups: np.ndarray | None = None,
-    spread: float = SAMPLE_EFFECT,
+    spread: float = RESIDUAL_EFFECT,
 ) -> np.ndarray:
     """Shift the guesses' log-odds toward the outcomes (0, 1 or NaN) on the random `rows`.
 

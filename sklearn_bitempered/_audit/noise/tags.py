@@ -11,13 +11,11 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import expit, logit
 
-from .log_odds import LARGE_EFFECT, SMALL_EFFECT, bounded_logit
+from .log_odds import LARGE_EFFECT, RESIDUAL_EFFECT, SMALL_EFFECT, bounded_logit
 from .tag_rules import mark_bound_pairs, mark_derived
 
 # The prior takes this share of the true tags to be missed, and about as many to be stray.
 USUAL_NOISE = 0.1
-# The prior spread, in log-odds, of a tag's own part of a term that all tags share.
-TAG_EFFECT = 0.3
 # Only the commonest tags speak for the others, so that the pairs do not grow with their square.
 MAX_PAIRED_TAGS = 100
 # Where the features are weak, a stray tag looks like a hard row, and the fit may find none. At
@@ -63,7 +61,7 @@ class TagNoise:
         self.pair_effects = SMALL_EFFECT * ((paired[:, None] != np.arange(len(shares))) & ~is_bound)
         # A derived tag has other noise: a missed tag makes a stray one of "no other tag".
         self.pooled_effects = LARGE_EFFECT * ~is_derived
-        self.own_effects = np.where(is_derived, LARGE_EFFECT, TAG_EFFECT)
+        self.own_effects = np.where(is_derived, LARGE_EFFECT, RESIDUAL_EFFECT)
         self.n_parameters = (3 + len(proba)) * (1 + len(shares)) + self.pair_effects.size
 
     def fit(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

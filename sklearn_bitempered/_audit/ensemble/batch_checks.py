@@ -14,7 +14,6 @@ from ..._encoder import Reading, mark_missing
 from ..._utils.data.blocks import SMALL_SAMPLE, sample_rows
 from ..._utils.tables import are_strings, as_table, column_names, get_column, name_at, take
 from ..._utils.validation.labels import name_some
-from ..noise.intervals import MIN_SAMPLE
 from ..review.record import Record
 from ..validation.slips import REFUSAL_LEVEL
 from .copies import fingerprints
@@ -28,8 +27,8 @@ EXTRA_REPEATS = 0.1
 # A model has not learnt what to make of missing values in a column with at most this share of them.
 FULL_SHARE = 0.05
 # A batch is refused if such a column lacks more than this share of its values, and at least
-# MIN_SAMPLE of them.
-MAX_MISSING_SHARE = 0.25
+# MIN_MISSING of them.
+MAX_MISSING_SHARE, MIN_MISSING = 0.25, 20
 
 # The lowest digests, sorted, and the highest share of new rows that would equal a training row.
 KnownRows = tuple[np.ndarray, float]
@@ -92,7 +91,7 @@ def refuse_emptied_columns(X: Any, columns: Sequence[Reading]) -> None:
         position = positions.get(column["name"], table.shape[1] if is_named else column["position"])
         if position < table.shape[1]:
             n_missing = mark_missing(get_column(sample, position), column).sum()
-            if n_missing >= MIN_SAMPLE and n_missing > MAX_MISSING_SHARE * len(sample):
+            if n_missing >= MIN_MISSING and n_missing > MAX_MISSING_SHARE * len(sample):
                 emptied.append(column["name"])
     if emptied:
         raise ValueError(

@@ -24,9 +24,10 @@ from .fitted import FittedNetwork
 from .moments import MAX_WHOLE_COLUMNS
 from .outliers import ColumnSummary
 
-# Finding the span costs about a pass for each fifty rows. It pays only with this many columns for
-# each row.
-SPAN_COLUMNS_PER_ROW = 12
+# Finding the span costs the same for any number of classes or tags, but a pass over X costs more
+# for many. It saves time once the weights outnumber the rows 20 to 30 times. The low end is taken,
+# since in the span every row gets its exact leverage, and the rescaling is more reliable.
+SPAN_WEIGHTS_PER_ROW = 20
 # The Gram matrix loses a column to rounding if its spread is this factor below the largest one.
 MAX_SPREAD_RATIO = 1e4
 
@@ -38,7 +39,8 @@ def suits_span(rows: RowSource, summary: ColumnSummary) -> bool:
     spread = summary.columns.spread[summary.columns.spread > 0]
     # The Gram matrix must be small enough to build whole, where the covariance is not.
     is_smaller = rows.n_rows <= MAX_WHOLE_COLUMNS < len(spread)
-    is_wide = is_smaller and len(spread) > SPAN_COLUMNS_PER_ROW * rows.n_rows
+    n_weights = len(spread) * max(rows.n_classes, rows.n_tags)
+    is_wide = is_smaller and n_weights > SPAN_WEIGHTS_PER_ROW * rows.n_rows
     return is_wide and spread.max() < MAX_SPREAD_RATIO * np.median(spread)
 
 

@@ -190,3 +190,19 @@ def test_the_shares_of_raters_are_rescaled_although_many_rows_are_mispredicted()
         for each in (model, minimum_of(model, *data))
     )
     assert ours < 0.97 * plain
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_many_tags_on_a_wide_table_of_rare_words_are_rescaled(seed):
+    """The words come in phrases, so an approximate covariance overstates every row's leverage."""
+    rng = np.random.default_rng(seed)
+    Y = (rng.random((1500, 16)) < 0.08).astype(int)
+    keywords = np.repeat(Y, 3, axis=1) * (rng.random((1500, 48)) < 0.7)
+    phrases = np.repeat(rng.random((1500, 500)) < 0.004, 3, axis=1)
+    X = scale(np.hstack([keywords, phrases]))
+    model = BiTemperedClassifier().fit(X[:500], Y[:500])
+    ours, unscaled = (
+        f1_score(Y[500:], each.predict(X[500:]), average="micro")
+        for each in (model, minimum_of(model, X[:500], Y[:500]))
+    )
+    assert ours > unscaled + 0.1

@@ -1,6 +1,6 @@
 """
-Several annotators a row
-========================
+Several annotators for each row
+===============================
 
 Five simulated annotators of different skill label scikit-learn's handwritten digits. Each image
 gets two labels, which arrive as a long table.

@@ -48,7 +48,7 @@ print(audit)
 
 # %%
 # To the features, the habit looks like the truth. So few labels look wrong, and the audit gives no
-# rate. A poll of 300 random rows does. In practice it goes out through
+# rate. A sample of 300 random rows does. In practice it goes out through
 # ``write_workbook(..., random_share=1)``.
 
 sheet = audit.to_recheck(300, random_share=1)

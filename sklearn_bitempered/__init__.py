@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from ._classifier.search.estimator import BiTemperedClassifierCV
     from ._encoder.estimator import TableEncoder
 
-__version__ = "0.5.0.dev0"
+__version__ = "0.5.0"
 
 __all__ = [
     "BiTemperedClassifier",

@@ -32,6 +32,7 @@ from sklearn_bitempered._utils.stored import FORMAT
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
 
 FOLDER = Path(__file__).parent / "pickles"
+RELEASES = "0.3.0", "0.4.0", "0.5.0"  # those that stored each kind of audit, and encoders
 
 
 @pytest.fixture(params=sorted(FOLDER.glob("*.pkl")), ids=lambda p: p.stem)
@@ -48,6 +49,13 @@ def test_models_predict_as_they_did(stored):
 def test_a_stream_goes_on_as_it_would_have(stored):
     model = stored["models"]["stream"].partial_fit(stored["X"], stored["y"])
     assert_allclose(model.predict_proba(stored["X"]), stored["proba after a batch"], atol=1e-8)
+
+
+@pytest.mark.parametrize("name", ["adam stream", "mlp stream", "linear"])
+def test_each_other_kind_of_stream_goes_on(name):
+    stored = pickle.loads((FOLDER / "0.5.0.pkl").read_bytes())
+    model = stored["models"][name].partial_fit(stored["X"], stored["y"])
+    assert_allclose(model.predict_proba(stored["X"]), stored["others after a batch"][name], 0, 1e-8)
 
 
 def test_an_audit_keeps_its_index_and_ranking(stored):
@@ -102,7 +110,7 @@ def test_an_old_dask_model_predicts_and_refits():
 KINDS_OF_AUDIT = "raw table", "tags", "rules", "trusted"
 AUDITS = [
     *(("0.2.0-audits.pickle", name) for name in ("between rounds", "annotators")),
-    *product(["0.3.0-audits.pickle", "0.4.0-audits.pickle"], KINDS_OF_AUDIT),
+    *product([f"{release}-audits.pickle" for release in RELEASES], KINDS_OF_AUDIT),
 ]
 
 
@@ -139,16 +147,16 @@ def test_an_audit_keeps_its_findings_answers_and_interval(file, name, is_saved_a
     assert_array_equal(audit.is_verified, answers >= 0)
     assert_array_equal(audit.verified_label[answers >= 0], audit.classes[answers[answers >= 0]])
     lines = stored["summary"].splitlines()
-    if np.isnan(audit.noise_interval[0]):  # the rate is now called a guess, with other advice
+    if np.isnan(audit.noise_interval[0]) and file < "0.5":  # that rate is now called a guess
         assert f"rate: {audit.noise_rate:.1%} (a rough guess" in repr(audit)
         lines = [line for line in lines[:-1] if not line.startswith("Estimated noise rate")]
     if audit.segment:
         assert f"segment: {audit.segment}" in repr(audit)
     now = list(map(facts_in, repr(audit).splitlines()))
-    if audit.annotators is not None:  # their table has gained a last column
+    if audit.annotators is not None and file < "0.5":  # their table has gained a last column
         now += [facts[:-1] for facts in now]
     assert all(facts_in(line) in now for line in lines if not line.startswith("Careless segment"))
-    if not audit.is_verified.any():
+    if not audit.is_verified.any() and file < "0.5":
         assert audit.apparent_noise_rate == written.noise_rate
     assert 0 < audit.apparent_noise_rate < 0.5
 
@@ -218,7 +226,7 @@ on_the_lowest_versions = pytest.mark.skipif(
 
 
 @on_the_lowest_versions
-@pytest.mark.parametrize("release", ["0.3.0", "0.4.0"])
+@pytest.mark.parametrize("release", RELEASES)
 def test_a_default_model_of_a_raw_table(release):
     stored = load(f"{release}-raw")
     model, table = stored["model"], pd.DataFrame(stored["table"])
@@ -282,7 +290,7 @@ def test_stored_encoders_and_a_stored_models_audit_of_a_batch():
 
 @pytest.mark.filterwarnings("ignore::sklearn_bitempered.exceptions.ColumnWarning")
 @pytest.mark.parametrize("is_saved_again", [False, True])
-@pytest.mark.parametrize("release", ["0.3.0", "0.4.0"])
+@pytest.mark.parametrize("release", RELEASES)
 def test_stored_encoders_read_cells_as_their_release_did(release, is_saved_again):
     """The rows have amounts, zones and lists, which the releases read differently."""
     stored = pickle.loads((FOLDER / f"{release}-encoders.pickle").read_bytes())
@@ -299,7 +307,7 @@ def test_stored_encoders_read_cells_as_their_release_did(release, is_saved_again
 
 
 @pytest.mark.parametrize("name", KINDS_OF_AUDIT)
-@pytest.mark.parametrize("release", ["0.3.0", "0.4.0"])
+@pytest.mark.parametrize("release", RELEASES)
 def test_each_kind_of_stored_audit_gives_its_next_sheet(release, name):
     stored = load_audit(f"{release}-audits.pickle", name)
     sheet = stored["audit"].to_recheck(30, pd.DataFrame(stored["table"]))
@@ -308,8 +316,9 @@ def test_each_kind_of_stored_audit_gives_its_next_sheet(release, name):
 
 
 @pytest.mark.parametrize("name", KINDS_OF_AUDIT)
-def test_a_sheet_with_the_keys_of_release_four_comes_back_to_its_audit(name):
-    stored = load_audit("0.4.0-audits.pickle", name)
+@pytest.mark.parametrize("release", RELEASES[1:])
+def test_a_sheet_with_the_keys_of_its_release_comes_back_to_its_audit(release, name):
+    stored = load_audit(f"{release}-audits.pickle", name)
     audit, rows, truth = stored["audit"], stored["next sheet"], stored["truth"]
     sheet = pd.DataFrame(
         {"position": rows, "row_key": stored["row keys"], "verified_label": truth[rows]}
@@ -348,8 +357,9 @@ def test_a_stored_audit_with_ids_gives_its_answers_and_its_sample_to_a_sorted_ta
     assert later.noise_interval[0] < earlier.noise_rate < later.noise_interval[1]
 
 
-def test_a_stored_model_knows_its_training_rows_and_audits_others():
-    stored = pickle.loads((FOLDER / "0.4.0.pkl").read_bytes())
+@pytest.mark.parametrize("release", RELEASES[1:])
+def test_a_stored_model_knows_its_training_rows_and_audits_others(release):
+    stored = pickle.loads((FOLDER / f"{release}.pkl").read_bytes())
     model, X, y = stored["models"]["calibrated"], stored["X"], stored["y"]
     assert_allclose(model.audit(X[:20] + 0.1, y[:20]).error_proba, stored["batch"], atol=1e-8)
     with pytest.raises(ValueError, match="fitted on"):
@@ -402,15 +412,32 @@ def test_new_files_name_only_the_package(stored):
     assert set(re.findall(rb"sklearn_bitempered[\w.]*", written)) == {b"sklearn_bitempered"}
 
 
-def test_what_0_4_0_stored_with_skops_opens():
-    skops, file = pytest.importorskip("skops.io"), FOLDER / "0.4.0.skops"
+@pytest.mark.parametrize("release", RELEASES[1:])
+def test_what_was_stored_with_skops_opens(release):
+    skops, file = pytest.importorskip("skops.io"), FOLDER / f"{release}.skops"
     stored = skops.load(file, trusted=skops.get_untrusted_types(file=file))
     X = stored["X"]
     for model, proba in zip(stored["models"], stored["proba"], strict=True):
         assert_allclose(model.predict_proba(X), proba, atol=1e-10)
     assert_allclose(stored["encoder"].transform(X), stored["encoded"], atol=1e-6)
-    assert stored["audit"].update(stored["truth"]).noise_rate == pytest.approx(0.1)
+    true_rate = np.mean(stored["audit"].given_label != stored["truth"])
+    assert 0 < stored["audit"].update(stored["truth"]).noise_rate == pytest.approx(true_rate)
     assert [type(each) for each in stored["displays"]] == [
         LabelAuditDisplay,
         TemperatureSearchDisplay,
     ]
+
+
+@pytest.mark.parametrize("name", ["raw table", "trusted"])
+def test_an_audit_of_release_five_gives_its_answers_and_its_sheet_to_a_new_one(name):
+    """The first has IDs, and the second is known by its cells."""
+    stored = load_audit("0.5.0-audits.pickle", name)
+    earlier, truth, rows = stored["audit"], stored["truth"], stored["next sheet"]
+    table = pd.DataFrame(stored["table"], earlier.to_frame().sort_values("position").index)
+    model = make_pipeline(TableEncoder(), BiTemperedClassifier())
+    later = audit_labels(table, earlier.given_label, estimator=model, verified=earlier)
+    assert_array_equal(later.verified_label, earlier.verified_label)
+    sheet = pd.DataFrame(
+        {"position": rows, "row_key": stored["row keys"], "verified_label": truth[rows]}
+    )
+    assert_array_equal(later.update(sheet).verified_label[rows], truth[rows])

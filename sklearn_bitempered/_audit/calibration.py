@@ -35,6 +35,10 @@ class NoiseCalibratedClassifier(Versioned, ClassifierMixin, BaseEstimator):
     as :func:`audit_labels` does, and takes the estimated noise out of its predictions. If the
     features hardly predict the labels, it corrects nothing.
 
+    It takes labels that contradict the features for mistakes. That suits a judgement, such as a
+    topic or a diagnosis. For a recorded outcome, such as churn, it can overstate the risk or the
+    confidence.
+
     Parameters
     ----------
     estimator : classifier with predict_proba, default=None

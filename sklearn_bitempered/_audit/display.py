@@ -69,7 +69,7 @@ class LabelAuditDisplay(Versioned):
         title = "Transition matrix" + ", as it appears" * (not record.has_rate)
         left.set(xlabel="Given label", ylabel="True class", title=title)
 
-        right.set(xlabel="Chance that the label is wrong", ylabel="Labels", xlim=(0, 1))
+        right.set(xlabel="Probability that the label is wrong", ylabel="Labels", xlim=(0, 1))
         if not record.has_verdict:
             right.set_title("Noise cannot be told from overlap")
             return self

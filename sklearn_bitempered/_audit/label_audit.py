@@ -85,7 +85,8 @@ class LabelAudit(Versioned):
     annotators : pandas.DataFrame or None
         After :func:`audit_annotations`, each one's `n_labels`, the estimated `accuracy` of those,
         its `balanced_accuracy`, which is its mean recall over the classes, and its `coverage`,
-        which is the share of the rows that it labelled. With no verdict, both accuracies are NaN.
+        which is the share of the rows that it labelled. Both accuracies are NaN if the data
+        gives too little evidence to judge the labels.
     segment : str or None
         In words, such as ``branch = 'east'``, any part of the table in which many labels look
         random. It may have been labelled carelessly, or only be hard to predict.
@@ -119,7 +120,7 @@ class LabelAudit(Versioned):
 
     @property
     def likely_label(self) -> np.ndarray:
-        """The most probable true class of each row; with no verdict, the given one."""
+        """The most probable true class of each row, or its label if that could not be judged."""
         is_judged = (self._record.has_verdict & ~np.isnan(self.error_proba)) | self.is_verified
         return np.where(is_judged, self.classes[self.true_proba.argmax(axis=1)], self.given_label)
 

@@ -60,8 +60,8 @@ class BiTemperedClassifier(Versioned, CallbackSupportMixin, ClassifierMixin, Bas
     """A linear or MLP classifier that withstands wrong labels.
 
     It minimises the bi-tempered logistic loss. At ``t1 = t2 = 1`` the linear model is
-    ``LogisticRegression(C=1 / alpha)``, for a numeric `alpha`. Given a matrix of tags, it has a
-    two-class output for each, and `n_classes` below is the number of tags.
+    ``LogisticRegression(C=1 / alpha)``, for a numeric `alpha`. Given a multilabel target, it has a
+    binary output for each label, or tag, and `n_classes` below is the number of tags.
 
     Parameters
     ----------
@@ -78,8 +78,8 @@ class BiTemperedClassifier(Versioned, CallbackSupportMixin, ClassifierMixin, Bas
     alpha : float or "auto", default="auto"
         Strength of the penalty, against the summed loss, for every model and solver.
         ``MLPClassifier``'s `alpha` times ``n_samples / batch_size`` is comparable. "auto" chooses
-        it from the data with no search, and lets `fit` rescale a linear model that the penalty has
-        left clearly underconfident. With a number, the fit is the objective's minimum.
+        it from the data with no search, and lets `fit` recalibrate a linear model that the penalty
+        has left clearly underconfident. If you pass a number, the model is not recalibrated.
     l1_ratio : float or "auto", default="auto"
         The share of the penalty that is L1, from 0 to 1, as in ``LogisticRegression``. The rest is
         L2. In an MLP it acts on each input's weights as a group. L-BFGS gives exact zeros. "auto"
@@ -138,7 +138,8 @@ class BiTemperedClassifier(Versioned, CallbackSupportMixin, ClassifierMixin, Bas
     coefs_, intercepts_ : list of ndarray
         Each layer's weights, of shape (n_inputs, n_outputs), and intercepts. Two classes have one
         output. A linear model also has `coef_` and `intercept_`, as in ``LogisticRegression``.
-        Those can be assigned, and a warm start goes on from them.
+        Those can be assigned, and a warm start goes on from them. ``exp(coef_)`` is an odds ratio
+        only if `t2` is 1.
     n_iter_ : int
         The steps or epochs that were run.
     loss_curve_ : list of float
@@ -389,6 +390,9 @@ class BiTemperedClassifier(Versioned, CallbackSupportMixin, ClassifierMixin, Bas
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """Estimate the probability that each row is given each label.
+
+        These describe the noisy labels. For the probabilities of the true classes, wrap the model
+        in :class:`NoiseCalibratedClassifier`.
 
         Parameters
         ----------

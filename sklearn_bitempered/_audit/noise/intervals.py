@@ -27,7 +27,7 @@ from scipy.special import stdtrit
 
 # The quantile that gives the upper end of a 90% interval.
 UPPER_END = 0.95
-# Fewer rows than these show a share too roughly to print an interval, or to act on.
+# A smaller sample gives an interval too rough to print.
 MIN_SAMPLE = 20
 # A sample of nearly clean labels may hold no error, and so show no variance. The variance is taken
 # to be at least what this many errors would give.

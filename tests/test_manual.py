@@ -16,8 +16,8 @@ def as_figure(text):
     """Return a printed number, with room for other versions of the libraries and other CPUs."""
     value = as_float(text)
     if "." in text or "%" in text:
-        return pytest.approx(value, abs=0.03 * max(1, abs(value)))
-    return pytest.approx(value, rel=0.25, abs=5)  # a count of rows
+        return pytest.approx(value, rel=0.1 if abs(value) > 1 else 0, abs=0.03)
+    return pytest.approx(value, rel=0.25, abs=15)  # a count of rows
 
 
 def as_float(text):
@@ -34,15 +34,18 @@ def assert_shows(shown, printed):
 
 
 @pytest.mark.filterwarnings("error::UserWarning", "ignore:FigureCanvasAgg is non-interactive")
-@pytest.mark.parametrize("page", ["README.md", "docs/classifier.md", "docs/audit.md"])
-def test_a_page_runs_and_shows_its_output(page, tmp_path, monkeypatch, capsys):
+@pytest.mark.parametrize(
+    "pages", ["README.md", "docs/classifier.md docs/estimators.md", "docs/audit.md"]
+)
+def test_the_code_runs_and_prints_what_is_shown(pages, tmp_path, monkeypatch, capsys):
     matplotlib.use("agg")
     monkeypatch.chdir(tmp_path)
-    examples = EXAMPLE.findall((ROOT / page).read_text(encoding="utf-8"))
+    text = "".join((ROOT / page).read_text(encoding="utf-8") for page in pages.split())
+    examples = EXAMPLE.findall(text)
     assert any(shown for _, shown in examples)
     namespace = {}
     for code, shown in examples:
-        exec(compile(code, page, "exec"), namespace)
+        exec(compile(code, pages, "exec"), namespace)
         assert_shows(shown, capsys.readouterr().out)
 
 

@@ -76,7 +76,7 @@ def _rate(audit: Any, record: Record, most_left: float) -> Iterator[str]:
 def _no_rate(audit: Any, record: Record) -> Iterator[str]:
     yield f"The true share of wrong labels is unknown until you recheck random {record.unit}s."
     if record.is_restarted:
-        yield "The rows or labels have changed, so your answers are kept but the rate starts anew."
+        yield "The table has changed. Your answers are kept, but the rate must be measured again."
     if np.isnan(apparent := audit.apparent_noise_rate):
         yield "The features do not predict the labels, so noise cannot be told from class overlap."
         return
@@ -192,12 +192,12 @@ def _advice(audit: Any, record: Record, most_left: float) -> str:
     if np.isnan(audit.noise_interval[0]):
         return _how_to_learn_the_rate(record, len(error_proba))
     hits = np.sort(error_proba)[-NEXT_SUSPECTS:].mean().clip(max=0.99)
-    outlook = f"expect about {hits:.0%} of the most doubtful labels that remain to be wrong."
+    outlook = f"of the most doubtful labels not yet rechecked, about {hits:.0%} are wrong."
     n_rows = np.count_nonzero(record.weights) / record.width
     if hits >= MIN_HIT_RATE:
         return f"{outlook} Go on with audit.to_recheck(). When you stop, {train}"
     if most_left <= max(FEW_OF_ROWS * n_rows, FEW_OF_FOUND * _count_found(record, record.labels)):
-        return f"{outlook} Few wrong labels can be left, so stop rechecking, and {train}"
+        return f"{outlook} Few wrong labels remain, so stop rechecking, and {train}"
     return (
         f"{outlook} Rechecking those finds little, but up to {most_left:,.0f} wrong labels may "
         "remain that look like right ones. More random rechecks would narrow that figure down."

@@ -316,7 +316,7 @@ def test_in_a_changed_table_the_answers_stay_and_the_rate_starts_anew(route):
                 later.verified_label, np.r_[earlier.verified_label, [None] * 100][rows]
             )
             assert np.isnan([later.noise_rate, later.errors_left, *later.noise_interval]).all()
-            assert "the rate starts anew" in repr(later)
+            assert "the rate must be measured again" in repr(later)
             later = answered(later, TRUTH[rows], 100, random_share=1)
             rate = np.mean((labels != TRUTH)[rows])
             held.append(later.noise_interval[0] <= rate <= later.noise_interval[1])

@@ -91,5 +91,7 @@ def test_the_summary_says_what_keeps_answers_from_counting():
     assert f"row {sheet.index[30]} was skipped" in repr(first.update(sheet.drop(sheet.index[30])))
     polled = first.update(sheet)
     assert not re.search("skipped|anew|is_random", repr(polled))
-    assert "the rate starts anew" in repr(audit_probabilities(PROBA, labels, verified=polled))
+    assert "the rate must be measured again" in repr(
+        audit_probabilities(PROBA, labels, verified=polled)
+    )
     assert "is_random=True" in repr(first.update(np.r_[TRUTH[:100], [None] * 900]))

@@ -21,6 +21,9 @@ from .observations import Observations
 STARTING_RATE = 0.3
 # Labels favour the true class, if barely.
 MIN_ACCURACY = 0.05
+# L-BFGS-B's first step goes as far as the bounds allow. Far beyond this the softmax is saturated,
+# and on a large table the fit then ends with some classifiers switched off.
+MAX_LOG_SHARPNESS = 5
 # The log-likelihood that uneven noise gains by chance. With two classes and people's errors, which
 # lie on hard rows, believing so small a gain spoils the ranking.
 CHANCE_GAIN = 3
@@ -177,8 +180,9 @@ def _minimise(likelihood: Likelihood, start: Parameters, fixed: Iterable[str] = 
         getattr(is_free, name)[:] = False
     free, values = np.concatenate(is_free), np.concatenate(start)
     ends = np.cumsum([len(part) for part in start])[:-1]
-    low = np.full(len(values), -MAX_PARAMETER)
+    low, high = np.full(len(values), -MAX_PARAMETER), np.full(len(values), MAX_PARAMETER)
     Parameters(*np.split(low, ends)).accuracy[:] = MIN_ACCURACY
+    Parameters(*np.split(high, ends)).log_sharpness[:] = MAX_LOG_SHARPNESS
     current = Parameters(*np.split(values, ends))  # views
 
     def cost_and_gradient(x: np.ndarray) -> tuple[float, np.ndarray]:
@@ -188,7 +192,7 @@ def _minimise(likelihood: Likelihood, start: Parameters, fixed: Iterable[str] = 
 
     found = minimize(
         cost_and_gradient, values[free], jac=True, method="L-BFGS-B",
-        bounds=Bounds(low[free], MAX_PARAMETER), options={"maxiter": 150, "ftol": 1e-7},
+        bounds=Bounds(low[free], high[free]), options={"maxiter": 150, "ftol": 1e-7},
     )  # fmt: skip
     values[free] = found.x
     return Optimum(found.fun, current)

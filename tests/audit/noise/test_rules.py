@@ -194,3 +194,10 @@ def test_uniform_noise_is_seldom_fitted_as_uneven_by_chance():
         chances = fit.fit_noise_model(observed, [True]).vote_log_proba
         n_uneven += not np.isclose(chances[0, 1], chances[1, 0])
     assert n_uneven <= 2
+
+
+def test_the_sharpness_stays_bounded_where_the_scores_decide_the_class():
+    scores = np.random.default_rng(0).normal(size=(20_000, 2)) / 5
+    labels = flip(scores.argmax(axis=1), 0.1)
+    observed = observe([softmax(scores, axis=1)], labels)
+    assert 50 < fit.fit_noise_model(observed, [True]).sharpness[0] < 150
